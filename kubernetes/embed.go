@@ -1,0 +1,10 @@
+// Package kubernetes holds the sample manifests. They are embedded so that the sandbox runs from
+// these very files, wherever its binary is started. The controller does not use this package.
+package kubernetes
+
+import "embed"
+
+// Files is every manifest in this folder, by file name.
+//
+//go:embed *.yaml
+var Files embed.FS
