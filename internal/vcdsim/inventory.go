@@ -1,0 +1,58 @@
+package vcdsim
+
+// The default inventory.
+const (
+	Org      = "acme"
+	VDC      = "workers"
+	OtherVDC = "workers-b"
+
+	// Catalog holds Template and NextTemplate. Each has one VM with 2 CPUs on
+	// one socket, 2048 MiB of memory, a disk of 10240 MiB and no NIC.
+	Catalog      = "images"
+	Template     = "ubuntu-24.04"
+	NextTemplate = "ubuntu-24.04-v2"
+
+	// Network is 10.20.0.0/16, with a large address pool and DHCP.
+	Network = "nodes"
+	// OtherNetwork is 10.21.0.0/16, with a pool and no DHCP.
+	OtherNetwork = "storage"
+
+	// StoragePolicy is the default of both VDCs.
+	StoragePolicy     = "standard"
+	FastStoragePolicy = "fast"
+)
+
+// The users of Org and their credentials.
+//
+//nolint:gosec // These open nothing but the simulator.
+const (
+	// User sees the vApps that it made, and those of AddVM and CopyVM.
+	User     = "gardener"
+	Password = "simulated-password"
+	// APIToken logs in as User, any number of times.
+	APIToken = "simulated-api-token"
+	// ServiceAccountToken logs in as User once; the reply holds its successor.
+	ServiceAccountToken = "simulated-service-account-token"
+
+	// OtherUser sees only the vApps that it made.
+	OtherUser     = "intern"
+	OtherPassword = "simulated-intern-password"
+
+	// AdminUser sees every vApp.
+	AdminUser     = "admin"
+	AdminPassword = "simulated-admin-password"
+)
+
+func (s *Simulator) stock() {
+	s.org = &org{id: s.newID(), name: Org}
+	s.users[User] = &user{id: s.newID(), name: User, password: Password}
+	s.users[OtherUser] = &user{id: s.newID(), name: OtherUser, password: OtherPassword}
+	s.users[AdminUser] = &user{id: s.newID(), name: AdminUser, password: AdminPassword, admin: true}
+	s.addVDC(VDC)
+	s.addVDC(OtherVDC)
+	s.AddStoragePolicy(StoragePolicy)
+	s.AddStoragePolicy(FastStoragePolicy)
+	s.AddNetwork(NetworkConfig{Name: Network, PoolSize: maxPoolSize, DHCP: true})
+	s.AddNetwork(NetworkConfig{Name: OtherNetwork, PoolSize: 1000})
+	s.AddCatalog(Org, Catalog, Template, NextTemplate)
+}
