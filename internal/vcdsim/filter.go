@@ -10,7 +10,7 @@ import (
 )
 
 // filter is a parsed filter expression of the VCD API Programming Guide,
-// "Filter Expressions".
+// on filter expressions.
 type filter struct {
 	match func(*row) bool
 	// ids, if not nil, are the only objects that can match. It keeps a poll for

@@ -69,7 +69,7 @@ func (s *Simulator) AddVM(spec VM) (VM, error) {
 
 // CopyVM copies a VM into a vApp of its VDC, which is made if absent. The copy
 // is powered off and has a new ID, but the description and metadata of the
-// original (VCD API Programming Guide, "Working With Object Metadata").
+// original (VCD API Programming Guide, on object metadata).
 func (s *Simulator) CopyVM(name, newName, vAppName string) (VM, error) {
 	var copied VM
 	err := s.withVM(name, func(original *vm) error {

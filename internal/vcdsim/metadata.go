@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 )
 
-// The limits are those of the VCD API Programming Guide, "Metadata Limits".
+// The limits are those of the VCD API Programming Guide, on metadata limits.
 const (
 	maxMetadataKey      = 256
 	maxMetadataEntries  = 1024

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// The limits are those of the VCD API Programming Guide, "Query Parameters".
+// The limits are those of the VCD API Programming Guide, on query parameters.
 const (
 	defaultPageSize    = 25
 	defaultMaxPageSize = 128
@@ -164,7 +164,7 @@ func (c *call) pageRef(page int) ref {
 }
 
 // record has an href and no id: that is how the format records differs from
-// idrecords (VCD API Programming Guide, "Query Parameters").
+// idrecords (VCD API Programming Guide, on query parameters).
 func (c *call) record(q *query, r *row) *element {
 	record := el(q.table.record, "href", c.base+r.ref.path)
 	for _, column := range q.columns {

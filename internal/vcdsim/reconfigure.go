@@ -3,7 +3,7 @@ package vcdsim
 import "cmp"
 
 // vmParams is the body of reconfigureVm. An omitted section stays as it is (VCD
-// API Programming Guide, "Update Multiple Sections of a Virtual Machine"), but
+// API Programming Guide, on updating multiple sections), but
 // an omitted description is cleared, which is why UpdateVmSpecSection in
 // go-vcloud-director takes one.
 type vmParams struct {

@@ -26,7 +26,7 @@ func (s *Simulator) getVersions(c *call) (reply, *refusal) {
 }
 
 // negotiate takes the API version from the Accept header, where the VCD API
-// Programming Guide ("API Versions") requires it.
+// Programming Guide (on API versions) requires it.
 func (s *Simulator) negotiate(c *call) *refusal {
 	for offer := range strings.SplitSeq(strings.Join(c.Header.Values("Accept"), ","), ",") {
 		media, params, _ := strings.Cut(strings.ReplaceAll(offer, " ", ""), ";")
