@@ -1,0 +1,24 @@
+// Package api defines what users write and what the provider stores: the
+// providerSpec of a MachineClass, the keys of its Secret, provider IDs and
+// annotations. It reads input generously and reports every mistake at once.
+package api
+
+// Prefix begins every annotation, finalizer and VCD metadata key of this provider.
+const Prefix = "vcd.gardener.cloud/"
+
+const (
+	// AnnotationPlacement records on a Machine where, and as whom, its VM is
+	// made. It is written once, before the first clone request.
+	AnnotationPlacement = Prefix + "placement"
+
+	// AnnotationVMGone, set to "true" on a Machine by an operator, vouches
+	// that its VM no longer exists when the provider cannot prove it.
+	AnnotationVMGone = Prefix + "vm-gone"
+
+	// AnnotationVApps lists on a MachineClass the shared vApps that its
+	// Machines have used and that may still have to be removed.
+	AnnotationVApps = Prefix + "vapps"
+
+	// FinalizerCleanup keeps a MachineClass until what it made in VCD is gone.
+	FinalizerCleanup = Prefix + "cleanup"
+)
