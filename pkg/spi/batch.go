@@ -1,0 +1,217 @@
+package spi
+
+import (
+	"context"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/vmware/go-vcloud-director/v2/types/v56"
+)
+
+// batchTimeout frees a vApp's queue from a task that never ends. The next batch
+// still waits for that task, but can tell its members so.
+const batchTimeout = time.Hour
+
+// batch clones VMs into one vApp with as few recomposes as it can.
+type batch struct {
+	client   *Client
+	place    Place
+	admitted admission
+}
+
+// cloneBatch gives every member its VMs or its error. The caller holds the vApp's turn.
+func (c *Client) cloneBatch(ctx context.Context, members []*member, admitted admission) {
+	if len(members) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
+	defer cancel()
+	(&batch{client: c, place: members[0].request.Place, admitted: admitted}).clone(ctx, members)
+}
+
+// clone retries what is left of a failed group in halves, so that a member
+// gets VCD's refusal only when it has failed alone.
+func (b *batch) clone(ctx context.Context, members []*member) {
+	alone := len(members) == 1
+	err := retryVoid(ctx, func() (err error) {
+		members, err = b.attempt(ctx, members)
+		if len(members) == 0 {
+			return nil
+		}
+		report(members, err.Error())
+		if !alone && faultOf(err).ofTask {
+			return spent{err}
+		}
+		return err
+	})
+
+	switch {
+	case err == nil:
+	case !alone && blamesAMember(err):
+		half := len(members) / 2
+		for _, group := range [][]*member{members[:half], members[half:]} {
+			if len(group) > 0 {
+				b.clone(ctx, slices.Clone(group))
+			}
+		}
+	default:
+		for _, m := range members {
+			b.client.shortages.note(m.request, err)
+			m.finish(nil, err)
+		}
+	}
+}
+
+// blamesAMember reports whether a smaller group might fare better.
+func blamesAMember(err error) bool {
+	return faultOf(err).ofTask || errors.Is(err, ErrRejected) || errors.Is(err, ErrExhausted) || errors.Is(err, ErrForbidden)
+}
+
+// attempt sends at most one recompose, between two reads of the vApp. It
+// returns the members that still have no VM and, if there are any, why.
+func (b *batch) attempt(ctx context.Context, members []*member) ([]*member, error) {
+	c := b.client
+	if members = slices.DeleteFunc(members, (*member).left); len(members) == 0 {
+		return nil, nil
+	}
+	vApp, err := c.readSettled(ctx, b.place)
+	if err != nil {
+		return members, err
+	}
+	if members, err = b.handOut(ctx, vApp, members); err != nil {
+		return members, err
+	}
+	if members = b.withoutHopeless(members); len(members) == 0 {
+		return nil, nil
+	}
+
+	vAppID, err := c.prepare(ctx, vApp, members)
+	if err != nil {
+		return members, err
+	}
+	failure := b.recompose(ctx, vAppID, members)
+	if errors.Is(failure, errBusy) && !faultOf(failure).ofTask {
+		return members, failure
+	}
+
+	// Whatever VCD said, or failed to say, only the vApp knows which VMs were made.
+	if vApp, err = retry(ctx, func() (*VApp, error) { return c.readSettled(ctx, b.place) }); err != nil {
+		return members, err
+	}
+	if members, err = b.handOut(ctx, vApp, members); err != nil {
+		return members, err
+	}
+	if failure == nil {
+		failure = newFault(ErrUnavailable, "VCD reported success, but vApp %q has no working VM of that name", b.place.VApp)
+	}
+	return members, failure
+}
+
+// handOut finishes the members whose name the settled vApp shows. It removes
+// the wrecks of this batch's own failed clones, whose members then remain.
+func (b *batch) handOut(ctx context.Context, vApp *VApp, members []*member) (rest []*member, err error) {
+	for _, m := range members {
+		var vms []*VM
+		for _, vm := range vApp.Named(m.request.Name) {
+			if !m.sent || !vm.Unfinished() {
+				vms = append(vms, vm)
+			} else if removal := b.client.DeleteVM(ctx, vm, 0); removal != nil {
+				err = describe(removal, "remove the failed clone %q", vm.Name)
+			}
+		}
+		if len(vms) > 0 {
+			m.finish(vms, nil)
+		} else {
+			rest = append(rest, m)
+		}
+	}
+	return rest, err
+}
+
+// withoutHopeless fails the members for which VCD has just been found to have no room.
+func (b *batch) withoutHopeless(members []*member) []*member {
+	return slices.DeleteFunc(members, func(m *member) bool {
+		shortage := b.client.shortages.known(m.request)
+		if shortage != nil {
+			m.finish(nil, shortage)
+		}
+		return shortage != nil
+	})
+}
+
+func (b *batch) recompose(ctx context.Context, vAppID string, members []*member) error {
+	c := b.client
+	c.activity.yield(ctx, vAppID)
+	for _, m := range members {
+		m.sent = true
+	}
+
+	began := time.Now()
+	task, err := read[types.Task](ctx, c, recomposeRequest(vAppID, b.place.VApp, members), "Task")
+	if err != nil {
+		return err
+	}
+	report(members, fmt.Sprintf("waiting for task %s (%s)", uuidOf(task.HREF), scrub(task.OperationName)))
+	if err := c.await(ctx, task); err != nil {
+		return err
+	}
+	c.pacer.observe(b.admitted.ahead+len(members), time.Since(began))
+	return nil
+}
+
+func report(members []*member, state string) {
+	for _, m := range members {
+		m.report(state)
+	}
+}
+
+// recomposeParams has a type of its own, since the SDK's holds a single VM.
+type recomposeParams struct {
+	XMLName xml.Name `xml:"http://www.vmware.com/vcloud/v1.5 RecomposeVAppParams"`
+	Ovf     string   `xml:"xmlns:ovf,attr"`
+	Name    string   `xml:"name,attr"`
+	// Both default to true, which would start every VM of the vApp.
+	Deploy  bool `xml:"deploy,attr"`
+	PowerOn bool `xml:"powerOn,attr"`
+
+	Items            []types.SourcedCompositionItemParam `xml:"SourcedItem"`
+	AllEULAsAccepted bool
+}
+
+func recomposeRequest(vAppID, vAppName string, members []*member) request {
+	params := recomposeParams{Ovf: types.XMLNamespaceOVF, Name: vAppName, AllEULAsAccepted: true}
+	for _, m := range members {
+		params.Items = append(params.Items, sourcedItem(m.request))
+	}
+	return withXML(http.MethodPost, vAppPath(vAppID)+"/action/recomposeVApp", types.MimeRecomposeVappParams, params)
+}
+
+func sourcedItem(r *CloneRequest) types.SourcedCompositionItemParam {
+	nic := &types.NetworkConnection{
+		Network:                 r.Network.Name,
+		IsConnected:             true,
+		IPAddressAllocationMode: types.IPAllocationModePool,
+		NetworkAdapterType:      r.Adapter,
+	}
+	if r.DHCP {
+		nic.IPAddressAllocationMode = types.IPAllocationModeDHCP
+	}
+	item := types.SourcedCompositionItemParam{
+		Source:            &types.Reference{HREF: r.Template.vmHref, Name: r.Name},
+		VMGeneralParams:   &types.VMGeneralParams{Name: r.Name, Description: r.Description, RegenerateBiosUuid: true},
+		VAppScopedLocalID: r.Name,
+		InstantiationParams: &types.InstantiationParams{
+			// VCD's guest customization races with cloud-init, and runs again after a reboot.
+			GuestCustomizationSection: &types.GuestCustomizationSection{Info: "Guest customization", Enabled: new(false), ComputerName: r.Name},
+			NetworkConnectionSection:  &types.NetworkConnectionSection{Info: "NICs", NetworkConnection: []*types.NetworkConnection{nic}},
+		},
+	}
+	if r.StoragePolicy != nil {
+		item.StorageProfile = &types.Reference{HREF: r.StoragePolicy.href}
+	}
+	return item
+}

@@ -1,0 +1,82 @@
+package spi
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/vmware/go-vcloud-director/v2/types/v56"
+)
+
+// change is one thing to make true of a VM.
+type change struct {
+	done  func(*VM) bool
+	apply func(*VM) error
+	// ignored explains a change that VCD reported as done, but does not show.
+	ignored string
+}
+
+// converge makes a change unless the VM already shows it, and returns the VM as
+// read afterwards. Each attempt starts from what VCD shows, so a request whose
+// reply was lost is not sent again.
+func (c *Client) converge(ctx context.Context, vm *VM, ch change) (*VM, error) {
+	defer c.activity.begin(vm.VAppID)()
+
+	id, known := vm.ID, vm
+	return retry(ctx, func() (vm *VM, err error) {
+		if vm, known = known, nil; vm == nil {
+			if vm, err = c.readVM(ctx, id); err != nil {
+				return nil, err
+			}
+		}
+		if err := busyWith(vm.tasks); err != nil {
+			return nil, err
+		}
+		if ch.done(vm) {
+			return vm, nil
+		}
+
+		refusal := ch.apply(vm)
+		if errors.Is(refusal, errBusy) || errors.Is(refusal, ErrUnavailable) || ctx.Err() != nil && refusal != nil {
+			c.activity.noteRefusal(refusal)
+			return nil, refusal
+		}
+		// Even after a refusal the change may be there: somebody else can have made it first.
+		vm, err = c.VM(ctx, id)
+		switch {
+		case err == nil && ch.done(vm):
+			return vm, nil
+		case refusal != nil:
+			return nil, refusal
+		case err != nil:
+			return nil, err
+		}
+		return nil, newFault(ErrRejected, "VCD reported success, but %s", ch.ignored)
+	})
+}
+
+// PowerOn starts the VM. It does not force guest customization.
+func (c *Client) PowerOn(ctx context.Context, vm *VM) (*VM, error) {
+	return c.converge(ctx, vm, change{
+		done: (*VM).PoweredOn,
+		apply: func(vm *VM) error {
+			return c.run(ctx, request{method: http.MethodPost, path: vmPath(vm.ID) + "/power/action/powerOn"})
+		},
+		ignored: "the VM is not running",
+	})
+}
+
+// Undeploy cuts the VM's power and frees its resources. A plain power-off would
+// leave it deployed, and so impossible to delete.
+func (c *Client) Undeploy(ctx context.Context, vm *VM) (*VM, error) {
+	return c.converge(ctx, vm, change{
+		done:    func(vm *VM) bool { return !vm.Deployed && !vm.PoweredOn() },
+		apply:   func(vm *VM) error { return c.run(ctx, undeployRequest(vmPath(vm.ID))) },
+		ignored: "the VM is still deployed",
+	})
+}
+
+func undeployRequest(path string) request {
+	return withXML(http.MethodPost, path+"/action/undeploy", types.MimeUndeployVappParams,
+		types.UndeployVAppParams{Xmlns: types.XMLNamespaceVCloud, UndeployPowerAction: "powerOff"})
+}

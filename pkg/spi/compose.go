@@ -1,0 +1,142 @@
+package spi
+
+import (
+	"context"
+	"encoding/xml"
+	"errors"
+	"net/http"
+	"slices"
+
+	"github.com/vmware/go-vcloud-director/v2/types/v56"
+)
+
+// prepare makes a vApp ready to take the members' VMs: it exists, reaches their
+// networks and has been asked never to expire. vApp is what a settled read showed.
+func (c *Client) prepare(ctx context.Context, vApp *VApp, members []*member) (id string, err error) {
+	first := members[0].request
+	if vApp != nil && vApp.status == statusFailedCreation && len(vApp.VMs) == 0 && vApp.Description == first.VAppDescription {
+		// A failed compose leaves a vApp that can do nothing but hold the name.
+		if err := c.deleteVApp(ctx, first.Place, vApp); err != nil {
+			return "", err
+		}
+		vApp = nil
+	}
+	if vApp == nil {
+		id, err := c.compose(ctx, first, missingNetworks(members, nil))
+		return id, describe(err, "create vApp %q", first.Place.VApp)
+	}
+
+	if missing := missingNetworks(members, vApp.networks); len(missing) > 0 {
+		if err := c.editSection(ctx, sectionEdit{
+			path:        vAppPath(vApp.ID) + "/networkConfigSection/",
+			root:        "NetworkConfigSection",
+			contentType: types.MimeNetworkConfigSection,
+			add:         marshal(missing),
+		}); err != nil {
+			return "", describe(err, "add network %q to vApp %q", missing[0].NetworkName, vApp.Name)
+		}
+	}
+	return vApp.ID, c.askForNoExpiry(ctx, vApp)
+}
+
+// bridgedNetwork connects a vApp straight to the VDC network of the same name.
+type bridgedNetwork struct {
+	XMLName       xml.Name        `xml:"http://www.vmware.com/vcloud/v1.5 NetworkConfig"`
+	NetworkName   string          `xml:"networkName,attr"`
+	ParentNetwork types.Reference `xml:"Configuration>ParentNetwork"`
+	FenceMode     string          `xml:"Configuration>FenceMode"`
+}
+
+func missingNetworks(members []*member, present []string) []bridgedNetwork {
+	var missing []bridgedNetwork
+	present = slices.Clone(present)
+	for _, m := range members {
+		if network := m.request.Network; !slices.Contains(present, network.Name) {
+			present = append(present, network.Name)
+			missing = append(missing, bridgedNetwork{
+				NetworkName:   network.Name,
+				ParentNetwork: types.Reference{HREF: network.href},
+				FenceMode:     types.FenceModeBridged,
+			})
+		}
+	}
+	return missing
+}
+
+// composeParams has a type of its own, since the SDK's cannot send a lease of zero.
+type composeParams struct {
+	XMLName     xml.Name `xml:"http://www.vmware.com/vcloud/v1.5 ComposeVAppParams"`
+	Ovf         string   `xml:"xmlns:ovf,attr"`
+	Name        string   `xml:"name,attr"`
+	Deploy      bool     `xml:"deploy,attr"`
+	PowerOn     bool     `xml:"powerOn,attr"`
+	Description string
+	Sections    struct {
+		Lease    *types.UpdateLeaseSettingsSection
+		Networks struct {
+			Info     string `xml:"ovf:Info"`
+			Networks []bridgedNetwork
+		} `xml:"NetworkConfigSection"`
+	} `xml:"InstantiationParams"`
+}
+
+// compose makes an empty vApp. VMs are always added by a recompose, so that a
+// failed clone never takes a shared vApp down with it.
+func (c *Client) compose(ctx context.Context, r *CloneRequest, networks []bridgedNetwork) (string, error) {
+	params := composeParams{Ovf: types.XMLNamespaceOVF, Name: r.Place.VApp, Description: r.VAppDescription}
+	params.Sections.Networks.Info, params.Sections.Networks.Networks = "Networks", networks
+	send := func(lease *types.UpdateLeaseSettingsSection) (*types.VApp, error) {
+		params.Sections.Lease = lease
+		return read[types.VApp](ctx, c, withXML(http.MethodPost, "/api/vdc/"+r.Place.VDCID+"/action/composeVApp", types.MimeComposeVappParams, params), "VApp")
+	}
+
+	reply, err := send(noExpiry())
+	if errors.Is(err, ErrRejected) && mentionsLease(err.Error()) {
+		// The org caps leases, and this VCD refuses a longer one instead of lowering it.
+		reply, err = send(nil)
+	}
+	if faultOf(err).minorCode == "DUPLICATE_NAME" {
+		// Somebody else has just made it, which the next attempt shows, or it is hidden from us.
+		return "", newFault(ErrUnavailable, "%v; if that vApp belongs to another user, share it with this one or choose another vAppName", err)
+	} else if err != nil {
+		return "", err
+	}
+
+	id := uuidOf(reply.HREF)
+	c.vAppIDs.Store(r.Place, id)
+	c.leaseAsked.Store(id, true)
+	if reply.Tasks != nil {
+		for _, task := range reply.Tasks.Task {
+			if err := c.await(ctx, task); err != nil {
+				return "", err
+			}
+		}
+	}
+	return id, nil
+}
+
+func noExpiry() *types.UpdateLeaseSettingsSection {
+	return &types.UpdateLeaseSettingsSection{
+		Xmlns:                    types.XMLNamespaceVCloud,
+		XmlnsOvf:                 types.XMLNamespaceOVF,
+		OVFInfo:                  "Lease",
+		DeploymentLeaseInSeconds: new(0),
+		StorageLeaseInSeconds:    new(0),
+	}
+}
+
+// askForNoExpiry covers a vApp that somebody else made, whose default lease
+// would stop every node after a week. It asks once, and a refusal stops no clone.
+func (c *Client) askForNoExpiry(ctx context.Context, vApp *VApp) error {
+	if _, asked := c.leaseAsked.Load(vApp.ID); asked || vApp.RuntimeLease == 0 && vApp.storageLease == 0 {
+		return nil
+	}
+	err := c.run(ctx, withXML(http.MethodPut, vAppPath(vApp.ID)+"/leaseSettingsSection/", types.MimeLeaseSettingSection, noExpiry()))
+	if errors.Is(err, ErrRejected) || errors.Is(err, ErrForbidden) {
+		c.wire.logger.Error(err, "VCD refused a lease without expiry", "vApp", vApp.Name, "runtimeLease", vApp.RuntimeLease)
+	} else if err != nil {
+		return describe(err, "ask for a lease without expiry on vApp %q", vApp.Name)
+	}
+	c.leaseAsked.Store(vApp.ID, true)
+	return nil
+}

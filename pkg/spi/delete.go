@@ -1,0 +1,89 @@
+package spi
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/vmware/go-vcloud-director/v2/types/v56"
+)
+
+const detachPollGap = 3 * time.Second
+
+// DeleteVM is the one routine that deletes a VM. It first gives the CSI driver
+// up to detachWait to take named disks off a running guest, and then detaches
+// what is left, because VCD may destroy a disk with its VM.
+//
+// ErrForbidden can mean that the VM has gone meanwhile; only its vApp can tell.
+func (c *Client) DeleteVM(ctx context.Context, vm *VM, detachWait time.Duration) error {
+	vm, err := c.awaitDetach(ctx, vm, detachWait)
+	if err != nil {
+		return err
+	}
+	defer c.activity.begin(vm.VAppID)()
+
+	// A VM that needs no undeploy is read again, so that its disks are never judged by an old read.
+	id, known := vm.ID, vm
+	if !vm.Deployed {
+		known = nil
+	}
+	err = retryVoid(ctx, func() (err error) {
+		if vm, known = known, nil; vm == nil {
+			if vm, err = c.readVM(ctx, id); err != nil {
+				return err
+			}
+		}
+		return c.stripAndDelete(ctx, vm)
+	})
+	if err == nil {
+		c.deleted.add(id)
+		c.shortages.clear()
+	}
+	return err
+}
+
+func (c *Client) awaitDetach(ctx context.Context, vm *VM, limit time.Duration) (_ *VM, err error) {
+	for until := time.Now().Add(limit); len(vm.namedDisks) > 0 && vm.PoweredOn() && time.Now().Before(until); {
+		if err := sleep(ctx, min(detachPollGap, time.Until(until))); err != nil {
+			return nil, describe(err, "wait for named disk %q to be detached", vm.namedDisks[0].name)
+		}
+		if vm, err = c.VM(ctx, vm.ID); err != nil {
+			return nil, err
+		}
+	}
+	return vm, nil
+}
+
+func (c *Client) stripAndDelete(ctx context.Context, vm *VM) error {
+	vm, err := c.Undeploy(ctx, vm)
+	if err != nil {
+		return describe(err, "undeploy")
+	}
+	for len(vm.namedDisks) > 0 {
+		disk := vm.namedDisks[0]
+		if vm, err = c.detach(ctx, vm, disk); err != nil {
+			return describe(err, "the VM is kept, since named disk %q could not be detached", disk.name)
+		}
+	}
+	err = c.run(ctx, request{method: http.MethodDelete, path: vmPath(vm.ID)})
+	c.activity.noteRefusal(err)
+	return err
+}
+
+func (c *Client) detach(ctx context.Context, vm *VM, disk reference) (*VM, error) {
+	return c.converge(ctx, vm, change{
+		done: func(vm *VM) bool {
+			for _, attached := range vm.namedDisks {
+				if attached.id() == disk.id() {
+					return false
+				}
+			}
+			return true
+		},
+		apply: func(vm *VM) error {
+			return c.run(ctx, withXML(http.MethodPost, vmPath(vm.ID)+"/disk/action/detach", types.MimeDiskAttachOrDetachParams,
+				types.DiskAttachOrDetachParams{Xmlns: types.XMLNamespaceVCloud, Disk: &types.Reference{HREF: disk.href}}))
+		},
+		ignored: "the disk is still attached",
+	})
+}

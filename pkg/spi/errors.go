@@ -1,0 +1,203 @@
+package spi
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/vmware/go-vcloud-director/v2/types/v56"
+)
+
+// The kinds of error, by what the caller should do. Match them with errors.Is.
+var (
+	// ErrUnavailable means that VCD failed or could not be reached for longer than is retried here.
+	ErrUnavailable = errors.New("VCD is unavailable")
+	// ErrUnauthenticated means that VCD refuses the credentials.
+	ErrUnauthenticated = errors.New("VCD refuses the credentials")
+	// ErrForbidden means that an entity is gone, or hidden from this user, or that a right is
+	// missing. VCD answers all three alike, so it never proves absence.
+	ErrForbidden = errors.New("forbidden or gone")
+	// ErrExhausted means that a quota, an address pool, a vApp or the hosts are full.
+	ErrExhausted = errors.New("out of capacity")
+	// ErrInvalid means that the caller's input must change, such as a name that matches nothing.
+	ErrInvalid = errors.New("invalid input")
+	// ErrRejected means that VCD refused for another reason, which the message gives.
+	ErrRejected = errors.New("rejected by VCD")
+	// ErrTooLate means that a clone was not started, since it could not have ended in time.
+	ErrTooLate = errors.New("too late to clone")
+
+	// errBusy passes by itself, and is retried for as long as the caller waits.
+	errBusy = errors.New("busy")
+)
+
+// fault is an error of one of the kinds above.
+type fault struct {
+	kind    error
+	message string
+
+	// fromVCD tells VCD's own refusals from those of something in front of it.
+	fromVCD bool
+	// ofTask marks the failure of a task, as opposed to that of a request.
+	ofTask     bool
+	status     int
+	minorCode  string
+	retryAfter time.Duration
+}
+
+func newFault(kind error, format string, args ...any) *fault {
+	return &fault{kind: kind, message: fmt.Sprintf(format, args...)}
+}
+
+func (f *fault) Error() string { return f.message }
+func (f *fault) Unwrap() error { return f.kind }
+
+// faultOf returns the fault in err, or an empty one.
+func faultOf(err error) *fault {
+	f := &fault{}
+	errors.As(err, &f)
+	return f
+}
+
+// replyFault explains a reply whose status is not a success.
+func replyFault(req *http.Request, answer reply, secrets []string) *fault {
+	f := &fault{status: answer.status, retryAfter: retryAfter(answer.header)}
+	head := fmt.Sprintf("%s %s: HTTP %d", req.Method, req.URL.Path, answer.status)
+
+	if said, ok := parseVCDError(answer.body); ok {
+		f.fromVCD, f.minorCode = true, said.MinorErrorCode
+		f.kind = classify(answer.status, said)
+		f.message = head + " " + scrub(said.MinorErrorCode+": "+said.Message, secrets...)
+	} else {
+		f.kind = classifyForeign(answer.status)
+		f.message = head + " " + http.StatusText(answer.status) + explainForeign(answer, secrets)
+	}
+	if id := scrub(answer.header.Get(requestIDHeader)); !strings.Contains(f.message, id) {
+		f.message += " (request " + id + ")"
+	}
+	return f
+}
+
+// parseVCDError reads the errors of the XML API, the OpenAPI and the OAuth endpoint.
+func parseVCDError(body []byte) (types.Error, bool) {
+	if said, err := decode[types.Error](body, "Error"); err == nil {
+		return *said, said.MinorErrorCode != "" || said.Message != ""
+	}
+	var said struct {
+		MinorErrorCode   string `json:"minorErrorCode"`
+		Message          string `json:"message"`
+		OAuthCode        string `json:"error"`
+		OAuthDescription string `json:"error_description"`
+	}
+	if json.Unmarshal(body, &said) != nil || (said.MinorErrorCode == "" && !strings.HasPrefix(said.OAuthCode, "invalid_")) {
+		return types.Error{}, false
+	}
+	return types.Error{
+		MinorErrorCode: cmp.Or(said.MinorErrorCode, said.OAuthCode),
+		Message:        cmp.Or(said.Message, said.OAuthDescription),
+	}, true
+}
+
+// VCD has no codes for most of these, so the wording decides. Only that of the
+// storage quota and of the address pool is known from real replies.
+var (
+	busyWording      = regexp.MustCompile(`(?i)is busy|are busy|simultaneous operations`)
+	exhaustedWording = regexp.MustCompile(`(?i)\bquotas?\b|\binsufficient (ip|resources|capacity|memory|cpu|disk|storage)|` +
+		`\b(exceed|reach)\w*\b.*\b(limit|maximum number)|\b(limit|maximum number)\b.*\b(exceeded|reached)|` +
+		`no suitable resource|no_feasible_placement|no compatible host|not enough (free )?(resources|capacity|memory|cpu|space)`)
+	// quotedName keeps an entity that is called "quota" from deciding anything.
+	quotedName = regexp.MustCompile(`"[^"]*"`)
+)
+
+func classify(status int, said types.Error) error {
+	wording := said.MinorErrorCode + " " + quotedName.ReplaceAllString(said.Message, "")
+	switch {
+	case status == http.StatusUnauthorized:
+		return ErrUnauthenticated
+	case said.MinorErrorCode == "BUSY_ENTITY", said.MinorErrorCode == "OPERATION_LIMITS_EXCEEDED",
+		status == http.StatusTooManyRequests, busyWording.MatchString(wording):
+		return errBusy
+	case status == http.StatusForbidden:
+		return ErrForbidden
+	case exhaustedWording.MatchString(wording) && !mentionsLease(wording):
+		return ErrExhausted
+	case status >= http.StatusInternalServerError:
+		return ErrUnavailable
+	}
+	return ErrRejected
+}
+
+func mentionsLease(text string) bool {
+	return leaseWording.MatchString(text)
+}
+
+var leaseWording = regexp.MustCompile(`(?i)\blease`)
+
+// classifyForeign judges a reply that holds no error of VCD's. Whatever sent
+// it knows nothing about our VMs, so not even its 403 or 404 means "gone".
+func classifyForeign(status int) error {
+	switch status {
+	case http.StatusUnauthorized: // VCD's own has no body
+		return ErrUnauthenticated
+	case http.StatusTooManyRequests:
+		return errBusy
+	}
+	return ErrUnavailable
+}
+
+func explainForeign(answer reply, secrets []string) string {
+	if location := answer.header.Get("Location"); location != "" {
+		location, _, _ = strings.Cut(location, "?")
+		return ", a redirect to " + scrub(location, secrets...) + ", which is not followed; if VCD has moved, change the Secret's url"
+	}
+	if len(answer.body) == 0 {
+		return ""
+	}
+	return " from something other than VCD's API, such as a proxy, a firewall or a maintenance page: " + excerpt(answer.body, secrets...)
+}
+
+func retryAfter(header http.Header) time.Duration {
+	seconds, _ := strconv.Atoi(header.Get("Retry-After"))
+	return time.Duration(min(max(seconds, 0), 60)) * time.Second
+}
+
+var (
+	markup = regexp.MustCompile(`(?is)<(script|style)\b.*?</(script|style)>|<[^>]*>`)
+	// encodedRun matches base64, and so any user data or session token that a reply echoes.
+	encodedRun = regexp.MustCompile(`[A-Za-z0-9+/]{64,}={0,2}`)
+)
+
+// excerpt returns the first words of a page.
+func excerpt(body []byte, secrets ...string) string {
+	text := scrub(markup.ReplaceAllString(string(body[:min(len(body), 64<<10)]), " "), secrets...)
+	if text == "" {
+		return "no text"
+	}
+	return strconv.Quote(truncate(text, 160))
+}
+
+// scrub makes the other side's text fit for an Event: one bounded line without secrets.
+func scrub(text string, secrets ...string) string {
+	for _, secret := range secrets {
+		// Replacing a very short secret would garble the text and give the secret away.
+		if len(secret) >= 6 {
+			text = strings.ReplaceAll(text, secret, "(redacted)")
+		}
+	}
+	text = encodedRun.ReplaceAllString(strings.ToValidUTF8(text, "?"), "(redacted)")
+	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) })
+	return truncate(strings.Join(words, " "), 600)
+}
+
+func truncate(text string, most int) string {
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most]) + "..."
+	}
+	return text
+}

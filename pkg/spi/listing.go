@@ -1,0 +1,117 @@
+package spi
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/vmware/go-vcloud-director/v2/types/v56"
+)
+
+// listingTTL lets one listing serve the orphan sweeps that MCM starts, for
+// every class, after each deleted Machine.
+const listingTTL = 5 * time.Second
+
+// ListedVM is a VM as the query service showed it. Queries lag and can skip
+// records, so a listing never proves that a VM is, or is not, there.
+type ListedVM struct {
+	ID       string
+	Name     string
+	VAppName string
+	// OwnerName is the VCD user who owns the VM's vApp.
+	OwnerName string
+	// Metadata holds those of the keys asked for that the VM has.
+	Metadata map[string]string
+}
+
+type listingKey struct {
+	vdcID  string
+	fields string
+}
+
+// ListVMs returns the VMs that the user sees in a VDC, with up to eight
+// metadata keys. Callers share the result and must not change it.
+func (c *Client) ListVMs(ctx context.Context, vdcID string, metadataKeys ...string) ([]ListedVM, error) {
+	fields := []string{"name", "containerName", "ownerName"}
+	for _, key := range metadataKeys {
+		fields = append(fields, "metadata:"+key)
+	}
+	listed, err := retry(ctx, func() ([]ListedVM, error) {
+		key := listingKey{vdcID, strings.Join(fields, ",")}
+		return c.listings.get(ctx, c.pool, key, listingTTL, func(ctx context.Context) ([]ListedVM, error) {
+			return c.queryVMs(ctx, vdcID, fields)
+		})
+	})
+	return c.deleted.removeFrom(listed), err
+}
+
+func (c *Client) queryVMs(ctx context.Context, vdcID string, fields []string) ([]ListedVM, error) {
+	vdc, err := c.vdc(ctx, vdcID, lookupTTL)
+	if err != nil {
+		return nil, err
+	}
+	found, err := records(ctx, c, query{kind: types.QtVm, filter: "isVAppTemplate==false;vdc==" + vdc.href, fields: fields},
+		func(r *types.QueryResultRecordsType) []*types.QueryResultVMRecordType { return r.VMRecord })
+	if err != nil {
+		return nil, err
+	}
+
+	var listed []ListedVM
+	seen := map[string]bool{}
+	for _, record := range found {
+		if id := uuidOf(record.HREF); id != "" && !seen[id] {
+			seen[id] = true
+			listed = append(listed, ListedVM{
+				ID:        id,
+				Name:      record.Name,
+				VAppName:  record.ContainerName,
+				OwnerName: record.OwnerName,
+				Metadata:  metadataOf(record.MetaData),
+			})
+		}
+	}
+	return listed, nil
+}
+
+// Description returns what a listing lacks. It may be minutes old, so that a
+// VM that somebody else keeps beside ours is not read at every sweep.
+func (c *Client) Description(ctx context.Context, vmID string) (string, error) {
+	return retry(ctx, func() (string, error) {
+		return c.descriptions.get(ctx, c.pool, vmID, lookupTTL, func(ctx context.Context) (string, error) {
+			vm, err := c.readVM(ctx, vmID)
+			if err != nil {
+				return "", err
+			}
+			return vm.Description, nil
+		})
+	})
+}
+
+// recentlyDeleted hides the VMs that this client has deleted from listings that
+// still show them. Each would otherwise be examined as an orphan.
+type recentlyDeleted struct {
+	mu sync.Mutex
+	at map[string]time.Time
+}
+
+// deletedTTL is far longer than queries lag.
+const deletedTTL = 10 * time.Minute
+
+func (d *recentlyDeleted) add(id string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.at == nil {
+		d.at = map[string]time.Time{}
+	}
+	maps.DeleteFunc(d.at, func(_ string, at time.Time) bool { return time.Since(at) > deletedTTL })
+	d.at[id] = time.Now()
+}
+
+func (d *recentlyDeleted) removeFrom(listed []ListedVM) []ListedVM {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(listed), func(vm ListedVM) bool { return !d.at[vm.ID].IsZero() })
+}

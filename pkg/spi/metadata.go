@@ -1,0 +1,66 @@
+package spi
+
+import (
+	"context"
+	"encoding/xml"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/vmware/go-vcloud-director/v2/types/v56"
+)
+
+// Metadata returns the VM's metadata in the GENERAL domain.
+func (c *Client) Metadata(ctx context.Context, vmID string) (map[string]string, error) {
+	return retry(ctx, func() (map[string]string, error) {
+		reply, err := read[types.Metadata](ctx, c, get(vmPath(vmID)+"/metadata"), "Metadata")
+		return metadataOf(reply), err
+	})
+}
+
+func metadataOf(reply *types.Metadata) map[string]string {
+	entries := map[string]string{}
+	if reply == nil {
+		return entries
+	}
+	for _, entry := range reply.MetadataEntry {
+		if entry.TypedValue != nil && (entry.Domain == nil || entry.Domain.Domain == "GENERAL") {
+			entries[entry.Key] = entry.TypedValue.Value
+		}
+	}
+	return entries
+}
+
+// SetMetadata merges entries into the VM's metadata, in one task. Unlike other
+// changes it is safe to send twice, so it needs no look in between.
+func (c *Client) SetMetadata(ctx context.Context, vm *VM, entries map[string]string) error {
+	defer c.activity.begin(vm.VAppID)()
+	defer c.listings.forgetAll()
+	return retryVoid(ctx, func() error {
+		err := c.run(ctx, metadataRequest(vm.ID, entries))
+		c.activity.noteRefusal(err)
+		return err
+	})
+}
+
+// metadataRequest has types of its own, since the SDK's send empty hrefs and namespaces.
+func metadataRequest(vmID string, entries map[string]string) request {
+	type typedValue struct {
+		Type  string `xml:"xsi:type,attr"`
+		Value string
+	}
+	type entry struct {
+		Key        string
+		TypedValue typedValue
+	}
+	payload := struct {
+		XMLName xml.Name `xml:"http://www.vmware.com/vcloud/v1.5 Metadata"`
+		Xsi     string   `xml:"xmlns:xsi,attr"`
+		Entries []entry  `xml:"MetadataEntry"`
+	}{Xsi: types.XMLNamespaceXSI}
+
+	for _, key := range slices.Sorted(maps.Keys(entries)) {
+		payload.Entries = append(payload.Entries, entry{key, typedValue{types.MetadataStringValue, entries[key]}})
+	}
+	return withXML(http.MethodPost, vmPath(vmID)+"/metadata", types.MimeMetaData, payload)
+}

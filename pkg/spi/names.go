@@ -1,0 +1,64 @@
+package spi
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// maxCandidates bounds the choices that an error lists.
+const maxCandidates = 20
+
+// reference is something in VCD that a user can name.
+type reference struct {
+	name string
+	href string
+	// detail tells equal names apart in an error.
+	detail string
+}
+
+func (r reference) id() string { return uuidOf(r.href) }
+
+// pick returns the one candidate with the name. Letter case counts only where
+// it tells two candidates apart. It never guesses between equals.
+func pick(kind, name string, candidates []reference) (reference, error) {
+	matching := func(equal func(a, b string) bool) []reference {
+		return slices.DeleteFunc(slices.Clone(candidates), func(r reference) bool { return !equal(r.name, name) })
+	}
+	matches := matching(func(a, b string) bool { return a == b })
+	if len(matches) == 0 {
+		matches = matching(strings.EqualFold)
+	}
+
+	switch {
+	case len(matches) == 1:
+		return matches[0], nil
+	case len(matches) > 1:
+		return reference{}, newFault(ErrInvalid, "%s %q is ambiguous: %s", kind, name, list(matches))
+	case len(candidates) == 0:
+		return reference{}, newFault(ErrInvalid, "there is no %s %q, nor any other that this user can see", kind, name)
+	}
+	return reference{}, newFault(ErrInvalid, "there is no %s %q; the choices are %s", kind, name, list(candidates))
+}
+
+func list(candidates []reference) string {
+	var names []string
+	for _, r := range candidates {
+		names = append(names, strings.TrimSpace(fmt.Sprintf("%q %s", scrub(r.name), scrub(r.detail))))
+	}
+	slices.Sort(names)
+	if len(names) > maxCandidates {
+		names = append(names[:maxCandidates], fmt.Sprintf("and %d more", len(names)-maxCandidates))
+	}
+	return strings.Join(names, ", ")
+}
+
+// ForgetLookups drops what the client remembers about names, for when VCD has
+// refused something that a name stood for.
+func (c *Client) ForgetLookups() {
+	c.vdcIDs.forgetAll()
+	c.vdcs.forgetAll()
+	c.networks.forgetAll()
+	c.catalogs.forgetAll()
+	c.templates.forgetAll()
+}

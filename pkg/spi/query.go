@@ -1,0 +1,74 @@
+package spi
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/vmware/go-vcloud-director/v2/types/v56"
+)
+
+const (
+	pageSize = 128 // VCD's maximum
+	// maxPages bounds a listing at 128,000 records.
+	maxPages = 1000
+)
+
+// query is a question to VCD's query service.
+type query struct {
+	kind   string
+	filter string
+	fields []string
+}
+
+// records returns every page of a query, or an error. Pages are no snapshot: a
+// record can be missing or doubled when others come and go meanwhile.
+func records[R any](ctx context.Context, c *Client, q query, pick func(*types.QueryResultRecordsType) []*R) ([]*R, error) {
+	r := get("/api/query")
+	r.query = url.Values{"type": {q.kind}, "format": {"records"}, "pageSize": {strconv.Itoa(pageSize)}, "sortAsc": {"name"}}
+	if q.filter != "" {
+		r.query.Set("filter", q.filter)
+	}
+	if len(q.fields) > 0 {
+		r.query.Set("fields", strings.Join(q.fields, ","))
+	}
+
+	var all []*R
+	for page := 1; page <= maxPages; page++ {
+		r.query.Set("page", strconv.Itoa(page))
+		result, err := read[types.QueryResultRecordsType](ctx, c, r, "QueryResultRecords")
+		if page > 1 && errors.Is(err, ErrRejected) {
+			// The list has shrunk, and VCD refuses a page past its end.
+			return nil, newFault(ErrUnavailable, "%v", err)
+		} else if err != nil {
+			return nil, err
+		}
+		all = append(all, pick(result)...)
+
+		// The reply's page size counts, since VCD may cap it below the one asked for.
+		if page*result.PageSize >= int(result.Total) {
+			return all, nil
+		}
+		if len(pick(result)) == 0 {
+			return nil, newFault(ErrUnavailable, "page %d of the %s query is empty, though VCD counts %d records", page, q.kind, int(result.Total))
+		}
+	}
+	return nil, newFault(ErrRejected, "the %s query has more than the limit of %d pages", q.kind, maxPages)
+}
+
+// filterValue returns a pattern that matches at least the given name; callers
+// compare names themselves. It cuts the name at its first special character and
+// ends it with a wildcard, because VCD's releases disagree about escaping and
+// none can escape the wildcard itself.
+func filterValue(name string) string {
+	special := strings.IndexFunc(name, func(r rune) bool {
+		plain := r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '-' || r == '_' || r == '.'
+		return !plain
+	})
+	if special < 0 && name != "" {
+		return name
+	}
+	return name[:max(special, 0)] + "*"
+}

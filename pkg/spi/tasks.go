@@ -1,0 +1,222 @@
+package spi
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/vmware/go-vcloud-director/v2/types/v56"
+)
+
+const (
+	minPollGap = 200 * time.Millisecond
+	maxPollGap = 3 * time.Second
+	// tasksPerQuery keeps the URL within the 4 KiB that firewalls commonly allow.
+	tasksPerQuery = 50
+)
+
+// taskEnded treats an unknown status as still running.
+func taskEnded(status string) bool {
+	return slices.Contains([]string{"success", "error", "canceled", "aborted"}, status)
+}
+
+// runningTasks filters an entity's tasks, among which failed ones linger for months.
+func runningTasks(list *types.TasksInProgress) []*types.Task {
+	if list == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(list.Task), func(t *types.Task) bool { return taskEnded(t.Status) })
+}
+
+// busyWith is the error for an entity on which tasks run, ours or anyone's.
+func busyWith(tasks []*types.Task) error {
+	if len(tasks) == 0 {
+		return nil
+	}
+	return newFault(errBusy, "waiting for task %s (%s), which is %s", uuidOf(tasks[0].HREF), scrub(tasks[0].OperationName), scrub(tasks[0].Status))
+}
+
+// outcome returns the error of an ended task. Unlike the SDK, it counts a
+// cancelled or aborted task as failed.
+func outcome(task *types.Task, secrets []string) error {
+	if task.Status == "success" {
+		return nil
+	}
+	f := newFault(ErrUnavailable, "task %s (%s) ended as %s", uuidOf(task.HREF), scrub(task.OperationName), task.Status)
+	f.fromVCD, f.ofTask = true, true
+	if said := task.Error; said != nil {
+		f.kind, f.status, f.minorCode = classify(said.MajorErrorCode, *said), said.MajorErrorCode, said.MinorErrorCode
+		f.message += ": " + scrub(said.MinorErrorCode+": "+said.Message, secrets...)
+	}
+	return f
+}
+
+// poller watches all tasks of one client with one goroutine, which runs only
+// while somebody waits. The zero value works.
+type poller struct {
+	mu      sync.Mutex
+	watches map[*watch]struct{}
+	// wake is nil while the goroutine is not running.
+	wake chan struct{}
+}
+
+type watch struct {
+	id     string
+	began  time.Time
+	result chan error
+	// due and trouble are guarded by the poller's mutex.
+	due     time.Time
+	trouble error
+}
+
+// await waits for a task to end. Failed polls do not end the wait, because the
+// task runs on regardless. Nor does the end of ctx cancel the task.
+func (c *Client) await(ctx context.Context, task *types.Task) error {
+	if taskEnded(task.Status) {
+		return outcome(task, c.wire.secrets)
+	}
+	w := &watch{id: uuidOf(task.HREF), began: time.Now(), due: time.Now().Add(minPollGap), result: make(chan error, 1)}
+	if w.id == "" {
+		return newFault(ErrUnavailable, "VCD answered with a task that has no ID")
+	}
+	c.tasks.add(c, w)
+
+	select {
+	case err := <-w.result:
+		return err
+	case <-ctx.Done():
+		if trouble := c.tasks.remove(w); trouble != nil {
+			return describe(context.Cause(ctx), "task %s (%s) cannot be polled: %v", w.id, scrub(task.OperationName), trouble)
+		}
+		return describe(context.Cause(ctx), "task %s (%s) is still running after %s", w.id, scrub(task.OperationName), time.Since(w.began).Round(time.Second))
+	}
+}
+
+func (p *poller) add(c *Client, w *watch) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.wake == nil {
+		p.watches, p.wake = map[*watch]struct{}{}, make(chan struct{}, 1)
+		go p.run(c.pool.lifetime, c, p.wake)
+	}
+	p.watches[w] = struct{}{}
+	select {
+	case p.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (p *poller) remove(w *watch) (trouble error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.watches, w)
+	return w.trouble
+}
+
+func (p *poller) run(ctx context.Context, c *Client, wake <-chan struct{}) {
+	for {
+		watches, due := p.byUrgency()
+		if len(watches) == 0 {
+			return
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-wake:
+		case <-time.After(time.Until(due)):
+			// Tasks that are not yet due ride along for free.
+			p.poll(ctx, c, watches[:min(len(watches), tasksPerQuery)])
+		}
+	}
+}
+
+// byUrgency returns the watches, the most urgent first. If there are none, the
+// goroutine counts as stopped from then on.
+func (p *poller) byUrgency() (watches []*watch, due time.Time) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for w := range p.watches {
+		watches = append(watches, w)
+	}
+	if len(watches) == 0 {
+		p.wake = nil
+		return nil, time.Time{}
+	}
+	slices.SortFunc(watches, func(a, b *watch) int { return a.due.Compare(b.due) })
+	return watches, watches[0].due
+}
+
+// poll asks about many tasks in one query. It reads a task directly if the
+// query does not show it, or shows a failure, whose reason records do not hold.
+func (p *poller) poll(ctx context.Context, c *Client, watches []*watch) {
+	var statuses map[string]string
+	if len(watches) > 1 {
+		var err error
+		if statuses, err = c.taskStatuses(ctx, watches); errors.Is(err, ErrUnavailable) || errors.Is(err, errBusy) {
+			// Asking once per task would add to the load on a VCD in trouble.
+			for _, w := range watches {
+				p.postpone(w, err)
+			}
+			return
+		}
+	}
+
+	var direct sync.WaitGroup
+	for _, w := range watches {
+		switch status, listed := statuses[w.id]; {
+		case status == "success":
+			p.finish(w, nil)
+		case listed && !taskEnded(status):
+			p.postpone(w, nil)
+		default:
+			direct.Go(func() { p.pollDirectly(ctx, c, w) })
+		}
+	}
+	direct.Wait()
+}
+
+func (p *poller) pollDirectly(ctx context.Context, c *Client, w *watch) {
+	task, err := read[types.Task](ctx, c, get("/api/task/"+w.id), "Task")
+	switch {
+	case errors.Is(err, ErrUnauthenticated):
+		p.finish(w, err)
+	case errors.Is(err, ErrForbidden), errors.Is(err, ErrRejected):
+		p.finish(w, newFault(ErrUnavailable, "the outcome of task %s is unknown: %v", w.id, err))
+	case err == nil && taskEnded(task.Status):
+		p.finish(w, outcome(task, c.wire.secrets))
+	default:
+		p.postpone(w, err)
+	}
+}
+
+func (p *poller) finish(w *watch, err error) {
+	_ = p.remove(w)
+	w.result <- err
+}
+
+// postpone polls a task less often as it ages, so that the time lost after its
+// end stays a small part of its length.
+func (p *poller) postpone(w *watch, trouble error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	gap := min(max(time.Since(w.began)/5, minPollGap), maxPollGap)
+	w.due, w.trouble = time.Now().Add(max(gap, faultOf(trouble).retryAfter)), trouble
+}
+
+func (c *Client) taskStatuses(ctx context.Context, watches []*watch) (map[string]string, error) {
+	var terms []string
+	for _, w := range watches {
+		terms = append(terms, "id==urn:vcloud:task:"+w.id)
+	}
+	found, err := records(ctx, c, query{kind: types.QtTask, filter: strings.Join(terms, ",")},
+		func(r *types.QueryResultRecordsType) []*types.QueryResultTaskRecordType { return r.TaskRecord })
+
+	statuses := map[string]string{}
+	for _, record := range found {
+		statuses[uuidOf(record.HREF)] = record.Status
+	}
+	return statuses, err
+}

@@ -1,0 +1,115 @@
+package spi
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/vmware/go-vcloud-director/v2/types/v56"
+)
+
+// Catalog is a catalog of this organization, or one that another shares with it.
+type Catalog struct {
+	reference
+}
+
+type catalogKey struct{ org, name string }
+
+type templateKey struct{ catalogID, name string }
+
+// Template is the one VM of a vApp template.
+type Template struct {
+	// Hardware is zero where VCD does not report it.
+	Hardware Hardware
+
+	vmHref string
+}
+
+// Catalog returns the catalog of that name. The org that owns it may be empty,
+// unless names are equal. Only queries are used, since a tenant may not read
+// the org or the VDC behind a shared catalog.
+func (c *Client) Catalog(ctx context.Context, org, name string) (*Catalog, error) {
+	return retry(ctx, func() (*Catalog, error) {
+		return c.catalogs.get(ctx, c.pool, catalogKey{org, name}, lookupTTL, func(ctx context.Context) (*Catalog, error) {
+			catalog, err := c.findCatalog(ctx, org, name)
+			if err != nil {
+				return nil, err
+			}
+			return &Catalog{catalog}, nil
+		})
+	})
+}
+
+// Template returns the catalog's template of that name.
+func (c *Client) Template(ctx context.Context, catalog *Catalog, name string) (*Template, error) {
+	return retry(ctx, func() (*Template, error) {
+		return c.templates.get(ctx, c.pool, templateKey{catalog.id(), name}, lookupTTL, func(ctx context.Context) (*Template, error) {
+			template, err := c.findTemplate(ctx, catalog.reference, name)
+			if err != nil {
+				// The catalog itself may have been replaced under its name.
+				c.catalogs.forgetAll()
+				return nil, describe(err, "in catalog %q", catalog.name)
+			}
+			return c.readTemplate(ctx, template)
+		})
+	})
+}
+
+func (c *Client) findCatalog(ctx context.Context, org, name string) (reference, error) {
+	found, err := records(ctx, c, query{kind: types.QtCatalog},
+		func(r *types.QueryResultRecordsType) []*types.CatalogRecord { return r.CatalogRecord })
+	if err != nil {
+		return reference{}, err
+	}
+	var all, owned []reference
+	for _, record := range found {
+		catalog := reference{name: record.Name, href: record.HREF, detail: "of org " + record.OrgName}
+		all = append(all, catalog)
+		if org == "" || strings.EqualFold(record.OrgName, org) {
+			owned = append(owned, catalog)
+		}
+	}
+	if len(owned) == 0 && len(all) > 0 {
+		return reference{}, newFault(ErrInvalid, "org %q shares no catalog with this user; the choices are %s", org, list(all))
+	}
+	catalog, err := pick("catalog", name, owned)
+	if errors.Is(err, ErrInvalid) && slices.ContainsFunc(owned, func(r reference) bool { return r.name == name }) {
+		return reference{}, newFault(ErrInvalid, "%v; say which with catalogOrg", err)
+	}
+	return catalog, err
+}
+
+func (c *Client) findTemplate(ctx context.Context, catalog reference, name string) (reference, error) {
+	found, err := records(ctx, c, query{kind: types.QtVappTemplate, filter: "catalogName==" + filterValue(catalog.name)},
+		func(r *types.QueryResultRecordsType) []*types.QueryResultVappTemplateType {
+			return r.VappTemplateRecord
+		})
+	if err != nil {
+		return reference{}, err
+	}
+	var candidates []reference
+	for _, record := range found {
+		// Where a record does not link its catalog, equal names stay ambiguous.
+		if record.CatalogName == catalog.name && (record.Catalog == "" || uuidOf(record.Catalog) == catalog.id()) {
+			candidates = append(candidates, reference{name: record.Name, href: record.HREF})
+		}
+	}
+	return pick("template", name, candidates)
+}
+
+func (c *Client) readTemplate(ctx context.Context, template reference) (*Template, error) {
+	// The SDK's type for a template's VMs has no hardware.
+	type vAppTemplate struct {
+		VMs []types.Vm `xml:"Children>Vm"`
+	}
+	reply, err := read[vAppTemplate](ctx, c, get("/api/vAppTemplate/vappTemplate-"+template.id()), "VAppTemplate")
+	if err != nil {
+		return nil, describe(err, "read template %q", template.name)
+	}
+	if len(reply.VMs) != 1 {
+		return nil, newFault(ErrInvalid, "template %q holds %d VMs; it must hold exactly one", template.name, len(reply.VMs))
+	}
+	vm := &reply.VMs[0]
+	return &Template{Hardware: hardwareOf(vm), vmHref: vm.HREF}, nil
+}

@@ -1,0 +1,198 @@
+package spi
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/vmware/go-vcloud-director/v2/types/v56"
+)
+
+// Place names a vApp, which may not exist.
+type Place struct {
+	VDCID string
+	VApp  string
+}
+
+// VApp is a vApp as one direct read showed it. Callers share it and must not change it.
+type VApp struct {
+	ID          string
+	Name        string
+	Description string
+	VDCID       string
+	Deployed    bool
+	// RuntimeLease is how long VCD lets the VMs run. Zero means for ever.
+	RuntimeLease time.Duration
+	VMs          []*VM
+
+	status       int
+	storageLease time.Duration
+	tasks        []*types.Task
+	networks     []string
+}
+
+// Named returns the VMs of that name, of which VCD may allow several. A nil vApp has none.
+func (v *VApp) Named(name string) []*VM {
+	if v == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(v.VMs), func(vm *VM) bool { return !strings.EqualFold(vm.Name, name) })
+}
+
+// VApp reads a vApp as it is now, perhaps in the middle of a clone. It returns
+// nil if the VDC shows the user no vApp of that name.
+func (c *Client) VApp(ctx context.Context, place Place) (*VApp, error) {
+	return retry(ctx, func() (*VApp, error) {
+		return c.vApps.get(ctx, c.pool, place, fresh, func(ctx context.Context) (*VApp, error) {
+			return c.readPlace(ctx, place)
+		})
+	})
+}
+
+// VAppByID reads the vApp with the ID.
+func (c *Client) VAppByID(ctx context.Context, id string) (*VApp, error) {
+	return retry(ctx, func() (*VApp, error) { return c.readVApp(ctx, id) })
+}
+
+// SettledVApp is like VApp, but reads when no clone or other task runs on the
+// vApp. A VM that it lacks is therefore not about to appear.
+func (c *Client) SettledVApp(ctx context.Context, place Place) (*VApp, error) {
+	q, release := c.queue(place)
+	defer release()
+
+	asked := q.clock.Add(1)
+	if err := q.takeTurn(ctx); err != nil {
+		return nil, err
+	}
+	defer q.endTurn()
+
+	// Callers who waited through the same clone share one read of a large vApp.
+	if last := q.settled; last.client == c && last.began > asked {
+		return last.vApp, nil
+	}
+	began := q.clock.Add(1)
+	vApp, err := retry(ctx, func() (*VApp, error) { return c.readSettled(ctx, place) })
+	if err == nil {
+		q.settled = settledRead{client: c, began: began, vApp: vApp}
+	}
+	return vApp, err
+}
+
+// readSettled fails as busy while a task runs, whether from before a restart or another client's.
+func (c *Client) readSettled(ctx context.Context, place Place) (*VApp, error) {
+	vApp, err := c.readPlace(ctx, place)
+	if err != nil || vApp == nil {
+		return nil, err
+	}
+	return vApp, describe(busyWith(vApp.tasks), "vApp %q", vApp.Name)
+}
+
+func (c *Client) readPlace(ctx context.Context, place Place) (*VApp, error) {
+	if id, known := c.vAppIDs.Load(place); known {
+		vApp, err := c.readVApp(ctx, id.(string))
+		if err == nil && strings.EqualFold(vApp.Name, place.VApp) || err != nil && !errors.Is(err, ErrForbidden) {
+			return vApp, err
+		}
+		c.vAppIDs.Delete(place)
+	}
+
+	// The VDC is read, not queried, because a query can lag.
+	vdc, err := c.vdc(ctx, place.VDCID, fresh)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(vdc.vApps, func(r reference) bool { return strings.EqualFold(r.name, place.VApp) }) {
+		return nil, nil //nolint:nilnil // No vApp is an answer, not a failure.
+	}
+	match, err := pick("vApp", place.VApp, vdc.vApps)
+	if err != nil {
+		return nil, err
+	}
+	vApp, err := c.readVApp(ctx, match.id())
+	if errors.Is(err, ErrForbidden) {
+		// It may have been deleted between the two reads, which the next attempt shows.
+		return nil, newFault(ErrUnavailable, "VDC %q lists vApp %q, but this user cannot read it: %v", vdc.Name, place.VApp, err)
+	} else if err != nil {
+		return nil, err
+	}
+	c.vAppIDs.Store(place, vApp.ID)
+	return vApp, nil
+}
+
+func vAppPath(id string) string { return "/api/vApp/vapp-" + id }
+
+func (c *Client) readVApp(ctx context.Context, id string) (*VApp, error) {
+	reply, err := read[types.VApp](ctx, c, get(vAppPath(id)), "VApp")
+	if err != nil {
+		return nil, err
+	}
+	s, sessionErr := c.session(ctx)
+	if err := errors.Join(sameEntity(id, reply.HREF), sessionErr); err != nil {
+		return nil, err
+	}
+	return newVApp(reply, s), nil
+}
+
+func newVApp(reply *types.VApp, s *session) *VApp {
+	vApp := &VApp{
+		ID:          uuidOf(reply.HREF),
+		Name:        reply.Name,
+		Description: reply.Description,
+		VDCID:       parentID(reply.Link, types.MimeVDC),
+		Deployed:    reply.Deployed,
+		status:      reply.Status,
+		tasks:       runningTasks(reply.Tasks),
+	}
+	if lease := reply.LeaseSettingsSection; lease != nil {
+		vApp.RuntimeLease = time.Duration(lease.DeploymentLeaseInSeconds) * time.Second
+		vApp.storageLease = time.Duration(lease.StorageLeaseInSeconds) * time.Second
+	}
+	if reply.NetworkConfigSection != nil {
+		vApp.networks = reply.NetworkConfigSection.NetworkNames()
+	}
+	if reply.Children != nil {
+		for _, child := range reply.Children.VM {
+			vm := newVM(child, s)
+			vm.VAppID = vApp.ID
+			vApp.VMs = append(vApp.VMs, vm)
+		}
+	}
+	return vApp
+}
+
+// DeleteEmptyVApp deletes a vApp if, in its turn in the queue, it shows no VM
+// and no task and mayGo agrees; a vApp that is still deployed is undeployed
+// first. It returns the vApp that it left, or nil if there is none any more.
+func (c *Client) DeleteEmptyVApp(ctx context.Context, place Place, mayGo func(*VApp) bool) (*VApp, error) {
+	q, release := c.queue(place)
+	defer release()
+	if err := q.takeTurn(ctx); err != nil {
+		return nil, err
+	}
+	defer q.endTurn()
+
+	return retry(ctx, func() (*VApp, error) {
+		vApp, err := c.readSettled(ctx, place)
+		if err != nil || vApp == nil || len(vApp.VMs) > 0 || !mayGo(vApp) {
+			return vApp, err
+		}
+		return nil, c.deleteVApp(ctx, place, vApp)
+	})
+}
+
+func (c *Client) deleteVApp(ctx context.Context, place Place, vApp *VApp) error {
+	if vApp.Deployed {
+		if err := c.run(ctx, undeployRequest(vAppPath(vApp.ID))); err != nil {
+			return describe(err, "undeploy the empty vApp %q", vApp.Name)
+		}
+	}
+	if err := c.run(ctx, request{method: http.MethodDelete, path: vAppPath(vApp.ID)}); err != nil {
+		return describe(err, "delete the empty vApp %q", vApp.Name)
+	}
+	c.vAppIDs.Delete(place)
+	c.leaseAsked.Delete(vApp.ID)
+	return nil
+}

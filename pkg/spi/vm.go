@@ -1,0 +1,158 @@
+package spi
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/vmware/go-vcloud-director/v2/types/v56"
+)
+
+// VM is a virtual machine as one direct read showed it.
+type VM struct {
+	ID          string
+	Name        string
+	Description string
+	VAppID      string
+	// Created is by VCD's clock, and zero if VCD does not say.
+	Created time.Time
+	// Deployed is true of a running VM, and also of one that was switched off without being undeployed.
+	Deployed bool
+
+	Hardware Hardware
+	// NICs begins with the primary one.
+	NICs []NIC
+	// ExtraConfig is nil on a VCD that does not report it.
+	ExtraConfig map[string]string
+
+	status     int
+	tasks      []*types.Task
+	namedDisks []reference
+	spec       *types.VmSpecSection
+}
+
+// NIC is a network adapter of a VM.
+type NIC struct {
+	Network string
+	MAC     string
+	// DHCP is false where VCD assigns the address.
+	DHCP bool
+	// Address is invalid while VCD knows none.
+	Address netip.Addr
+}
+
+// Values of an entity's status attribute.
+const (
+	statusFailedCreation = -1
+	statusUnresolved     = 0
+	statusPoweredOn      = 4
+)
+
+// PoweredOn reports whether the VM is running.
+func (vm *VM) PoweredOn() bool { return vm.status == statusPoweredOn }
+
+// Unfinished reports whether the VM's clone is still running or has failed.
+// Only in a settled vApp does it mean the latter.
+func (vm *VM) Unfinished() bool {
+	return vm.status == statusFailedCreation || vm.status == statusUnresolved
+}
+
+// VM reads the VM with the ID.
+func (c *Client) VM(ctx context.Context, id string) (*VM, error) {
+	return retry(ctx, func() (*VM, error) { return c.readVM(ctx, id) })
+}
+
+func vmPath(id string) string { return "/api/vApp/vm-" + id }
+
+func (c *Client) readVM(ctx context.Context, id string) (*VM, error) {
+	reply, err := read[types.Vm](ctx, c, get(vmPath(id)), "Vm")
+	if err != nil {
+		return nil, err
+	}
+	s, sessionErr := c.session(ctx)
+	if err := errors.Join(sameEntity(id, reply.HREF), sessionErr); err != nil {
+		return nil, err
+	}
+	return newVM(reply, s), nil
+}
+
+func newVM(reply *types.Vm, s *session) *VM {
+	vm := &VM{
+		ID:          uuidOf(reply.HREF),
+		Name:        reply.Name,
+		Description: reply.Description,
+		VAppID:      parentID(reply.Link, types.MimeVApp),
+		Deployed:    reply.Deployed,
+		Hardware:    hardwareOf(reply),
+		NICs:        nicsOf(reply.NetworkConnectionSection),
+		status:      reply.Status,
+		tasks:       runningTasks(reply.Tasks),
+		namedDisks:  namedDisksOf(reply),
+		spec:        reply.VmSpecSection,
+	}
+	vm.Created, _ = time.Parse(time.RFC3339, reply.DateCreated)
+	if !s.hidesExtraConfig {
+		vm.ExtraConfig = map[string]string{}
+		if section := reply.VirtualHardwareSection; section != nil {
+			for _, entry := range section.ExtraConfig {
+				vm.ExtraConfig[entry.Key] = entry.Value
+			}
+		}
+	}
+	return vm
+}
+
+func parentID(links types.LinkList, mediaType string) string {
+	for _, link := range links {
+		if link.Rel == "up" && strings.EqualFold(link.Type, mediaType) {
+			return uuidOf(link.HREF)
+		}
+	}
+	return ""
+}
+
+func nicsOf(section *types.NetworkConnectionSection) []NIC {
+	if section == nil {
+		return nil
+	}
+	var nics []NIC
+	for _, connection := range section.NetworkConnection {
+		nic := NIC{Network: connection.Network, MAC: connection.MACAddress, DHCP: connection.IPAddressAllocationMode == types.IPAllocationModeDHCP}
+		nic.Address, _ = netip.ParseAddr(connection.IPAddress)
+		if connection.NetworkConnectionIndex == section.PrimaryNetworkConnectionIndex {
+			nics = slices.Insert(nics, 0, nic)
+		} else {
+			nics = append(nics, nic)
+		}
+	}
+	return nics
+}
+
+// namedDisksOf looks in both sections that can show one, because a named disk
+// that is overlooked is deleted with its VM.
+func namedDisksOf(reply *types.Vm) []reference {
+	var disks []reference
+	add := func(disk reference) {
+		if !slices.ContainsFunc(disks, func(known reference) bool { return known.id() == disk.id() }) {
+			disks = append(disks, disk)
+		}
+	}
+	if spec := reply.VmSpecSection; spec != nil && spec.DiskSection != nil {
+		for _, settings := range spec.DiskSection.DiskSettings {
+			if settings.Disk != nil {
+				add(reference{name: settings.Disk.Name, href: settings.Disk.HREF})
+			}
+		}
+	}
+	for _, item := range hardwareItems(reply) {
+		for _, resource := range item.HostResource {
+			if resource.Disk != "" {
+				add(reference{name: uuidOf(resource.Disk), href: resource.Disk})
+			}
+		}
+	}
+	return disks
+}
