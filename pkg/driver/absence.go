@@ -1,0 +1,87 @@
+package driver
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
+)
+
+const howToLetGo = "if you have made sure that no VM of this Machine is left, annotate the Machine with " + api.AnnotationVMGone + "=true"
+
+// proveGone is for a VM that VCD refuses to show, as it does a deleted one and
+// a hidden one alike. It returns errGone only if the VM's vApp agrees.
+func (s *subject) proveGone(ctx context.Context, vmID string, refusal error) error {
+	at, err := s.presumedSite(ctx)
+	if err != nil {
+		return unproved(err)
+	}
+	vApp, err := s.witness(ctx, at)
+	if err != nil {
+		return err
+	}
+	if vApp != nil && slices.ContainsFunc(vApp.VMs, func(vm *spi.VM) bool { return vm.ID == vmID }) {
+		return fmt.Errorf("VM %s is still in %s: %w", vmID, at, refusal)
+	}
+	return errGone
+}
+
+// presumedSite falls back on the class for a Machine that has lost its
+// placement. Nobody is then known to have seen the VM.
+func (s *subject) presumedSite(ctx context.Context) (site, error) {
+	if s.placement != nil {
+		return s.placement.site, nil
+	}
+	p, err := s.newPlacement(ctx, s.machine.Name)
+	if err != nil {
+		return site{}, err
+	}
+	p.User, p.UserID = "", ""
+	return p.site, nil
+}
+
+// witness reads a vApp in a way that proves that what it lacks does not exist:
+// directly, with no clone running, and as a user from whom it is not merely
+// hidden. It returns nil if the vApp itself is proved gone.
+func (c *class) witness(ctx context.Context, at site) (*spi.VApp, error) {
+	vApp, err := c.vcd.SettledVApp(ctx, at.place())
+	if err != nil {
+		return nil, unproved(fmt.Errorf("read %s: %w", at, err))
+	}
+	if vApp == nil {
+		return nil, c.wouldSee(ctx, at)
+	}
+	return vApp, nil
+}
+
+// wouldSee returns nil if the current user would see the site's vApp, were it there.
+func (c *class) wouldSee(ctx context.Context, at site) error {
+	user, err := c.vcd.Login(ctx)
+	if err != nil {
+		return unproved(err)
+	}
+	if user.Name == at.User && user.ID == at.UserID {
+		return nil
+	}
+
+	listed, err := c.vcd.ListVMs(ctx, at.VDCID, ownershipKeys...)
+	if err != nil {
+		return unproved(err)
+	}
+	// A VM of the cluster that this user has made itself says nothing about another user's.
+	cluster := at.owner(c.object.Namespace)
+	if slices.ContainsFunc(listed, func(vm spi.ListedVM) bool {
+		return cluster.tagged(vm.ID, vm.Metadata) && vm.OwnerName != user.Name
+	}) {
+		return nil
+	}
+	return unproved(fmt.Errorf("user %q does not see %s, but did not make it and sees no other VM of this cluster that somebody else made", user.Name, at))
+}
+
+func unproved(why error) error {
+	return problemf(codes.Unavailable, "cannot prove that the VM is gone: %w; %s", why, howToLetGo)
+}

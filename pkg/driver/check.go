@@ -1,0 +1,45 @@
+package driver
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// Report describes a class that can make VMs.
+type Report struct {
+	// Summary says as whom and where.
+	Summary string
+	// Warnings describe input that is accepted but may not do what its author meant.
+	Warnings []string
+}
+
+// Check validates a class and its Secret, logs in, and looks up what the class
+// names, all as CreateMachine would. It changes nothing. The error holds every
+// mistake found, and matches spi's kinds.
+func (d *Driver) Check(ctx context.Context, machineClass *v1alpha1.MachineClass, secret *corev1.Secret) (Report, error) {
+	c, err := d.open(machineClass, secret)
+	if err != nil {
+		return Report{}, err
+	}
+	report := Report{Warnings: c.spec.Warnings}
+	if c.secret.Insecure {
+		report.Warnings = append(report.Warnings, "secret.insecure is set, so VCD's certificate is not verified; prefer caBundle")
+	}
+
+	user, err := c.vcd.Login(ctx)
+	if err := joined(c.mistakes, err); err != nil {
+		return report, err
+	}
+	vdc, err := c.home(ctx)
+	if err != nil {
+		return report, err
+	}
+	if _, err := c.resolve(ctx, vdc.ID); err != nil {
+		return report, err
+	}
+	report.Summary = fmt.Sprintf("The class and its Secret are valid; logged in to %s as %q, and found what the class names in VDC %q", c.secret, user.Name, vdc.Name)
+	return report, nil
+}

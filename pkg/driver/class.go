@@ -1,0 +1,143 @@
+package driver
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver/internal/guest"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
+)
+
+// class is a MachineClass and its Secret, read as far as they can be. Finding
+// and deleting VMs must work with a class that could not make one.
+type class struct {
+	object   *v1alpha1.MachineClass
+	spec     *api.ProviderSpec
+	secret   *api.Secret
+	userData guest.UserData
+	vcd      *spi.Client
+
+	// mistakes is everything that keeps the class from making a VM.
+	mistakes error
+}
+
+// open fails, with all of the class's mistakes, only if VCD cannot be addressed.
+func (d *Driver) open(object *v1alpha1.MachineClass, secret *corev1.Secret) (*class, error) {
+	c := &class{object: object}
+	var specErr, secretErr, vdcErr, userDataErr error
+	c.spec, specErr = api.DecodeProviderSpecFromMachineClass(object)
+	c.secret, secretErr = api.DecodeSecret(secret.Data)
+	if len(secret.Data) > 0 {
+		if c.vdcName() == "" {
+			vdcErr = errors.New("secret.vdc: Required value: the VDC to make VMs in, unless providerSpec.vdc names it")
+		}
+		if c.userData, userDataErr = guest.EncodeUserData(secret.Data[api.UserDataKey]); userDataErr != nil {
+			userDataErr = fmt.Errorf("secret.%s: %w", api.UserDataKey, userDataErr)
+		}
+	}
+	if err := joined(specErr, secretErr, vdcErr, userDataErr); err != nil {
+		c.mistakes = problemf(codes.InvalidArgument, "MachineClass %q is invalid: %w", object.Name, err)
+	}
+	if secretErr != nil {
+		return nil, c.mistakes
+	}
+
+	var err error
+	c.vcd, err = d.vcd.Client(spi.Credentials{
+		URL:      c.secret.URL,
+		Org:      c.secret.Org,
+		Username: c.secret.Username,
+		Password: c.secret.Password,
+		APIToken: c.secret.APIToken,
+		CABundle: c.secret.CABundle,
+		Insecure: c.secret.Insecure,
+		ProxyURL: c.secret.ProxyURL,
+	})
+	return c, err
+}
+
+func (c *class) vdcName() string { return cmp.Or(c.spec.VDC, c.secret.VDC) }
+
+func (c *class) owner() owner {
+	return owner{namespace: c.object.Namespace, cluster: c.spec.Cluster}
+}
+
+// home returns the VDC in which the class makes VMs now. It needs no more of
+// the class than the VDC's name and the owner.
+func (c *class) home(ctx context.Context) (*spi.VDC, error) {
+	if c.vdcName() == "" || c.spec.Cluster == "" {
+		return nil, c.mistakes
+	}
+	return c.vcd.VDC(ctx, c.vdcName())
+}
+
+func (c *class) hardware() spi.Hardware {
+	return spi.Hardware{CPUs: c.spec.VCPU, MemoryMiB: c.spec.RAMMiB, DiskMiB: c.spec.DiskMiB}
+}
+
+// blueprint is what the names in a class stand for in one VDC.
+type blueprint struct {
+	template *spi.Template
+	network  *spi.Network
+	storage  *spi.StoragePolicy
+}
+
+// resolve reports every name that VCD does not know, but stops at any other failure.
+func (c *class) resolve(ctx context.Context, vdcID string) (blueprint, error) {
+	var (
+		b       blueprint
+		catalog *spi.Catalog
+	)
+	lookups := []struct {
+		key  string
+		find func() error
+	}{
+		{"catalogName", func() (err error) {
+			catalog, err = c.vcd.Catalog(ctx, c.spec.CatalogOrg, c.spec.CatalogName)
+			return err
+		}},
+		{"vAppTemplateName", func() (err error) {
+			if catalog != nil {
+				b.template, err = c.vcd.Template(ctx, catalog, c.spec.VAppTemplateName)
+			}
+			return err
+		}},
+		{"disk", func() error {
+			if b.template == nil {
+				return nil
+			}
+			return c.hardware().Fits(b.template.Hardware)
+		}},
+		{"networkName", func() (err error) {
+			b.network, err = c.vcd.Network(ctx, vdcID, c.spec.NetworkName)
+			return err
+		}},
+		{"storagePolicy", func() (err error) {
+			if c.spec.StoragePolicy != "" {
+				b.storage, err = c.vcd.StoragePolicy(ctx, vdcID, c.spec.StoragePolicy)
+			}
+			return err
+		}},
+	}
+
+	var unknown error
+	for _, lookup := range lookups {
+		switch err := lookup.find(); {
+		case errors.Is(err, spi.ErrInvalid):
+			unknown = joined(unknown, fmt.Errorf("providerSpec.%s: %w", lookup.key, err))
+		case err != nil:
+			return blueprint{}, fmt.Errorf("look up providerSpec.%s: %w", lookup.key, err)
+		}
+	}
+	if unknown != nil {
+		return blueprint{}, problemf(codes.InvalidArgument, "MachineClass %q does not fit VCD: %w", c.object.Name, unknown)
+	}
+	return b, nil
+}

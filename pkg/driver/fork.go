@@ -1,0 +1,70 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
+)
+
+// byForeignID finds the VM of a Machine that the fork made. Such a VM has no
+// mark, so the ID must hold the UUID of a VM, or of a vApp, named after the Machine.
+func (s *subject) byForeignID(ctx context.Context, uuid string) (*held, error) {
+	name := s.machine.Name
+	foreign := problemf(codes.FailedPrecondition, "provider ID %q is not this provider's, and does not hold the UUID of a VM or vApp named %q; %s",
+		s.machine.Spec.ProviderID, name, howToLetGo)
+	if uuid == "" {
+		return nil, foreign
+	}
+
+	vm, err := s.vcd.VM(ctx, uuid)
+	if errors.Is(err, spi.ErrForbidden) {
+		vm, err = s.onlyVMOf(ctx, uuid)
+	} else if err == nil && vm.Name != name {
+		return nil, foreign
+	}
+	switch {
+	case errors.Is(err, spi.ErrForbidden) && s.placement != nil:
+		// The placement was written when the VM was found, so the ID is the fork's.
+		return nil, s.proveNameGone(ctx, err)
+	case errors.Is(err, spi.ErrForbidden), errors.Is(err, errOtherName):
+		return nil, foreign
+	case err != nil:
+		return nil, err
+	case s.owner().judge(name, vm, nil) == theirs:
+		return nil, foreign
+	}
+	return &held{VM: vm, tagged: true, fromFork: true}, nil
+}
+
+var errOtherName = errors.New("not named after the Machine")
+
+func (s *subject) onlyVMOf(ctx context.Context, vAppID string) (*spi.VM, error) {
+	vApp, err := s.vcd.VAppByID(ctx, vAppID)
+	switch {
+	case err != nil:
+		return nil, err
+	case vApp.Name != s.machine.Name:
+		return nil, errOtherName
+	case len(vApp.VMs) == 0:
+		return nil, errGone
+	case len(vApp.VMs) > 1:
+		return nil, problemf(codes.FailedPrecondition, "the provider ID names vApp %q, which holds %d VMs instead of one; move the others out", vApp.Name, len(vApp.VMs))
+	}
+	return vApp.VMs[0], nil
+}
+
+// proveNameGone is proveGone for an ID that may be a VM's or a vApp's.
+func (s *subject) proveNameGone(ctx context.Context, refusal error) error {
+	vApp, err := s.witness(ctx, s.placement.site)
+	if err != nil {
+		return err
+	}
+	if len(vApp.Named(s.machine.Name)) > 0 || !s.placement.Shared && vApp != nil && len(vApp.VMs) > 0 {
+		return fmt.Errorf("the VM is still in %s: %w", s.placement, refusal)
+	}
+	return errGone
+}

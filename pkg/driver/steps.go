@@ -1,0 +1,142 @@
+package driver
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machineutils"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/klog/v2"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver/internal/guest"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
+)
+
+const addressPollGap = 3 * time.Second
+
+// step brings a cloned VM one stage nearer to being a node. It does nothing if
+// VCD shows that it is done.
+type step struct {
+	name   string
+	needed func(*held) bool
+	run    func(context.Context, *held) (*spi.VM, error)
+}
+
+func (d *Driver) steps(s *subject) []step {
+	unconfigured := func(vm *held) bool { return !s.configured(vm) }
+	return []step{
+		{"tag", func(vm *held) bool { return !vm.tagged }, s.tag},
+		// Starting a vApp by hand starts its half-made VMs too.
+		{"stop", func(vm *held) bool { return vm.Deployed && unconfigured(vm) }, s.stop},
+		{"size", unconfigured, s.size},
+		{"write user data to", unconfigured, s.configureGuest},
+		// Power comes last: a Node that joins makes its Machine Running, whatever is left undone.
+		{"power on", func(vm *held) bool { return !vm.PoweredOn() }, s.powerOn},
+		{"wait for the address of", func(vm *held) bool { return d.options.AwaitAddress && len(vm.addresses()) == 0 }, s.awaitAddress},
+	}
+}
+
+// provision runs the steps that the VM needs, and keeps vm up to date.
+func (d *Driver) provision(ctx context.Context, s *subject, vm *held) error {
+	for _, step := range d.steps(s) {
+		if !step.needed(vm) {
+			continue
+		}
+		began := time.Now()
+		next, err := step.run(ctx, vm)
+		if err != nil {
+			return fmt.Errorf("%s VM %q (%s): %w", step.name, vm.Name, vm.ID, err)
+		}
+		vm.VM = next
+		klog.FromContext(ctx).V(2).Info("Finished a step", "machine", s.machine.Name, "step", step.name, "duration", time.Since(began).Round(time.Millisecond))
+	}
+	return nil
+}
+
+// finished reports whether no step is left to do.
+func (d *Driver) finished(s *subject, vm *held) bool {
+	for _, step := range d.steps(s) {
+		if step.needed(vm) {
+			return false
+		}
+	}
+	return true
+}
+
+// configured reports whether the VM's size and user data are final. They are
+// once it may have been a node; until then each call writes what is missing,
+// since the bootstrap token can have changed.
+func (s *subject) configured(vm *held) bool {
+	handedOver := s.machine.Spec.ProviderID != ""
+	if vm.fromFork || handedOver && vm.PoweredOn() {
+		return true
+	}
+	written := vm.ExtraConfig == nil || guest.Configured(vm.VM)
+	return written && (handedOver || vm.PoweredOn())
+}
+
+func (s *subject) tag(ctx context.Context, vm *held) (*spi.VM, error) {
+	metadata := map[string]string{
+		metadataOwner:   s.owner().String(),
+		metadataMachine: s.machine.Name,
+		metadataVMID:    vm.ID,
+		metadataClass:   s.object.Name,
+		metadataPool:    cmp.Or(s.spec.WorkerPoolName, machineutils.GetMachineDeploymentName(s.machine)),
+		metadataZone:    s.spec.Zone,
+	}
+	maps.DeleteFunc(metadata, func(_, value string) bool { return value == "" })
+	return vm.VM, s.vcd.SetMetadata(ctx, vm.VM, metadata)
+}
+
+func (s *subject) stop(ctx context.Context, vm *held) (*spi.VM, error) {
+	return s.vcd.Undeploy(ctx, vm.VM)
+}
+
+func (s *subject) size(ctx context.Context, vm *held) (*spi.VM, error) {
+	if s.mistakes != nil {
+		return nil, s.mistakes
+	}
+	return s.vcd.Resize(ctx, vm.VM, s.hardware(), s.owner().vmMark(s.machine.Name))
+}
+
+func (s *subject) configureGuest(ctx context.Context, vm *held) (*spi.VM, error) {
+	config := guest.Config{VM: vm.VM, Hostname: s.machine.Name, PublicKey: s.spec.PublicKey, UserData: s.userData}
+	at, err := s.presumedSite(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The VM's own NICs count, since the class may have changed since the clone.
+	for _, nic := range vm.NICs {
+		if nic.DHCP {
+			continue
+		}
+		network, err := s.vcd.Network(ctx, at.VDCID, nic.Network)
+		if err != nil {
+			return nil, err
+		}
+		config.Subnets = append(config.Subnets, network.Subnets...)
+	}
+
+	keys, err := config.ExtraConfig()
+	if err != nil {
+		s.vcd.ForgetLookups() // the network may have gained a subnet
+		return nil, err
+	}
+	return s.vcd.SetExtraConfig(ctx, vm.VM, keys)
+}
+
+func (s *subject) powerOn(ctx context.Context, vm *held) (*spi.VM, error) {
+	return s.vcd.PowerOn(ctx, vm.VM)
+}
+
+// awaitAddress waits for VMware Tools to report what DHCP has given the guest.
+func (s *subject) awaitAddress(ctx context.Context, vm *held) (current *spi.VM, err error) {
+	err = wait.PollUntilContextCancel(ctx, addressPollGap, false, func(ctx context.Context) (_ bool, err error) {
+		current, err = s.vcd.VM(ctx, vm.ID)
+		return err == nil && len((&held{VM: current}).addresses()) > 0, err
+	})
+	return current, err
+}

@@ -1,0 +1,171 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
+)
+
+// clockSlack is how far VCD's clock may be behind ours.
+const clockSlack = 30 * time.Second
+
+// errGone is the answer, never a guess, that a Machine has no VM.
+var errGone = problemf(codes.NotFound, "the Machine has no VM")
+
+// subject is the Machine that a call is about.
+type subject struct {
+	*class
+	machine *v1alpha1.Machine
+	// placement is nil until one is recorded.
+	placement *placement
+}
+
+// held is a VM that is known to be the subject's.
+type held struct {
+	*spi.VM
+	// tagged is false only if the VM is known to lack its metadata.
+	tagged bool
+	// fromFork marks a VM that the fork made, which is left unmarked and unchanged.
+	fromFork bool
+}
+
+func (d *Driver) subject(machine *v1alpha1.Machine, machineClass *v1alpha1.MachineClass, secret *corev1.Secret) (*subject, error) {
+	p, err := placementOf(machine)
+	if err != nil {
+		return nil, err
+	}
+	c, err := d.open(machineClass, secret)
+	if err != nil {
+		return nil, err
+	}
+	return &subject{class: c, machine: machine, placement: p}, nil
+}
+
+// neverCloned reports whether no clone can have been requested for the Machine.
+func neverCloned(machine *v1alpha1.Machine) bool {
+	p, err := placementOf(machine)
+	return machine.Spec.ProviderID == "" && p == nil && err == nil
+}
+
+func (s *subject) owner() owner {
+	if s.placement != nil {
+		return s.placement.owner(s.object.Namespace)
+	}
+	return s.class.owner()
+}
+
+// providerID never lets a match by name replace an ID that the Machine has.
+func (s *subject) providerID(vm *held) string {
+	if id := s.machine.Spec.ProviderID; id != "" {
+		return id
+	}
+	return api.ProviderID(vm.ID)
+}
+
+// byProviderID returns the VM that the Machine's provider ID names, or errGone.
+func (s *subject) byProviderID(ctx context.Context) (*held, error) {
+	id, ourScheme := api.ParseProviderID(s.machine.Spec.ProviderID)
+	if !ourScheme {
+		return s.byForeignID(ctx, id)
+	}
+	vm, err := s.vcd.VM(ctx, id)
+	if errors.Is(err, spi.ErrForbidden) {
+		return nil, s.proveGone(ctx, id, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("read VM %s: %w", id, err)
+	}
+
+	// A copy has another ID, so here the description is enough and saves a request.
+	verdict := s.owner().judge(s.machine.Name, vm, nil)
+	if verdict != ours {
+		metadata, err := s.vcd.Metadata(ctx, id)
+		if err != nil {
+			return nil, fmt.Errorf("read the metadata of VM %q: %w", vm.Name, err)
+		}
+		verdict = s.owner().judge(s.machine.Name, vm, metadata)
+	}
+	if verdict == theirs || verdict == unmarked && (s.placement == nil || vm.Name != s.machine.Name) {
+		return nil, problemf(codes.FailedPrecondition, "the provider ID names VM %q, which is not marked as this Machine's in cluster %s and is left alone; %s", vm.Name, s.owner(), howToLetGo)
+	}
+	return &held{VM: vm, tagged: true}, nil
+}
+
+// claim sorts the VMs that bear the Machine's name. Its own come back with the
+// most advanced first; there are several only if VCD ran a clone request twice.
+func (s *subject) claim(ctx context.Context, named []*spi.VM) (own []*held, foreign *spi.VM, err error) {
+	for _, vm := range named {
+		metadata, err := s.vcd.Metadata(ctx, vm.ID)
+		if err != nil {
+			return nil, nil, fmt.Errorf("read the metadata of VM %q: %w", vm.Name, err)
+		}
+		verdict := s.owner().judge(s.machine.Name, vm, metadata)
+		if verdict == ours || verdict == unmarked && s.explains(vm) {
+			own = append(own, &held{VM: vm, tagged: s.owner().tagged(vm.ID, metadata)})
+		} else {
+			foreign = vm
+		}
+	}
+	slices.SortStableFunc(own, func(a, b *held) int { return b.progress() - a.progress() })
+	return own, foreign, nil
+}
+
+// explains covers a VCD that drops the description given at clone time: a VM
+// that appeared after the placement and was never started is that clone.
+func (s *subject) explains(vm *spi.VM) bool {
+	return s.placement != nil && vm.Name == s.machine.Name && !vm.Deployed && !vm.PoweredOn() &&
+		vm.Created.After(s.placement.Time.Add(-clockSlack))
+}
+
+func (h *held) progress() int {
+	switch {
+	case h.Unfinished():
+		return 0
+	case !h.tagged:
+		return 1
+	case !h.PoweredOn():
+		return 2
+	}
+	return 3
+}
+
+func (h *held) addresses() []corev1.NodeAddress {
+	var addresses []corev1.NodeAddress
+	for _, nic := range h.NICs {
+		if nic.Address.IsValid() {
+			addresses = append(addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: nic.Address.String()})
+		}
+	}
+	return addresses
+}
+
+// find returns the Machine's VM as it is now, or errGone. Without a provider ID
+// it does not wait for clones, so its errGone is no reason to let a Machine go.
+func (s *subject) find(ctx context.Context) (*held, error) {
+	if s.machine.Spec.ProviderID != "" {
+		return s.byProviderID(ctx)
+	}
+	if s.placement == nil {
+		return nil, errGone
+	}
+	vApp, err := s.vcd.VApp(ctx, s.placement.place())
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", s.placement, err)
+	}
+	own, _, err := s.claim(ctx, slices.DeleteFunc(vApp.Named(s.machine.Name), (*spi.VM).Unfinished))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(own) == 0:
+		return nil, errGone
+	}
+	return own[0], nil
+}
