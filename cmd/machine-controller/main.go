@@ -1,0 +1,96 @@
+// Command machine-controller gives a Gardener shoot its worker nodes on VMware Cloud Director.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/pflag"
+	cliflag "k8s.io/component-base/cli/flag"
+	"k8s.io/component-base/logs"
+	"k8s.io/klog/v2"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/version"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller"
+)
+
+const about = `machine-controller makes, watches and deletes the VMware Cloud Director VMs of the
+Machines in one namespace. It runs beside Gardener's machine-controller-manager.
+
+Usage:
+  machine-controller --control-kubeconfig FILE --target-kubeconfig FILE --namespace NAME [flags]
+
+It serves /healthz, /readyz, /metrics and /configz on --port.
+`
+
+const (
+	helpWidth = 110
+
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+func main() {
+	os.Exit(run(os.Args[1:]))
+}
+
+func run(args []string) int {
+	options := controller.NewOptions()
+	sections := options.Flags()
+	help := sections.FlagSet("other").BoolP("help", "h", false, "Print this help and exit.")
+	showVersion := sections.FlagSet("other").Bool("version", false, "Print the version and exit.")
+
+	if err := parse(sections, args); err != nil {
+		return fail(exitUsage, fmt.Errorf("%w (see --help)", err))
+	}
+	switch {
+	case *help:
+		fmt.Print(about)
+		cliflag.PrintSections(os.Stdout, sections, helpWidth)
+		return 0
+	case *showVersion:
+		fmt.Println("machine-controller", version.Get())
+		return 0
+	}
+
+	c, err := controller.NewController(options)
+	if err != nil {
+		return fail(exitUsage, err)
+	}
+
+	logs.InitLogs()
+	defer logs.FlushLogs()
+	klog.EnableContextualLogging(true)
+
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	if err := c.Run(ctx); err != nil {
+		klog.ErrorS(err, "Stopping")
+		return exitFailure
+	}
+	klog.InfoS("Stopping on a signal")
+	return 0
+}
+
+func parse(sections cliflag.NamedFlagSets, args []string) error {
+	flags := pflag.NewFlagSet("machine-controller", pflag.ContinueOnError)
+	flags.SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
+	for _, section := range sections.FlagSets {
+		flags.AddFlagSet(section)
+	}
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	if flags.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+	return nil
+}
+
+func fail(code int, err error) int {
+	fmt.Fprintln(os.Stderr, "machine-controller:", err)
+	return code
+}

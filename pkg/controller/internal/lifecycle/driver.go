@@ -1,0 +1,123 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/status"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
+)
+
+var errMachineDeleted = fmt.Errorf("the Machine is being deleted: %w", context.Canceled)
+
+// guardedDriver stands between the library and the driver. It ends calls with
+// the leadership, since the library's context never ends, and survives panics.
+type guardedDriver struct {
+	mcm.Driver
+	store *store.Store
+	// leading is set before the library starts.
+	leading context.Context
+
+	// creates maps the name of a Machine to what cancels its running create.
+	creates sync.Map
+}
+
+func guarded[Request, Response any](ctx context.Context, g *guardedDriver, req *Request, call func(context.Context, *Request) (*Response, error)) (resp *Response, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(g.leading, cancel)()
+
+	defer func() {
+		if cause := recover(); cause != nil {
+			klog.FromContext(ctx).Error(nil, "The driver panicked", "cause", cause, "stack", string(debug.Stack()))
+			resp, err = nil, status.Error(codes.Internal, "the driver panicked; this is a bug, and the controller's log has the details")
+		}
+		if g.leading.Err() != nil {
+			// An error would be written to the Machine and abort Gardener's reconcile, though the
+			// next leader carries on where this call stopped. The process is about to exit.
+			select {}
+		}
+	}()
+	return call(ctx, req)
+}
+
+// cancellable lets the deletion of a Machine end its create.
+func (g *guardedDriver) cancellable(ctx context.Context, name string) (_ context.Context, done func()) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	g.creates.Store(name, cancel)
+	// The deletion may have been seen before the line above.
+	if machine, err := g.store.Machines.Machines(g.store.Namespace).Get(name); err != nil || machine.DeletionTimestamp != nil {
+		cancel(errMachineDeleted)
+	}
+	return ctx, func() {
+		g.creates.Delete(name)
+		cancel(nil)
+	}
+}
+
+func (g *guardedDriver) cancelCreate(name string) {
+	if cancel, running := g.creates.Load(name); running {
+		cancel.(context.CancelCauseFunc)(errMachineDeleted)
+	}
+}
+
+// report repeats a failure as an Event. The library keeps an old message in the
+// Machine's status for as long as the new one resembles it.
+func (g *guardedDriver) report(ctx context.Context, machine *v1alpha1.Machine, reason string, err error) {
+	if err != nil && !errors.Is(context.Cause(ctx), errMachineDeleted) {
+		decoded, _ := status.FromError(err)
+		g.store.Event(machine, corev1.EventTypeWarning, reason, decoded.Message())
+	}
+}
+
+func (g *guardedDriver) CreateMachine(ctx context.Context, req *mcm.CreateMachineRequest) (*mcm.CreateMachineResponse, error) {
+	ctx, done := g.cancellable(ctx, req.Machine.Name)
+	defer done()
+	resp, err := guarded(ctx, g, req, g.Driver.CreateMachine)
+	g.report(ctx, req.Machine, "CreateFailed", err)
+	return resp, err
+}
+
+func (g *guardedDriver) InitializeMachine(ctx context.Context, req *mcm.InitializeMachineRequest) (*mcm.InitializeMachineResponse, error) {
+	ctx, done := g.cancellable(ctx, req.Machine.Name)
+	defer done()
+	resp, err := guarded(ctx, g, req, g.Driver.InitializeMachine)
+	g.report(ctx, req.Machine, "CreateFailed", err)
+	return resp, err
+}
+
+func (g *guardedDriver) GetMachineStatus(ctx context.Context, req *mcm.GetMachineStatusRequest) (*mcm.GetMachineStatusResponse, error) {
+	return guarded(ctx, g, req, g.Driver.GetMachineStatus)
+}
+
+func (g *guardedDriver) DeleteMachine(ctx context.Context, req *mcm.DeleteMachineRequest) (*mcm.DeleteMachineResponse, error) {
+	resp, err := guarded(ctx, g, req, g.Driver.DeleteMachine)
+	if req.Machine.DeletionTimestamp != nil {
+		g.report(ctx, req.Machine, "DeleteFailed", err)
+	}
+	return resp, err
+}
+
+// ListMachines lists nothing instead of failing, since the library stops its
+// sweep at the first error, and one broken class would shield all later ones.
+func (g *guardedDriver) ListMachines(ctx context.Context, req *mcm.ListMachinesRequest) (*mcm.ListMachinesResponse, error) {
+	resp, err := guarded(ctx, g, req, g.Driver.ListMachines)
+	if err != nil {
+		klog.FromContext(ctx).Error(err, "Skipping a class in this orphan sweep", "class", req.MachineClass.Name)
+		return &mcm.ListMachinesResponse{}, nil
+	}
+	return resp, nil
+}
+
+func (g *guardedDriver) GetVolumeIDs(ctx context.Context, req *mcm.GetVolumeIDsRequest) (*mcm.GetVolumeIDsResponse, error) {
+	return guarded(ctx, g, req, g.Driver.GetVolumeIDs)
+}

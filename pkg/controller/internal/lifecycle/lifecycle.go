@@ -1,0 +1,114 @@
+// Package lifecycle runs MCM's machine controller as a library. It creates,
+// watches, drains and deletes Machines, sweeps orphans and syncs Nodes.
+//
+// The library is mended from outside, through the driver, clients and informers
+// that it is given. Each such shim has a test that shows the library without
+// it, so that an upgrade tells when the shim can go.
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
+	machineinformers "github.com/gardener/machine-controller-manager/pkg/client/informers/externalversions/machine/v1alpha1"
+	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
+	library "github.com/gardener/machine-controller-manager/pkg/util/provider/machinecontroller"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machineutils"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/options"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/informers"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
+)
+
+const targetRetry = 2 * time.Second
+
+// Config is what the library runs on.
+type Config struct {
+	Settings options.MachineControllerConfiguration
+	Driver   mcm.Driver
+	Store    *store.Store
+	Control  kubernetes.Interface
+
+	Machines machineinformers.MachineInformer
+	Classes  machineinformers.MachineClassInformer
+	Secrets  coreinformers.SecretInformer
+	// TargetInformers is nil when running without a target cluster.
+	TargetInformers informers.SharedInformerFactory
+}
+
+// Lifecycle is the library with its shims.
+type Lifecycle struct {
+	config   Config
+	driver   *guardedDriver
+	machines *machineView
+}
+
+// New returns a Lifecycle that has not been started.
+func New(config Config) *Lifecycle {
+	return &Lifecycle{
+		config:   config,
+		driver:   &guardedDriver{Driver: config.Driver, store: config.Store},
+		machines: newMachineView(config.Machines),
+	}
+}
+
+// Start returns once the library is running. It cannot be stopped: its workers
+// outlive their stop channel, so the process must exit when ctx ends. Calls to
+// the driver do end with ctx. Only one Lifecycle can start in a process, since
+// the library registers its metrics globally.
+func (l *Lifecycle) Start(ctx context.Context) error {
+	c := l.config
+	targetVersion, err := l.awaitTarget(ctx)
+	if err != nil {
+		return err
+	}
+	l.driver.leading = ctx
+
+	// Left at zero, the library would set this from many workers without a lock.
+	exhaustedRetry := machineutils.RetryPeriod(c.Settings.ResourceExhaustedRetry.Duration)
+	if exhaustedRetry == 0 {
+		exhaustedRetry = machineutils.LongRetry
+	}
+	controller, err := library.NewController(c.Store.Namespace, c.Store.API, c.Control, c.Store.Target, l.driver,
+		c.TargetInformers, c.Secrets, classView{c.Classes}, l.machines, c.Store.EventRecorder,
+		c.Settings.SafetyOptions, c.Settings.NodeConditions, c.Settings.BootstrapTokenAuthExtraGroups, targetVersion, exhaustedRetry)
+	if err != nil {
+		return fmt.Errorf("set up MCM's machine controller: %w", err)
+	}
+
+	if c.TargetInformers != nil {
+		// The library does not wait for its Pod cache, and would drain a Node that seems empty.
+		c.TargetInformers.Start(ctx.Done())
+		c.TargetInformers.WaitForCacheSync(ctx.Done())
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	go controller.Run(int(c.Settings.ConcurrentNodeSyncs), ctx.Done())
+	return nil
+}
+
+// awaitTarget returns the shoot's version, or nil without a shoot. It waits
+// instead of failing, since a shoot's API server often starts after us.
+func (l *Lifecycle) awaitTarget(ctx context.Context) (version *semver.Version, err error) {
+	target := l.config.Store.Target
+	if target == nil {
+		return nil, nil
+	}
+	err = wait.PollUntilContextCancel(ctx, targetRetry, true, func(ctx context.Context) (bool, error) {
+		info, err := target.Discovery().ServerVersion()
+		if err != nil {
+			klog.FromContext(ctx).Error(err, "Waiting for the target cluster's API server")
+			return false, nil
+		}
+		version, err = semver.NewVersion(info.GitVersion)
+		return true, err
+	})
+	return version, err
+}

@@ -1,0 +1,59 @@
+package lifecycle
+
+import (
+	"slices"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+)
+
+// The library retries on fixed timers of 5 s to 10 minutes, and misses several
+// of the changes that would let it go on. These handlers wake it.
+
+// MachineChanged hurries a deletion along.
+func (l *Lifecycle) MachineChanged(before, after *v1alpha1.Machine) {
+	switch {
+	case after == nil:
+		l.driver.cancelCreate(before.Name)
+		return
+	case after.DeletionTimestamp == nil:
+		return
+	}
+	// The library will not delete a Machine while its create runs.
+	l.driver.cancelCreate(after.Name)
+
+	if before == nil {
+		return
+	}
+	// A step that waits repeats its description, and one that fails is not Processing; neither may spin.
+	was, is := before.Status.LastOperation, after.Status.LastOperation
+	stepDone := is.State == v1alpha1.MachineStateProcessing && is.Description != was.Description
+	if stepDone || before.Annotations[api.AnnotationVMGone] != after.Annotations[api.AnnotationVMGone] {
+		l.machines.requeue(after)
+	}
+}
+
+// ClassChanged retries the class's Machines. The library does so itself, but not those being deleted.
+func (l *Lifecycle) ClassChanged(before, after *v1alpha1.MachineClass) {
+	if after != nil && (before == nil || before.Generation != after.Generation) {
+		l.retryMachinesOf(after.Name)
+	}
+}
+
+// SecretChanged retries the Machines that the old data may have held up.
+func (l *Lifecycle) SecretChanged(before, after *corev1.Secret) {
+	l.retryMachinesOf(l.config.Store.ClassesAffectedBy(before, after)...)
+}
+
+func (l *Lifecycle) retryMachinesOf(classes ...string) {
+	if len(classes) == 0 {
+		return
+	}
+	for _, machine := range l.config.Store.CachedMachines() {
+		if slices.Contains(classes, machine.Spec.Class.Name) && machine.Status.CurrentStatus.Phase != v1alpha1.MachineRunning {
+			l.machines.requeue(machine)
+		}
+	}
+}

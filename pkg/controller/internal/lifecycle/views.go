@@ -1,0 +1,92 @@
+package lifecycle
+
+import (
+	"sync"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	machineinformers "github.com/gardener/machine-controller-manager/pkg/client/informers/externalversions/machine/v1alpha1"
+	machinelisters "github.com/gardener/machine-controller-manager/pkg/client/listers/machine/v1alpha1"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
+)
+
+// view changes what the library gets from a cache, and leaves the cache as it
+// is. Returning nil hides an object.
+type view[T any] struct {
+	cache.Indexer
+	show func(cached *T) *T
+}
+
+func (v view[T]) GetByKey(key string) (any, bool, error) {
+	cached, exists, err := v.Indexer.GetByKey(key)
+	if !exists || err != nil {
+		return cached, exists, err
+	}
+	shown := v.show(cached.(*T))
+	return shown, shown != nil, nil
+}
+
+// classView gives every class a complete nodeTemplate. Without one the library
+// panics after a create or delete; with a partial one it does neither.
+type classView struct {
+	machineinformers.MachineClassInformer
+}
+
+func (c classView) Lister() machinelisters.MachineClassLister {
+	return machinelisters.NewMachineClassLister(view[v1alpha1.MachineClass]{c.Informer().GetIndexer(), func(cached *v1alpha1.MachineClass) *v1alpha1.MachineClass {
+		shown := *cached
+		shown.NodeTemplate, _ = store.CompleteNodeTemplate(cached)
+		return &shown
+	}})
+}
+
+// machineView is the Machine informer as the library sees it.
+type machineView struct {
+	cache.SharedIndexInformer
+
+	mu       sync.Mutex
+	handlers []cache.ResourceEventHandler
+}
+
+func newMachineView(machines machineinformers.MachineInformer) *machineView {
+	return &machineView{SharedIndexInformer: machines.Informer()}
+}
+
+func (m *machineView) Informer() cache.SharedIndexInformer { return m }
+
+// Lister hands out copies. The library edits a cached Machine during in-place
+// updates, and Store.Annotate edits the one that the driver is called with.
+func (m *machineView) Lister() machinelisters.MachineLister {
+	return machinelisters.NewMachineLister(view[v1alpha1.Machine]{m.GetIndexer(), (*v1alpha1.Machine).DeepCopy})
+}
+
+// AddEventHandler unwraps tombstones, on which one of the library's handlers panics.
+func (m *machineView) AddEventHandler(handler cache.ResourceEventHandler) (cache.ResourceEventHandlerRegistration, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.handlers = append(m.handlers, handler)
+	return m.SharedIndexInformer.AddEventHandler(withoutTombstones{handler})
+}
+
+type withoutTombstones struct {
+	cache.ResourceEventHandler
+}
+
+func (h withoutTombstones) OnDelete(deleted any) {
+	h.ResourceEventHandler.OnDelete(queue.LastState(deleted))
+}
+
+// requeue makes the library look at a Machine now. Its queues are private, but
+// it reacts to a change of generation.
+func (m *machineView) requeue(machine *v1alpha1.Machine) {
+	changed := *machine
+	changed.Generation++
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, handler := range m.handlers {
+		handler.OnUpdate(machine, &changed)
+	}
+}

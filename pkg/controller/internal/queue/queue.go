@@ -1,0 +1,97 @@
+// Package queue is the workqueue runner that all of our loops share.
+package queue
+
+import (
+	"context"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/klog/v2"
+)
+
+const (
+	firstRetry = time.Second
+	maxRetry   = 5 * time.Minute
+)
+
+// Reconciler brings the thing behind a key to its wanted state. After an error
+// the key is retried with back-off; otherwise after again, if that is not zero.
+type Reconciler[K comparable] func(ctx context.Context, key K) (again time.Duration, err error)
+
+// Runner feeds keys to a Reconciler, never one key to two workers at once.
+type Runner[K comparable] struct {
+	name      string
+	workers   int
+	reconcile Reconciler[K]
+	queue     workqueue.TypedRateLimitingInterface[K]
+}
+
+// New returns a Runner. Its name appears in logs, and in the workqueue metrics after "vcd_".
+func New[K comparable](name string, workers int, reconcile Reconciler[K]) *Runner[K] {
+	return &Runner[K]{
+		name:      name,
+		workers:   workers,
+		reconcile: reconcile,
+		queue: workqueue.NewTypedRateLimitingQueueWithConfig(
+			workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, maxRetry),
+			workqueue.TypedRateLimitingQueueConfig[K]{Name: "vcd_" + name},
+		),
+	}
+}
+
+// Add asks for the key to be reconciled now.
+func (r *Runner[K]) Add(key K) { r.queue.Add(key) }
+
+// Run works until ctx ends, and returns once every worker has.
+func (r *Runner[K]) Run(ctx context.Context) {
+	ctx = klog.NewContext(ctx, klog.FromContext(ctx).WithValues("loop", r.name))
+	context.AfterFunc(ctx, r.queue.ShutDown)
+
+	var workers sync.WaitGroup
+	for range r.workers {
+		workers.Go(func() {
+			for r.next(ctx) {
+			}
+		})
+	}
+	workers.Wait()
+}
+
+func (r *Runner[K]) next(ctx context.Context) bool {
+	key, shutDown := r.queue.Get()
+	if shutDown {
+		return false
+	}
+	defer r.queue.Done(key)
+	if ctx.Err() != nil {
+		return false
+	}
+
+	logger := klog.FromContext(ctx).WithValues("key", key)
+	again, err := r.safely(klog.NewContext(ctx, logger), key)
+	switch {
+	case ctx.Err() != nil:
+	case err != nil:
+		logger.Error(err, "Reconcile failed, and will be retried", "retries", r.queue.NumRequeues(key))
+		r.queue.AddRateLimited(key)
+	default:
+		r.queue.Forget(key)
+		if again > 0 {
+			r.queue.AddAfter(key, again)
+		}
+	}
+	return true
+}
+
+// safely keeps one bad object from taking the whole cluster's controller down.
+func (r *Runner[K]) safely(ctx context.Context, key K) (again time.Duration, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return r.reconcile(ctx, key)
+}

@@ -1,0 +1,115 @@
+package controller
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/constants"
+	mcmoptions "github.com/gardener/machine-controller-manager/pkg/util/provider/app/options"
+	"github.com/spf13/pflag"
+	cliflag "k8s.io/component-base/cli/flag"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
+)
+
+// Options are the settings of a Controller, all of which are flags.
+type Options struct {
+	mcm            *mcmoptions.MCServer
+	controllers    []string
+	diskDetachWait time.Duration
+	maxOrphans     int
+
+	flags cliflag.NamedFlagSets
+}
+
+// NewOptions returns the defaults.
+func NewOptions() *Options {
+	o := &Options{mcm: mcmoptions.NewMCServer()}
+
+	ours := o.flags.FlagSet("VCD provider")
+	ours.StringSliceVar(&o.controllers, "controllers", []string{"*"},
+		"Our loops to run beside MCM's machine controller: '*' for all, 'name' for one, '-name' to leave one out. The loops are "+strings.Join(loopNames, ", ")+".")
+	ours.DurationVar(&o.diskDetachWait, "disk-detach-wait", time.Minute,
+		"How long the CSI driver gets to detach named disks from a running VM that is to be deleted. Then the VM is powered off and they are detached for it.")
+	ours.IntVar(&o.maxOrphans, "max-orphan-deletions", 10,
+		"The most VMs without a Machine that one sweep of a VDC may delete. If it finds more, it deletes none.")
+
+	theirs := pflag.NewFlagSet("mcm", pflag.ContinueOnError)
+	o.mcm.AddFlags(theirs)
+	theirs.Lookup("v").Usage = "Log verbosity. 2 adds each step of making a VM; 4 adds a line for each VCD request, without credentials or bodies."
+	for _, section := range helpSections {
+		o.flags.FlagSet(section.title)
+	}
+	theirs.VisitAll(func(flag *pflag.Flag) { o.flags.FlagSet(sectionOf(flag.Name)).AddFlag(flag) })
+	return o
+}
+
+// Flags returns the flags, in the sections of --help.
+func (o *Options) Flags() cliflag.NamedFlagSets { return o.flags }
+
+// helpSections sort MCM's flags by the beginnings of their names. The last takes the rest.
+var helpSections = []struct {
+	title    string
+	prefixes []string
+}{
+	{"clusters", []string{"control-kubeconfig", "target-kubeconfig", "namespace", "kube-api-", "min-resync-"}},
+	{"machines", []string{"machine-", "node-", "bootstrap-", "resource-", "concurrent-"}},
+	{"leader election", []string{"leader-"}},
+	{"debugging", []string{"v", "log-", "address", "port", "profiling", "contention-"}},
+	{"other", []string{""}},
+}
+
+func sectionOf(flag string) (title string) {
+	for _, section := range helpSections {
+		title = section.title
+		if slices.ContainsFunc(section.prefixes, func(prefix string) bool { return strings.HasPrefix(flag, prefix) }) {
+			break
+		}
+	}
+	return title
+}
+
+func (o *Options) validate() error {
+	errs := []error{o.mcm.Validate()}
+	for _, entry := range o.controllers {
+		if entry != "*" && !slices.Contains(loopNames, strings.TrimPrefix(entry, "-")) {
+			errs = append(errs, fmt.Errorf("--controllers: there is no loop %q; the loops are %s", strings.TrimPrefix(entry, "-"), strings.Join(loopNames, ", ")))
+		}
+	}
+	if o.diskDetachWait < 0 {
+		errs = append(errs, errors.New("--disk-detach-wait must not be negative"))
+	}
+	if o.maxOrphans < 0 {
+		errs = append(errs, errors.New("--max-orphan-deletions must not be negative"))
+	}
+	if o.mcm.Namespace == "" {
+		errs = append(errs, errors.New("--namespace must name the namespace of the Machines"))
+	}
+	return errors.Join(errs...)
+}
+
+// enabled reads --controllers as kube-controller-manager does, except that a
+// list of exclusions alone means all the others, as its author surely did.
+func (o *Options) enabled(loop string) bool {
+	if slices.Contains(o.controllers, "-"+loop) {
+		return false
+	}
+	onlyExclusions := len(o.controllers) > 0 && !slices.ContainsFunc(o.controllers, func(entry string) bool { return !strings.HasPrefix(entry, "-") })
+	return onlyExclusions || slices.Contains(o.controllers, "*") || slices.Contains(o.controllers, loop)
+}
+
+func (o *Options) hasTarget() bool {
+	return o.mcm.TargetKubeconfig != constants.TargetKubeconfigDisabledValue
+}
+
+func (o *Options) driverOptions() driver.Options {
+	return driver.Options{
+		CreationTimeout: o.mcm.SafetyOptions.MachineCreationTimeout.Duration,
+		DiskDetachWait:  o.diskDetachWait,
+		MaxOrphans:      o.maxOrphans,
+		AwaitAddress:    !o.hasTarget(),
+	}
+}
