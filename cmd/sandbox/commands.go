@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/demo"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
+)
+
+const upHints = `
+The sandbox is ready; Ctrl-C stops it. In another terminal, at the root of the checkout:
+
+  . %[1]s
+  seed()  { "$KUBECTL" --kubeconfig %[2]s "$@"; }
+  shoot() { "$KUBECTL" --kubeconfig %[3]s "$@"; }
+
+  seed apply -f %[4]s -f kubernetes/machine-class.yaml -f kubernetes/machine-deployment.yaml
+  seed get machines --watch
+  shoot get nodes -o wide
+  seed scale machinedeployment workers --replicas=5
+  curl --cacert "$VCD_CA_FILE" "$VCD_URL/sim/vms"
+  tail -f %[5]s
+`
+
+const vcdHints = `A simulated VCD listens at %s; Ctrl-C stops it.
+Log in to org %s as %s, with password %s. Or try:
+
+  . %s
+  curl --cacert "$VCD_CA_FILE" "$VCD_URL/api/versions"
+`
+
+func up(ctx context.Context, o sandbox.Options) error {
+	s, err := sandbox.Start(ctx, o)
+	if err != nil {
+		return err
+	}
+	path := func(name string) string { return sandbox.ShellWord(s.Path(name)) }
+	fmt.Printf(upHints, path(sandbox.EnvFile), path(sandbox.ControlKubeconfig), path(sandbox.TargetKubeconfig),
+		path(sandbox.SecretFile), sandbox.ShellWord(string(s.Controller.LogFile)))
+	<-ctx.Done()
+	return s.Stop()
+}
+
+func vcd(ctx context.Context, o sandbox.Options) error {
+	s, err := sandbox.StartVCD(o)
+	if err != nil {
+		return err
+	}
+	fmt.Printf(vcdHints, s.VCDURL, vcdsim.Org, vcdsim.User, vcdsim.Password, sandbox.ShellWord(s.Path(sandbox.EnvFile)))
+	<-ctx.Done()
+	return s.Stop()
+}
+
+func playDemo(ctx context.Context, o sandbox.Options) error {
+	s, err := sandbox.Start(ctx, o)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("VCD is simulated, at %g times the speed of a real one.\n", o.Speed)
+	if err := errors.Join(demo.Play(ctx, s, o.Progress), s.Stop()); err != nil {
+		return err
+	}
+	fmt.Println("\nDone, and everything has been stopped. `make sandbox` leaves this world running for you to try.")
+	return nil
+}
+
+func prepare(ctx context.Context, o sandbox.Options) error { return sandbox.Prepare(ctx, o.Progress) }

@@ -1,0 +1,49 @@
+package demo
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+const columns = "%6s  %-20s %-12s %-28s %s\n"
+
+// board prints a row whenever it changes. It only ever appends, so it reads the same in a terminal
+// and in a log.
+type board struct {
+	out    io.Writer
+	began  time.Time
+	headed bool
+	shown  map[string]row
+}
+
+func newBoard(out io.Writer) *board { return &board{out: out} }
+
+// begin starts a new table with a new clock.
+func (b *board) begin() { b.began, b.headed = time.Now(), false }
+
+func (b *board) show(w world) {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(b.shown)), maps.Keys(w.rows))
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		if w.rows[name] != b.shown[name] {
+			b.print(name, w.rows[name])
+		}
+	}
+	b.shown = w.rows
+}
+
+func (b *board) print(name string, r row) {
+	if !b.headed {
+		fmt.Fprintf(b.out, columns, "TIME", "NAME", "MACHINE", "VM", "NODE")
+		b.headed = true
+	}
+	const none = "-"
+	elapsed := fmt.Sprintf("%.1fs", time.Since(b.began).Seconds())
+	vm := strings.TrimSpace(r.vm + " " + r.template)
+	fmt.Fprintf(b.out, columns, elapsed, name, cmp.Or(r.machine, none), cmp.Or(vm, none), cmp.Or(r.node, none))
+}

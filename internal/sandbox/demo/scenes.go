@@ -1,0 +1,77 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
+	samples "github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/kubernetes"
+)
+
+// The names and the size in the sample manifests, and the class that the demo adds.
+const (
+	pool       = "workers"
+	replicas   = 3
+	firstClass = "vcd-small"
+	nextClass  = "vcd-small-v2"
+)
+
+func scenes() []scene {
+	return []scene{{
+		title:   "Scale a pool from 0 to 3",
+		act:     applySamples,
+		settled: func(w world) bool { return w.serves(replicas, vcdsim.Template) },
+		outcome: "3 Machines are Running, each with its VM and a Ready Node.",
+	}, {
+		title:   "Roll it to a class with a newer image, one machine at a time",
+		act:     roll,
+		settled: func(w world) bool { return w.serves(replicas, vcdsim.NextTemplate) },
+		outcome: "all 3 run " + vcdsim.NextTemplate + ", and the old VMs are gone.",
+	}, {
+		title: "Scale it to 0",
+		act: func(ctx context.Context, st *stage) error {
+			return st.kubectl(ctx, "scale", "machinedeployment", pool, "--replicas=0")
+		},
+		settled: func(w world) bool { return len(w.rows) == 0 },
+		outcome: "no Machine, VM or Node is left.",
+	}, {
+		title:   "Delete the pool and its classes",
+		act:     deleteAll,
+		settled: func(w world) bool { return len(w.rows)+w.vApps+w.pools+w.classes == 0 },
+		outcome: "VCD is empty: no VM and no vApp.",
+	}}
+}
+
+func applySamples(ctx context.Context, st *stage) error {
+	class, classErr := st.sandbox.Sample("machine-class.yaml")
+	deployment, deploymentErr := st.sandbox.Sample("machine-deployment.yaml")
+	if err := errors.Join(classErr, deploymentErr); err != nil {
+		return err
+	}
+	return st.kubectl(ctx, "apply", "-f", st.sandbox.Path(sandbox.SecretFile), "-f", class, "-f", deployment)
+}
+
+func roll(ctx context.Context, st *stage) error {
+	sample, err := samples.Files.ReadFile("machine-class.yaml")
+	if err != nil {
+		return err
+	}
+	path := st.sandbox.Path("machine-class-v2.yaml")
+	next := strings.NewReplacer(firstClass, nextClass, vcdsim.Template, vcdsim.NextTemplate).Replace(string(sample))
+	if err := os.WriteFile(path, []byte(next), 0o600); err != nil {
+		return err
+	}
+	if err := st.kubectl(ctx, "apply", "-f", path); err != nil {
+		return err
+	}
+	patch := fmt.Sprintf(`{"spec":{"template":{"spec":{"class":{"name":%q}}}}}`, nextClass)
+	return st.kubectl(ctx, "patch", "machinedeployment", pool, "--type=merge", "-p", patch)
+}
+
+func deleteAll(ctx context.Context, st *stage) error {
+	return st.kubectl(ctx, "delete", "--wait=false", "machinedeployment/"+pool, "machineclass/"+firstClass, "machineclass/"+nextClass)
+}

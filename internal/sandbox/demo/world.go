@@ -1,0 +1,87 @@
+package demo
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	machinev1 "github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/state"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
+)
+
+const nodeReady = "Ready"
+
+// world is one look at the seed, VCD and the shoot.
+type world struct {
+	// rows are by the name that a Machine shares with its VM and its Node.
+	rows                       map[string]row
+	vms, vApps, pools, classes int
+}
+
+// row is how a Machine, its VM and its Node stand. A field is empty for one that does not exist.
+type row struct {
+	machine      string
+	vm, template string
+	node         string
+}
+
+func observe(ctx context.Context, s *sandbox.Sandbox) (world, error) {
+	seed, all := s.Machines.MachineV1alpha1(), metav1.ListOptions{}
+	machines, machinesErr := seed.Machines(s.Namespace).List(ctx, all)
+	pools, poolsErr := seed.MachineDeployments(s.Namespace).List(ctx, all)
+	classes, classesErr := seed.MachineClasses(s.Namespace).List(ctx, all)
+	nodes, nodesErr := s.Target.CoreV1().Nodes().List(ctx, all)
+	if err := errors.Join(machinesErr, poolsErr, classesErr, nodesErr); err != nil {
+		return world{}, err
+	}
+	vms := s.VCD.VMs()
+	return world{
+		rows: join(machines.Items, vms, nodes.Items),
+		vms:  len(vms), vApps: len(s.VCD.VApps()), pools: len(pools.Items), classes: len(classes.Items),
+	}, nil
+}
+
+func join(machines []machinev1.Machine, vms []vcdsim.VM, nodes []corev1.Node) map[string]row {
+	rows := map[string]row{}
+	for _, machine := range machines {
+		rows[machine.Name] = row{machine: cmp.Or(string(machine.Status.CurrentStatus.Phase), "Creating")}
+	}
+	for _, vm := range vms {
+		r := rows[vm.Name]
+		r.vm, r.template = vm.Status, vm.Template
+		rows[vm.Name] = r
+	}
+	for _, node := range nodes {
+		r := rows[node.Name]
+		r.node = describe(&node)
+		rows[node.Name] = r
+	}
+	return rows
+}
+
+func describe(node *corev1.Node) string {
+	text := "NotReady"
+	if state.NodeReadiness(node) == corev1.ConditionTrue {
+		text = nodeReady
+	}
+	if node.Spec.Unschedulable {
+		text += ", cordoned"
+	}
+	return text
+}
+
+// serves reports whether there are exactly count machines, each in service on the given template.
+func (w world) serves(count int, template string) bool {
+	inService := row{machine: string(machinev1.MachineRunning), vm: "POWERED_ON", template: template, node: nodeReady}
+	for _, r := range w.rows {
+		if r != inService {
+			return false
+		}
+	}
+	return len(w.rows) == count && w.vms == count
+}

@@ -1,0 +1,181 @@
+package guest
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/informers"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/cluster/clustertest"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/loop"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/state"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
+)
+
+// hypervisor lists VMs as the simulator does, but lets a spec give them any NIC and guestinfo.
+type hypervisor struct {
+	mu  sync.Mutex
+	vms map[string]vcdsim.VM
+}
+
+func (h *hypervisor) list() []vcdsim.VM {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Collect(maps.Values(h.vms))
+}
+
+// boot starts the VM of that name, whose guest brings the token.
+func (h *hypervisor) boot(name, token string) {
+	h.edit(name, func(vm *vcdsim.VM) {
+		boots := vm.Boots + 1
+		*vm = goodVM(replace("Worker-1", name), set(userDataKey, "#!/bin/sh\njoin "+token))
+		vm.Name, vm.ID, vm.Status, vm.Boots = name, "urn:vcloud:vm:"+name, "POWERED_ON", boots
+		vm.CPUs, vm.MemoryMiB = 4, 8192
+	})
+}
+
+func (h *hypervisor) edit(name string, c change) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	vm := h.vms[name]
+	c(&vm)
+	h.vms[name] = vm
+}
+
+func errorOf[T any](get func() (T, error)) func() error {
+	return func() error { _, err := get(); return err }
+}
+
+var _ = Describe("The guests of a real API server", Ordered, ContinueOnFailure, func() {
+	var (
+		core coreclient.CoreV1Interface
+		vms  = &hypervisor{vms: map[string]vcdsim.VM{}}
+		log  = gbytes.NewBuffer()
+		ctx  = context.Background()
+	)
+	issue := func(token string) {
+		GinkgoHelper()
+		Expect(core.Secrets(metav1.NamespaceSystem).Create(ctx, &corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Name: "bootstrap-token-" + token[:6]},
+			Type:       corev1.SecretTypeBootstrapToken,
+			StringData: map[string]string{"token-id": token[:6], "token-secret": token[7:], "usage-bootstrap-authentication": "true"},
+		}, metav1.CreateOptions{})).Error().NotTo(HaveOccurred())
+	}
+	node := func(name string) func() (*corev1.Node, error) {
+		return func() (*corev1.Node, error) { return core.Nodes().Get(ctx, name, metav1.GetOptions{}) }
+	}
+	beNotFound := MatchError(apierrors.IsNotFound, "IsNotFound")
+	beReady := WithTransform(state.NodeReadiness, Equal(corev1.ConditionTrue))
+	beUnknown := WithTransform(state.NodeReadiness, Equal(corev1.ConditionUnknown))
+
+	BeforeAll(func() {
+		server := clustertest.Start(ctx)
+		core = server.Client.CoreV1()
+		Expect(AllowJoining(ctx, server.Client)).To(Succeed())
+		issue(token)
+		shoot := Shoot{Config: server.Config, Client: server.Client, Informers: informers.NewSharedInformerFactory(server.Client, 0)}
+		fleet, err := NewFleet(vms.list, shoot, slog.New(slog.NewTextHandler(log, nil)))
+		Expect(err).NotTo(HaveOccurred())
+		stop, err := loop.Start(ctx, shoot.Informers, fleet.Run)
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(stop)
+	})
+
+	It("register a Node that describes the VM", func() {
+		vms.boot("plain", token)
+
+		Eventually(node("plain")).Should(beReady)
+		Expect(node("plain")()).To(And(
+			HaveField("Spec.ProviderID", "vmware-cloud-director://urn:vcloud:vm:plain"),
+			HaveField("Status.Addresses", ContainElement(corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: "10.1.0.5"})),
+			HaveField("Status.Capacity", WithTransform(func(c corev1.ResourceList) string { return fmt.Sprint(c.Cpu(), c.Memory()) }, Equal("4 8Gi"))),
+		))
+	})
+
+	It("keep trying while the token is refused, and never log it", func() {
+		const late = "late00.0123456789abcdef"
+		vms.boot("early", late)
+		Eventually(log).Should(gbytes.Say(`key=early reason="register the Node: Unauthorized`))
+		Expect(errorOf(node("early"))()).To(beNotFound)
+
+		issue(late)
+
+		Eventually(node("early")).Should(beReady)
+		Expect(log.Contents()).NotTo(ContainSubstring(late))
+	})
+
+	It("register nothing without working user data, and say why", func() {
+		vms.boot("broken", "<<BOOTSTRAP_TOKEN>>")
+
+		Eventually(log).Should(gbytes.Say("cannot join.*vm=broken.*was not filled in"))
+		Consistently(errorOf(node("broken"))).Should(beNotFound)
+	})
+
+	DescribeTable("turn Unknown, and Ready again after a boot without a valid token",
+		func(name string, stop change) {
+			vms.boot(name, token)
+			Eventually(node(name)).Should(beReady)
+			before, err := node(name)()
+			Expect(err).NotTo(HaveOccurred())
+
+			vms.edit(name, stop)
+			Eventually(node(name)).Should(beUnknown)
+
+			vms.boot(name, "gone00.0123456789abcdef")
+			Eventually(node(name)).Should(And(beReady, Not(HaveField("Status.NodeInfo.BootID", before.Status.NodeInfo.BootID))))
+		},
+		Entry("when powered off", "stopped", change(func(vm *vcdsim.VM) { vm.Status = "POWERED_OFF" })),
+		Entry("when hung", "hung", change(func(vm *vcdsim.VM) { vm.Hung = true })),
+	)
+
+	It("stay Ready through a quick reset", func() {
+		vms.boot("reset", token)
+		Eventually(node("reset")).Should(beReady)
+
+		vms.boot("reset", token)
+
+		Consistently(node("reset"), grace+time.Second).Should(beReady)
+	})
+
+	It("run and finish pods only while they run themselves", func() {
+		pods := core.Pods(metav1.NamespaceDefault)
+		pod := func() (*corev1.Pod, error) { return pods.Get(ctx, "app", metav1.GetOptions{}) }
+		Expect(pods.Create(ctx, &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Name: "app"},
+			Spec:       corev1.PodSpec{NodeName: "busy", Containers: []corev1.Container{{Name: "app", Image: "app"}}},
+		}, metav1.CreateOptions{})).NotTo(Satisfy(state.PodReady))
+		vms.boot("busy", token)
+		Eventually(pod).Should(And(Satisfy(state.PodReady), HaveField("Status.Phase", corev1.PodRunning)))
+
+		vms.edit("busy", func(vm *vcdsim.VM) { vm.Hung = true })
+		Eventually(pod).ShouldNot(Satisfy(state.PodReady))
+		Expect(pods.Delete(ctx, "app", metav1.DeleteOptions{})).To(Succeed())
+		Consistently(pod).ShouldNot(BeNil())
+
+		vms.boot("busy", token)
+		Eventually(errorOf(pod)).Should(beNotFound)
+	})
+
+	It("join 500 at once", func() {
+		for i := range 500 {
+			vms.boot(fmt.Sprintf("many-%d", i), token)
+		}
+		Eventually(func() (joined []corev1.Node, err error) {
+			nodes, err := core.Nodes().List(ctx, metav1.ListOptions{})
+			return slices.DeleteFunc(nodes.Items, func(n corev1.Node) bool { return !strings.HasPrefix(n.Name, "many-") }), err
+		}).WithPolling(500 * time.Millisecond).Should(HaveLen(500))
+	})
+})

@@ -1,0 +1,174 @@
+package guest
+
+import (
+	"context"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/rest"
+)
+
+// providerIDScheme is what VMware's cloud controller puts before a VM's URN.
+const providerIDScheme = "vmware-cloud-director://"
+
+// AllowJoining lets whoever holds a bootstrap token register a Node. A real kubelet first trades the
+// token for a certificate, but there is no one here to sign it.
+func AllowJoining(ctx context.Context, shoot kubernetes.Interface) error {
+	name := metav1.ObjectMeta{Name: "sandbox:guests"}
+	role := &rbacv1.ClusterRole{
+		ObjectMeta: name,
+		Rules:      []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"create"}}},
+	}
+	if _, err := shoot.RbacV1().ClusterRoles().Create(ctx, role, metav1.CreateOptions{}); err != nil {
+		return err
+	}
+	_, err := shoot.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
+		ObjectMeta: name,
+		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name},
+		// The group of every bootstrap token; Gardener asks for no other.
+		Subjects: []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: "system:bootstrappers"}},
+	}, metav1.CreateOptions{})
+	return err
+}
+
+// reconcileNode writes a Node when its guest has booted and when it has stopped. In between, a test
+// may give the Node any condition, and it stays.
+func (f *Fleet) reconcileNode(ctx context.Context, b *boot) error {
+	if b.ended.Load() {
+		return f.lose(ctx, b)
+	}
+	if err := f.register(ctx, b); err != nil {
+		return fmt.Errorf("register the Node: %w", err)
+	}
+	f.log.Info("Guest joined", "vm", b.vm.Name, "node", b.host.name, "address", b.host.addresses[0])
+
+	f.mu.Lock()
+	f.joinedAs[b.vm.ID] = b.host.instanceID
+	f.kubelets[b.host.name] = b
+	f.mu.Unlock()
+	for _, pod := range f.podsOn(b.host.name) {
+		f.podChanged(pod)
+	}
+	return nil
+}
+
+func (f *Fleet) register(ctx context.Context, b *boot) error {
+	registrar, err := f.registrar(b)
+	if err != nil {
+		return err
+	}
+	node := b.newNode()
+	// The API server checks the token and its rights before it looks for the name.
+	if _, err := registrar.Nodes().Create(ctx, node, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+
+	nodes := f.shoot.Client.CoreV1().Nodes()
+	if node, err = nodes.Get(ctx, node.Name, metav1.GetOptions{}); err != nil {
+		return err
+	}
+	b.report(&node.Status)
+	_, err = nodes.UpdateStatus(ctx, node, metav1.UpdateOptions{})
+	return err
+}
+
+func (f *Fleet) registrar(b *boot) (coreclient.CoreV1Interface, error) {
+	if b.host.token == "" {
+		return f.shoot.Client.CoreV1(), nil
+	}
+	config := rest.AnonymousClientConfig(f.shoot.Config)
+	config.BearerToken = b.host.token
+	return coreclient.NewForConfig(config)
+}
+
+// lose does what the node lifecycle controller does when heartbeats stop, unless a later boot has
+// taken the Node over.
+func (f *Fleet) lose(ctx context.Context, b *boot) error {
+	if b.host.name == "" {
+		return nil
+	}
+	nodes := f.shoot.Client.CoreV1().Nodes()
+	node, err := nodes.Get(ctx, b.host.name, metav1.GetOptions{})
+	if err != nil || node.Status.NodeInfo.BootID != b.id {
+		return err
+	}
+	for _, c := range healthyConditions() {
+		c.Status, c.Reason, c.Message = corev1.ConditionUnknown, "NodeStatusUnknown", "The guest has stopped reporting."
+		setCondition(&node.Status, c)
+	}
+	if _, err := nodes.UpdateStatus(ctx, node, metav1.UpdateOptions{}); err != nil {
+		return err
+	}
+	return f.losePods(ctx, node.Name)
+}
+
+func (b *boot) newNode() *corev1.Node {
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: b.host.name, Labels: map[string]string{
+			corev1.LabelHostname:   b.host.name,
+			corev1.LabelOSStable:   "linux",
+			corev1.LabelArchStable: "amd64",
+		}},
+		Spec: corev1.NodeSpec{ProviderID: providerIDScheme + b.vm.ID},
+	}
+	b.report(&node.Status)
+	return node
+}
+
+// report fills in the kubelet's part of a Node's status.
+func (b *boot) report(status *corev1.NodeStatus) {
+	if status.Capacity == nil {
+		status.Capacity = corev1.ResourceList{}
+	}
+	status.Capacity[corev1.ResourceCPU] = *resource.NewQuantity(int64(b.vm.CPUs), resource.DecimalSI)
+	status.Capacity[corev1.ResourceMemory] = *resource.NewQuantity(b.vm.MemoryMiB<<20, resource.BinarySI)
+	status.Capacity[corev1.ResourcePods] = *resource.NewQuantity(110, resource.DecimalSI)
+	status.Allocatable = status.Capacity.DeepCopy()
+
+	status.Addresses = nil
+	for _, address := range b.host.addresses {
+		status.Addresses = append(status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: address.String()})
+	}
+	status.Addresses = append(status.Addresses, corev1.NodeAddress{Type: corev1.NodeHostName, Address: b.host.name})
+
+	status.NodeInfo = corev1.NodeSystemInfo{
+		BootID:          b.id,
+		OSImage:         b.vm.Template,
+		OperatingSystem: "linux",
+		Architecture:    "amd64",
+		KubeletVersion:  "v1.34.0-simulated",
+	}
+	for _, c := range healthyConditions() {
+		setCondition(status, c)
+	}
+}
+
+func healthyConditions() []corev1.NodeCondition {
+	return []corev1.NodeCondition{
+		{Type: corev1.NodeMemoryPressure, Status: corev1.ConditionFalse, Reason: "KubeletHasSufficientMemory"},
+		{Type: corev1.NodeDiskPressure, Status: corev1.ConditionFalse, Reason: "KubeletHasNoDiskPressure"},
+		{Type: corev1.NodePIDPressure, Status: corev1.ConditionFalse, Reason: "KubeletHasSufficientPID"},
+		{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady"},
+	}
+}
+
+func setCondition(status *corev1.NodeStatus, c corev1.NodeCondition) {
+	c.LastHeartbeatTime, c.LastTransitionTime = metav1.Now(), metav1.Now()
+	for i, old := range status.Conditions {
+		if old.Type != c.Type {
+			continue
+		}
+		if old.Status == c.Status {
+			c.LastTransitionTime = old.LastTransitionTime
+		}
+		status.Conditions[i] = c
+		return
+	}
+	status.Conditions = append(status.Conditions, c)
+}

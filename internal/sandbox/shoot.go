@@ -1,0 +1,41 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"k8s.io/client-go/informers"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/guest"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/loop"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/standin"
+)
+
+// populateShoot runs the guests and the stand-ins until Stop. ctx bounds their start only.
+func (s *Sandbox) populateShoot(ctx context.Context) error {
+	file, err := os.Create(s.Path(GuestsLog))
+	if err != nil {
+		return err
+	}
+	s.onStopErr(file.Close)
+	log := slog.New(slog.NewTextHandler(file, nil))
+
+	factory := informers.NewSharedInformerFactory(s.Target, 0)
+	fleet, fleetErr := guest.NewFleet(s.VCD.VMs, guest.Shoot{Config: s.TargetConfig, Client: s.Target, Informers: factory}, log)
+	taints, taintsErr := standin.NewTaints(s.Target, factory, log)
+	budgets, budgetsErr := standin.NewBudgets(s.Target, factory, log)
+	s.volumes, err = standin.NewVolumes(s.Target, factory, s.VCD, log)
+	if err := errors.Join(fleetErr, taintsErr, budgetsErr, err); err != nil {
+		return err
+	}
+
+	stop, err := loop.Start(ctx, factory, fleet.Run, taints.Run, budgets.Run, s.volumes.Run)
+	if err != nil {
+		return fmt.Errorf("watch the shoot: %w", err)
+	}
+	s.onStop(stop)
+	return nil
+}
