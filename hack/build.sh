@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Builds the controller and the sandbox into bin/. MCM's manager and CRDs go beside them, so that
+# bin/sandbox needs neither Go nor this checkout.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+mcm=github.com/gardener/machine-controller-manager
+version=$(git describe --tags --always --dirty 2>/dev/null || true)
+
+echo "Building the controller, the sandbox and MCM's manager into bin/ (a few minutes the first time)"
+go build -o bin/ -ldflags "-X $(go list -m)/internal/version.stamped=$version" \
+  ./cmd/machine-controller ./cmd/sandbox "$mcm/cmd/machine-controller-manager"
+
+mkdir -p bin/crds
+install -m 0644 "$(go list -m -f '{{.Dir}}' "$mcm")"/kubernetes/crds/*.yaml bin/crds/
