@@ -135,8 +135,8 @@ func (s *Simulator) getTemplate(c *call) (reply, *refusal) {
 	return reply{}, forbidden("VAPP_TEMPLATE_VIEW", c.target)
 }
 
-// getTemplateVM answers with a VAppTemplate, not a Vm (GetVappTemplateByHref in
-// go-vcloud-director reads both with one type).
+// getTemplateVM answers with a VAppTemplate, the type of a template's children
+// in the VCD 9.1 schema (VAppTemplateChildrenType).
 func (s *Simulator) getTemplateVM(c *call) (reply, *refusal) {
 	t, no := s.templateOfVM(c.target)
 	if no != nil {

@@ -3,6 +3,9 @@ package vcdsim_test
 import (
 	"math"
 	"net/http"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -50,6 +53,25 @@ var _ = Describe("Cloning", func() {
 		waiting := t.clone(second, "late")
 		Expect(parse[types.Task](waiting).Status).To(Equal("queued"))
 		Expect(t.done(waiting)).To(Equal(140*time.Second - 100*time.Millisecond))
+	}))
+
+	It("fills five vApps with 500 VMs, which then all start at once", in(func(t *tenant) {
+		var last response
+		for names := range slices.Chunk(numbered(500), 100) {
+			last = t.clone(t.vApp(names[0]), names...)
+		}
+		time.Sleep(time.Hour)
+		t = t.as(vcdsim.User, vcdsim.Password)
+		t.done(last)
+
+		var clients sync.WaitGroup
+		for _, vm := range t.VMs() {
+			href := strings.Replace(vm.ID, "urn:vcloud:vm:", host+"/api/vApp/vm-", 1)
+			clients.Go(func() { _, _ = t.try(http.MethodPost, href+"/power/action/powerOn", "", "") })
+		}
+		clients.Wait()
+		time.Sleep(8 * time.Second)
+		Expect(t.query("vm", "status==POWERED_ON").Total).To(Equal(500.0))
 	}))
 
 	It("varies times by the jitter, alike for one seed", func() {

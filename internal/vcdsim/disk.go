@@ -85,7 +85,8 @@ func sortedDisks(disks []disk) []disk {
 	return disks
 }
 
-// refuseDisks keeps disks from shrinking (VCD 9.1 schema, DiskSettingsType).
+// refuseDisks keeps disks from shrinking (VCD 9.1 schema,
+// InstantiateVmHardwareCustomizationParamsType).
 func (v *vm) refuseDisks(next []disk) *refusal {
 	for position, current := range v.disks {
 		root := position == 0

@@ -23,8 +23,6 @@ const (
 )
 
 // The users of Org and their credentials.
-//
-//nolint:gosec // These open nothing but the simulator.
 const (
 	// User sees the vApps that it made, and those of AddVM and CopyVM.
 	User     = "gardener"

@@ -32,8 +32,8 @@ func (s *Simulator) getOrgs(c *call) (reply, *refusal) {
 	))
 }
 
-// getOrg has no links to VDCs and catalogs: since API 33.0 clients must query
-// for them (GetVDCByName in go-vcloud-director).
+// getOrg has no links to VDCs and catalogs: clients query for them, as
+// GetVDCByName in go-vcloud-director does.
 func (s *Simulator) getOrg(c *call) (reply, *refusal) {
 	if c.target != s.org.id {
 		return reply{}, forbidden("ORGANIZATION_VIEW", c.target)

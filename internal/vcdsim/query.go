@@ -163,8 +163,8 @@ func (c *call) pageRef(page int) ref {
 	return ref{kind: "query.records", path: "/api/query?" + strings.Join(append(pairs, "page="+strconv.Itoa(page)), "&")}
 }
 
-// record has an href and no id: that is how the format records differs from
-// idrecords (VCD API Programming Guide, on query parameters).
+// record has an href and no id, which is optional (VCD 9.1 schema,
+// QueryResultRecordType), so that no client relies on it.
 func (c *call) record(q *query, r *row) *element {
 	record := el(q.table.record, "href", c.base+r.ref.path)
 	for _, column := range q.columns {

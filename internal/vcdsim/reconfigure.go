@@ -3,9 +3,9 @@ package vcdsim
 import "cmp"
 
 // vmParams is the body of reconfigureVm. An omitted section stays as it is (VCD
-// API Programming Guide, on updating multiple sections), but
-// an omitted description is cleared, which is why UpdateVmSpecSection in
-// go-vcloud-director takes one.
+// API Programming Guide, on updating multiple sections). An omitted description
+// is cleared; that is inferred from UpdateVmSpecSection in go-vcloud-director,
+// which takes one.
 type vmParams struct {
 	Name          string                `xml:"name,attr"`
 	Description   string                `xml:"Description"`
