@@ -37,7 +37,7 @@ func withoutNewerAttributes(body []byte) []byte {
 	return body
 }
 
-var _ = Describe("VMware's schemas", func() {
+var _ = Describe("VMware's schemas", Label("external"), func() {
 	It("accept the XML replies of every route", func(ctx context.Context) {
 		reference := os.Getenv("VCD_REFERENCE_DIR")
 		Expect(reference).NotTo(BeEmpty(), "VCD_REFERENCE_DIR must name the folder with the schemas and their validate script")

@@ -1,0 +1,11 @@
+package api_test
+
+import (
+	"testing"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/virtual"
+)
+
+func TestAPI(t *testing.T) {
+	virtual.RunSpecs(t, "API")
+}

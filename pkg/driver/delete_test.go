@@ -1,0 +1,98 @@
+package driver_test
+
+import (
+	"time"
+
+	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
+)
+
+var _ = Describe("Deleting a machine", func() {
+	inBothLayouts("removes its VM and leaves its siblings running", vcdsim.Config{}, func(w *world) {
+		Expect(together([]string{"going", "staying"}, w.create)).To(BeEmpty())
+		Expect(w.delete("going")).To(Succeed())
+		Expect(w.VMs()).To(ConsistOf(And(HaveField("Name", "staying"), HaveField("Status", "POWERED_ON"), HaveField("Boots", 1))))
+
+		Expect(w.delete("staying")).To(Succeed())
+		w.expectNothingLeft()
+	})
+
+	inBothLayouts("removes a VM that is off but still deployed", vcdsim.Config{}, func(w *world) {
+		Expect(w.create("worker")).To(Succeed())
+		Expect(w.PowerOff("worker")).To(Succeed())
+		Expect(w.delete("worker")).To(Succeed())
+		w.expectNothingLeft()
+	})
+
+	inBothLayouts("succeeds when somebody has deleted the VM", vcdsim.Config{}, func(w *world) {
+		Expect(w.create("worker")).To(Succeed())
+		Expect(w.Vanish("worker")).To(Succeed())
+		Expect(w.status("worker")).Error().To(failWith(codes.NotFound))
+		Expect(w.delete("worker")).To(Succeed())
+		w.expectNothingLeft()
+	})
+
+	inBothLayouts("works, as listing does, after the class has become invalid and lost its template", vcdsim.Config{}, func(w *world) {
+		Expect(w.create("worker")).To(Succeed())
+		w.RemoveTemplate(vcdsim.Catalog, vcdsim.Template)
+		w.set(spec{"ram": 8, "networkName": nil, "nonsense": true})
+		delete(w.secret.Data, "userData")
+		w.restart()
+
+		Expect(w.list()).To(Equal(map[string]string{w.machine("worker").Spec.ProviderID: "worker"}))
+		Expect(w.delete("worker")).To(Succeed())
+		w.expectNothingLeft()
+	})
+
+	it("works without any readable providerSpec", func(w *world) {
+		Expect(w.create("worker")).To(Succeed())
+		w.class.ProviderSpec.Raw = []byte("[]")
+		Expect(w.delete("worker")).To(Succeed())
+		w.expectNothingLeft()
+	})
+
+	it("needs no login for a Machine that never got as far as a clone", func(w *world) {
+		w.setSecret("password", "wrong")
+		Expect(w.create("worker")).To(failWith(codes.Unauthenticated))
+		before := w.Stats().Requests
+		Expect(w.delete("worker")).To(Succeed())
+		Expect(w.Stats().Requests).To(Equal(before))
+	})
+})
+
+var _ = Describe("Listing machines", func() {
+	it("shares one query among the sweeps of a moment, and leaves out what has just been deleted", func(w *world) {
+		Expect(together(names(3), w.create)).To(BeEmpty())
+		Expect(together(names(10), func(string) error { _, err := w.list(); return err })).To(BeEmpty())
+		Expect(w.list()).To(HaveLen(3))
+		Expect(w.Stats().ByRoute["GET /api/query?type=vm"]).To(Equal(1))
+
+		time.Sleep(time.Minute)
+		Expect(w.list()).To(HaveLen(3))
+		Expect(w.delete("worker-000")).To(Succeed())
+		Expect(w.list()).To(ConsistOf("worker-001", "worker-002"))
+	})
+
+	it("lists nothing for another provider's class", func(w *world) {
+		Expect(w.create("worker")).To(Succeed())
+		w.class.Provider = "AWS"
+		Expect(w.list()).To(BeEmpty())
+	})
+})
+
+var _ = Describe("Volume IDs", func() {
+	it("are the names of named disks, as regular expressions", func(w *world) {
+		csi := func(driver, handle string) *corev1.PersistentVolumeSpec {
+			return &corev1.PersistentVolumeSpec{PersistentVolumeSource: corev1.PersistentVolumeSource{CSI: &corev1.CSIPersistentVolumeSource{Driver: driver, VolumeHandle: handle}}}
+		}
+		Expect(w.driver.GetVolumeIDs(w.ctx, &mcm.GetVolumeIDsRequest{PVSpecs: []*corev1.PersistentVolumeSpec{
+			csi("named-disk.csi.cloud-director.vmware.com", "pvc-1"), csi("nfs.csi.k8s.io", "share"), {}, nil,
+			csi("named-disk.csi.cloud-director.vmware.com", "data (old"),
+		}})).To(HaveField("VolumeIDs", Equal([]string{"pvc-1", `data \(old`})))
+	})
+})

@@ -1,0 +1,324 @@
+package driver_test
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/status"
+	"github.com/go-logr/logr"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/types"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/klog/v2"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/virtual"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
+)
+
+const (
+	namespace       = "shoot--dev--vcd"
+	sharedVApp      = "dev"
+	userData        = "#!/bin/sh\njoin --token abcdef.0123456789abcdef <&> \"é\"\n"
+	creationTimeout = 20 * time.Minute
+	diskDetachWait  = time.Minute
+	maxOrphans      = 3
+)
+
+// spec is a providerSpec as a user would write it. A nil value removes a key.
+type spec map[string]any
+
+// world is one shoot on a simulated VCD.
+type world struct {
+	*vcdsim.Simulator
+	cluster *cluster
+	class   *v1alpha1.MachineClass
+	secret  *corev1.Secret
+	options driver.Options
+	// transport is nil for the real network.
+	transport http.RoundTripper
+	logger    logr.Logger
+
+	root context.Context
+	// ctx and driver belong to one run of the controller, which kill ends.
+	ctx    context.Context
+	kill   context.CancelFunc
+	driver *driver.Driver
+}
+
+// inWorld runs body in virtual time, and then checks that VCD had no complaint about any request.
+func inWorld(config vcdsim.Config, body func(*world)) {
+	GinkgoHelper()
+	virtual.Run(func(ctx context.Context) {
+		sim := vcdsim.New(config)
+		defer sim.Close()
+		w := newWorld(ctx, sim, namespace)
+		defer func() { w.kill() }()
+
+		body(w)
+		Expect(sim.Violations()).To(BeEmpty())
+	})
+}
+
+// it declares a spec in a world with the shared layout.
+func it(text string, body func(*world)) bool {
+	return It(text, Offset(1), func() { inWorld(vcdsim.Config{}, body) })
+}
+
+var layouts = []struct {
+	name string
+	spec spec
+}{
+	{"a shared vApp", spec{"vAppName": sharedVApp}},
+	{"a vApp each", spec{"vAppName": nil}},
+}
+
+// inBothLayouts declares a spec once for each layout.
+func inBothLayouts(text string, config vcdsim.Config, body func(*world)) bool {
+	for _, layout := range layouts {
+		It(text+", with "+layout.name, Offset(1), func() {
+			inWorld(config, func(w *world) {
+				w.set(layout.spec)
+				body(w)
+			})
+		})
+	}
+	return true
+}
+
+func newWorld(ctx context.Context, sim *vcdsim.Simulator, namespace string) *world {
+	w := &world{
+		Simulator: sim,
+		cluster:   newCluster(),
+		class:     &v1alpha1.MachineClass{ObjectMeta: metav1.ObjectMeta{Name: "small", Namespace: namespace}, Provider: "VCD"},
+		secret:    &corev1.Secret{Data: map[string][]byte{}},
+		options:   driver.Options{CreationTimeout: creationTimeout, DiskDetachWait: diskDetachWait, MaxOrphans: maxOrphans},
+		transport: sim.Transport(),
+		logger:    logr.Discard(),
+		root:      ctx,
+		kill:      func() {},
+	}
+	w.cluster.classes = append(w.cluster.classes, w.class)
+	w.set(spec{
+		"cluster": "dev", "vAppName": sharedVApp, "catalogName": vcdsim.Catalog, "vAppTemplateName": vcdsim.Template,
+		"vCPU": 4, "ram": "8Gi", "disk": 50, "networkName": vcdsim.Network,
+	})
+	w.setSecret("url", "vcd.example.com", "org", vcdsim.Org, "vdc", vcdsim.VDC, "username", vcdsim.User, "password", vcdsim.Password, "userData", userData)
+	w.restart()
+	return w
+}
+
+// restart replaces the driver with one that remembers nothing.
+func (w *world) restart() {
+	w.kill()
+	w.ctx, w.kill = context.WithCancel(klog.NewContext(w.root, w.logger))
+	w.driver = driver.New(spi.NewPool(w.ctx, spi.Options{Transport: w.transport}), w.cluster, w.options)
+}
+
+func (w *world) set(changes spec) {
+	current := spec{}
+	if raw := w.class.ProviderSpec.Raw; raw != nil {
+		Expect(json.Unmarshal(raw, &current)).To(Succeed())
+	}
+	maps.Copy(current, changes)
+	maps.DeleteFunc(current, func(_ string, value any) bool { return value == nil })
+	var err error
+	w.class.ProviderSpec.Raw, err = json.Marshal(current)
+	Expect(err).NotTo(HaveOccurred())
+}
+
+func (w *world) setSecret(keysAndValues ...string) {
+	for i := 0; i < len(keysAndValues); i += 2 {
+		w.secret.Data[keysAndValues[i]] = []byte(keysAndValues[i+1])
+	}
+}
+
+func (w *world) fault(f vcdsim.Fault) {
+	GinkgoHelper()
+	Expect(w.AddFault(f)).To(Succeed())
+}
+
+// neighbour returns another shoot, with a copy of the class, in the same VDC.
+func (w *world) neighbour() *world {
+	return newWorld(w.root, w.Simulator, "shoot--other--vcd")
+}
+
+// expiringVApp has somebody else make the shared vApp, with a lease and a stopped VM named bastion.
+func (w *world) expiringVApp() {
+	GinkgoHelper()
+	w.SetMaxLease(7 * 24 * time.Hour)
+	Expect(w.neighbour().create("neighbour")).To(Succeed())
+	Expect(w.AddVM(vcdsim.VM{Name: "bastion", VApp: sharedVApp})).Error().NotTo(HaveOccurred())
+	w.SetMaxLease(0)
+	Expect(w.VApps()).To(ConsistOf(HaveField("RuntimeLease", Not(BeZero()))))
+}
+
+// machine returns the Machine of that name, which it adds if need be.
+func (w *world) machine(name string) *v1alpha1.Machine {
+	w.cluster.edit(func() {
+		if w.cluster.machines[name] == nil {
+			w.cluster.machines[name] = &v1alpha1.Machine{
+				ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: w.class.Namespace, CreationTimestamp: metav1.Now(), Labels: map[string]string{"name": "pool"}},
+				Spec:       v1alpha1.MachineSpec{Class: v1alpha1.ClassSpec{Name: w.class.Name}},
+			}
+		}
+	})
+	return w.cluster.get(name)
+}
+
+func (w *world) edit(name string, change func(*v1alpha1.Machine)) {
+	w.machine(name)
+	w.cluster.edit(func() { change(w.cluster.machines[name]) })
+}
+
+// forget removes a Machine without telling the driver.
+func (w *world) forget(name string) {
+	w.cluster.edit(func() { delete(w.cluster.machines, name) })
+}
+
+func (w *world) status(name string) (*mcm.GetMachineStatusResponse, error) {
+	return w.driver.GetMachineStatus(w.ctx, &mcm.GetMachineStatusRequest{Machine: w.machine(name), MachineClass: w.class, Secret: w.secret})
+}
+
+// create makes one pass of MCM's creation flow.
+func (w *world) create(name string) error {
+	found, err := w.status(name)
+	switch codeOf(err) {
+	case codes.OK:
+		w.edit(name, func(m *v1alpha1.Machine) { m.Spec.ProviderID = found.ProviderID })
+		return nil
+	case codes.Uninitialized:
+	case codes.NotFound:
+		if w.machine(name).Spec.ProviderID != "" {
+			return err
+		}
+		made, err := w.driver.CreateMachine(w.ctx, &mcm.CreateMachineRequest{Machine: w.machine(name), MachineClass: w.class, Secret: w.secret})
+		if err != nil {
+			return err
+		}
+		w.edit(name, func(m *v1alpha1.Machine) { m.Spec.ProviderID = made.ProviderID })
+	default:
+		return err
+	}
+	_, err = w.driver.InitializeMachine(w.ctx, &mcm.InitializeMachineRequest{Machine: w.machine(name), MachineClass: w.class, Secret: w.secret})
+	return err
+}
+
+// delete makes one pass of MCM's deletion flow. The Machine goes if it succeeds.
+func (w *world) delete(name string) error {
+	w.edit(name, func(m *v1alpha1.Machine) { m.DeletionTimestamp = new(metav1.Now()) })
+	_, err := w.driver.DeleteMachine(w.ctx, &mcm.DeleteMachineRequest{Machine: w.machine(name), MachineClass: w.class, Secret: w.secret})
+	if code := codeOf(err); code != codes.OK && code != codes.NotFound {
+		return err
+	}
+	w.forget(name)
+	return nil
+}
+
+func (w *world) list() (map[string]string, error) {
+	resp, err := w.driver.ListMachines(w.ctx, &mcm.ListMachinesRequest{MachineClass: w.class, Secret: w.secret})
+	if err != nil {
+		return nil, err
+	}
+	return resp.MachineList, nil
+}
+
+// together calls do for each name at once, and returns the errors by name.
+func together(names []string, do func(string) error) map[string]error {
+	var (
+		all      sync.WaitGroup
+		mu       sync.Mutex
+		failures = map[string]error{}
+	)
+	for _, name := range names {
+		all.Go(func() {
+			defer GinkgoRecover()
+			if err := do(name); err != nil {
+				mu.Lock()
+				defer mu.Unlock()
+				failures[name] = err
+			}
+		})
+	}
+	all.Wait()
+	return failures
+}
+
+func names(count int) (all []string) {
+	for i := range count {
+		all = append(all, fmt.Sprintf("worker-%03d", i))
+	}
+	return all
+}
+
+// vm returns the one VM of that name.
+func (w *world) vm(name string) (vm vcdsim.VM) {
+	GinkgoHelper()
+	Expect(w.VMs()).To(ContainElement(HaveField("Name", name), &vm))
+	return vm
+}
+
+// expectNode checks that the Machine's VM is all that the default class asks for.
+func (w *world) expectNode(name string) {
+	GinkgoHelper()
+	vm := w.vm(name)
+	Expect(w.machine(name).Spec.ProviderID).To(Equal("vmware-cloud-director://" + vm.ID))
+	Expect(vm).To(And(HaveField("Status", "POWERED_ON"), HaveField("CPUs", 4), HaveField("MemoryMiB", int64(8192)), HaveField("DiskMiB", int64(50<<10))))
+	Expect(vm.Metadata).To(HaveKeyWithValue("vcd.gardener.cloud/machine", name))
+	Expect(guestinfo(vm, "userdata")).To(Equal(userData))
+}
+
+// expectNothingLeft allows only the shared vApp, which belongs to the class.
+func (w *world) expectNothingLeft() {
+	GinkgoHelper()
+	Expect(w.VMs()).To(BeEmpty())
+	Expect(w.VApps()).NotTo(ContainElement(HaveField("Name", Not(Equal(sharedVApp)))))
+}
+
+func guestinfo(vm vcdsim.VM, key string) string {
+	GinkgoHelper()
+	decoded, err := base64.StdEncoding.DecodeString(vm.ExtraConfig["guestinfo."+key])
+	Expect(err).NotTo(HaveOccurred())
+	return string(decoded)
+}
+
+// codeOf reads an error as MCM does, from its text.
+func codeOf(err error) codes.Code {
+	GinkgoHelper()
+	decoded, ok := status.FromError(err)
+	Expect(ok).To(BeTrue(), "MCM cannot decode %v", err)
+	return decoded.Code()
+}
+
+// failWith matches an error with the code, whose message holds all the parts.
+func failWith(code codes.Code, parts ...string) types.GomegaMatcher {
+	matchers := []types.GomegaMatcher{HaveOccurred(), WithTransform(codeOf, Equal(code))}
+	for _, part := range parts {
+		matchers = append(matchers, MatchError(ContainSubstring(part)))
+	}
+	return &explained{And(matchers...)}
+}
+
+// explained adds the error's text to a failure, which a mismatch of codes would not show.
+type explained struct{ types.GomegaMatcher }
+
+func (e *explained) FailureMessage(actual any) string {
+	return fmt.Sprintf("%s\nThe error was: %v", e.GomegaMatcher.FailureMessage(actual), actual)
+}
+
+const (
+	recomposeRoute = "POST /api/vApp/vapp-{id}/action/recomposeVApp"
+	recompose      = "recomposeVApp"
+)

@@ -1,0 +1,11 @@
+package spi_test
+
+import (
+	"testing"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/virtual"
+)
+
+func TestSPI(t *testing.T) {
+	virtual.RunSpecs(t, "SPI")
+}
