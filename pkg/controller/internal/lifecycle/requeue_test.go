@@ -1,0 +1,67 @@
+package lifecycle_test
+
+import (
+	"context"
+	"strings"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/status"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+)
+
+var _ = Describe("A mended Secret", func() {
+	// The library would try again after 3 minutes, which no spec waits for.
+	mend := func(h *host, start func(*host) *host) *host {
+		h.driver.onCreate = func(_ context.Context, req *mcm.CreateMachineRequest) error {
+			if string(req.Secret.Data["password"]) != "second" {
+				return status.Error(codes.Unauthenticated, "wrong password")
+			}
+			return nil
+		}
+		h.addMachine("worker")
+		start(h)
+		Eventually(h.machine("worker")).Should(inPhase(v1alpha1.MachineCrashLoopBackOff))
+		h.awaitQuiet()
+		h.setSecret("second")
+		return h
+	}
+
+	It("goes unnoticed by the library", func() {
+		h := mend(newHost(), (*host).startBare)
+		Consistently(h.machine("worker")).Should(inPhase(v1alpha1.MachineCrashLoopBackOff))
+	})
+
+	It("is tried at once with the shim", func() {
+		h := mend(newHost(), (*host).startShimmed)
+		Eventually(h.machine("worker")).Should(inPhase(v1alpha1.MachineAvailable))
+	})
+})
+
+var _ = Describe("The steps of a deletion", func() {
+	wakeUps := func(h *host) int {
+		return strings.Count(string(logs.Contents()), h.Store.Namespace+`/worker", reason: handling terminating machine object UPDATE event`)
+	}
+	begin := func(h *host) *host {
+		h.addMachine("worker")
+		Eventually(h.machine("worker")).Should(inPhase(v1alpha1.MachineAvailable))
+		h.deleteMachine("worker")
+		return h
+	}
+
+	It("each wait for the library's timer", func() {
+		h := begin(newHost().startBare())
+		Eventually(h.machine("worker")).Should(inPhase(v1alpha1.MachineTerminating))
+		Eventually(logs).Should(gbytes.Say(`termination queue ".*/worker" after 5s`))
+		Expect(wakeUps(h)).To(Equal(1))
+	})
+
+	It("each wake the library with the shim", func() {
+		h := begin(newHost().startShimmed())
+		Eventually(h.machine("worker")).Should(BeNil())
+		Expect(wakeUps(h)).To(BeNumerically(">", 3))
+	})
+})
