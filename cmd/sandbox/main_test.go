@@ -128,6 +128,14 @@ var _ = Describe("sandbox", func() {
 		Expect(in("ready")).NotTo(BeAnExistingFile())
 	})
 
+	It("demo shows a pool's whole life, and leaves VCD empty", func() {
+		p := start("demo")
+
+		Eventually(p.Exited(), 5*time.Minute).Should(BeClosed(), p.Log)
+		Expect(p.ExitCode()).To(BeZero(), p.Log)
+		Expect(p.Log()).To(MatchRegexp(`(?s)Running +POWERED_ON ubuntu-24.04 +Ready.*Running +POWERED_ON ubuntu-24.04-v2 +Ready.*VCD is empty`))
+	})
+
 	It("demo removes its folder when it is interrupted", func() {
 		temp := GinkgoT().TempDir()
 		GinkgoT().Setenv("TMPDIR", temp)

@@ -28,7 +28,8 @@ type Options struct {
 	// Controller is the path of the controller. If empty, it is the one beside the running program,
 	// or else is built from the checkout.
 	Controller string
-	// Speed divides the simulator's task times. If 0, it is Simulator.Speed, or else DefaultSpeed.
+	// Speed divides the simulator's task times and the guests' boot time. If 0, it is
+	// Simulator.Speed, or else DefaultSpeed.
 	Speed     float64
 	Simulator vcdsim.Config
 	// ControllerFlags and ManagerFlags follow Gardener's flags, and so override them.
@@ -61,6 +62,7 @@ type Sandbox struct {
 	// SeedLink and ShootLink are their only ways to the two API servers.
 	SeedLink, ShootLink *loopback.Link
 
+	speed    float64
 	programs toolchain
 	volumes  *standin.Volumes
 

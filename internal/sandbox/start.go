@@ -62,10 +62,10 @@ func Prepare(ctx context.Context, progress io.Writer) error {
 
 // open claims the folder and starts the simulator.
 func open(o Options) (*Sandbox, error) {
-	s := &Sandbox{}
+	s := &Sandbox{speed: cmp.Or(o.Speed, o.Simulator.Speed, DefaultSpeed)}
 	err := s.claimDir(o.Dir)
 	if err == nil {
-		o.Simulator.Speed = cmp.Or(o.Speed, o.Simulator.Speed, DefaultSpeed)
+		o.Simulator.Speed = s.speed
 		err = s.startSimulator(o.Simulator)
 	}
 	if err != nil {

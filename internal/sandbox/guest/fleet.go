@@ -26,6 +26,9 @@ import (
 const (
 	// lookInterval is how often the simulator's memory is read. The API server is never polled.
 	lookInterval = 100 * time.Millisecond
+	// realBootTime is an assumption. A guest that joined at once would do so before MCM has learned
+	// its Node's name, and MCM would then leave that Node without a finalizer.
+	realBootTime = 30 * time.Second
 	// grace is how long a Node stays Ready after its guest has fallen silent.
 	grace   = time.Second
 	workers = 8
@@ -42,11 +45,12 @@ type Shoot struct {
 
 // Fleet is the guests of all VMs.
 type Fleet struct {
-	vms    func() []vcdsim.VM
-	shoot  Shoot
-	log    *slog.Logger
-	pods   corelisters.PodLister
-	podsOn func(node string) []*corev1.Pod
+	vms      func() []vcdsim.VM
+	bootTime time.Duration
+	shoot    Shoot
+	log      *slog.Logger
+	pods     corelisters.PodLister
+	podsOn   func(node string) []*corev1.Pod
 
 	nodeLoop *loop.Loop[*boot]
 	podLoop  *loop.Loop[cache.ObjectName]
@@ -72,15 +76,17 @@ type boot struct {
 // String names the boot in the log, without its token.
 func (b *boot) String() string { return b.vm.Name }
 
-// NewFleet returns guests for the VMs that vms lists. Start the shoot's informers after this.
-func NewFleet(vms func() []vcdsim.VM, shoot Shoot, log *slog.Logger) (*Fleet, error) {
+// NewFleet returns guests for the VMs that vms lists; speed divides their boot time. Start the
+// shoot's informers after this.
+func NewFleet(vms func() []vcdsim.VM, speed float64, shoot Shoot, log *slog.Logger) (*Fleet, error) {
 	pods := shoot.Informers.Core().V1().Pods()
 	podsOn, err := state.PodsByNode(pods.Informer())
 	if err != nil {
 		return nil, err
 	}
 	f := &Fleet{
-		vms: vms, shoot: shoot, log: log, pods: pods.Lister(), podsOn: podsOn,
+		vms: vms, bootTime: time.Duration(float64(realBootTime) / speed),
+		shoot: shoot, log: log, pods: pods.Lister(), podsOn: podsOn,
 		boots: map[string]*boot{}, joinedAs: map[string]string{}, kubelets: map[string]*boot{},
 	}
 	f.nodeLoop = loop.New(log.With("loop", "guest"), f.reconcileNode)
@@ -131,6 +137,6 @@ func (f *Fleet) start(vm vcdsim.VM) *boot {
 		f.log.Warn("Guest booted and cannot join", "vm", vm.Name, "reason", err)
 		return b
 	}
-	f.nodeLoop.Add(b)
+	f.nodeLoop.AddAfter(b, f.bootTime)
 	return b
 }

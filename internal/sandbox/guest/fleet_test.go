@@ -87,7 +87,7 @@ var _ = Describe("The guests of a real API server", Ordered, ContinueOnFailure, 
 		Expect(AllowJoining(ctx, server.Client)).To(Succeed())
 		issue(token)
 		shoot := Shoot{Config: server.Config, Client: server.Client, Informers: informers.NewSharedInformerFactory(server.Client, 0)}
-		fleet, err := NewFleet(vms.list, shoot, slog.New(slog.NewTextHandler(log, nil)))
+		fleet, err := NewFleet(vms.list, 1000, shoot, slog.New(slog.NewTextHandler(log, nil)))
 		Expect(err).NotTo(HaveOccurred())
 		stop, err := loop.Start(ctx, shoot.Informers, fleet.Run)
 		Expect(err).NotTo(HaveOccurred())
