@@ -83,7 +83,7 @@ func (c *Controller) Run(ctx context.Context) error {
 
 	<-running.Done()
 	if ctx.Err() != nil {
-		return nil //nolint:nilerr // Being told to stop is no failure.
+		return nil
 	}
 	return context.Cause(running)
 }
