@@ -10,6 +10,7 @@ import (
 	"time"
 
 	machineinformers "github.com/gardener/machine-controller-manager/pkg/client/informers/externalversions"
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
@@ -17,8 +18,10 @@ import (
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/version"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/class"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lease"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lifecycle"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/safety"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/vapp"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
@@ -26,7 +29,7 @@ import (
 )
 
 // loopNames are the loops that --controllers switches.
-var loopNames = []string{class.Name, vapp.Name}
+var loopNames = []string{safety.Name, class.Name, vapp.Name, lease.Name}
 
 // Controller runs the provider for one shoot.
 type Controller struct {
@@ -69,6 +72,7 @@ func NewController(options *Options) (*Controller, error) {
 // It returns nil when ctx ends, and an error when the Lease is lost. The process
 // must then exit, because MCM's workers cannot be stopped.
 func (c *Controller) Run(ctx context.Context) error {
+	lifecycle.RedactLogs()
 	klog.FromContext(ctx).Info("Starting", "version", version.Get(), "namespace", c.options.mcm.Namespace)
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -106,9 +110,15 @@ func (c *Controller) lead(ctx context.Context, recorder record.EventRecorder) er
 	vcd := spi.NewPool(ctx, spi.Options{UserAgent: userAgent()})
 	vms := driver.New(vcd, cluster, c.options.driverOptions())
 
+	safetyLoop := safety.New(cluster, vms, c.options.mcm.SafetyOptions, prometheus.DefaultRegisterer)
+	classLoop := class.New(cluster, vms, safetyLoop.Gate(safety.Seed))
+	vAppLoop := vapp.New(cluster, vms, safetyLoop.Gate(safety.Seed, safety.VCD))
+	leaseLoop := lease.New(cluster, vms, safetyLoop.Gate(safety.VCD))
 	library := lifecycle.New(lifecycle.Config{
 		Settings:        c.options.mcm.MachineControllerConfiguration,
 		Driver:          vms,
+		JoinDeadline:    vms.JoinDeadline,
+		OrphansFrozen:   safetyLoop.Gate(safety.Seed, safety.Shoot, safety.VCD),
 		Store:           cluster,
 		Control:         c.clients.control,
 		Machines:        machines,
@@ -116,13 +126,11 @@ func (c *Controller) lead(ctx context.Context, recorder record.EventRecorder) er
 		Secrets:         secrets,
 		TargetInformers: c.targetInformers,
 	})
-	classLoop := class.New(cluster, vms)
-	vAppLoop := vapp.New(cluster, vms)
 
 	if err := errors.Join(
-		watch(machines.Informer(), library.MachineChanged, vAppLoop.MachineChanged),
-		watch(classes.Informer(), library.ClassChanged, classLoop.ClassChanged, vAppLoop.ClassChanged),
-		watch(secrets.Informer(), library.SecretChanged, classLoop.SecretChanged, vAppLoop.SecretChanged),
+		watch(machines.Informer(), library.MachineChanged, vAppLoop.MachineChanged, leaseLoop.MachineChanged),
+		watch(classes.Informer(), library.ClassChanged, safetyLoop.ClassChanged, classLoop.ClassChanged, vAppLoop.ClassChanged),
+		watch(secrets.Informer(), library.SecretChanged, safetyLoop.SecretChanged, classLoop.SecretChanged, vAppLoop.SecretChanged),
 	); err != nil {
 		return err
 	}
@@ -132,8 +140,10 @@ func (c *Controller) lead(ctx context.Context, recorder record.EventRecorder) er
 
 	// Our loops start first, since the library waits for the shoot and they need not.
 	var loops sync.WaitGroup
+	c.start(ctx, &loops, safety.Name, safetyLoop.Run)
 	c.start(ctx, &loops, class.Name, classLoop.Run)
 	c.start(ctx, &loops, vapp.Name, vAppLoop.Run)
+	c.start(ctx, &loops, lease.Name, leaseLoop.Run)
 
 	c.readiness.set(false, "waiting for the target cluster")
 	if err := library.Start(ctx); err != nil {

@@ -15,6 +15,11 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
 )
 
+// defaultConcurrentSyncs is far above MCM's 50. A create holds one of these
+// workers for minutes, and health checks need them too. The load on VCD is
+// bounded in spi instead.
+const defaultConcurrentSyncs = 500
+
 // Options are the settings of a Controller, all of which are flags.
 type Options struct {
 	mcm            *mcmoptions.MCServer
@@ -28,6 +33,7 @@ type Options struct {
 // NewOptions returns the defaults.
 func NewOptions() *Options {
 	o := &Options{mcm: mcmoptions.NewMCServer()}
+	o.mcm.ConcurrentNodeSyncs = defaultConcurrentSyncs
 
 	ours := o.flags.FlagSet("VCD provider")
 	ours.StringSliceVar(&o.controllers, "controllers", []string{"*"},

@@ -43,3 +43,12 @@ func (d *Driver) Check(ctx context.Context, machineClass *v1alpha1.MachineClass,
 	report.Summary = fmt.Sprintf("The class and its Secret are valid; logged in to %s as %q, and found what the class names in VDC %q", c.secret, user.Name, vdc.Name)
 	return report, nil
 }
+
+// Ping reports whether VCD answers the class's user now. For a class whose
+// Secret does not say where VCD is, that is not known, and it returns nil.
+func (d *Driver) Ping(ctx context.Context, machineClass *v1alpha1.MachineClass, secret *corev1.Secret) error {
+	if c, err := d.open(machineClass, secret); err == nil {
+		return c.vcd.Ping(ctx)
+	}
+	return nil
+}

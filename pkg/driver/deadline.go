@@ -24,17 +24,21 @@ func (d *Driver) creationTimeout(machine *v1alpha1.Machine) time.Duration {
 	return d.options.CreationTimeout
 }
 
+// JoinDeadline returns when MCM gives up on a Machine that has not joined.
+func (d *Driver) JoinDeadline(machine *v1alpha1.Machine) time.Time {
+	return machine.CreationTimestamp.Add(d.creationTimeout(machine))
+}
+
 // timeToCreate lets a call run until its Machine times out, and gives one that
 // comes later still a chance to finish a VM that exists.
 func (d *Driver) timeToCreate(machine *v1alpha1.Machine) time.Duration {
-	return max(time.Until(machine.CreationTimestamp.Add(d.creationTimeout(machine))), 2*time.Minute)
+	return max(time.Until(d.JoinDeadline(machine)), 2*time.Minute)
 }
 
 // cloneDeadline is the last end of a clone that still lets the Machine join
 // before it times out and its bootstrap token expires.
 func (d *Driver) cloneDeadline(machine *v1alpha1.Machine) time.Time {
-	timeout := d.creationTimeout(machine)
-	return machine.CreationTimestamp.Add(timeout - min(timeout/5, maxTimeToJoin))
+	return d.JoinDeadline(machine).Add(-min(d.creationTimeout(machine)/5, maxTimeToJoin))
 }
 
 // giveWay ends the wait of a Machine that can no longer join in time. Its

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
 	corev1 "k8s.io/api/core/v1"
@@ -103,4 +105,42 @@ func ready(node *corev1.Node) bool {
 
 func spared(name, reason string) error {
 	return problemf(codes.FailedPrecondition, "VM %q is not deleted as an orphan, since %s", name, reason)
+}
+
+// SweepVApps removes this cluster's empty one-machine vApps whose Machine is
+// gone. MCM's sweep cannot find them, since it looks only for VMs.
+func (d *Driver) SweepVApps(ctx context.Context, machineClass *v1alpha1.MachineClass, secret *corev1.Secret) error {
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
+	defer cancel()
+
+	c, err := d.open(machineClass, secret)
+	if err != nil {
+		return err
+	}
+	vdc, err := c.home(ctx)
+	if err != nil {
+		return err
+	}
+	names, err := c.vcd.VAppNames(ctx, vdc.ID)
+	known := d.providerIDs()
+	for _, name := range names {
+		machine, derived := strings.CutSuffix(name, c.owner().vAppSuffix())
+		if _, exists := known[machine]; derived && !exists {
+			err = joined(err, d.sweepOwnVApp(ctx, c, machine))
+		}
+	}
+	return err
+}
+
+// sweepOwnVApp removes the vApp of a Machine that is gone, if it had one and it is empty.
+func (d *Driver) sweepOwnVApp(ctx context.Context, c *class, machine string) error {
+	vdc, err := c.home(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = c.vcd.DeleteEmptyVApp(ctx, spi.Place{VDCID: vdc.ID, VApp: c.owner().ownVApp(machine)}, func(vApp *spi.VApp) bool {
+		current, err := d.cluster.Machine(ctx, machine)
+		return c.owner().made(vApp) && current == nil && err == nil
+	})
+	return err
 }

@@ -137,16 +137,3 @@ func (d *Driver) releaseVApp(ctx context.Context, machineClass *v1alpha1.Machine
 	d.cluster.Eventf(machineClass, corev1.EventTypeWarning, "VAppLeft", "%s is left in VCD, since it is running or holds VMs of others", at)
 	return nil
 }
-
-// sweepOwnVApp removes the vApp of a Machine that is gone, if it had one and it is empty.
-func (d *Driver) sweepOwnVApp(ctx context.Context, c *class, machine string) error {
-	vdc, err := c.home(ctx)
-	if err != nil {
-		return err
-	}
-	_, err = c.vcd.DeleteEmptyVApp(ctx, spi.Place{VDCID: vdc.ID, VApp: c.owner().ownVApp(machine)}, func(vApp *spi.VApp) bool {
-		current, err := d.cluster.Machine(ctx, machine)
-		return c.owner().made(vApp) && current == nil && err == nil
-	})
-	return err
-}

@@ -29,6 +29,7 @@ type Client struct {
 	lastHandedOut time.Time // guarded by the pool's mutex
 
 	sessions  shared[struct{}, *session]
+	pings     shared[struct{}, User]
 	loginHold loginHold
 	tasks     poller
 	pacer     pacer

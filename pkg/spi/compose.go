@@ -90,7 +90,7 @@ func (c *Client) compose(ctx context.Context, r *CloneRequest, networks []bridge
 		return read[types.VApp](ctx, c, withXML(http.MethodPost, "/api/vdc/"+r.Place.VDCID+"/action/composeVApp", types.MimeComposeVappParams, params), "VApp")
 	}
 
-	reply, err := send(noExpiry())
+	reply, err := send(leaseOf(0, 0))
 	if errors.Is(err, ErrRejected) && mentionsLease(err.Error()) {
 		// The org caps leases, and this VCD refuses a longer one instead of lowering it.
 		reply, err = send(nil)
@@ -113,30 +113,4 @@ func (c *Client) compose(ctx context.Context, r *CloneRequest, networks []bridge
 		}
 	}
 	return id, nil
-}
-
-func noExpiry() *types.UpdateLeaseSettingsSection {
-	return &types.UpdateLeaseSettingsSection{
-		Xmlns:                    types.XMLNamespaceVCloud,
-		XmlnsOvf:                 types.XMLNamespaceOVF,
-		OVFInfo:                  "Lease",
-		DeploymentLeaseInSeconds: new(0),
-		StorageLeaseInSeconds:    new(0),
-	}
-}
-
-// askForNoExpiry covers a vApp that somebody else made, whose default lease
-// would stop every node after a week. It asks once, and a refusal stops no clone.
-func (c *Client) askForNoExpiry(ctx context.Context, vApp *VApp) error {
-	if _, asked := c.leaseAsked.Load(vApp.ID); asked || vApp.RuntimeLease == 0 && vApp.storageLease == 0 {
-		return nil
-	}
-	err := c.run(ctx, withXML(http.MethodPut, vAppPath(vApp.ID)+"/leaseSettingsSection/", types.MimeLeaseSettingSection, noExpiry()))
-	if errors.Is(err, ErrRejected) || errors.Is(err, ErrForbidden) {
-		c.wire.logger.Error(err, "VCD refused a lease without expiry", "vApp", vApp.Name, "runtimeLease", vApp.RuntimeLease)
-	} else if err != nil {
-		return describe(err, "ask for a lease without expiry on vApp %q", vApp.Name)
-	}
-	c.leaseAsked.Store(vApp.ID, true)
-	return nil
 }

@@ -20,7 +20,10 @@ const listingTTL = 5 * time.Second
 type ListedVM struct {
 	ID       string
 	Name     string
+	VAppID   string
 	VAppName string
+	// LeaseEnds is when VCD will stop the VM, or zero for never.
+	LeaseEnds time.Time
 	// OwnerName is the VCD user who owns the VM's vApp.
 	OwnerName string
 	// Metadata holds those of the keys asked for that the VM has.
@@ -35,7 +38,7 @@ type listingKey struct {
 // ListVMs returns the VMs that the user sees in a VDC, with up to eight
 // metadata keys. Callers share the result and must not change it.
 func (c *Client) ListVMs(ctx context.Context, vdcID string, metadataKeys ...string) ([]ListedVM, error) {
-	fields := []string{"name", "containerName", "ownerName"}
+	fields := []string{"name", "container", "containerName", "ownerName", "autoUndeployDate"}
 	for _, key := range metadataKeys {
 		fields = append(fields, "metadata:"+key)
 	}
@@ -64,9 +67,12 @@ func (c *Client) queryVMs(ctx context.Context, vdcID string, fields []string) ([
 	for _, record := range found {
 		if id := uuidOf(record.HREF); id != "" && !seen[id] {
 			seen[id] = true
+			leaseEnds, _ := time.Parse(time.RFC3339, record.AutoUndeployDate)
 			listed = append(listed, ListedVM{
 				ID:        id,
 				Name:      record.Name,
+				VAppID:    uuidOf(record.ContainerID),
+				LeaseEnds: leaseEnds,
 				VAppName:  record.ContainerName,
 				OwnerName: record.OwnerName,
 				Metadata:  metadataOf(record.MetaData),

@@ -19,6 +19,8 @@ import (
 // oldestAPIVersion is that of VCD 10.4.0, and the one that the SDK's types describe.
 const oldestAPIVersion = "37.0"
 
+const currentSessionPath = "/cloudapi/1.0.0/sessions/current"
+
 // User is who VCD takes a login to be.
 type User struct {
 	ID   string
@@ -40,6 +42,20 @@ func (c *Client) Login(ctx context.Context) (User, error) {
 		return User{}, err
 	}
 	return s.user, nil
+}
+
+// Ping makes one attempt at a request that needs a login. Callers within a
+// moment of each other share it.
+func (c *Client) Ping(ctx context.Context) error {
+	const moment = time.Second
+	_, err := c.pings.get(ctx, c.pool, struct{}{}, moment, func(ctx context.Context) (User, error) {
+		body, err := c.send(ctx, get(currentSessionPath))
+		if err != nil {
+			return User{}, err
+		}
+		return userOf(body)
+	})
+	return err
 }
 
 func (c *Client) session(ctx context.Context) (*session, error) {
@@ -129,13 +145,17 @@ func (c *Client) apiVersions(ctx context.Context) (use, newest string, err error
 }
 
 func (c *Client) currentUser(ctx context.Context, s *session) (User, error) {
-	body, err := c.sendAs(ctx, s, get("/cloudapi/1.0.0/sessions/current"))
+	body, err := c.sendAs(ctx, s, get(currentSessionPath))
 	if errors.Is(err, ErrUnauthenticated) {
 		// The credentials were accepted a moment ago, so they must not be put on hold.
 		return User{}, newFault(ErrUnavailable, "VCD does not know the login that it has just granted: %v", err)
 	} else if err != nil {
 		return User{}, err
 	}
+	return userOf(body)
+}
+
+func userOf(body []byte) (User, error) {
 	var info types.CurrentSessionInfo
 	if json.Unmarshal(body, &info) != nil || info.User.Name == "" {
 		return User{}, newFault(ErrUnavailable, "expected a session from VCD, but got %s", excerpt(body))

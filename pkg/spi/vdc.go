@@ -38,6 +38,19 @@ func (c *Client) VDC(ctx context.Context, name string) (*VDC, error) {
 	})
 }
 
+// VAppNames returns the names of the vApps that the user sees in a VDC now.
+func (c *Client) VAppNames(ctx context.Context, vdcID string) ([]string, error) {
+	vdc, err := retry(ctx, func() (*VDC, error) { return c.vdc(ctx, vdcID, fresh) })
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, vApp := range vdc.vApps {
+		names = append(names, vApp.name)
+	}
+	return names, nil
+}
+
 func (c *Client) findVDC(ctx context.Context, name string) (string, error) {
 	found, err := records(ctx, c, query{kind: types.QtOrgVdc},
 		func(r *types.QueryResultRecordsType) []*types.QueryResultOrgVdcRecordType { return r.OrgVdcRecord })

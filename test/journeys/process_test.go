@@ -55,7 +55,7 @@ var _ = Describe("The binary", func() {
 		},
 		Entry(nil, "--nonsense", "unknown flag: --nonsense"),
 		Entry(nil, "nonsense", `"nonsense"`),
-		Entry(nil, "--controllers=*,-clas", `there is no loop "clas"; the loops are class`),
+		Entry(nil, "--controllers=*,-clas", `there is no loop "clas"; the loops are safety, class`),
 		Entry(nil, "--target-kubeconfig=none", "--control-kubeconfig cannot be empty"),
 		Entry(nil, "--control-kubeconfig=inClusterConfig", `--control-kubeconfig="inClusterConfig" means the pod's service account`),
 		Entry(nil, "--control-kubeconfig=/no/such/file", "--control-kubeconfig: stat /no/such/file"),

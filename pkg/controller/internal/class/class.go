@@ -32,11 +32,12 @@ type Loop struct {
 	*queue.Runner[string]
 	store  *store.Store
 	driver *driver.Driver
+	frozen queue.Gate
 }
 
 // New returns the loop.
-func New(store *store.Store, driver *driver.Driver) *Loop {
-	l := &Loop{store: store, driver: driver}
+func New(store *store.Store, driver *driver.Driver, frozen queue.Gate) *Loop {
+	l := &Loop{store: store, driver: driver, frozen: frozen}
 	l.Runner = queue.New(Name, workers, l.reconcile)
 	return l
 }
@@ -59,6 +60,9 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 	class := l.store.CachedClass(name)
 	if class == nil || class.DeletionTimestamp != nil {
 		return 0, nil
+	}
+	if l.frozen(name) != nil {
+		return queue.FrozenRetry, nil
 	}
 	checkCtx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()

@@ -14,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
@@ -24,6 +25,8 @@ var errMachineDeleted = fmt.Errorf("the Machine is being deleted: %w", context.C
 type guardedDriver struct {
 	mcm.Driver
 	store *store.Store
+	// frozen gates orphan deletes, which the library goes on with during its own freeze.
+	frozen queue.Gate
 	// leading is set before the library starts.
 	leading context.Context
 
@@ -100,10 +103,14 @@ func (g *guardedDriver) GetMachineStatus(ctx context.Context, req *mcm.GetMachin
 }
 
 func (g *guardedDriver) DeleteMachine(ctx context.Context, req *mcm.DeleteMachineRequest) (*mcm.DeleteMachineResponse, error) {
-	resp, err := guarded(ctx, g, req, g.Driver.DeleteMachine)
-	if req.Machine.DeletionTimestamp != nil {
-		g.report(ctx, req.Machine, "DeleteFailed", err)
+	if orphan := req.Machine.DeletionTimestamp == nil; orphan {
+		if why := g.frozen(req.MachineClass.Name); why != nil {
+			return nil, status.Error(codes.Unavailable, "orphan deletes are frozen: "+why.Error())
+		}
+		return guarded(ctx, g, req, g.Driver.DeleteMachine)
 	}
+	resp, err := guarded(ctx, g, req, g.Driver.DeleteMachine)
+	g.report(ctx, req.Machine, "DeleteFailed", err)
 	return resp, err
 }
 

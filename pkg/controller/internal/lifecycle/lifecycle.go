@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/Masterminds/semver/v3"
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	machineinformers "github.com/gardener/machine-controller-manager/pkg/client/informers/externalversions/machine/v1alpha1"
 	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
 	library "github.com/gardener/machine-controller-manager/pkg/util/provider/machinecontroller"
@@ -23,6 +24,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/klog/v2"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
@@ -32,8 +34,12 @@ const targetRetry = 2 * time.Second
 type Config struct {
 	Settings options.MachineControllerConfiguration
 	Driver   mcm.Driver
-	Store    *store.Store
-	Control  kubernetes.Interface
+	// JoinDeadline says when a Machine times out unless it has joined.
+	JoinDeadline func(*v1alpha1.Machine) time.Time
+	// OrphansFrozen gates the deletion of orphans.
+	OrphansFrozen queue.Gate
+	Store         *store.Store
+	Control       kubernetes.Interface
 
 	Machines machineinformers.MachineInformer
 	Classes  machineinformers.MachineClassInformer
@@ -47,15 +53,16 @@ type Lifecycle struct {
 	config   Config
 	driver   *guardedDriver
 	machines *machineView
+	// refusals tells Machines that are hidden from the library why they are.
+	refusals *queue.Runner[string]
 }
 
 // New returns a Lifecycle that has not been started.
 func New(config Config) *Lifecycle {
-	return &Lifecycle{
-		config:   config,
-		driver:   &guardedDriver{Driver: config.Driver, store: config.Store},
-		machines: newMachineView(config.Machines),
-	}
+	l := &Lifecycle{config: config, driver: &guardedDriver{Driver: config.Driver, store: config.Store, frozen: config.OrphansFrozen}}
+	l.machines = &machineView{SharedIndexInformer: config.Machines.Informer(), hidden: l.nameTooShort}
+	l.refusals = queue.New("refusals", 1, l.refuse)
+	return l
 }
 
 // Start returns once the library is running. It cannot be stopped: its workers
@@ -75,7 +82,7 @@ func (l *Lifecycle) Start(ctx context.Context) error {
 	if exhaustedRetry == 0 {
 		exhaustedRetry = machineutils.LongRetry
 	}
-	controller, err := library.NewController(c.Store.Namespace, c.Store.API, c.Control, c.Store.Target, l.driver,
+	controller, err := library.NewController(c.Store.Namespace, c.Store.API, c.Control, l.targetClient(), l.driver,
 		c.TargetInformers, c.Secrets, classView{c.Classes}, l.machines, c.Store.EventRecorder,
 		c.Settings.SafetyOptions, c.Settings.NodeConditions, c.Settings.BootstrapTokenAuthExtraGroups, targetVersion, exhaustedRetry)
 	if err != nil {
@@ -90,6 +97,7 @@ func (l *Lifecycle) Start(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
+	go l.refusals.Run(ctx)
 	go controller.Run(int(c.Settings.ConcurrentNodeSyncs), ctx.Done())
 	return nil
 }

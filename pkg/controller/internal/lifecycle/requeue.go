@@ -12,11 +12,14 @@ import (
 // The library retries on fixed timers of 5 s to 10 minutes, and misses several
 // of the changes that would let it go on. These handlers wake it.
 
-// MachineChanged hurries a deletion along.
+// MachineChanged hurries a deletion along, and answers a Machine that the library must not see.
 func (l *Lifecycle) MachineChanged(before, after *v1alpha1.Machine) {
 	switch {
 	case after == nil:
 		l.driver.cancelCreate(before.Name)
+		return
+	case l.nameTooShort(after):
+		l.refusals.Add(after.Name)
 		return
 	case after.DeletionTimestamp == nil:
 		return

@@ -98,12 +98,14 @@ func newHost() *host {
 	h := &host{ctx: ctx, driver: &stubDriver{}, events: record.NewFakeRecorder(1000)}
 	h.handlers = &spyInformer{MachineInformer: machines.Machine().V1alpha1().Machines()}
 	h.Config = lifecycle.Config{
-		Settings: mcmoptions.NewMCServer().MachineControllerConfiguration,
-		Driver:   h.driver,
-		Control:  server.Client,
-		Machines: h.handlers,
-		Classes:  machines.Machine().V1alpha1().MachineClasses(),
-		Secrets:  core.Core().V1().Secrets(),
+		Settings:      mcmoptions.NewMCServer().MachineControllerConfiguration,
+		Driver:        h.driver,
+		JoinDeadline:  func(m *v1alpha1.Machine) time.Time { return m.CreationTimestamp.Add(20 * time.Minute) },
+		OrphansFrozen: func(string) error { return nil },
+		Control:       server.Client,
+		Machines:      h.handlers,
+		Classes:       machines.Machine().V1alpha1().MachineClasses(),
+		Secrets:       core.Core().V1().Secrets(),
 	}
 	h.Settings.ConcurrentNodeSyncs = 3
 	h.Store = &store.Store{

@@ -45,13 +45,10 @@ func (c classView) Lister() machinelisters.MachineClassLister {
 // machineView is the Machine informer as the library sees it.
 type machineView struct {
 	cache.SharedIndexInformer
+	hidden func(*v1alpha1.Machine) bool
 
 	mu       sync.Mutex
 	handlers []cache.ResourceEventHandler
-}
-
-func newMachineView(machines machineinformers.MachineInformer) *machineView {
-	return &machineView{SharedIndexInformer: machines.Informer()}
 }
 
 func (m *machineView) Informer() cache.SharedIndexInformer { return m }
@@ -59,7 +56,12 @@ func (m *machineView) Informer() cache.SharedIndexInformer { return m }
 // Lister hands out copies. The library edits a cached Machine during in-place
 // updates, and Store.Annotate edits the one that the driver is called with.
 func (m *machineView) Lister() machinelisters.MachineLister {
-	return machinelisters.NewMachineLister(view[v1alpha1.Machine]{m.GetIndexer(), (*v1alpha1.Machine).DeepCopy})
+	return machinelisters.NewMachineLister(view[v1alpha1.Machine]{m.GetIndexer(), func(cached *v1alpha1.Machine) *v1alpha1.Machine {
+		if m.hidden(cached) {
+			return nil
+		}
+		return cached.DeepCopy()
+	}})
 }
 
 // AddEventHandler unwraps tombstones, on which one of the library's handlers panics.

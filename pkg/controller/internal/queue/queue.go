@@ -21,6 +21,12 @@ const (
 // the key is retried with back-off; otherwise after again, if that is not zero.
 type Reconciler[K comparable] func(ctx context.Context, key K) (again time.Duration, err error)
 
+// Gate returns why work on a class is frozen, or nil if it is not.
+type Gate func(class string) error
+
+// FrozenRetry is how soon a loop asks its Gate again.
+const FrozenRetry = 5 * time.Second
+
 // Runner feeds keys to a Reconciler, never one key to two workers at once.
 type Runner[K comparable] struct {
 	name      string
@@ -44,6 +50,9 @@ func New[K comparable](name string, workers int, reconcile Reconciler[K]) *Runne
 
 // Add asks for the key to be reconciled now.
 func (r *Runner[K]) Add(key K) { r.queue.Add(key) }
+
+// AddAfter asks for the key to be reconciled after a delay. Calls within the delay share one reconcile.
+func (r *Runner[K]) AddAfter(key K, delay time.Duration) { r.queue.AddAfter(key, delay) }
 
 // Run works until ctx ends, and returns once every worker has.
 func (r *Runner[K]) Run(ctx context.Context) {

@@ -1,5 +1,5 @@
-// Package vapp removes a shared vApp that the provider made once nothing names
-// it any more, and holds the class with a finalizer until then.
+// Package vapp removes the vApps that the provider made once nothing names them
+// any more. A class with a shared vApp is held by a finalizer until then.
 package vapp
 
 import (
@@ -24,30 +24,45 @@ import (
 // Name is the loop's name in --controllers.
 const Name = "vapp"
 
-const workers = 4
+const (
+	workers     = 4
+	sweepPeriod = 10 * time.Minute
+)
+
+// job is the work on one class: tending its shared vApps, or sweeping its VDC for empty ones.
+type job struct {
+	Class string
+	Sweep bool
+}
 
 // Loop keeps each class's list of vApps, and its finalizer, true.
 type Loop struct {
-	*queue.Runner[string]
+	*queue.Runner[job]
 	store  *store.Store
 	driver *driver.Driver
+	frozen queue.Gate
 }
 
 // New returns the loop.
-func New(store *store.Store, driver *driver.Driver) *Loop {
-	l := &Loop{store: store, driver: driver}
+func New(store *store.Store, driver *driver.Driver, frozen queue.Gate) *Loop {
+	l := &Loop{store: store, driver: driver, frozen: frozen}
 	l.Runner = queue.New(Name, workers, l.reconcile)
 	return l
 }
 
 // ClassChanged looks at all classes, since they hand vApps over to each other.
 // It also sees MCM overwrite the finalizers from its cache, and restores ours.
-func (l *Loop) ClassChanged(_, _ *v1alpha1.MachineClass) { l.addAll() }
+func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
+	l.addAll()
+	if before == nil {
+		l.Add(job{Class: after.Name, Sweep: true})
+	}
+}
 
 // SecretChanged retries at once what old credentials could not do.
 func (l *Loop) SecretChanged(before, after *corev1.Secret) {
 	for _, name := range l.store.ClassesAffectedBy(before, after) {
-		l.Add(name)
+		l.Add(job{Class: name})
 	}
 }
 
@@ -61,15 +76,25 @@ func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
 
 func (l *Loop) addAll() {
 	for _, class := range l.store.CachedClasses() {
-		l.Add(class.Name)
+		l.Add(job{Class: class.Name})
 	}
 }
 
-func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error) {
-	class := l.store.CachedClass(name)
-	if class == nil {
+func (l *Loop) reconcile(ctx context.Context, j job) (time.Duration, error) {
+	class := l.store.CachedClass(j.Class)
+	switch {
+	case class == nil || j.Sweep && !api.Serves(class):
 		return 0, nil
+	case l.frozen(class.Name) != nil:
+		// The finalizer still follows the list, so that an operator can let the class go.
+		return queue.FrozenRetry, l.write(ctx, class, class.Annotations[api.AnnotationVApps])
+	case j.Sweep:
+		return sweepPeriod, l.driver.SweepVApps(ctx, class, l.store.SecretOf(class))
 	}
+	return l.tend(ctx, class)
+}
+
+func (l *Loop) tend(ctx context.Context, class *v1alpha1.MachineClass) (time.Duration, error) {
 	vApps, err := l.driver.TendVApps(ctx, class, l.store.SecretOf(class))
 	if err != nil && ctx.Err() == nil {
 		l.store.Eventf(class, corev1.EventTypeWarning, "VAppNotRemoved", "%v; to leave the vApp in VCD instead, remove annotation %s", err, api.AnnotationVApps)

@@ -1,0 +1,43 @@
+package lifecycle
+
+import (
+	"regexp"
+	"slices"
+
+	"k8s.io/klog/v2"
+)
+
+const redacted = "(redacted)"
+
+var bootstrapToken = regexp.MustCompile(`^[a-z0-9]{6}\.[a-z0-9]{16}$`)
+
+// RedactLogs keeps secrets out of the log at any verbosity. The library prints
+// each bootstrap token from 4 on, and client-go whole Secrets from 8 on. It must
+// be called before anything logs concurrently.
+func RedactLogs() { klog.SetLogFilter(redactor{}) }
+
+type redactor struct{}
+
+func (redactor) Filter(args []any) []any {
+	args = slices.Clone(args)
+	for i, arg := range args {
+		if text, ok := arg.(string); ok && bootstrapToken.MatchString(text) {
+			args[i] = redacted
+		}
+	}
+	return args
+}
+
+func (r redactor) FilterF(format string, args []any) (string, []any) {
+	return format, r.Filter(args)
+}
+
+func (r redactor) FilterS(message string, keysAndValues []any) (string, []any) {
+	keysAndValues = r.Filter(keysAndValues)
+	for i := 0; i+1 < len(keysAndValues); i += 2 {
+		if keysAndValues[i] == "body" {
+			keysAndValues[i+1] = redacted
+		}
+	}
+	return message, keysAndValues
+}

@@ -1,0 +1,108 @@
+package lifecycle
+
+import (
+	"context"
+	"encoding/hex"
+	"slices"
+	"time"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	tokenapi "k8s.io/cluster-bootstrap/token/api"
+)
+
+// The library names a bootstrap token after three characters of its Machine's
+// name, so Machines that join together can share one: about one scale-up of 50
+// in 17 has such a pair. The first to join deletes the token, and it expires
+// with the first one's timeout. The library's only use of the shoot's Secrets is
+// for these tokens, so the client that it gets can keep them for all who share.
+
+// targetClient returns nil, untyped, without a target cluster.
+func (l *Lifecycle) targetClient() kubernetes.Interface {
+	if l.config.Store.Target == nil {
+		return nil
+	}
+	return tokenClientset{l.config.Store.Target, l}
+}
+
+type tokenClientset struct {
+	kubernetes.Interface
+	lifecycle *Lifecycle
+}
+
+func (c tokenClientset) CoreV1() typedcorev1.CoreV1Interface {
+	return tokenCore{c.Interface.CoreV1(), c.lifecycle}
+}
+
+type tokenCore struct {
+	typedcorev1.CoreV1Interface
+	lifecycle *Lifecycle
+}
+
+func (c tokenCore) Secrets(namespace string) typedcorev1.SecretInterface {
+	return sharedTokens{c.CoreV1Interface.Secrets(namespace), c.lifecycle}
+}
+
+type sharedTokens struct {
+	typedcorev1.SecretInterface
+	lifecycle *Lifecycle
+}
+
+// Delete leaves a token that another Machine still needs. The one that has just
+// joined counts too, since its phase is written afterwards. If two join at the
+// same moment, neither deletes it, and it expires instead.
+func (t sharedTokens) Delete(ctx context.Context, name string, options metav1.DeleteOptions) error {
+	if len(t.joining(name)) > 1 {
+		return nil
+	}
+	return t.SecretInterface.Delete(ctx, name, options)
+}
+
+// Get makes a token last until the timeout of every Machine that is to use it.
+func (t sharedTokens) Get(ctx context.Context, name string, options metav1.GetOptions) (*corev1.Secret, error) {
+	token, err := t.SecretInterface.Get(ctx, name, options)
+	if err != nil {
+		return nil, err
+	}
+	expires, err := time.Parse(time.RFC3339, string(token.Data[tokenapi.BootstrapTokenExpirationKey]))
+	if err != nil {
+		return token, nil //nolint:nilerr // A token without a date does not expire.
+	}
+	needed := expires
+	for _, machine := range t.joining(name) {
+		if deadline := t.lifecycle.config.JoinDeadline(machine); deadline.After(needed) {
+			needed = deadline
+		}
+	}
+	// The margin covers the clocks of the API server and of this process.
+	if needed.Sub(expires) < 10*time.Second {
+		return token, nil
+	}
+
+	// Gardener's role may not update a Secret, so the same token is made anew.
+	if err := t.SecretInterface.Delete(ctx, name, *metav1.NewPreconditionDeleteOptions(string(token.UID))); err != nil {
+		return nil, err
+	}
+	token.ObjectMeta = metav1.ObjectMeta{Name: token.Name, Namespace: token.Namespace}
+	token.Data[tokenapi.BootstrapTokenExpirationKey] = []byte(needed.Format(time.RFC3339))
+	return t.Create(ctx, token, metav1.CreateOptions{})
+}
+
+// joining returns the Machines that still need the token in the named Secret.
+func (t sharedTokens) joining(secretName string) []*v1alpha1.Machine {
+	return slices.DeleteFunc(t.lifecycle.config.Store.CachedMachines(), func(machine *v1alpha1.Machine) bool {
+		phase := machine.Status.CurrentStatus.Phase
+		joining := phase == "" || phase == v1alpha1.MachinePending || phase == v1alpha1.MachineCrashLoopBackOff
+		return !joining || machine.DeletionTimestamp != nil || tokenSecretName(machine.Name) != secretName
+	})
+}
+
+func tokenSecretName(machine string) string {
+	if len(machine) < minNameLength {
+		return ""
+	}
+	return tokenapi.BootstrapTokenSecretPrefix + hex.EncodeToString([]byte(machine[len(machine)-minNameLength:][:3]))
+}

@@ -1,0 +1,54 @@
+package spi
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/vmware/go-vcloud-director/v2/types/v56"
+)
+
+// leaseOf renders a lease. Zero means that it never ends.
+func leaseOf(runtime, storage time.Duration) *types.UpdateLeaseSettingsSection {
+	return &types.UpdateLeaseSettingsSection{
+		Xmlns:                    types.XMLNamespaceVCloud,
+		XmlnsOvf:                 types.XMLNamespaceOVF,
+		OVFInfo:                  "Lease",
+		DeploymentLeaseInSeconds: new(int(runtime.Seconds())),
+		StorageLeaseInSeconds:    new(int(storage.Seconds())),
+	}
+}
+
+// askForNoExpiry covers a vApp that somebody else made, whose default lease
+// would stop every node after a week. It asks once, and a refusal stops no clone.
+func (c *Client) askForNoExpiry(ctx context.Context, vApp *VApp) error {
+	if _, asked := c.leaseAsked.Load(vApp.ID); asked || vApp.RuntimeLease == 0 && vApp.storageLease == 0 {
+		return nil
+	}
+	err := c.setLease(ctx, vApp.ID, 0, 0)
+	if errors.Is(err, ErrRejected) || errors.Is(err, ErrForbidden) {
+		c.wire.logger.Error(err, "VCD refused a lease without expiry", "vApp", vApp.Name, "runtimeLease", vApp.RuntimeLease)
+	} else if err != nil {
+		return describe(err, "ask for a lease without expiry on vApp %q", vApp.Name)
+	}
+	c.leaseAsked.Store(vApp.ID, true)
+	return nil
+}
+
+// RenewLease starts the vApp's lease anew. It asks for no expiry first, in case
+// the org has lifted its cap, and otherwise for the length that it has.
+func (c *Client) RenewLease(ctx context.Context, vApp *VApp) error {
+	return retryVoid(ctx, func() error {
+		err := c.setLease(ctx, vApp.ID, 0, 0)
+		if errors.Is(err, ErrRejected) {
+			return c.setLease(ctx, vApp.ID, vApp.RuntimeLease, vApp.storageLease)
+		}
+		return err
+	})
+}
+
+func (c *Client) setLease(ctx context.Context, vAppID string, runtime, storage time.Duration) error {
+	defer c.listings.forgetAll()
+	return c.run(ctx, withXML(http.MethodPut, vAppPath(vAppID)+"/leaseSettingsSection/", types.MimeLeaseSettingSection, leaseOf(runtime, storage)))
+}
