@@ -133,6 +133,15 @@ func (s *Simulator) ClearFaults() {
 	s.rules = nil
 }
 
+// CutStalled cuts the connection of every request that is stalled now, as the
+// timeout of a load balancer would.
+func (s *Simulator) CutStalled() {
+	s.mu.Lock()
+	defer s.unlock()
+	close(s.stallsEnd)
+	s.stallsEnd = make(chan struct{})
+}
+
 // armed counts a request against the rule and reports whether it would fire.
 func (r *rule) armed(c *call, vmNames func() []string) bool {
 	switch {
@@ -154,6 +163,7 @@ func (s *Simulator) requestFault(c *call) Fault {
 	for _, r := range s.rules {
 		if r.Effect.onRequest() && r.armed(c, func() []string { return s.concerned(c) }) && struck.Effect == "" {
 			r.fired++
+			s.stats.Faults[r.Effect]++
 			struck = r.Fault
 		}
 	}
@@ -168,6 +178,7 @@ func (s *Simulator) taskFaults(c *call, t *task) []*rule {
 		if r.Effect.onTask() && r.armed(c, t.vmNames) &&
 			find(struck, func(other *rule) bool { return other.Effect == r.Effect && other.VM == r.VM }) == nil {
 			r.fired++
+			s.stats.Faults[r.Effect]++
 			struck = append(struck, r)
 		}
 	}

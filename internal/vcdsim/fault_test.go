@@ -95,6 +95,13 @@ var _ = Describe("Faults", func() {
 		Expect(t.truth("a").Status).To(Equal("POWERED_OFF"))
 	}))
 
+	It("stall a request until it is cut, and are counted", in(func(t *tenant) {
+		t.inject(vcdsim.Fault{Effect: vcdsim.Stall, Count: 1})
+		time.AfterFunc(time.Hour, t.CutStalled)
+		Expect(t.try(http.MethodGet, t.vdc, "", "")).Error().To(MatchError(syscall.ECONNRESET))
+		Expect(t.Stats().Faults).To(Equal(map[vcdsim.Effect]int{vcdsim.Stall: 1}))
+	}))
+
 	It("end with Close, as tasks do", in(func(t *tenant) {
 		vm := t.vm("a")
 		t.power(vm, "powerOn")

@@ -26,6 +26,8 @@ type call struct {
 	target  string
 	version string
 	session *session
+	// stallEnd is closed when the call, if it is stalled, is to be cut.
+	stallEnd <-chan struct{}
 }
 
 // reply is the answer to a call. The zero value cuts the connection.
@@ -122,6 +124,7 @@ func (s *Simulator) respond(r *http.Request) reply {
 	if effect == Stall {
 		select {
 		case <-r.Context().Done():
+		case <-c.stallEnd:
 		case <-s.closed:
 		}
 	}
@@ -137,7 +140,7 @@ func (s *Simulator) respond(r *http.Request) reply {
 func (s *Simulator) process(c *call) (reply, Effect) {
 	s.mu.Lock()
 	defer s.unlock()
-	c.requestID = s.newID()
+	c.requestID, c.stallEnd = s.newID(), s.stallsEnd
 	c.route, c.target = s.lookUp(c.Method, c.URL.Path)
 	s.stats.Requests++
 	s.stats.ByRoute[c.routeName()]++

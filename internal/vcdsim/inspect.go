@@ -88,6 +88,8 @@ type Stats struct {
 	// ByRoute counts requests under names such as "GET /api/vApp/vm-{id}" and
 	// "GET /api/query?type=vm".
 	ByRoute map[string]int `json:"byRoute"`
+	// Faults counts the requests and tasks that a fault has struck.
+	Faults map[Effect]int `json:"faults"`
 }
 
 // VMs returns copies of all VMs, unfinished and broken ones too, by name.
@@ -118,7 +120,7 @@ func (s *Simulator) Stats() Stats {
 	s.mu.Lock()
 	defer s.unlock()
 	stats := s.stats
-	stats.ByRoute = maps.Clone(stats.ByRoute)
+	stats.ByRoute, stats.Faults = maps.Clone(stats.ByRoute), maps.Clone(stats.Faults)
 	return stats
 }
 

@@ -50,16 +50,29 @@ func (s *Simulator) Disks() []Disk {
 
 // AttachDisk attaches a named disk to a VM, at once.
 func (s *Simulator) AttachDisk(diskName, vmName string) error {
+	return s.withVM(vmName, func(v *vm) error { return s.attachNamed(diskName, v) })
+}
+
+// HotAddDisk is AttachDisk for a VM that must be running at that instant, as
+// that of a pod is.
+func (s *Simulator) HotAddDisk(diskName, vmName string) error {
 	return s.withVM(vmName, func(v *vm) error {
-		d, err := s.diskNamed(diskName)
-		if err != nil {
-			return err
+		if !v.isOn() {
+			return fmt.Errorf("the VM %q is %s", vmName, v.status)
 		}
-		if no := d.attach(v); no != nil {
-			return errors.New(no.message)
-		}
-		return nil
+		return s.attachNamed(diskName, v)
 	})
+}
+
+func (s *Simulator) attachNamed(diskName string, v *vm) error {
+	d, err := s.diskNamed(diskName)
+	if err != nil {
+		return err
+	}
+	if no := d.attach(v); no != nil {
+		return errors.New(no.message)
+	}
+	return nil
 }
 
 // DetachDisk detaches a named disk, at once.

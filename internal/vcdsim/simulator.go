@@ -58,6 +58,8 @@ type Simulator struct {
 	fastProvisioned bool
 	revoked         map[Right]bool
 	rules           []*rule
+	// stallsEnd is closed, and replaced, to let the stalled requests go.
+	stallsEnd chan struct{}
 
 	stats      Stats
 	violations []string
@@ -87,7 +89,8 @@ func New(config Config) *Simulator {
 		tables:       newTables(config.Switches.QueryLag),
 		maxPageSize:  defaultMaxPageSize,
 		revoked:      map[Right]bool{},
-		stats:        Stats{ByRoute: map[string]int{}},
+		stallsEnd:    make(chan struct{}),
+		stats:        Stats{ByRoute: map[string]int{}, Faults: map[Effect]int{}},
 	}
 	s.routes = s.routeTable()
 	s.control = s.controlRoutes()

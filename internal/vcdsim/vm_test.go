@@ -138,6 +138,15 @@ var _ = Describe("Named disks", func() {
 		Expect(t.truth("a").NamedDisks).To(BeEmpty())
 	}))
 
+	It("are hot-added to running VMs only", in(func(t *tenant) {
+		t.vm("a")
+		t.AddDisk("pvc")
+		Expect(t.HotAddDisk("pvc", "a")).To(MatchError(ContainSubstring("POWERED_OFF")))
+		Expect(t.PowerOn("a")).To(Succeed())
+		Expect(t.HotAddDisk("pvc", "a")).To(Succeed())
+		Expect(t.truth("a").NamedDisks).To(ConsistOf("pvc"))
+	}))
+
 	DescribeTable("when their VM is deleted",
 		func(spare bool, left int) {
 			world(vcdsim.Config{Switches: vcdsim.Switches{DeleteSparesNamedDisks: spare}}, func(t *tenant) {
