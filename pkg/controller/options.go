@@ -46,6 +46,8 @@ func NewOptions() *Options {
 	theirs := pflag.NewFlagSet("mcm", pflag.ContinueOnError)
 	o.mcm.AddFlags(theirs)
 	theirs.Lookup("v").Usage = "Log verbosity. 2 adds each step of making a VM; 4 adds a line for each VCD request, without credentials or bodies."
+	theirs.Lookup("min-resync-period").Usage = "How often the informers hand every cached object to their handlers again."
+	theirs.Lookup("leader-elect-resource-lock").Usage = "The kind of object that leader election locks. Only 'leases' exists."
 	for _, section := range helpSections {
 		o.flags.FlagSet(section.title)
 	}

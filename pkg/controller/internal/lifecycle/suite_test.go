@@ -51,6 +51,7 @@ var (
 	server *cluster.APIServer
 	// panics takes what would have crashed the process, and logs what it would have printed.
 	panics, logs = gbytes.NewBuffer(), gbytes.NewBuffer()
+	redaction    = &switchedFilter{LogFilter: lifecycle.Redactor}
 )
 
 // noMetrics lets many libraries run in one process.
@@ -62,6 +63,7 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	Expect(new(klog.Level).Set("4")).To(Succeed())
 	klog.LogToStderr(false)
 	klog.SetOutput(logs)
+	klog.SetLogFilter(redaction)
 	prometheus.DefaultRegisterer = noMetrics{}
 	utilruntime.ReallyCrash = false
 	utilruntime.PanicHandlers = []func(context.Context, any){func(_ context.Context, cause any) { fmt.Fprintln(panics, cause) }}
