@@ -1,0 +1,119 @@
+package chaos_test
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
+)
+
+const detachRoute = "POST /api/vApp/vm-{id}/disk/action/detach"
+
+var (
+	taskEffects = []vcdsim.Effect{vcdsim.FailTask, vcdsim.AbortTask, vcdsim.HoldTask}
+	effects     = append([]vcdsim.Effect{vcdsim.Refuse, vcdsim.Drop, vcdsim.Stall, vcdsim.LoseReply, vcdsim.TruncateReply}, taskEffects...)
+)
+
+// route is a method and a pattern for paths. The empty pattern covers any route that is not listed.
+type route struct{ method, path string }
+
+var (
+	changes = []route{
+		{http.MethodPost, "/composeVApp"}, {http.MethodPost, "/recomposeVApp"}, {http.MethodPost, "/metadata"},
+		{http.MethodPost, "/reconfigureVm"}, {http.MethodPut, ""}, {http.MethodPost, "/powerOn"},
+		{http.MethodPost, "/undeploy"}, {http.MethodPost, "/detach"},
+		{http.MethodDelete, "/vm-"}, {http.MethodDelete, "/vapp-"},
+	}
+	routes = slices.Concat(changes, []route{
+		{http.MethodGet, "/vm-"}, {http.MethodGet, "/vapp-"}, {http.MethodGet, "/vdc/"},
+		{http.MethodGet, "/task/"}, {http.MethodGet, "/query"}, {"", "/sessions"}, {"", ""},
+	})
+)
+
+// outages can answer any request.
+var outages = []vcdsim.Fault{
+	{Status: http.StatusInternalServerError},
+	{Status: http.StatusBadRequest, MinorCode: "BUSY_ENTITY", Message: "The entity is busy completing an operation."},
+	{Status: http.StatusTooManyRequests, ContentType: "text/plain", Header: map[string]string{"Retry-After": "1"}},
+	{Status: http.StatusBadGateway, ContentType: "text/html", Body: "<h1>Bad [Gateway</h1>"},
+	{Status: http.StatusNotFound, ContentType: "text/html", Body: "<h1>Not Found</h1>"},
+	{Status: http.StatusOK, ContentType: "text/html", Body: "<html>Down for maintenance</html>"},
+}
+
+func drawFault(d dice, machines []v1alpha1.Machine) vcdsim.Fault {
+	effect, at := pick(d, effects), pick(d, routes)
+	if slices.Contains(taskEffects, effect) {
+		at = pick(d, changes)
+	}
+
+	var fault vcdsim.Fault
+	unmade := slices.DeleteFunc(machines, func(machine v1alpha1.Machine) bool { return machine.Spec.ProviderID != "" })
+	switch {
+	case effect == vcdsim.Refuse && strings.HasPrefix(at.path, "/vm-") && d.oneIn(2):
+		// This is also how VCD speaks of a VM that is gone.
+		fault.Status = http.StatusForbidden
+	case effect == vcdsim.Refuse:
+		fault = pick(d, outages)
+	case effect == vcdsim.FailTask && len(unmade) > 0 && d.oneIn(3):
+		// One member of a merged clone fails, and the others do not.
+		at, fault.VM = route{}, pick(d, unmade).Name
+	case effect == vcdsim.FailTask && d.oneIn(3):
+		at, fault.Message = route{http.MethodPost, "/(recomposeVApp|powerOn)"}, "The requested operation will exceed the VDC's CPU quota."
+	}
+	fault.Effect, fault.Method, fault.Path = effect, at.method, at.path
+	fault.Skip, fault.Count = d.IntN(2), 1+d.IntN(4)
+	return fault
+}
+
+// killer sends SIGKILL to the controller, which the sandbox then starts again.
+type killer struct {
+	controller *sandbox.Service
+
+	mu      sync.Mutex
+	count   int
+	lurking bool
+}
+
+func (k *killer) kill() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.strike()
+}
+
+func (k *killer) strike() {
+	if process := k.controller.Current(); process.ExitCode() < 0 {
+		process.Kill()
+		k.count++
+	}
+}
+
+// killAtNextChange picks the worst moment: VCD has accepted a change, and the reply has not left.
+func (k *killer) killAtNextChange() { k.lurk(true) }
+
+func (k *killer) retire() { k.lurk(false) }
+
+func (k *killer) lurk(on bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.lurking = on
+}
+
+func (k *killer) observe(exchange vcdsim.Exchange) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.lurking && (exchange.Status == http.StatusAccepted || exchange.Status == http.StatusCreated) {
+		k.lurking = false
+		k.strike()
+	}
+}
+
+func (k *killer) kills() int {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.count
+}

@@ -1,0 +1,227 @@
+package chaos_test
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/test/internal/shoot"
+)
+
+const (
+	beat        = 200 * time.Millisecond
+	largestPool = 10
+	// standstill is how long the storm may go without one more life before it counts as stuck.
+	standstill = 5 * time.Minute
+)
+
+// classes cover both layouts and both VDCs. Any pool can roll to any of them.
+var classes = map[string]shoot.Spec{
+	"own":        {"vAppName": nil},
+	"shared":     {"vAppName": sharedVApps[0]},
+	"own-next":   {"vAppName": nil, "vAppTemplateName": vcdsim.NextTemplate, "vdc": vcdsim.OtherVDC},
+	"shared-big": {"vAppName": sharedVApps[0], "vCPU": 8, "ipMode": "DHCP"},
+	"own-dhcp":   {"vAppName": nil, "ipMode": "DHCP"},
+	"shared-far": {"vAppName": sharedVApps[1], "vdc": vcdsim.OtherVDC},
+	"lodger":     {"vAppName": mixedVApp},
+}
+
+var (
+	sharedVApps = []string{"dev", "dev-b"}
+	classNames  = slices.Sorted(maps.Keys(classes))
+)
+
+// pool is a MachineDeployment as the storm last asked for it.
+type pool struct {
+	name, class string
+	replicas    int
+}
+
+func (p *pool) settled(machines []v1alpha1.Machine) bool {
+	running := 0
+	for _, machine := range machines {
+		switch {
+		case machine.Labels["name"] != p.name || machine.DeletionTimestamp != nil:
+		case machine.Spec.Class.Name == p.class && machine.Status.CurrentStatus.Phase == v1alpha1.MachineRunning:
+			running++
+		default:
+			return false
+		}
+	}
+	return running == p.replicas
+}
+
+// storm does to a shoot all that can be done to it at once.
+type storm struct {
+	*shoot.Shoot
+	dice   dice
+	goal   settings
+	killer *killer
+	others *bystanders
+	census *census
+
+	pools                     []*pool
+	scalings, rolls, expiries int
+	// joinedAtKill is how many Machines had joined when the last kill was ordered.
+	joinedAtKill int
+	// hurried holds the failures whose retry has been brought forward.
+	hurried map[string]bool
+}
+
+// rage ends on what it has seen, not on a clock, so that a slow machine tests as much as a quick one.
+func (s *storm) rage(ctx context.Context) {
+	s.populate()
+	moves := []struct {
+		oneIn int
+		make  func()
+	}{
+		{1, s.changeSettledPools},
+		{8, func() { s.change(pick(s.dice, s.pools)) }},
+		{2, s.addFault},
+		{15, s.liftFaults},
+		{25, s.expireSessions},
+		{12, s.kill},
+		{3, func() { s.others.moveDisk(s.dice) }},
+		{25, func() { s.others.copyWorker(s.dice) }},
+		{5, s.hurrySlowRetries},
+	}
+
+	beats := time.NewTicker(beat)
+	defer beats.Stop()
+	for lives, lastLife := 0, time.Now(); !s.done() && ctx.Err() == nil; <-beats.C {
+		for _, move := range moves {
+			if s.dice.oneIn(move.oneIn) {
+				move.make()
+			}
+		}
+		s.census.verify()
+
+		if now := s.census.tally().lives; now > lives {
+			if now/100 > lives/100 {
+				GinkgoWriter.Printf("%d lives, %d kills\n", now, s.killer.kills())
+			}
+			lives, lastLife = now, time.Now()
+		} else if time.Since(lastLife) > standstill {
+			Fail("Machines no longer come and go:\n" + s.Run("get", "machines", "-o", "wide"))
+		}
+	}
+}
+
+func (s *storm) done() bool {
+	stats := s.VCD.Stats()
+	return s.census.tally().lives >= s.goal.lives && s.killer.kills() >= s.goal.kills &&
+		len(stats.Faults) == len(effects) && stats.ByRoute[detachRoute] > 0 && s.rolls > 0 && s.expiries > 0
+}
+
+func (s *storm) populate() {
+	s.hurried = map[string]bool{}
+	for name, spec := range classes {
+		s.AddClass(name, spec)
+	}
+	for i := range s.goal.pools {
+		// The first pools take turns at the two layouts.
+		p := &pool{name: fmt.Sprint("pool-", i), class: []string{"shared", "own"}[i%2], replicas: 1 + s.dice.IntN(largestPool)}
+		s.pools = append(s.pools, p)
+		s.AddPool(p.name, p.class, int32(p.replicas), func(deployment *v1alpha1.MachineDeployment) {
+			steps := deployment.Spec.Strategy.RollingUpdate
+			steps.MaxSurge, steps.MaxUnavailable = new(intstr.FromString("100%")), new(intstr.FromString("50%"))
+		})
+	}
+}
+
+// changeSettledPools keeps Machines coming and going as fast as they can. The
+// changes that cut creates and rolls short come on top of it.
+func (s *storm) changeSettledPools() {
+	machines := s.census.machines()
+	for _, p := range s.pools {
+		if p.settled(machines) {
+			s.change(p)
+		}
+	}
+}
+
+func (s *storm) change(p *pool) {
+	if class := pick(s.dice, classNames); class != p.class && s.dice.oneIn(2) {
+		p.class = class
+		s.Roll(p.name, class)
+		s.rolls++
+	} else if replicas := s.dice.IntN(largestPool + 1); replicas != p.replicas {
+		p.replicas = replicas
+		s.Scale(p.name, replicas)
+		s.scalings++
+	}
+}
+
+func (s *storm) addFault() {
+	Expect(s.VCD.AddFault(drawFault(s.dice, s.census.machines()))).To(Succeed())
+}
+
+func (s *storm) liftFaults() {
+	s.VCD.ClearFaults()
+	s.VCD.CutStalled()
+}
+
+func (s *storm) expireSessions() {
+	s.VCD.ExpireSessions()
+	s.expiries++
+}
+
+// kill waits for a Machine to join after the last kill, so that it cannot starve a slow machine.
+func (s *storm) kill() {
+	joined := s.census.tally().joined
+	if joined == s.joinedAtKill {
+		return
+	}
+	s.joinedAtKill = joined
+	if s.dice.oneIn(2) {
+		s.killer.kill()
+	} else {
+		s.killer.killAtNextChange()
+	}
+}
+
+// calm does not restart the controller, which must find its own way back.
+func (s *storm) calm() {
+	s.killer.retire()
+	s.liftFaults()
+}
+
+// hurrySlowRetries edits the class of each Machine that VCD has refused for good,
+// as an operator would who does not care to wait MCM's 3 minutes. Others get no help.
+func (s *storm) hurrySlowRetries() {
+	final := []string{codes.PermissionDenied.String(), codes.FailedPrecondition.String()}
+	for _, machine := range s.census.machines() {
+		last := machine.Status.LastOperation
+		failure := machine.Name + machine.ResourceVersion
+		if last.State == v1alpha1.MachineStateFailed && slices.Contains(final, last.ErrorCode) && !s.hurried[failure] {
+			s.hurried[failure] = true
+			s.EditClass(machine.Spec.Class.Name, shoot.Spec{"zone": fmt.Sprint("zone-", len(s.hurried))})
+		}
+	}
+}
+
+func (s *storm) figures() string {
+	tally, stats := s.census.tally(), s.VCD.Stats()
+	faults := 0
+	for _, count := range stats.Faults {
+		faults += count
+	}
+	return fmt.Sprintf(`Machine lives: %d, and %d more cut short before they ran
+Kills: %d
+Scalings: %d, rolls: %d
+VCD requests: %d, clones: %d
+Faults that struck: %d %v
+Session expiries: %d
+Named disks attached: %d, detach requests: %d, foreign VMs: %d`,
+		tally.lives, tally.cutShort, s.killer.kills(), s.scalings, s.rolls, stats.Requests, stats.Clones,
+		faults, stats.Faults, s.expiries, s.others.attachments, stats.ByRoute[detachRoute], len(s.others.foreign()))
+}
