@@ -120,6 +120,9 @@ func (s *Simulator) plan(app *vApp, params composeParams) (*composition, *refusa
 		name: cmp.Or(params.Name, app.name), description: valueOr(params.Description, app.description),
 		deploy: valueOr(params.Deploy, true), powerOn: valueOr(params.PowerOn, true),
 	}
+	if params.Description == nil && s.config.Switches.RecomposeClearsDescription {
+		plan.description = ""
+	}
 	var no *refusal
 	if plan.networks, plan.lease, no = s.planSections(app, params.Sections); no != nil {
 		return nil, no

@@ -59,6 +59,9 @@ type Switches struct {
 	// VAppStaysDeployed keeps a vApp deployed, and so undeletable, after its
 	// last VM has stopped, until the vApp itself is undeployed.
 	VAppStaysDeployed bool
+	// RecomposeClearsDescription treats a recompose without a description as
+	// reconfigureVm is known to, and clears the vApp's.
+	RecomposeClearsDescription bool
 	// MaxVMsPerVApp caps a vApp. Zero means 128.
 	MaxVMsPerVApp int
 	// LateQuotaErrors reports a full quota or address pool by a failed task, and

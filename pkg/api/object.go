@@ -93,6 +93,8 @@ func nearestKey(typed string, keys []key) string {
 			return 0
 		case k.mistakenFor != "" && strings.Contains(typed, k.mistakenFor):
 			return 1
+		case strings.HasPrefix(known, typed):
+			return 1
 		case strings.Contains(known, typed) || strings.Contains(typed, known):
 			return min(edits, 3)
 		}

@@ -121,6 +121,7 @@ vpcToken: hush
 		Entry(nil, "network", "networkName"),
 		Entry(nil, "catalog_name", "catalogName"),
 		Entry(nil, "templateName", "vAppTemplateName"),
+		Entry(nil, "vApp", "vAppName"),
 		Entry(nil, "cpus", "vCPU"),
 		Entry(nil, "memory", "ram"),
 		Entry(nil, "diskSize", "disk"),

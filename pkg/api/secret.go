@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"crypto/x509"
 	"encoding/base64"
 	"errors"
@@ -41,7 +42,10 @@ func (s Secret) String() string {
 
 // DecodeSecret reads and validates the merged data of a class's Secrets. The
 // error names every mistake, and never quotes a value. Unknown keys are
-// allowed, as other components share these Secrets. The Secret is never nil.
+// allowed, as other components share these Secrets.
+//
+// The Secret is never nil. After an error its URL is empty, unless it is still
+// good enough to log in with.
 func DecodeSecret(data map[string][]byte) (*Secret, error) {
 	s := &Secret{}
 	if len(data) == 0 {
@@ -58,29 +62,32 @@ func DecodeSecret(data map[string][]byte) (*Secret, error) {
 		s.URL, orgInURL, err = parseAddress(text)
 		return err
 	})
-	if s.Org = d.text("org", "fptcloudOrg"); s.Org == "" {
-		s.Org = orgInURL
-	}
+	s.Org = d.text("org", "fptcloudOrg")
+	_, orgInLink, _ := parseAddress(s.Org)
+	s.Org = cmp.Or(orgInLink, s.Org, orgInURL)
 	if s.Org == "" {
 		d.missing("org", "the organization's short name, as in its login address")
 	}
 	if strings.EqualFold(s.Org, "System") {
 		d.found = append(d.found, field.Forbidden(secretPath.Child("org"), "must be a tenant organization, not the provider's System"))
 	}
-	s.VDC = d.text("vdc", "fptcloudVDC")
-
 	d.readLogin(s)
+	d.parse("proxyURL", d.text("proxyURL"), func(text string) (err error) {
+		s.ProxyURL, err = parseProxy(text)
+		return err
+	})
+	if len(d.found) > 0 {
+		s.URL = ""
+	}
 
+	// A login can do without these, and verifies TLS the more strictly for it.
+	s.VDC = d.text("vdc", "fptcloudVDC")
 	d.parse("caBundle", d.text("caBundle"), func(text string) (err error) {
 		s.CABundle, err = parseCABundle(text)
 		return err
 	})
 	d.parse("insecure", d.text("insecure"), func(text string) (err error) {
 		s.Insecure, err = parseBool(text)
-		return err
-	})
-	d.parse("proxyURL", d.text("proxyURL"), func(text string) (err error) {
-		s.ProxyURL, err = parseProxy(text)
 		return err
 	})
 	return s, d.found.asError()

@@ -55,6 +55,7 @@ var _ = Describe("A Secret", func() {
 	It("takes the org from the portal's address, unless it is given", func() {
 		Expect(decodeSecret("org", "", "url", "vcd.example.com/tenant/other/vdcs")).To(HaveField("Org", "other"))
 		Expect(decodeSecret("org", "", "url", "vcd.example.com/login?service=tenant:other")).To(HaveField("Org", "other"))
+		Expect(decodeSecret("org", "https://vcd.example.com/tenant/other/")).To(HaveField("Org", "other"))
 		Expect(decodeSecret("url", "vcd.example.com/tenant/other")).To(HaveField("Org", "acme"))
 	})
 

@@ -53,7 +53,10 @@ func (c *class) witness(ctx context.Context, at site) (*spi.VApp, error) {
 		return nil, unproved(fmt.Errorf("read %s: %w", at, err))
 	}
 	if vApp == nil {
-		return nil, c.wouldSee(ctx, at)
+		err = c.wouldSee(ctx, at)
+	}
+	if err != nil {
+		return nil, unproved(err)
 	}
 	return vApp, nil
 }
@@ -62,7 +65,7 @@ func (c *class) witness(ctx context.Context, at site) (*spi.VApp, error) {
 func (c *class) wouldSee(ctx context.Context, at site) error {
 	user, err := c.vcd.Login(ctx)
 	if err != nil {
-		return unproved(err)
+		return err
 	}
 	if user.Name == at.User && user.ID == at.UserID {
 		return nil
@@ -70,7 +73,7 @@ func (c *class) wouldSee(ctx context.Context, at site) error {
 
 	listed, err := c.vcd.ListVMs(ctx, at.VDCID, ownershipKeys...)
 	if err != nil {
-		return unproved(err)
+		return err
 	}
 	// A VM of the cluster that this user has made itself says nothing about another user's.
 	cluster := at.owner(c.object.Namespace)
@@ -79,7 +82,7 @@ func (c *class) wouldSee(ctx context.Context, at site) error {
 	}) {
 		return nil
 	}
-	return unproved(fmt.Errorf("user %q does not see %s, but did not make it and sees no other VM of this cluster that somebody else made", user.Name, at))
+	return fmt.Errorf("user %q does not see %s, but did not make it and sees no other VM of this cluster that somebody else made", user.Name, at)
 }
 
 func unproved(why error) error {

@@ -29,18 +29,14 @@ func (d *Driver) Check(ctx context.Context, machineClass *v1alpha1.MachineClass,
 		report.Warnings = append(report.Warnings, "secret.insecure is set, so VCD's certificate is not verified; prefer caBundle")
 	}
 
-	user, err := c.vcd.Login(ctx)
-	if err := joined(c.mistakes, err); err != nil {
+	if err := c.diagnose(ctx); err != nil {
 		return report, err
 	}
-	vdc, err := c.home(ctx)
+	user, err := c.vcd.Login(ctx)
 	if err != nil {
 		return report, err
 	}
-	if _, err := c.resolve(ctx, vdc.ID); err != nil {
-		return report, err
-	}
-	report.Summary = fmt.Sprintf("The class and its Secret are valid; logged in to %s as %q, and found what the class names in VDC %q", c.secret, user.Name, vdc.Name)
+	report.Summary = fmt.Sprintf("The class and its Secret are valid; logged in to %s as %q, and found what the class names in VDC %q", c.secret, user.Name, c.vdcName())
 	return report, nil
 }
 

@@ -45,7 +45,7 @@ func (d *Driver) open(object *v1alpha1.MachineClass, secret *corev1.Secret) (*cl
 	if err := joined(specErr, secretErr, vdcErr, userDataErr); err != nil {
 		c.mistakes = problemf(codes.InvalidArgument, "MachineClass %q is invalid: %w", object.Name, err)
 	}
-	if secretErr != nil {
+	if c.secret.URL == "" {
 		return nil, c.mistakes
 	}
 
@@ -75,69 +75,21 @@ func (c *class) home(ctx context.Context) (*spi.VDC, error) {
 	if c.vdcName() == "" || c.spec.Cluster == "" {
 		return nil, c.mistakes
 	}
-	return c.vcd.VDC(ctx, c.vdcName())
+	return c.findVDC(ctx)
+}
+
+func (c *class) findVDC(ctx context.Context) (*spi.VDC, error) {
+	path := "secret.vdc"
+	if c.spec.VDC != "" {
+		path = "providerSpec.vdc"
+	}
+	vdc, err := c.vcd.VDC(ctx, c.vdcName())
+	if errors.Is(err, spi.ErrInvalid) {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return vdc, err
 }
 
 func (c *class) hardware() spi.Hardware {
 	return spi.Hardware{CPUs: c.spec.VCPU, MemoryMiB: c.spec.RAMMiB, DiskMiB: c.spec.DiskMiB}
-}
-
-// blueprint is what the names in a class stand for in one VDC.
-type blueprint struct {
-	template *spi.Template
-	network  *spi.Network
-	storage  *spi.StoragePolicy
-}
-
-// resolve reports every name that VCD does not know, but stops at any other failure.
-func (c *class) resolve(ctx context.Context, vdcID string) (blueprint, error) {
-	var (
-		b       blueprint
-		catalog *spi.Catalog
-	)
-	lookups := []struct {
-		key  string
-		find func() error
-	}{
-		{"catalogName", func() (err error) {
-			catalog, err = c.vcd.Catalog(ctx, c.spec.CatalogOrg, c.spec.CatalogName)
-			return err
-		}},
-		{"vAppTemplateName", func() (err error) {
-			if catalog != nil {
-				b.template, err = c.vcd.Template(ctx, catalog, c.spec.VAppTemplateName)
-			}
-			return err
-		}},
-		{"disk", func() error {
-			if b.template == nil {
-				return nil
-			}
-			return c.hardware().Fits(b.template.Hardware)
-		}},
-		{"networkName", func() (err error) {
-			b.network, err = c.vcd.Network(ctx, vdcID, c.spec.NetworkName)
-			return err
-		}},
-		{"storagePolicy", func() (err error) {
-			if c.spec.StoragePolicy != "" {
-				b.storage, err = c.vcd.StoragePolicy(ctx, vdcID, c.spec.StoragePolicy)
-			}
-			return err
-		}},
-	}
-
-	var unknown error
-	for _, lookup := range lookups {
-		switch err := lookup.find(); {
-		case errors.Is(err, spi.ErrInvalid):
-			unknown = joined(unknown, fmt.Errorf("providerSpec.%s: %w", lookup.key, err))
-		case err != nil:
-			return blueprint{}, fmt.Errorf("look up providerSpec.%s: %w", lookup.key, err)
-		}
-	}
-	if unknown != nil {
-		return blueprint{}, problemf(codes.InvalidArgument, "MachineClass %q does not fit VCD: %w", c.object.Name, unknown)
-	}
-	return b, nil
 }

@@ -21,8 +21,9 @@ type cluster struct {
 	classes  []*v1alpha1.MachineClass
 	nodes    map[string]*corev1.Node
 	events   []string
-	// down, if set, is the answer to every request.
-	down error
+	// down, if set, is the answer to every read.
+	down          error
+	annotateFails error
 	// staleCache hides all Machines from the cache, but not from direct reads.
 	staleCache bool
 }
@@ -60,10 +61,10 @@ func (c *cluster) CachedMachines() (machines []*v1alpha1.Machine) {
 func (c *cluster) CachedClasses() []*v1alpha1.MachineClass { return slices.Clone(c.classes) }
 
 func (c *cluster) Annotate(_ context.Context, machine *v1alpha1.Machine, key, value string) error {
-	if c.down == nil {
+	if c.annotateFails == nil {
 		c.edit(func() { metav1.SetMetaDataAnnotation(&c.machines[machine.Name].ObjectMeta, key, value) })
 	}
-	return c.down
+	return c.annotateFails
 }
 
 func (c *cluster) Node(_ context.Context, name string) (*corev1.Node, error) {

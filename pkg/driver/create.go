@@ -1,10 +1,13 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
@@ -14,6 +17,8 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
+
+const diagnosisTimeout = 10 * time.Second
 
 // CreateMachine makes the Machine's VM and starts it, or finishes one that an
 // earlier call began. It returns only a running VM, because MCM never creates
@@ -49,8 +54,11 @@ func (d *Driver) create(ctx context.Context, req *mcm.CreateMachineRequest) (*su
 		vm, err := d.resume(ctx, s)
 		return s, vm, err
 	}
-	if err := joined(s.mistakes, checkName(machine.Name)); err != nil {
-		return nil, nil, err
+	if err := checkName(machine.Name); err != nil || s.mistakes != nil {
+		// The mistakes are certain, so a VCD that is slow to add to them is not waited for.
+		brief, cancel := context.WithTimeout(ctx, diagnosisTimeout)
+		defer cancel()
+		return nil, nil, joined(err, s.diagnose(brief))
 	}
 
 	vm, err := d.obtain(ctx, s, req.Machine)
@@ -63,7 +71,16 @@ func (d *Driver) create(ctx context.Context, req *mcm.CreateMachineRequest) (*su
 			err = fmt.Errorf("%w; removing what was made failed too: %s", err, cleanup.Error())
 		}
 	}
+	if err != nil && s.outranksClass() {
+		err = fmt.Errorf("%w; the Machine is bound to %s, so replace it if it should follow its class elsewhere", err, s.placement)
+	}
 	return s, vm, err
+}
+
+// outranksClass reports whether the class would now put the VM in another place.
+func (s *subject) outranksClass() bool {
+	at := s.placement
+	return at != nil && (!strings.EqualFold(at.VDC, s.vdcName()) || at.Shared != (s.spec.VAppName != "") || at.Shared && !strings.EqualFold(at.VApp, s.spec.VAppName))
 }
 
 // checkName keeps Machine, VM, host and Node to one name.
@@ -78,7 +95,9 @@ func checkName(name string) error {
 func (d *Driver) obtain(ctx context.Context, s *subject, requested *v1alpha1.Machine) (_ *held, err error) {
 	at := s.placement
 	if at == nil {
-		if at, err = s.newPlacement(ctx, s.machine.Name); err != nil {
+		if at, err = s.newPlacement(ctx, s.machine.Name); errors.Is(err, spi.ErrInvalid) {
+			return nil, cmp.Or(s.diagnose(ctx), err)
+		} else if err != nil {
 			return nil, err
 		}
 	}
@@ -109,7 +128,7 @@ func (d *Driver) obtain(ctx context.Context, s *subject, requested *v1alpha1.Mac
 	}
 
 	if named, err = d.clone(ctx, s); err != nil {
-		return nil, fmt.Errorf("clone VM %q into vApp %q: %w", s.machine.Name, at.VApp, err)
+		return nil, fmt.Errorf("clone VM %q into vApp %q, on network %q: %w", s.machine.Name, at.VApp, s.spec.NetworkName, err)
 	}
 	if vm, err = s.choose(ctx, at, named); vm == nil && err == nil {
 		return nil, fmt.Errorf("an earlier clone of VM %q had failed, and has been removed", s.machine.Name)

@@ -103,6 +103,15 @@ var _ = Describe("Creating a machine", func() {
 		Expect(w.vm("bastion").Boots).To(BeZero())
 	})
 
+	It("leaves a vApp its own name and description", func() {
+		inWorld(vcdsim.Config{Switches: vcdsim.Switches{RecomposeClearsDescription: true}}, func(w *world) {
+			Expect(w.create("first")).To(Succeed())
+			w.set(spec{"vAppName": strings.ToUpper(sharedVApp)})
+			Expect(w.create("second")).To(Succeed())
+			Expect(w.VApps()).To(ConsistOf(And(HaveField("Name", sharedVApp), HaveField("Description", HavePrefix("vcd.gardener.cloud/v1")))))
+		})
+	})
+
 	inBothLayouts("makes many at once, on one login", vcdsim.Config{}, func(w *world) {
 		Expect(together(names(20), w.create)).To(BeEmpty())
 		for _, name := range names(20) {
@@ -180,9 +189,15 @@ var _ = Describe("Creating a machine", func() {
 				`providerSpec.storagePolicy`)
 		})
 
-		it("refuses an unknown VDC", func(w *world) {
+		it("reports an unknown VDC, with what can be looked up without one", func(w *world) {
 			w.setSecret("vdc", "nowhere")
-			refused(w, "worker", `there is no VDC "nowhere"; the choices are "workers", "workers-b"`)
+			w.set(spec{"catalogName": "none"})
+			refused(w, "worker", `secret.vdc: there is no VDC "nowhere"; the choices are "workers", "workers-b"`, "providerSpec.catalogName")
+		})
+
+		it("reports unknown names together with other mistakes", func(w *world) {
+			w.set(spec{"ram": 8, "networkName": "lan", "vAppTemplateName": nil})
+			refused(w, "worker", "providerSpec.ram", `there is no network "lan"`, "providerSpec.vAppTemplateName: Required")
 		})
 
 		it("refuses a disk smaller than the template's", func(w *world) {

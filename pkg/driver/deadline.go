@@ -50,5 +50,5 @@ func (d *Driver) giveWay(ctx context.Context, machine *v1alpha1.Machine, late er
 	if err := d.cluster.Annotate(ctx, machine, v1alpha1.AnnotationKeyMachineEffectiveCreationTimeout, "1s"); err != nil {
 		return fmt.Errorf("%w; the Machine will be replaced when it times out, as hastening that failed: %s", late, err.Error())
 	}
-	return fmt.Errorf("%w; VCD cannot make this many VMs within the creation timeout, so the Machine gives way to a new one", late)
+	return fmt.Errorf("%w; too little of its creation timeout is left, so the Machine gives way to a new one", late)
 }

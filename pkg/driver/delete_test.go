@@ -42,6 +42,7 @@ var _ = Describe("Deleting a machine", func() {
 		w.RemoveTemplate(vcdsim.Catalog, vcdsim.Template)
 		w.set(spec{"ram": 8, "networkName": nil, "nonsense": true})
 		delete(w.secret.Data, "userData")
+		w.setSecret("insecure", "maybe")
 		w.restart()
 
 		Expect(w.list()).To(Equal(map[string]string{w.machine("worker").Spec.ProviderID: "worker"}))

@@ -119,12 +119,16 @@ func (d *Driver) releaseVApp(ctx context.Context, machineClass *v1alpha1.Machine
 	}
 	cluster := at.owner(machineClass.Namespace)
 	// A shared vApp is never undeployed, and so one that is deployed cannot go.
+	seen := false
 	left, err := c.vcd.DeleteEmptyVApp(ctx, at.place(), func(vApp *spi.VApp) bool {
+		seen = true
 		return cluster.made(vApp) && !vApp.Deployed && !slices.ContainsFunc(d.sharedSites(""), at.is)
 	})
 	switch {
 	case err != nil:
 		return fmt.Errorf("remove %s: %w", at, err)
+	case left == nil && !seen:
+		return c.wouldSee(ctx, at)
 	case left == nil || !cluster.made(left):
 		return nil
 	}

@@ -18,19 +18,18 @@ const batchTimeout = time.Hour
 
 // batch clones VMs into one vApp with as few recomposes as it can.
 type batch struct {
-	client   *Client
-	place    Place
-	admitted admission
+	client *Client
+	place  Place
 }
 
 // cloneBatch gives every member its VMs or its error. The caller holds the vApp's turn.
-func (c *Client) cloneBatch(ctx context.Context, members []*member, admitted admission) {
+func (c *Client) cloneBatch(ctx context.Context, members []*member) {
 	if len(members) == 0 {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, batchTimeout)
 	defer cancel()
-	(&batch{client: c, place: members[0].request.Place, admitted: admitted}).clone(ctx, members)
+	(&batch{client: c, place: members[0].request.Place}).clone(ctx, members)
 }
 
 // clone retries what is left of a failed group in halves, so that a member
@@ -89,11 +88,10 @@ func (b *batch) attempt(ctx context.Context, members []*member) ([]*member, erro
 		return nil, nil
 	}
 
-	vAppID, err := c.prepare(ctx, vApp, members)
-	if err != nil {
+	if vApp, err = c.prepare(ctx, vApp, members); err != nil {
 		return members, err
 	}
-	failure := b.recompose(ctx, vAppID, members)
+	failure := b.recompose(ctx, vApp, members)
 	if errors.Is(failure, errBusy) && !faultOf(failure).ofTask {
 		return members, failure
 	}
@@ -143,15 +141,15 @@ func (b *batch) withoutHopeless(members []*member) []*member {
 	})
 }
 
-func (b *batch) recompose(ctx context.Context, vAppID string, members []*member) error {
+func (b *batch) recompose(ctx context.Context, vApp *VApp, members []*member) error {
 	c := b.client
-	c.activity.yield(ctx, vAppID)
+	c.activity.yield(ctx, vApp.ID)
 	for _, m := range members {
 		m.sent = true
 	}
 
 	began := time.Now()
-	task, err := read[types.Task](ctx, c, recomposeRequest(vAppID, b.place.VApp, members), "Task")
+	task, err := read[types.Task](ctx, c, recomposeRequest(vApp, members), "Task")
 	if err != nil {
 		return err
 	}
@@ -159,7 +157,7 @@ func (b *batch) recompose(ctx context.Context, vAppID string, members []*member)
 	if err := c.await(ctx, task); err != nil {
 		return err
 	}
-	c.pacer.observe(b.admitted.ahead+len(members), time.Since(began))
+	c.pacer.observe(len(members), began)
 	return nil
 }
 
@@ -178,16 +176,18 @@ type recomposeParams struct {
 	Deploy  bool `xml:"deploy,attr"`
 	PowerOn bool `xml:"powerOn,attr"`
 
+	Description      string
 	Items            []types.SourcedCompositionItemParam `xml:"SourcedItem"`
 	AllEULAsAccepted bool
 }
 
-func recomposeRequest(vAppID, vAppName string, members []*member) request {
-	params := recomposeParams{Ovf: types.XMLNamespaceOVF, Name: vAppName, AllEULAsAccepted: true}
+// recomposeRequest repeats the vApp's own name and description, since a recompose also sets those.
+func recomposeRequest(vApp *VApp, members []*member) request {
+	params := recomposeParams{Ovf: types.XMLNamespaceOVF, Name: vApp.Name, Description: vApp.Description, AllEULAsAccepted: true}
 	for _, m := range members {
 		params.Items = append(params.Items, sourcedItem(m.request))
 	}
-	return withXML(http.MethodPost, vAppPath(vAppID)+"/action/recomposeVApp", types.MimeRecomposeVappParams, params)
+	return withXML(http.MethodPost, vAppPath(vApp.ID)+"/action/recomposeVApp", types.MimeRecomposeVappParams, params)
 }
 
 func sourcedItem(r *CloneRequest) types.SourcedCompositionItemParam {

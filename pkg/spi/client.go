@@ -57,7 +57,7 @@ func newClient(pool *Pool, credentials Credentials) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{pool: pool, credentials: credentials, wire: wire}, nil
+	return &Client{pool: pool, credentials: credentials, wire: wire, vApps: shared[Place, *VApp]{transient: true}}, nil
 }
 
 // request is one call of VCD's API. Paths are built from IDs and never taken

@@ -133,5 +133,5 @@ func (m *member) progress() string {
 	case m.begun:
 		return "preparing the vApp"
 	}
-	return "queued behind other clones"
+	return "waiting for its turn"
 }

@@ -12,18 +12,18 @@ import (
 
 // prepare makes a vApp ready to take the members' VMs: it exists, reaches their
 // networks and has been asked never to expire. vApp is what a settled read showed.
-func (c *Client) prepare(ctx context.Context, vApp *VApp, members []*member) (id string, err error) {
+func (c *Client) prepare(ctx context.Context, vApp *VApp, members []*member) (*VApp, error) {
 	first := members[0].request
 	if vApp != nil && vApp.status == statusFailedCreation && len(vApp.VMs) == 0 && vApp.Description == first.VAppDescription {
 		// A failed compose leaves a vApp that can do nothing but hold the name.
 		if err := c.deleteVApp(ctx, first.Place, vApp); err != nil {
-			return "", err
+			return nil, err
 		}
 		vApp = nil
 	}
 	if vApp == nil {
 		id, err := c.compose(ctx, first, missingNetworks(members, nil))
-		return id, describe(err, "create vApp %q", first.Place.VApp)
+		return &VApp{ID: id, Name: first.Place.VApp, Description: first.VAppDescription}, describe(err, "create vApp %q", first.Place.VApp)
 	}
 
 	if missing := missingNetworks(members, vApp.networks); len(missing) > 0 {
@@ -33,10 +33,10 @@ func (c *Client) prepare(ctx context.Context, vApp *VApp, members []*member) (id
 			contentType: types.MimeNetworkConfigSection,
 			add:         marshal(missing),
 		}); err != nil {
-			return "", describe(err, "add network %q to vApp %q", missing[0].NetworkName, vApp.Name)
+			return nil, describe(err, "add network %q to vApp %q", missing[0].NetworkName, vApp.Name)
 		}
 	}
-	return vApp.ID, c.askForNoExpiry(ctx, vApp)
+	return vApp, c.askForNoExpiry(ctx, vApp)
 }
 
 // bridgedNetwork connects a vApp straight to the VDC network of the same name.
@@ -97,7 +97,7 @@ func (c *Client) compose(ctx context.Context, r *CloneRequest, networks []bridge
 	}
 	if faultOf(err).minorCode == "DUPLICATE_NAME" {
 		// Somebody else has just made it, which the next attempt shows, or it is hidden from us.
-		return "", newFault(ErrUnavailable, "%v; if that vApp belongs to another user, share it with this one or choose another vAppName", err)
+		return "", newFault(ErrUnavailable, "%v; if that vApp belongs to another user, share it with this one", err)
 	} else if err != nil {
 		return "", err
 	}

@@ -42,11 +42,8 @@ type fault struct {
 	kind    error
 	message string
 
-	// fromVCD tells VCD's own refusals from those of something in front of it.
-	fromVCD bool
 	// ofTask marks the failure of a task, as opposed to that of a request.
 	ofTask     bool
-	status     int
 	minorCode  string
 	retryAfter time.Duration
 }
@@ -67,18 +64,18 @@ func faultOf(err error) *fault {
 
 // replyFault explains a reply whose status is not a success.
 func replyFault(req *http.Request, answer reply, secrets []string) *fault {
-	f := &fault{status: answer.status, retryAfter: retryAfter(answer.header)}
+	f := &fault{retryAfter: retryAfter(answer.header)}
 	head := fmt.Sprintf("%s %s: HTTP %d", req.Method, req.URL.Path, answer.status)
 
 	if said, ok := parseVCDError(answer.body); ok {
-		f.fromVCD, f.minorCode = true, said.MinorErrorCode
+		f.minorCode = said.MinorErrorCode
 		f.kind = classify(answer.status, said)
 		f.message = head + " " + scrub(said.MinorErrorCode+": "+said.Message, secrets...)
 	} else {
 		f.kind = classifyForeign(answer.status)
 		f.message = head + " " + http.StatusText(answer.status) + explainForeign(answer, secrets)
 	}
-	if id := scrub(answer.header.Get(requestIDHeader)); !strings.Contains(f.message, id) {
+	if id := scrub(answer.header.Get(requestIDHeader), secrets...); !strings.Contains(f.message, id) {
 		f.message += " (request " + id + ")"
 	}
 	return f

@@ -182,7 +182,7 @@ func (t *loginTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	refused := errors.Is(err, ErrUnauthenticated) || errors.Is(err, ErrForbidden) || errors.Is(err, ErrRejected)
 	switch {
 	case refused && req.Method == http.MethodPost: // the request that carries the credentials
-		t.failure = newFault(ErrUnauthenticated, "Authentication failed: %v; check the Secret's org and its username and password, or apiToken", err)
+		t.failure = newFault(ErrUnauthenticated, "Authentication failed: %v; check the Secret's org and its username and password, or apiToken, which must be a user's and not a service account's", err)
 	case refused:
 		t.failure = newFault(ErrUnavailable, "%v", err)
 	}
@@ -214,7 +214,7 @@ type loginHold struct {
 
 func (h *loginHold) check() error {
 	if time.Now().Before(h.until) {
-		return newFault(ErrUnauthenticated, "%v; to keep the account from being locked, it is not tried again before %s unless the Secret changes",
+		return newFault(ErrUnauthenticated, "%v; to keep the account from being locked, it is not tried again before %s unless the credentials change",
 			h.reason, h.until.UTC().Format(time.RFC3339))
 	}
 	return nil

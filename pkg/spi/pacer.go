@@ -16,8 +16,9 @@ const (
 	// fixed number of clones at a time, and a batch that is no multiple of it
 	// ends with idle slots.
 	wave = 8
-	// firstClones is how many clones may be under way before any has been timed.
-	firstClones = 3 * wave
+	// firstClones is how many clones may be under way before any has been timed. At
+	// the usual 70 s, even one after another they end within Gardener's timeout.
+	firstClones = 12
 )
 
 // pacer decides how many clones a client has under way. VCD queues any number
@@ -28,33 +29,32 @@ type pacer struct {
 	mu       sync.Mutex
 	underWay int
 	waiting  []*applicant
-	// perClone is the time that one more clone adds, as last seen; zero if unknown.
+	// perClone is the time that one more clone adds; zero if unknown.
 	perClone time.Duration
 	// shortest is the least time that a recent clone has taken.
 	shortest time.Duration
-	lastSeen time.Time
+	recent   []timing
+}
+
+type timing struct {
+	count        int
+	began, ended time.Time
 }
 
 type applicant struct {
 	want    int
 	needed  time.Time
-	granted chan admission
-}
-
-// admission allows count clones, behind those that were already under way.
-type admission struct {
-	count int
-	ahead int
+	granted chan int
 }
 
 // admit waits until at least one of want clones could end by needed, or until
-// VCD is idle. The most urgent applicant is served first.
-func (p *pacer) admit(ctx context.Context, want int, needed time.Time) (admission, error) {
-	a := &applicant{want: want, needed: needed, granted: make(chan admission, 1)}
+// VCD is idle, and returns how many may start. The most urgent applicant is served first.
+func (p *pacer) admit(ctx context.Context, want int, needed time.Time) (int, error) {
+	a := &applicant{want: want, needed: needed, granted: make(chan int, 1)}
 	p.change(func() {
-		if p.underWay == 0 && time.Since(p.lastSeen) > time.Minute {
+		if p.underWay == 0 && len(p.recent) > 0 && time.Since(p.recent[len(p.recent)-1].ended) > time.Minute {
 			// A new burst starts small again, so that its first nodes come soon.
-			p.perClone = 0
+			p.perClone, p.recent = 0, nil
 		}
 		p.waiting = append(p.waiting, a)
 		slices.SortStableFunc(p.waiting, func(a, b *applicant) int { return a.needed.Compare(b.needed) })
@@ -68,24 +68,34 @@ func (p *pacer) admit(ctx context.Context, want int, needed time.Time) (admissio
 			if i := slices.Index(p.waiting, a); i >= 0 {
 				p.waiting = slices.Delete(p.waiting, i, i+1)
 			} else {
-				p.underWay -= (<-a.granted).count
+				p.underWay -= <-a.granted
 			}
 		})
-		return admission{}, context.Cause(ctx)
+		return 0, context.Cause(ctx)
 	}
 }
 
-func (p *pacer) release(a admission) {
-	p.change(func() { p.underWay -= a.count })
+func (p *pacer) release(count int) {
+	p.change(func() { p.underWay -= count })
 }
 
-// observe learns from a recompose that ended after load clones, its own included.
-func (p *pacer) observe(load int, took time.Duration) {
+// observe learns from a recompose that has just succeeded.
+func (p *pacer) observe(count int, began time.Time) {
 	p.change(func() {
-		if p.perClone == 0 || took < p.shortest {
-			p.shortest = took
+		p.recent = slices.DeleteFunc(p.recent, func(t timing) bool { return time.Since(t.ended) > horizon })
+		p.recent = append(p.recent, timing{count: count, began: began, ended: time.Now()})
+
+		// Every clone that is counted ran wholly within the span, so VCD is never overrated.
+		made := 0
+		p.shortest = time.Since(began)
+		for _, t := range p.recent {
+			made += t.count
+			p.shortest = min(p.shortest, t.ended.Sub(t.began))
+			if t.began.Before(began) {
+				began = t.began
+			}
 		}
-		p.perClone, p.lastSeen = max(took/time.Duration(load), time.Nanosecond), time.Now()
+		p.perClone = max(time.Since(began)/time.Duration(made), time.Nanosecond)
 	})
 }
 
@@ -105,7 +115,7 @@ func (p *pacer) change(edit func()) {
 	p.waiting = slices.DeleteFunc(p.waiting, func(a *applicant) bool {
 		count := p.room(a)
 		if count > 0 {
-			a.granted <- admission{count: count, ahead: p.underWay}
+			a.granted <- count
 			p.underWay += count
 		}
 		return count > 0
@@ -115,7 +125,9 @@ func (p *pacer) change(edit func()) {
 func (p *pacer) room(a *applicant) int {
 	room := min(wave, firstClones-p.underWay)
 	if p.perClone != 0 {
-		room = int(min(horizon, time.Until(a.needed))/p.perClone) - p.underWay
+		// The margin is for clones that take longer than the last ones did.
+		available := time.Until(a.needed) * 9 / 10
+		room = int(min(horizon, available)/p.perClone) - p.underWay
 	}
 	if p.underWay == 0 {
 		room = max(room, 1)

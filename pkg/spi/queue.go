@@ -118,7 +118,7 @@ func (q *queue) work(ctx context.Context, gather bool) {
 			continue
 		}
 		if q.takeTurn(ctx) == nil {
-			first.client.cloneBatch(ctx, q.take(first.client, admitted.count), admitted)
+			first.client.cloneBatch(ctx, q.take(first.client, admitted))
 			q.endTurn()
 		}
 		first.client.pacer.release(admitted)

@@ -2,6 +2,7 @@ package spi
 
 import (
 	"context"
+	"maps"
 	"math"
 	"sync"
 	"time"
@@ -18,6 +19,9 @@ const (
 // reuse its result. Failures are shared too, but never kept. Results must be
 // treated as read-only. The zero value works.
 type shared[K comparable, V any] struct {
+	// transient results are only ever wanted fresh, and are too large to keep.
+	transient bool
+
 	mu    sync.Mutex
 	reads map[K]*sharedRead[V]
 }
@@ -50,7 +54,7 @@ func (s *shared[K, V]) get(ctx context.Context, pool *Pool, key K, maxAge time.D
 		}
 	}
 	if current == nil || tooOld {
-		current = s.successor(pool.lifetime, key, current, maxAge != fresh, read)
+		current = s.successor(pool.lifetime, key, current, read)
 	}
 	if err := current.wait(ctx); err != nil {
 		return none, err
@@ -59,7 +63,7 @@ func (s *shared[K, V]) get(ctx context.Context, pool *Pool, key K, maxAge time.D
 }
 
 // successor returns the read that has replaced old, starting it if need be.
-func (s *shared[K, V]) successor(ctx context.Context, key K, old *sharedRead[V], keep bool, read func(context.Context) (V, error)) *sharedRead[V] {
+func (s *shared[K, V]) successor(ctx context.Context, key K, old *sharedRead[V], read func(context.Context) (V, error)) *sharedRead[V] {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if current := s.reads[key]; current != nil && current != old {
@@ -68,6 +72,8 @@ func (s *shared[K, V]) successor(ctx context.Context, key K, old *sharedRead[V],
 	if s.reads == nil {
 		s.reads = map[K]*sharedRead[V]{}
 	}
+	// No caller accepts an older result than this, but for the login, which has no other key.
+	maps.DeleteFunc(s.reads, func(_ K, r *sharedRead[V]) bool { return r.ended && time.Since(r.began) > lookupTTL })
 	next := &sharedRead[V]{began: time.Now(), done: make(chan struct{})}
 	s.reads[key] = next
 
@@ -78,7 +84,7 @@ func (s *shared[K, V]) successor(ctx context.Context, key K, old *sharedRead[V],
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		next.value, next.err, next.ended = value, err, true
-		if err != nil || next.outdated || !keep {
+		if err != nil || next.outdated || s.transient {
 			delete(s.reads, key)
 		}
 	}()

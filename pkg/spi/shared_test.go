@@ -24,7 +24,11 @@ type counter struct {
 
 func (c *counter) read(ctx context.Context, maxAge time.Duration) (int32, error) {
 	return c.get(ctx, c.pool, "key", maxAge, func(ctx context.Context) (int32, error) {
-		return c.reads.Add(1), errors.Join(sleep(ctx, time.Second), c.err)
+		number := c.reads.Add(1)
+		if err := errors.Join(sleep(ctx, time.Second), c.err); err != nil {
+			return 0, err
+		}
+		return number, nil
 	})
 }
 

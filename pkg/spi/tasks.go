@@ -46,9 +46,9 @@ func outcome(task *types.Task, secrets []string) error {
 		return nil
 	}
 	f := newFault(ErrUnavailable, "task %s (%s) ended as %s", uuidOf(task.HREF), scrub(task.OperationName), task.Status)
-	f.fromVCD, f.ofTask = true, true
+	f.ofTask = true
 	if said := task.Error; said != nil {
-		f.kind, f.status, f.minorCode = classify(said.MajorErrorCode, *said), said.MajorErrorCode, said.MinorErrorCode
+		f.kind, f.minorCode = classify(said.MajorErrorCode, *said), said.MinorErrorCode
 		f.message += ": " + scrub(said.MinorErrorCode+": "+said.Message, secrets...)
 	}
 	return f
