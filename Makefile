@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build demo sandbox test check verify-external deflake
+.PHONY: help build demo sandbox test race fuzz soak test-live check verify-external deflake
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -15,6 +15,18 @@ sandbox: build ## Run the demo's world until Ctrl-C, to try it with kubectl
 
 test: ## Run every spec and journey
 	@hack/test.sh
+
+race: ## Run the specs of our own packages under the race detector
+	@hack/race.sh
+
+fuzz: ## Run each fuzz target for FUZZTIME (default 10s)
+	@hack/fuzz.sh
+
+soak: ## Run the chaos journey for 1,000 machine lives and 100 kills (CHAOS_SEED)
+	@hack/soak.sh
+
+test-live: ## Check the driver against a real VCD (SECRET=file CLASS=file)
+	@hack/test-live.sh
 
 check: ## Check formatting, go vet, the linters and go.mod
 	@hack/check.sh

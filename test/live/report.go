@@ -1,0 +1,116 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"time"
+)
+
+// question is something about VCD that no public source settles.
+type question struct {
+	text string
+	// switches names the fields of vcdsim.Switches that play its answers.
+	switches string
+	// unasked says why it is not asked, where the reason is not that the run stopped early.
+	unasked string
+}
+
+var (
+	parallelClones  = question{text: "Are the VMs of one recompose cloned in parallel?", switches: "SerialClones"}
+	operationBeside = question{text: "Is a VM operation accepted during a recompose of its vApp?", switches: "BusyDuringRecompose"}
+	recomposeBeside = question{text: "Is a second recompose accepted during the first?", switches: "OverlappingRecomposes"}
+	leftovers       = question{
+		text: "What does a failed recompose of several VMs leave behind?", switches: "FailedRecompose",
+		unasked: "no recompose failed half-way, and forcing that would take a full quota or address pool",
+	}
+	descriptionKept = question{text: "Is the description given at clone time kept?", switches: "DropCloneDescription"}
+	listedEarly     = question{text: "Do queries show a VM that is still being cloned?", switches: "ListUnfinishedVMs"}
+	queryLag        = question{text: "Do queries lag behind a task's end?", switches: "QueryLag"}
+	namedDisks      = question{
+		text: "What does deleting a VM do to an attached named disk?", switches: "DeleteSparesNamedDisks",
+		unasked: "it could destroy a disk, or leave one that the tenant cannot remove; the driver always detaches first",
+	}
+	duplicateName = question{text: "Is a second VM of the same name in one vApp refused?", switches: "AllowDuplicateVMNames"}
+	vAppLimit     = question{
+		text: "How many VMs fit into one vApp?", switches: "MaxVMsPerVApp",
+		unasked: "it would take more than a hundred VMs",
+	}
+	shortageWording = question{
+		text: "How are a full quota and a failed vGPU placement worded?", switches: "LateQuotaErrors",
+		unasked: "it would take filling a quota that others depend on",
+	}
+
+	questions = []question{
+		parallelClones, operationBeside, recomposeBeside, leftovers, descriptionKept,
+		listedEarly, queryLag, namedDisks, duplicateName, vAppLimit, shortageWording,
+	}
+)
+
+// The verdicts.
+const (
+	yes      = "yes"
+	no       = "no"
+	unclear  = "unclear"
+	notAsked = "not asked"
+
+	leavesNothing = "nothing"
+	leavesGood    = "the good ones"
+	leavesBroken  = "broken ones too"
+)
+
+func yesIf(condition bool) string {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+type answer struct{ verdict, evidence string }
+
+type check struct {
+	name string
+	took time.Duration
+	err  error
+}
+
+// report holds the checks, which can fail, and the answers, of which none is wrong.
+type report struct {
+	checks  []check
+	answers map[question]answer
+}
+
+func newReport() report {
+	r := report{answers: map[question]answer{}}
+	for _, q := range questions {
+		r.answers[q] = answer{notAsked, q.unasked}
+		if q.unasked == "" {
+			r.answers[q] = answer{notAsked, "the run did not get that far"}
+		}
+	}
+	return r
+}
+
+func (r *report) passed() bool {
+	return !slices.ContainsFunc(r.checks, func(c check) bool { return c.err != nil })
+}
+
+func (r *report) print(out io.Writer) {
+	fmt.Fprintln(out, "\nChecks")
+	for _, c := range r.checks {
+		if c.err != nil {
+			fmt.Fprintf(out, "  FAILED  %s: %v\n", c.name, c.err)
+		} else {
+			fmt.Fprintf(out, "  ok      %s, %s\n", c.name, c.took.Round(time.Second))
+		}
+	}
+	fmt.Fprintln(out, "\nOpen questions, each with the simulator's switch for it")
+	for _, q := range questions {
+		fmt.Fprintf(out, "  %s (%s)\n      %s: %s\n", q.text, q.switches, r.answers[q].verdict, r.answers[q].evidence)
+	}
+	if r.passed() {
+		fmt.Fprintln(out, "\nPASSED")
+	} else {
+		fmt.Fprintln(out, "\nFAILED")
+	}
+}
