@@ -128,7 +128,7 @@ func (c *Controller) lead(ctx context.Context, recorder record.EventRecorder) er
 	})
 
 	if err := errors.Join(
-		watch(machines.Informer(), library.MachineChanged, vAppLoop.MachineChanged, leaseLoop.MachineChanged),
+		watch(machines.Informer(), library.MachineChanged, classLoop.MachineChanged, vAppLoop.MachineChanged, leaseLoop.MachineChanged),
 		watch(classes.Informer(), library.ClassChanged, safetyLoop.ClassChanged, classLoop.ClassChanged, vAppLoop.ClassChanged),
 		watch(secrets.Informer(), library.SecretChanged, safetyLoop.SecretChanged, classLoop.SecretChanged, vAppLoop.SecretChanged),
 	); err != nil {

@@ -58,11 +58,13 @@ func (l *Loop) SecretChanged(before, after *corev1.Secret) {
 
 func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error) {
 	class := l.store.CachedClass(name)
-	if class == nil || class.DeletionTimestamp != nil {
-		return 0, nil
-	}
-	if l.frozen(name) != nil {
+	switch {
+	case l.frozen(name) != nil:
 		return queue.FrozenRetry, nil
+	case class == nil:
+		return 0, l.reconcileMissing(ctx, name)
+	case class.DeletionTimestamp != nil:
+		return 0, nil
 	}
 	checkCtx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
@@ -72,6 +74,9 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 	}
 	if err != nil {
 		l.store.Event(class, corev1.EventTypeWarning, reason(err), err.Error())
+		if l.lacksUserData(class) {
+			return 0, errors.Join(err, l.tellWaiting(ctx, name, err.Error()))
+		}
 		return 0, err
 	}
 

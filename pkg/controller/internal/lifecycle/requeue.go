@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	library "github.com/gardener/machine-controller-manager/pkg/util/provider/machinecontroller"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
@@ -12,7 +13,7 @@ import (
 // The library retries on fixed timers of 5 s to 10 minutes, and misses several
 // of the changes that would let it go on. These handlers wake it.
 
-// MachineChanged hurries a deletion along, and answers a Machine that the library must not see.
+// MachineChanged hurries a creation or deletion along, and answers a Machine that the library must not see.
 func (l *Lifecycle) MachineChanged(before, after *v1alpha1.Machine) {
 	switch {
 	case after == nil:
@@ -22,6 +23,10 @@ func (l *Lifecycle) MachineChanged(before, after *v1alpha1.Machine) {
 		l.refusals.Add(after.Name)
 		return
 	case after.DeletionTimestamp == nil:
+		// Adding the finalizer is all that the library does in its first pass.
+		if before != nil && !finalized(before) && finalized(after) {
+			l.machines.requeue(after)
+		}
 		return
 	}
 	// The library will not delete a Machine while its create runs.
@@ -36,6 +41,10 @@ func (l *Lifecycle) MachineChanged(before, after *v1alpha1.Machine) {
 	if stepDone || before.Annotations[api.AnnotationVMGone] != after.Annotations[api.AnnotationVMGone] {
 		l.machines.requeue(after)
 	}
+}
+
+func finalized(machine *v1alpha1.Machine) bool {
+	return slices.Contains(machine.Finalizers, library.MCMFinalizerName)
 }
 
 // ClassChanged retries the class's Machines. The library does so itself, but not those being deleted.

@@ -41,6 +41,27 @@ var _ = Describe("A mended Secret", func() {
 	})
 })
 
+var _ = Describe("A Machine that has just got its finalizer", func() {
+	// A create that never ends keeps the library from changing the spec, which would wake it too.
+	begin := func(h *host, start func(*host) *host) (wakeUp string) {
+		h.driver.onCreate = func(context.Context, *mcm.CreateMachineRequest) error { select {} }
+		h.addMachine("worker", func(m *v1alpha1.Machine) { m.Finalizers = nil })
+		start(h)
+		return h.Store.Namespace + `/worker", reason: handling machine object UPDATE event`
+	}
+
+	It("waits for the library's timer", func() {
+		wakeUp := begin(newHost(), (*host).startBare)
+		Eventually(logs.Contents).Should(And(ContainSubstring(`/worker" after 5s`), ContainSubstring(`Skipping other non-spec updates for machine "worker"`)))
+		Expect(logs.Contents()).NotTo(ContainSubstring(wakeUp))
+	})
+
+	It("wakes the library with the shim", func() {
+		wakeUp := begin(newHost(), (*host).startShimmed)
+		Eventually(logs.Contents).Should(ContainSubstring(wakeUp))
+	})
+})
+
 var _ = Describe("The steps of a deletion", func() {
 	wakeUps := func(h *host) int {
 		return strings.Count(string(logs.Contents()), h.Store.Namespace+`/worker", reason: handling terminating machine object UPDATE event`)
