@@ -46,6 +46,26 @@ var _ = Describe("A class", func() {
 		s.AwaitRunning(1)
 	})
 
+	It("tells a Machine that its Secret is missing, until it is there", func() {
+		s.AddClass("keyless", shoot.Spec{"ram": 8}, func(class *v1alpha1.MachineClass) { class.SecretRef.Name = "misspelt" })
+		s.AddMachine("patient", "keyless")
+		Eventually(s.Machine("patient")).Should(shoot.Saying("providerSpec.ram", "secretRef names an existing Secret"))
+
+		s.Patch("machineclass", "keyless", `{"secretRef": {"name": "vcd"}, "providerSpec": {"ram": "8Gi"}}`)
+		s.AwaitRunning(1)
+	})
+
+	It("that does not exist is named on its Machines, which can be deleted or wait for it", func() {
+		s.AddMachine("mistyped", "absent")
+		s.AddMachine("patient", "absent")
+		Eventually(s.Machine("mistyped")).Should(shoot.Saying(`there is no MachineClass "absent"`))
+		s.DeleteMachine("mistyped")
+		Eventually(s.AllMachines).Should(HaveLen(1))
+
+		s.AddClass("absent", nil)
+		s.AwaitRunning(1)
+	})
+
 	It("still deletes its Machines once it is invalid and its template is gone", func() {
 		s.VCD.AddCatalog(vcdsim.Org, "old", "image")
 		s.AddClass("ageing", shoot.Spec{"catalogName": "old", "vAppTemplateName": "image"})
