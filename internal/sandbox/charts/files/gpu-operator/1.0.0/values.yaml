@@ -1,0 +1,13 @@
+mig:
+  strategy: single
+driver:
+  enabled: true
+daemonsets:
+  tolerations:
+    - key: nvidia.com/gpu
+      operator: Exists
+      effect: NoSchedule
+dcgmExporter:
+  serviceMonitor:
+    enabled: false
+    additionalLabels: {}

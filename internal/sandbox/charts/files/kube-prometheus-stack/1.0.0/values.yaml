@@ -1,0 +1,4 @@
+crds:
+  enabled: true
+prometheusOperator:
+  tolerations: []
