@@ -19,6 +19,20 @@ const (
 	// Machines have used and that may still have to be removed.
 	AnnotationVApps = Prefix + "vapps"
 
+	// AnnotationGPUSeen marks a Node that has had a GPU, and so is never tainted or replaced for lack of one.
+	AnnotationGPUSeen = Prefix + "gpu-seen"
+
+	// AnnotationMIGRetries records on a Node how often its MIG manager has been restarted.
+	AnnotationMIGRetries = Prefix + "mig-retries"
+
+	// AnnotationGPUReplaced lists on a MachineDeployment the Machines that were
+	// replaced for lack of a GPU since one of its Nodes last got one.
+	AnnotationGPUReplaced = Prefix + "gpu-replaced"
+
+	// TaintGPUPending keeps pods off a new Node until its GPU is allocatable.
+	// The cluster autoscaler counts a Node with this prefix as still starting.
+	TaintGPUPending = "startup-taint.cluster-autoscaler.kubernetes.io/vcd-gpu"
+
 	// FinalizerCleanup keeps a MachineClass until what it made in VCD is gone.
 	FinalizerCleanup = Prefix + "cleanup"
 )

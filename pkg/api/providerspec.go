@@ -43,6 +43,11 @@ type ProviderSpec struct {
 	IPMode             IPMode
 	NetworkAdapterType string
 
+	// GPU marks a GPU pool: vGPU is "gpu", or vGpuId is set.
+	GPU bool
+	// VGPUID is the vGPU policy, by name or ID. Empty means the VDC's only one.
+	VGPUID string
+
 	PublicKey string
 
 	// Warnings describe input that is accepted but may not do what its author meant.
@@ -61,6 +66,7 @@ func DecodeProviderSpecFromMachineClass(class *v1alpha1.MachineClass) (*Provider
 	}
 	var portalKeys []string
 	found = append(found, decodeObject(class.ProviderSpec.Raw, field.NewPath("providerSpec"), spec.keys(&portalKeys))...)
+	spec.GPU = spec.GPU || spec.VGPUID != ""
 	if len(portalKeys) > 0 {
 		spec.Warnings = append(spec.Warnings, "providerSpec keys for the FPT Cloud portal are ignored: "+strings.Join(portalKeys, ", "))
 	}
@@ -114,8 +120,8 @@ func (s *ProviderSpec) keys(portalKeys *[]string) []key {
 
 		{name: "publicKey", mistakenFor: "ssh", read: publicKeys(&s.PublicKey)},
 
-		{name: "vGPU", read: notGPU},
-		{name: "vGpuId", read: unsupported},
+		{name: "vGPU", read: gpuMark(&s.GPU)},
+		{name: "vGpuId", mistakenFor: "gpupolicy", read: name(&s.VGPUID, maxNameLength)},
 		{name: "sizingPolicy", read: unsupported},
 		{name: "placementPolicy", read: unsupported},
 		{name: "coresPerSocket", read: unsupported},

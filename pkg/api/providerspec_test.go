@@ -77,6 +77,9 @@ vpcToken: hush
 		Entry(nil, "ram: 1.5GiB", "RAMMiB", 1536),
 		Entry(nil, "ram: 4096Mi", "RAMMiB", 4096),
 		Entry(nil, "ram: \"8\u00a0GB\"", "RAMMiB", 8192),
+		Entry(nil, "vGPU: GPU", "GPU", true),
+		Entry(nil, "vGPU: a100", "GPU", false),
+		Entry(nil, "vgpuid: a100", "GPU", true),
 		Entry(nil, "ram: null", "RAMMiB", 0),
 		Entry(nil, "disk: 51200Mi", "DiskMiB", 51200),
 		Entry(nil, "disk: 1Ti", "DiskMiB", 1<<20),
@@ -110,7 +113,6 @@ vpcToken: hush
 		Entry(nil, "zone: "+strings.Repeat("z", 129), "at most 128 characters"),
 		Entry(nil, "publicKey: ~/.ssh/id_rsa.pub", "OpenSSH public keys"),
 		Entry(nil, "sizingPolicy: large", "does not support"),
-		Entry(nil, "vGPU: GPU", "does not support"),
 	)
 
 	DescribeTable("suggests the nearest key",

@@ -144,11 +144,9 @@ func unsupported(value) error {
 	return errors.New("this version does not support the key; remove it")
 }
 
-func notGPU(v value) error {
-	if text, _ := v.text(); strings.EqualFold(text, "gpu") {
-		return errors.New("this version does not support GPU pools")
-	}
-	return nil
+// gpuMark accepts any value, since the fork writes others for pools without GPUs.
+func gpuMark(dst *bool) reader {
+	return scalar(dst, func(s string) (bool, error) { return strings.EqualFold(s, "gpu"), nil })
 }
 
 // tidy removes what a browser or an editor adds around a pasted value: white

@@ -193,6 +193,7 @@ func (d *Driver) cloneOnce(ctx context.Context, s *subject) ([]*spi.VM, error) {
 		Description:     s.owner().vmMark(s.machine.Name),
 		Template:        b.template,
 		StoragePolicy:   b.storage,
+		GPUPolicy:       b.gpu,
 		Network:         b.network,
 		DHCP:            s.spec.IPMode == api.IPModeDHCP,
 		Adapter:         s.spec.NetworkAdapterType,

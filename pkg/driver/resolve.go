@@ -16,6 +16,7 @@ type blueprint struct {
 	template *spi.Template
 	network  *spi.Network
 	storage  *spi.StoragePolicy
+	gpu      *spi.GPUPolicy
 }
 
 // lookup finds what one key of the providerSpec names.
@@ -47,6 +48,12 @@ func (c *class) lookups(ctx context.Context, vdcID string, b *blueprint) []looku
 		{"storagePolicy", func() bool { return spec.StoragePolicy != "" && vdcID != "" }, func() (err error) {
 			b.storage, err = c.vcd.StoragePolicy(ctx, vdcID, spec.StoragePolicy)
 			return err
+		}},
+		{"vGpuId", func() bool { return spec.GPU && vdcID != "" }, func() (err error) {
+			if b.gpu, err = c.vcd.GPUPolicy(ctx, vdcID, spec.VGPUID); err != nil {
+				return err
+			}
+			return b.gpu.Allows(c.hardware())
 		}},
 	}
 }

@@ -213,5 +213,9 @@ func sourcedItem(r *CloneRequest) types.SourcedCompositionItemParam {
 	if r.StoragePolicy != nil {
 		item.StorageProfile = &types.Reference{HREF: r.StoragePolicy.href}
 	}
+	if r.GPUPolicy != nil {
+		// To VCD a vGPU policy is a kind of placement policy.
+		item.ComputePolicy = &types.ComputePolicy{VmPlacementPolicy: &types.Reference{HREF: r.GPUPolicy.urn}}
+	}
 	return item
 }

@@ -39,6 +39,7 @@ type Client struct {
 	vdcIDs       shared[string, string]
 	vdcs         shared[string, *VDC]
 	networks     shared[string, *Network]
+	gpuPolicies  shared[string, []*GPUPolicy]
 	catalogs     shared[catalogKey, *Catalog]
 	templates    shared[templateKey, *Template]
 	vApps        shared[Place, *VApp]

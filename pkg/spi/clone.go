@@ -20,6 +20,8 @@ type CloneRequest struct {
 	Template    *Template
 	// StoragePolicy is nil for the VDC's default.
 	StoragePolicy *StoragePolicy
+	// GPUPolicy is nil for a VM without a GPU.
+	GPUPolicy *GPUPolicy
 
 	Network *Network
 	DHCP    bool

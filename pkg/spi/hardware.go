@@ -122,6 +122,7 @@ func resizeRequest(vm *VM, want Hardware, description string) (request, error) {
 		Name:          vm.Name,
 		Description:   description,
 		VmSpecSection: &spec,
+		ComputePolicy: vm.policies,
 	}), nil
 }
 

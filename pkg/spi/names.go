@@ -59,6 +59,7 @@ func (c *Client) ForgetLookups() {
 	c.vdcIDs.forgetAll()
 	c.vdcs.forgetAll()
 	c.networks.forgetAll()
+	c.gpuPolicies.forgetAll()
 	c.catalogs.forgetAll()
 	c.templates.forgetAll()
 }

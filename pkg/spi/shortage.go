@@ -18,9 +18,9 @@ type shortages struct {
 
 // demand is all that a clone's need for room depends on.
 type demand struct {
-	place                      Place
-	template, storage, network string
-	dhcp                       bool
+	place                           Place
+	template, storage, network, gpu string
+	dhcp                            bool
 }
 
 type shortage struct {
@@ -35,6 +35,9 @@ func demandOf(r *CloneRequest) demand {
 	}
 	if r.StoragePolicy != nil {
 		d.storage = r.StoragePolicy.href
+	}
+	if r.GPUPolicy != nil {
+		d.gpu = r.GPUPolicy.urn
 	}
 	return d
 }

@@ -32,6 +32,7 @@ type VM struct {
 	tasks      []*types.Task
 	namedDisks []reference
 	spec       *types.VmSpecSection
+	policies   *types.ComputePolicy
 }
 
 // NIC is a network adapter of a VM.
@@ -92,6 +93,7 @@ func newVM(reply *types.Vm, s *session) *VM {
 		tasks:       runningTasks(reply.Tasks),
 		namedDisks:  namedDisksOf(reply),
 		spec:        reply.VmSpecSection,
+		policies:    policiesOf(reply),
 	}
 	vm.Created, _ = time.Parse(time.RFC3339, reply.DateCreated)
 	if !s.hidesExtraConfig {
