@@ -26,11 +26,12 @@ type sections struct {
 }
 
 type sourcedItem struct {
-	Source      reference  `xml:"Source"`
-	Name        string     `xml:"VmGeneralParams>Name"`
-	Description string     `xml:"VmGeneralParams>Description"`
-	Sections    sections   `xml:"InstantiationParams"`
-	Policy      *reference `xml:"StorageProfile"`
+	Source      reference        `xml:"Source"`
+	Name        string           `xml:"VmGeneralParams>Name"`
+	Description string           `xml:"VmGeneralParams>Description"`
+	Sections    sections         `xml:"InstantiationParams"`
+	Policy      *reference       `xml:"StorageProfile"`
+	Compute     *computePolicies `xml:"ComputePolicy"`
 }
 
 func (i sourcedItem) vmName() string { return cmp.Or(i.Name, i.Source.Name, templateComputerName) }
@@ -224,7 +225,8 @@ func (s *Simulator) describeClone(app *vApp, item sourcedItem, networks []*netwo
 	if !s.config.Switches.DropCloneDescription {
 		v.description = cmp.Or(item.Description, templateDescription)
 	}
-	if no = v.customize(item.Sections.Customization); no == nil && item.Sections.Connections != nil {
+	no = cmp.Or(s.applyComputePolicies(&v.settings, item.Compute, app.vdc), v.customize(item.Sections.Customization))
+	if no == nil && item.Sections.Connections != nil {
 		nics, no = item.Sections.Connections.nics(networks)
 	}
 	return v, nics, no

@@ -62,6 +62,9 @@ type Switches struct {
 	// RecomposeClearsDescription treats a recompose without a description as
 	// reconfigureVm is known to, and clears the vApp's.
 	RecomposeClearsDescription bool
+	// ReconfigureResetsPolicies takes the vGPU policy from a VM whose reconfigure
+	// has no ComputePolicy.
+	ReconfigureResetsPolicies bool
 	// MaxVMsPerVApp caps a vApp. Zero means 128.
 	MaxVMsPerVApp int
 	// LateQuotaErrors reports a full quota or address pool by a failed task, and

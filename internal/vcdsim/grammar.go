@@ -28,7 +28,8 @@ const (
 var contentModels = map[string]string{
 	"ComposeVAppParams":   composeModel,
 	"RecomposeVAppParams": composeModel + " DeleteItem*",
-	"SourcedItem":         "Source! VmGeneralParams VAppScopedLocalId InstantiationParams StorageProfile",
+	"SourcedItem":         "Source! VmGeneralParams VAppScopedLocalId InstantiationParams StorageProfile ComputePolicy",
+	"ComputePolicy":       "@href @type VmPlacementPolicy VmPlacementPolicyFinal VmSizingPolicy VmSizingPolicyFinal",
 	"VmGeneralParams":     "Name Description NeedsCustomization RegenerateBiosUuid",
 	"InstantiationParams": "LeaseSettingsSection|NetworkConfigSection|GuestCustomizationSection|NetworkConnectionSection*",
 
@@ -51,7 +52,8 @@ var contentModels = map[string]string{
 		"AdminPasswordEnabled AdminPasswordAuto AdminAutoLogonEnabled AdminAutoLogonCount ResetPasswordRequired ComputerName Link*",
 
 	"Vm": "@name! @href @id @type @status @deployed @needsCustomization Link* Description " +
-		"ovf:VirtualHardwareSection|NetworkConnectionSection|GuestCustomizationSection|VmSpecSection* DateCreated StorageProfile",
+		"ovf:VirtualHardwareSection|NetworkConnectionSection|GuestCustomizationSection|VmSpecSection* " +
+		"DateCreated StorageProfile ComputePolicy",
 	"VmSpecSection": "@Modified ovf:Info! OsType Firmware NumCpus NumCoresPerSocket CpuResourceMhz MemoryResourceMb " +
 		"DiskSection HardwareVersion! VmToolsVersion VirtualCpuType TimeSyncWithHost",
 	"CpuResourceMhz":   "Configured! Reservation Limit SharesLevel Shares",
@@ -83,6 +85,9 @@ var contentModels = map[string]string{
 	"Disk":           referenceModel,
 	"ParentNetwork":  referenceModel,
 	"StorageProfile": referenceModel,
+
+	"VmPlacementPolicy": referenceModel,
+	"VmSizingPolicy":    referenceModel,
 }
 
 // prefixes gives each namespace the prefix that it has in contentModels. A

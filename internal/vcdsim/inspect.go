@@ -27,6 +27,8 @@ type VM struct {
 	ComputerName       string `json:"computerName"`
 	StoragePolicy      string `json:"storagePolicy"`
 	GuestCustomization bool   `json:"guestCustomization"`
+	// GPUPolicy is the name of its vGPU policy, if it has one.
+	GPUPolicy string `json:"gpuPolicy,omitempty"`
 
 	CPUs           int   `json:"cpus"`
 	CoresPerSocket int   `json:"coresPerSocket"`
@@ -139,6 +141,9 @@ func (v *vm) snapshot() VM {
 		ComputerName: v.computerName, GuestCustomization: v.customization,
 		CPUs: v.cpus, CoresPerSocket: v.coresPerSocket, MemoryMiB: v.memoryMiB, DiskMiB: v.disks[0].sizeMiB,
 		ExtraConfig: maps.Clone(v.extraConfig), Metadata: v.metadata.snapshot(), Created: v.created,
+	}
+	if v.gpu != nil {
+		out.GPUPolicy = v.gpu.Name
 	}
 	for _, d := range v.disks[1:] {
 		if d.named != nil {

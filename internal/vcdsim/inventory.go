@@ -20,6 +20,11 @@ const (
 	// StoragePolicy is the default of both VDCs.
 	StoragePolicy     = "standard"
 	FastStoragePolicy = "fast"
+
+	// DefaultComputePolicy is that of both VDCs. It fixes nothing.
+	DefaultComputePolicy = "System Default"
+	// GPUPolicy is the one vGPU policy of VDC. OtherVDC has none.
+	GPUPolicy = "a100-40c"
 )
 
 // The users of Org and their credentials.
@@ -53,4 +58,6 @@ func (s *Simulator) stock() {
 	s.AddNetwork(NetworkConfig{Name: Network, PoolSize: maxPoolSize, DHCP: true})
 	s.AddNetwork(NetworkConfig{Name: OtherNetwork, PoolSize: 1000})
 	s.AddCatalog(Org, Catalog, Template, NextTemplate)
+	s.defaultPolicyID = s.newID()
+	s.AddGPUPolicy(GPUPolicyConfig{Name: GPUPolicy})
 }

@@ -1,6 +1,9 @@
 package vcdsim
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 func (v *vm) boot() {
 	v.status, v.deployed, v.hung = poweredOn, true, false
@@ -21,7 +24,7 @@ func (v *vm) undeploy() {
 }
 
 func (s *Simulator) bootWithinQuota(v *vm) *refusal {
-	no := s.refuseToRun(v)
+	no := cmp.Or(s.refuseToRun(v), s.refusePlacement(v))
 	if no == nil {
 		v.boot()
 	}

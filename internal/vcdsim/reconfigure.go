@@ -14,6 +14,7 @@ type vmParams struct {
 	Connections   *connectionSection    `xml:"NetworkConnectionSection"`
 	Customization *customizationSection `xml:"GuestCustomizationSection"`
 	Policy        *reference            `xml:"StorageProfile"`
+	Compute       *computePolicies      `xml:"ComputePolicy"`
 }
 
 type specSection struct {
@@ -30,6 +31,9 @@ func (s *Simulator) reconfigure(c *call, v *vm) (reply, *refusal) {
 	params, no := decode[vmParams](c)
 	if no != nil {
 		return reply{}, no
+	}
+	if params.Compute == nil && s.config.Switches.ReconfigureResetsPolicies {
+		params.Compute = new(computePolicies)
 	}
 	return s.update(c, v, params)
 }
@@ -69,6 +73,9 @@ func (s *Simulator) nextSettings(v *vm, params vmParams) (settings, *refusal) {
 	next := v.clone()
 	var no *refusal
 	if next.policy, no = s.policyAt(params.Policy, v.policy); no != nil {
+		return next, no
+	}
+	if no = s.applyComputePolicies(&next, params.Compute, v.vApp.vdc); no != nil {
 		return next, no
 	}
 	switch {

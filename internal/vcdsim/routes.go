@@ -22,6 +22,7 @@ const (
 	loginRoute     = "POST /cloudapi/1.0.0/sessions"
 	tokenRoute     = "POST /oauth/tenant/{org}/token" //nolint:gosec // A path, not a token.
 	queryRoute     = "GET /api/query"
+	policiesRoute  = "GET /cloudapi/2.0.0/vdcs/urn:vcloud:vdc:{id}/computePolicies"
 	composeRoute   = "POST /api/vdc/{id}/action/composeVApp"
 	recomposeRoute = "POST /api/vApp/vapp-{id}/action/recomposeVApp"
 	unknownRoute   = "unknown"
@@ -42,6 +43,7 @@ func (s *Simulator) routeTable() map[string]route {
 		{name: "GET /api/org", handle: s.getOrgs},
 		{name: "GET /api/org/{id}", handle: s.getOrg},
 		{name: "GET /api/vdc/{id}", handle: s.getVDC},
+		{name: policiesRoute, handle: s.getComputePolicies},
 		{name: "GET /api/network/{id}", handle: s.getNetwork},
 		{name: "GET /api/catalog/{id}", handle: s.getCatalog},
 		{name: "GET /api/vAppTemplate/vappTemplate-{id}", handle: s.getTemplate},
@@ -123,7 +125,7 @@ func (s *Simulator) dispatch(c *call) (reply, *refusal) {
 	if c.route.name != loginRoute && !s.authenticate(c) {
 		return c.unauthenticated(), nil
 	}
-	if c.URL.RawQuery != "" && c.route.name != queryRoute {
+	if c.URL.RawQuery != "" && c.route.name != queryRoute && c.route.name != policiesRoute {
 		return reply{}, invalid("This route takes no query parameters.")
 	}
 	if no := c.checkBody(); no != nil {

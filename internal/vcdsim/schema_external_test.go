@@ -90,6 +90,7 @@ func walkInventory(t *tenant) {
 	t.get(t.query("catalog", "").CatalogRecord[0].HREF)
 	t.get(t.query("vAppTemplate", "").VappTemplateRecord[0].HREF)
 	t.get(t.source)
+	t.get(policiesURL(t.vdc))
 }
 
 func walkLife(t *tenant) {
@@ -104,6 +105,7 @@ func walkLife(t *tenant) {
 
 	vm := t.href("a")
 	t.done(t.reconfigure("a", disks("", 20480, 512)))
+	t.done(t.reconfigure("a", placedBy(t.AddGPUPolicy(vcdsim.GPUPolicyConfig{Name: "t4"}))))
 	t.done(t.setExtraConfig(vm, "guestinfo.userdata", "data"))
 	t.done(t.tag(vm, "key", "value"))
 	t.done(t.send(http.MethodPost, vm+"/action/consolidate", "", ""))

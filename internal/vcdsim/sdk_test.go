@@ -113,6 +113,24 @@ var _ = Describe("go-vcloud-director over HTTPS", func() {
 		Expect(sdk.Client.GetSessionInfo()).To(HaveField("User.Name", vcdsim.User))
 	})
 
+	It("pages through a VDC's compute policies, and gives a VM a vGPU", func() {
+		sim.SetMaxPageSize(2)
+		urn := sim.AddGPUPolicy(vcdsim.GPUPolicyConfig{Name: "t4", CPUs: 8, MemoryMiB: 4096})
+		must(sim.AddVM(vcdsim.VM{Name: "worker"}))
+		Expect(sdk.Authenticate(vcdsim.User, vcdsim.Password, vcdsim.Org)).To(Succeed())
+		vdc := must(must(sdk.GetOrgByName(vcdsim.Org)).GetVDCByName(vcdsim.VDC, false))
+
+		Expect(sdk.GetAllAssignedVdcComputePoliciesV2(vdc.Vdc.ID, nil)).To(HaveExactElements(
+			HaveField("VdcComputePolicyV2", And(HaveField("Name", vcdsim.DefaultComputePolicy), HaveField("IsVgpuPolicy", false))),
+			HaveField("VdcComputePolicyV2", And(HaveField("Name", vcdsim.GPUPolicy), HaveField("IsVgpuPolicy", true), HaveField("CPUCount", BeNil()))),
+			HaveField("VdcComputePolicyV2", And(HaveField("ID", urn), HaveField("CPUCount", HaveValue(Equal(8))), HaveField("Memory", HaveValue(Equal(4096))))),
+		))
+
+		vm := must(must(vdc.GetVAppByName("worker", true)).GetVMByName("worker", true))
+		Expect(vm.UpdateComputePolicyV2("", urn, "")).To(HaveField("VM.ComputePolicy.VmPlacementPolicy.ID", urn))
+		Expect(sim.VMs()).To(ConsistOf(HaveField("GPUPolicy", "t4")))
+	})
+
 	It("is turned away with a wrong password", func() {
 		Expect(sdk.Authenticate(vcdsim.User, "wrong", vcdsim.Org)).To(MatchError(ContainSubstring("401")))
 	})

@@ -1,6 +1,7 @@
 package vcdsim
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -18,6 +19,7 @@ type settings struct {
 	// disks starts with the root disk.
 	disks         []disk
 	policy        *storagePolicy
+	gpu           *gpuPolicy
 	extraConfig   map[string]string
 	customization bool
 	computerName  string
@@ -99,6 +101,8 @@ func (v *vm) refuseSettings(next settings) *refusal {
 		return badRequest("The memory size (%d MB) must be a multiple of 4 MB.", next.memoryMiB)
 	case resized && v.isOn():
 		return badRequest(`The CPUs and memory of VM "%s" cannot be changed while it is powered on.`, v.name)
+	case next.gpu != v.gpu && v.isOn():
+		return badRequest(`The vGPU policy of VM "%s" cannot be changed while it is powered on.`, v.name)
 	}
-	return v.refuseDisks(next.disks)
+	return cmp.Or(next.gpu.refuseSizes(next), v.refuseDisks(next.disks))
 }

@@ -49,6 +49,9 @@ type Simulator struct {
 	tables       map[string]*table
 	nicsMade     int
 
+	defaultPolicyID string
+	gpuPolicies     []*gpuPolicy
+
 	cloning    int
 	cloneQueue []func()
 

@@ -136,6 +136,7 @@ func (s *Simulator) vmElement(c *call, v *vm) *element {
 		c.customizationSection(v),
 		leaf("DateCreated", timestamp(v.created)),
 		c.resource("StorageProfile", v.policy.ref()),
+		s.computePolicy(c, v),
 	)
 }
 
