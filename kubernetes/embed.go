@@ -4,7 +4,7 @@ package kubernetes
 
 import "embed"
 
-// Files is every manifest in this folder, by file name.
+// Files is every manifest in this folder and in gpu/, by its path from here.
 //
-//go:embed *.yaml
+//go:embed *.yaml gpu/*.yaml
 var Files embed.FS

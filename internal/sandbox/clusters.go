@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/gardener/machine-controller-manager/pkg/client/clientset/versioned"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -81,6 +82,9 @@ func (s *Sandbox) startShoot(ctx context.Context, base cluster.Options) error {
 	if s.ShootLink, err = s.admitServices(ctx, server, shoot); err != nil {
 		return err
 	}
+	if err := s.offerCharts(ctx, server); err != nil {
+		return err
+	}
 	if err := guest.AllowJoining(ctx, s.Target); err != nil {
 		return fmt.Errorf("let guests join the shoot: %w", err)
 	}
@@ -101,12 +105,7 @@ func (s *Sandbox) startAPIServer(ctx context.Context, o cluster.Options, side si
 // admitServices applies one side's RBAC manifest, and writes the kubeconfig by which the controller
 // and the manager come in: as its ServiceAccount, through the link that is returned.
 func (s *Sandbox) admitServices(ctx context.Context, server *cluster.APIServer, side side) (*loopback.Link, error) {
-	rbac, err := s.Sample("rbac-" + side.name + ".yaml")
-	if err != nil {
-		return nil, err
-	}
-	// The API server validates anyway; kubectl's own check would first download the whole schema.
-	if _, err := s.kubectl(ctx, side.kubeconfig, "create", "--save-config", "--validate=false", "--filename", rbac); err != nil {
+	if err := s.createSample(ctx, side.kubeconfig, "rbac-"+side.name+".yaml"); err != nil {
 		return nil, err
 	}
 	token, err := server.Token(ctx, side.accountNamespace, serviceAccount)
@@ -122,15 +121,24 @@ func (s *Sandbox) admitServices(ctx context.Context, server *cluster.APIServer, 
 	return link, server.WriteKubeconfig(s.Path(stateDir, side.kubeconfig), access)
 }
 
+func (s *Sandbox) createSample(ctx context.Context, kubeconfig, name string) error {
+	path, err := s.Sample(name)
+	if err != nil {
+		return err
+	}
+	// The API server validates anyway; kubectl's own check would first download the whole schema.
+	_, err = s.kubectl(ctx, kubeconfig, "create", "--save-config", "--validate=false", "--filename", path)
+	return err
+}
+
 // Sample returns the path of a copy of a file in kubernetes/, for those who have no checkout at hand.
 func (s *Sandbox) Sample(name string) (string, error) {
 	manifest, err := samples.Files.ReadFile(name)
 	if err != nil {
 		return "", err
 	}
-	dir := s.Path(stateDir, "kubernetes")
 	path := s.Path(stateDir, "kubernetes", name)
-	return path, errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(path, manifest, 0o600))
+	return path, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, manifest, 0o600))
 }
 
 // Kubectl runs kubectl against the seed, in the shoot's namespace, and returns its standard output.

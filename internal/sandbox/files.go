@@ -29,6 +29,10 @@ const (
 	SecretFile = "secret.yaml"
 	// EnvFile sets VCD_URL, VCD_CA_FILE, NAMESPACE and KUBECTL when a shell sources it.
 	EnvFile = "env"
+	// GPUSettings is the controller's --gpu-settings, and may be edited.
+	GPUSettings = "gpu-settings.yaml"
+	// GPUKubeconfig is its --gpu-kubeconfig: the account of kubernetes/gpu/rbac.yaml, through the ShootLink.
+	GPUKubeconfig = "gpu.kubeconfig"
 	// GuestsLog says which guests have joined and why others have not.
 	GuestsLog = "guests.log"
 

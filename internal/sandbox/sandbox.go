@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/charts"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/loopback"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/standin"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
@@ -61,6 +62,12 @@ type Sandbox struct {
 	Controller, Manager *Service
 	// SeedLink and ShootLink are their only ways to the two API servers.
 	SeedLink, ShootLink *loopback.Link
+
+	// Charts serves the stand-in charts that GPUSettings names at first.
+	Charts *charts.Server
+	// GPUs and Hooks stand in for what those charts would run.
+	GPUs  *standin.GPUs
+	Hooks *standin.Hooks
 
 	speed    float64
 	programs toolchain

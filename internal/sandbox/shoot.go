@@ -27,12 +27,15 @@ func (s *Sandbox) populateShoot(ctx context.Context) error {
 	fleet, fleetErr := guest.NewFleet(s.VCD.VMs, s.speed, guest.Shoot{Config: s.TargetConfig, Client: s.Target, Informers: factory}, log)
 	taints, taintsErr := standin.NewTaints(s.Target, factory, log)
 	budgets, budgetsErr := standin.NewBudgets(s.Target, factory, log)
-	s.volumes, err = standin.NewVolumes(s.Target, factory, s.VCD, log)
-	if err := errors.Join(fleetErr, taintsErr, budgetsErr, err); err != nil {
+	volumes, volumesErr := standin.NewVolumes(s.Target, factory, s.VCD, log)
+	gpus, gpusErr := standin.NewGPUs(s.Target, factory, s.VCD.VMs, s.speed, log)
+	hooks, hooksErr := standin.NewHooks(s.Target, factory, log)
+	if err := errors.Join(fleetErr, taintsErr, budgetsErr, volumesErr, gpusErr, hooksErr); err != nil {
 		return err
 	}
+	s.volumes, s.GPUs, s.Hooks = volumes, gpus, hooks
 
-	stop, err := loop.Start(ctx, factory, fleet.Run, taints.Run, budgets.Run, s.volumes.Run)
+	stop, err := loop.Start(ctx, factory, fleet.Run, taints.Run, budgets.Run, volumes.Run, gpus.Run, hooks.Run)
 	if err != nil {
 		return fmt.Errorf("watch the shoot: %w", err)
 	}

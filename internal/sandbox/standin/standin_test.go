@@ -29,6 +29,8 @@ var (
 	shoot   kubernetes.Interface
 	vcd     *vcdsim.Simulator
 	volumes *standin.Volumes
+	gpus    *standin.GPUs
+	hooks   *standin.Hooks
 )
 
 func must[T any](value T, err error) T {
@@ -45,7 +47,8 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	factory, log := informers.NewSharedInformerFactory(shoot, 0), slog.New(slog.NewTextHandler(GinkgoWriter, nil))
 	taints, budgets := must(standin.NewTaints(shoot, factory, log)), must(standin.NewBudgets(shoot, factory, log))
 	volumes = must(standin.NewVolumes(shoot, factory, vcd, log))
-	DeferCleanup(must(loop.Start(ctx, factory, taints.Run, budgets.Run, volumes.Run)))
+	gpus, hooks = must(standin.NewGPUs(shoot, factory, gpuVMs, 1000, log)), must(standin.NewHooks(shoot, factory, log))
+	DeferCleanup(must(loop.Start(ctx, factory, taints.Run, budgets.Run, volumes.Run, gpus.Run, hooks.Run)))
 })
 
 func addNode(ctx context.Context, name string, taints ...corev1.Taint) (get func() (*corev1.Node, error)) {

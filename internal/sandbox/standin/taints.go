@@ -1,5 +1,5 @@
-// Package standin does what a journey needs of the shoot's kube-controller-manager and CSI driver.
-// Each stand-in is made before the informers start, and run once they have synced.
+// Package standin does what a journey needs of the shoot's kube-controller-manager, CSI driver and
+// GPU operator. Each stand-in is made before the informers start, and run once they have synced.
 package standin
 
 import (

@@ -1,0 +1,211 @@
+package standin
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/kubernetes"
+	appslisters "k8s.io/client-go/listers/apps/v1"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/klog/v2"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/loop"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/state"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
+)
+
+// realDriverTime is an assumption: how long the GPU operator's pods take to start on a Node.
+const realDriverTime = time.Minute
+
+// GPUs does on each Node with a vGPU what the pods of NVIDIA's GPU operator would: it advertises the
+// GPU, and applies a MIG configuration. A DaemonSet with "device-plugin" in its name stands for all
+// those pods, and must tolerate the Node's taints.
+type GPUs struct {
+	client     kubernetes.Interface
+	vms        func() []vcdsim.VM
+	driverTime time.Duration
+	nodes      corelisters.NodeLister
+	daemonSets appslisters.DaemonSetLister
+	podsOn     func(node string) []*corev1.Pod
+	loop       *loop.Loop[string]
+
+	// hosts holds the Nodes on which the operator's pods run. Only the loop's one worker uses it.
+	hosts map[string]*gpuHost
+
+	mu          sync.Mutex
+	withheld    func(node string) bool
+	migFailures int
+}
+
+// gpuHost is the operator's pods on one Node.
+type gpuHost struct {
+	node      types.UID
+	scheduled time.Time
+	mig       migRun
+}
+
+// NewGPUs returns the stand-in for the GPU operator's pods. speed divides the time that they take.
+func NewGPUs(client kubernetes.Interface, factory informers.SharedInformerFactory, vms func() []vcdsim.VM, speed float64, log *slog.Logger) (*GPUs, error) {
+	nodes, pods, daemonSets := factory.Core().V1().Nodes(), factory.Core().V1().Pods(), factory.Apps().V1().DaemonSets()
+	podsOn, err := state.PodsByNode(pods.Informer())
+	if err != nil {
+		return nil, err
+	}
+	g := &GPUs{
+		client: client, vms: vms, driverTime: time.Duration(float64(realDriverTime) / speed),
+		nodes: nodes.Lister(), daemonSets: daemonSets.Lister(), podsOn: podsOn, hosts: map[string]*gpuHost{},
+	}
+	g.loop = loop.New(log.With("loop", "gpus"), g.reconcile)
+	return g, errors.Join(
+		loop.Watch(nodes.Informer(), func(node *corev1.Node) { g.loop.Add(node.Name) }),
+		loop.Watch(daemonSets.Informer(), func(*appsv1.DaemonSet) { g.wakeAll() }),
+		loop.Watch(pods.Informer(), func(pod *corev1.Pod) {
+			if isMIGManager(pod) {
+				g.loop.Add(pod.Spec.NodeName)
+			}
+		}),
+	)
+}
+
+// Run works until ctx ends.
+func (g *GPUs) Run(ctx context.Context) { g.loop.Run(ctx, 1) }
+
+// Withhold breaks the driver on the Nodes that match, now or later: they get no GPU, or lose it.
+// It replaces the earlier call, and nil mends all.
+func (g *GPUs) Withhold(match func(node string) bool) {
+	g.mu.Lock()
+	g.withheld = match
+	g.mu.Unlock()
+	g.wakeAll()
+}
+
+// AllNodes is for [GPUs.Withhold].
+func AllNodes(string) bool { return true }
+
+func (g *GPUs) isWithheld(node string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.withheld != nil && g.withheld(node)
+}
+
+func (g *GPUs) wakeAll() {
+	nodes, _ := g.nodes.List(labels.Everything()) // A cache does not fail.
+	for _, node := range nodes {
+		g.loop.Add(node.Name)
+	}
+}
+
+func (g *GPUs) reconcile(ctx context.Context, name string) error {
+	node, err := g.nodes.Get(name)
+	if apierrors.IsNotFound(err) {
+		delete(g.hosts, name)
+		return g.removeMIGManager(ctx, name)
+	}
+	if err != nil || state.NodeReadiness(node) != corev1.ConditionTrue {
+		return err
+	}
+	host, plugin := g.schedule(node)
+	if host == nil {
+		return g.leave(ctx, node)
+	}
+	if wait := g.driverTime - time.Since(host.scheduled); wait > 0 {
+		g.loop.AddAfter(name, wait)
+		return nil
+	}
+	offer := corev1.ResourceName(wholeGPU)
+	if node.Labels[migConfigLabel] != "" {
+		// Nothing watches the ClusterPolicy, whose CRD comes and goes.
+		g.loop.AddAfter(name, lookAgain)
+		if offer, err = g.manageMIG(ctx, node, &host.mig, plugin); err != nil {
+			return err
+		}
+	}
+	if g.isWithheld(name) {
+		offer = ""
+	}
+	return g.advertise(ctx, node, offer)
+}
+
+// schedule returns the operator's pods on a Node, or nil. A taint keeps them off, but evicts none.
+func (g *GPUs) schedule(node *corev1.Node) (*gpuHost, *appsv1.DaemonSet) {
+	daemonSets, _ := g.daemonSets.List(labels.Everything())
+	for _, set := range daemonSets {
+		if !strings.Contains(set.Name, "device-plugin") {
+			continue
+		}
+		if host := g.hosts[node.Name]; host != nil && host.node == node.UID {
+			return host, set
+		}
+		if tolerates(set.Spec.Template.Spec.Tolerations, node) && g.hasVGPU(node) {
+			g.hosts[node.Name] = &gpuHost{node: node.UID, scheduled: time.Now()}
+			return g.hosts[node.Name], set
+		}
+	}
+	return nil, nil
+}
+
+// leave undoes the work on a Node that had the operator's pods, and touches no other.
+func (g *GPUs) leave(ctx context.Context, node *corev1.Node) error {
+	if g.hosts[node.Name] == nil {
+		return nil
+	}
+	if err := errors.Join(g.removeMIGManager(ctx, node.Name), g.advertise(ctx, node, "")); err != nil {
+		return err
+	}
+	delete(g.hosts, node.Name)
+	return nil
+}
+
+func tolerates(tolerations []corev1.Toleration, node *corev1.Node) bool {
+	return !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+		return taint.Effect == corev1.TaintEffectNoSchedule && !slices.ContainsFunc(tolerations, func(t corev1.Toleration) bool {
+			return t.ToleratesTaint(klog.Background(), &taint, false)
+		})
+	})
+}
+
+func (g *GPUs) hasVGPU(node *corev1.Node) bool {
+	return slices.ContainsFunc(g.vms(), func(vm vcdsim.VM) bool {
+		return vm.GPUPolicy != "" && strings.HasSuffix(node.Spec.ProviderID, vm.ID)
+	})
+}
+
+// advertise offers one of a resource, or nothing. As with a kubelet, what was once offered stays at zero.
+func (g *GPUs) advertise(ctx context.Context, node *corev1.Node, offer corev1.ResourceName) error {
+	next := node.DeepCopy()
+	for _, list := range []*corev1.ResourceList{&next.Status.Capacity, &next.Status.Allocatable} {
+		changes := corev1.ResourceList{}
+		for name := range *list {
+			if strings.HasPrefix(string(name), nvidiaPrefix) {
+				changes[name] = resource.MustParse("0")
+			}
+		}
+		if offer != "" {
+			changes[offer] = resource.MustParse("1")
+		}
+		if *list == nil {
+			*list = changes
+		}
+		maps.Copy(*list, changes)
+	}
+	if equality.Semantic.DeepEqual(next.Status, node.Status) {
+		return nil
+	}
+	_, err := g.client.CoreV1().Nodes().UpdateStatus(ctx, next, metav1.UpdateOptions{})
+	return err
+}
