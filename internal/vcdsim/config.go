@@ -45,9 +45,10 @@ type Switches struct {
 	// DropCloneDescription gives a clone its template's description, whatever
 	// the request says.
 	DropCloneDescription bool
-	// ListUnfinishedVMs shows a VM in queries while it is being cloned. A direct
-	// read of its vApp always shows it.
+	// ListUnfinishedVMs shows a VM in queries while it is being cloned.
 	ListUnfinishedVMs bool
+	// HideUnfinishedVMs leaves such a VM out of a direct read of its vApp too.
+	HideUnfinishedVMs bool
 	// QueryLag is how far vm and vApp queries trail the truth. It is not
 	// divided by Speed.
 	QueryLag time.Duration

@@ -131,7 +131,9 @@ func (s *Simulator) getVApp(c *call, app *vApp) (reply, *refusal) {
 func (s *Simulator) vAppElement(c *call, app *vApp) *element {
 	self, children := app.ref(), el("Children")
 	for _, v := range app.vms {
-		children.add(s.vmElement(c, v))
+		if v.status != unresolved || !s.config.Switches.HideUnfinishedVMs {
+			children.add(s.vmElement(c, v))
+		}
 	}
 	return c.resource("VApp", self).with(
 		"status", strconv.Itoa(int(app.status())), "deployed", strconv.FormatBool(app.deployed), "ovfDescriptorUploaded", "true",

@@ -82,6 +82,12 @@ var _ = Describe("A half-made VM", func() {
 		})
 	})
 
+	inBothLayouts("that cannot be seen yet is not cloned again", vcdsim.Config{Switches: vcdsim.Switches{HideUnfinishedVMs: true, AllowDuplicateVMNames: true}}, func(w *world) {
+		w.interrupt("worker", 30*time.Second)
+		Expect(w.create("worker")).To(Succeed())
+		Expect(w.Stats().Clones).To(Equal(1))
+	})
+
 	it("that somebody has started is stopped and finished", func(w *world) {
 		w.interrupt("worker", 30*time.Second)
 		time.Sleep(2 * time.Minute)

@@ -22,24 +22,26 @@ import (
 // counts the requests itself, so a new step is covered without being listed.
 
 var switches = map[string]vcdsim.Switches{
-	"the likeliest VCD":          {},
-	"serial clones":              {SerialClones: true},
-	"busy during a recompose":    {BusyDuringRecompose: true},
-	"overlapping recomposes":     {OverlappingRecomposes: true},
-	"failures that keep nothing": {FailedRecompose: vcdsim.KeepNothing},
-	"failures that keep wrecks":  {FailedRecompose: vcdsim.KeepBroken},
-	"dropped descriptions":       {DropCloneDescription: true},
-	"unfinished VMs in queries":  {ListUnfinishedVMs: true},
-	"lagging queries":            {QueryLag: time.Minute},
-	"deletes that spare disks":   {DeleteSparesNamedDisks: true},
-	"duplicate VM names":         {AllowDuplicateVMNames: true},
-	"vApps that stay deployed":   {VAppStaysDeployed: true},
-	"recomposes that unmark":     {RecomposeClearsDescription: true},
-	"vApps of two VMs":           {MaxVMsPerVApp: 2},
-	"late quota errors":          {LateQuotaErrors: true},
-	"refused leases":             {RefuseLongLease: true},
-	"VCD 10.4.0":                 {APIVersion: "37.0"},
-	"no API version 37":          {MinAPIVersion: "38.0"},
+	"the likeliest VCD":           {},
+	"serial clones":               {SerialClones: true},
+	"busy during a recompose":     {BusyDuringRecompose: true},
+	"overlapping recomposes":      {OverlappingRecomposes: true},
+	"failures that keep nothing":  {FailedRecompose: vcdsim.KeepNothing},
+	"failures that keep wrecks":   {FailedRecompose: vcdsim.KeepBroken},
+	"dropped descriptions":        {DropCloneDescription: true},
+	"unfinished VMs in queries":   {ListUnfinishedVMs: true},
+	"unfinished VMs out of sight": {HideUnfinishedVMs: true, AllowDuplicateVMNames: true},
+	"lagging queries":             {QueryLag: time.Minute},
+	"deletes that spare disks":    {DeleteSparesNamedDisks: true},
+	"duplicate VM names":          {AllowDuplicateVMNames: true},
+	"vApps that stay deployed":    {VAppStaysDeployed: true},
+	"recomposes that unmark":      {RecomposeClearsDescription: true},
+	"policies that get reset":     {ReconfigureResetsPolicies: true},
+	"vApps of two VMs":            {MaxVMsPerVApp: 2},
+	"late quota errors":           {LateQuotaErrors: true},
+	"refused leases":              {RefuseLongLease: true},
+	"VCD 10.4.0":                  {APIVersion: "37.0"},
+	"no API version 37":           {MinAPIVersion: "38.0"},
 }
 
 // mishap is one way for a request to go wrong.
@@ -124,6 +126,7 @@ func expectNodes(w *world, machines []string) {
 	for _, name := range machines {
 		w.expectNode(name)
 		Expect(w.vm(name).Boots).To(Equal(1))
+		Expect(w.vm(name).GPUPolicy).To(Equal(vcdsim.GPUPolicy))
 	}
 }
 
@@ -155,6 +158,7 @@ func (sc scenario) play(config vcdsim.Config, layout spec, m mishap, target int)
 		if sc.prepare == nil && layout["vAppName"] != nil {
 			machines = names(2) // for a merged clone
 		}
+		w.set(spec{"vGPU": "gpu"}) // for the look-up of its policy
 		w.options.DiskDetachWait = time.Second
 		w.SetMaxLease(7 * 24 * time.Hour)
 		if sc.prepare != nil {

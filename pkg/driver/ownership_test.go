@@ -237,7 +237,7 @@ var _ = Describe("A VM counts as gone only with proof:", func() {
 		Expect(w.cluster.events).To(ConsistOf(HavePrefix("VMNotChecked")))
 	})
 
-	inBothLayouts("and never while its clone is running", vcdsim.Config{}, func(w *world) {
+	inBothLayouts("and never while its clone is running, unseen", vcdsim.Config{Switches: vcdsim.Switches{HideUnfinishedVMs: true}}, func(w *world) {
 		w.interrupt("worker", 5*time.Second)
 		Expect(w.Stats().RunningTasks).To(Equal(1))
 		Expect(w.delete("worker")).To(Succeed())

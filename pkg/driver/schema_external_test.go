@@ -17,8 +17,8 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
 )
 
-// The validate script itself removes Firmware, which came with API 37.1 (VmSpecSection in
-// go-vcloud-director's types). No other request of ours is too new for the 9.1 schema.
+// The validate script itself removes Firmware and ComputePolicy, which came after 9.1 (VmSpecSection
+// and SourcedCompositionItemParam in go-vcloud-director's types). No other request of ours is too new for the 9.1 schema.
 var _ = Describe("VMware's schemas", Label("external"), func() {
 	It("accept every request body that the driver sends", func(ctx context.Context) {
 		reference := os.Getenv("VCD_REFERENCE_DIR")
@@ -40,7 +40,7 @@ var _ = Describe("VMware's schemas", Label("external"), func() {
 			w.set(spec{"storagePolicy": vcdsim.FastStoragePolicy, "networkName": vcdsim.OtherNetwork, "zone": "<a&b>"})
 			Expect(together(names(3), w.create)).To(BeEmpty())
 
-			w.set(spec{"vAppName": nil, "networkName": vcdsim.Network, "ipMode": "DHCP", "disk": nil, "storagePolicy": nil})
+			w.set(spec{"vAppName": nil, "networkName": vcdsim.Network, "ipMode": "DHCP", "vGPU": "gpu", "disk": nil, "storagePolicy": nil})
 			Expect(w.create("single")).To(Succeed())
 			w.AddDisk("data")
 			Expect(w.AttachDisk("data", "single")).To(Succeed())
