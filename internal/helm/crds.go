@@ -1,0 +1,139 @@
+package helm
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/Masterminds/semver/v3"
+	"helm.sh/helm/v3/pkg/chart"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/util/yaml"
+)
+
+const (
+	crdKind         = "CustomResourceDefinition"
+	crdPollInterval = 100 * time.Millisecond
+	crdTimeout      = time.Minute
+)
+
+var crdResource = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
+
+// keeperMarks are labels or annotations of tools that would put back a CRD that we changed.
+var keeperMarks = []string{
+	"resources.gardener.cloud/origin",
+	"argocd.argoproj.io/tracking-id",
+	"kustomize.toolkit.fluxcd.io/name",
+	"olm.managed",
+}
+
+// crdsIn returns the objects in the crds folders of a chart and of its sub-charts.
+func crdsIn(ch *chart.Chart) ([]*unstructured.Unstructured, error) {
+	var crds []*unstructured.Unstructured
+	for _, file := range ch.CRDObjects() {
+		documents := yaml.NewYAMLToJSONDecoder(bytes.NewReader(file.File.Data))
+		for {
+			crd := &unstructured.Unstructured{}
+			err := documents.Decode(&crd.Object)
+			if errors.Is(err, io.EOF) {
+				break
+			}
+			switch {
+			case err != nil:
+				return crds, fmt.Errorf("%s: %w", file.Filename, err)
+			case crd.GetKind() == crdKind:
+				crds = append(crds, crd)
+			case len(crd.Object) > 0:
+				return crds, fmt.Errorf("%s holds something other than a CRD", file.Filename)
+			}
+		}
+	}
+	return crds, nil
+}
+
+// applyCRDs creates or upgrades the chart's CRDs, and waits until they are served. Helm would only
+// create them. It applies on the server, since some are too large for the client's annotation.
+func (op *operation) applyCRDs(ctx context.Context, next *draft, others []*history) error {
+	for _, crd := range next.crds {
+		if err := op.applyCRD(ctx, crd, others); err != nil {
+			return fmt.Errorf("apply CRD %s: %w", crd.GetName(), err)
+		}
+	}
+	for _, crd := range next.crds {
+		if err := op.awaitCRD(ctx, crd); err != nil {
+			return fmt.Errorf("wait for CRD %s to be served: %w", crd.GetName(), err)
+		}
+	}
+	return nil
+}
+
+func (op *operation) applyCRD(ctx context.Context, crd *unstructured.Unstructured, others []*history) error {
+	client := op.client.metadata.Resource(crdResource)
+	live, err := client.Get(ctx, crd.GetName(), metav1.GetOptions{})
+	switch {
+	case apierrors.IsNotFound(err):
+	case err != nil:
+		return err
+	case op.isSomebodyElses(live, others), isNewer(live, crd):
+		return nil
+	}
+	body, err := crd.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	_, err = client.Patch(ctx, crd.GetName(), types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: manager, Force: new(true)})
+	return err
+}
+
+// isSomebodyElses tells a CRD that a live install counts on from one that was merely left behind.
+func (op *operation) isSomebodyElses(crd metav1.Object, others []*history) bool {
+	marks := marksOf(crd)
+	owner := types.NamespacedName{Namespace: marks[releaseNamespaceAnnotation], Name: marks[releaseNameAnnotation]}
+	return slices.ContainsFunc(keeperMarks, marks.Has) || slices.ContainsFunc(others, func(h *history) bool {
+		return h.NamespacedName == owner || h.content.chart == op.name || slices.Contains(h.content.crds, crd.GetName())
+	})
+}
+
+// isNewer goes by marks such as operator.prometheus.io/version. An older schema would drop fields
+// from objects, whoever made them.
+func isNewer(live, wanted metav1.Object) bool {
+	liveMarks := marksOf(live)
+	for key, value := range marksOf(wanted) {
+		ours, ourErr := semver.NewVersion(value)
+		theirs, theirErr := semver.NewVersion(liveMarks[key])
+		if strings.HasSuffix(key, "/version") && ourErr == nil && theirErr == nil && theirs.GreaterThan(ours) {
+			return true
+		}
+	}
+	return false
+}
+
+func marksOf(object metav1.Object) labels.Set {
+	return labels.Merge(object.GetLabels(), object.GetAnnotations())
+}
+
+// awaitCRD asks discovery, which lists a CRD only once it is established, and which Helm goes by.
+func (op *operation) awaitCRD(ctx context.Context, crd *unstructured.Unstructured) error {
+	var kind schema.GroupKind
+	kind.Group, _, _ = unstructured.NestedString(crd.Object, "spec", "group")
+	kind.Kind, _, _ = unstructured.NestedString(crd.Object, "spec", "names", "kind")
+	return wait.PollUntilContextTimeout(ctx, crdPollInterval, crdTimeout, true, func(context.Context) (bool, error) {
+		_, err := op.access.mapper.RESTMapping(kind)
+		if err != nil {
+			op.access.mapper.Reset()
+		}
+		return err == nil, nil
+	})
+}

@@ -1,0 +1,129 @@
+package helm
+
+import (
+	"context"
+	"time"
+
+	"helm.sh/helm/v3/pkg/release"
+)
+
+// lastLook is how long a cancelled Ensure may take to find out what it leaves behind.
+const lastLook = time.Second
+
+// Ensure installs, upgrades or recovers our release, and returns its Status before and after, the
+// latter even with an error. It does not wait for pods. It writes nothing if the release is Current
+// or Foreign, or is Pending because a person's helm is at work: that is no error, so ask again later.
+//
+// Rights are checked, and the chart is fetched, before the first write. Cancelling may leave the
+// release Pending, as a crash does; the next call recovers it.
+func (c *Client) Ensure(ctx context.Context, r Release) (before, after Status, err error) {
+	seen := make(chan Status, 1)
+	acted, err := exclusively(ctx, c, func(ctx context.Context) (bool, error) {
+		found, err := c.observe(ctx, r)
+		seen <- found.Status
+		if err != nil || !c.needsWork(found) {
+			return false, err
+		}
+		return true, c.converge(ctx, r, found)
+	})
+	select {
+	case before = <-seen:
+	default:
+	}
+	after = before
+	if acted || ctx.Err() != nil {
+		after, err = c.lookAgain(ctx, r, before, err)
+	}
+	return before, after, explain(err, verbFor(before.State), r)
+}
+
+func (c *Client) needsWork(found finding) bool {
+	switch found.State {
+	case Current, Foreign:
+		return false
+	case Pending:
+		return !c.inOtherHands(found.place)
+	default:
+		return true
+	}
+}
+
+// inOtherHands tells whether a person's helm may still be working on our release.
+func (c *Client) inOtherHands(h *history) bool {
+	latest := h.latest()
+	return latest.status.IsPending() && !latest.byUs && time.Since(latest.created) < c.patience
+}
+
+func (c *Client) converge(ctx context.Context, r Release, found finding) error {
+	if err := c.CheckRights(ctx, r.Namespace); err != nil {
+		return err
+	}
+	next, err := prepare(ctx, r)
+	if err != nil {
+		return err
+	}
+	op, err := c.begin(ctx, r.Chart, r.Namespace)
+	if err != nil {
+		return err
+	}
+	if next.revision, err = op.clearTheWay(found.place); err != nil {
+		return err
+	}
+	if err := op.applyCRDs(ctx, next, found.others); err != nil {
+		return err
+	}
+	// What never came up is installed again, so that its install hooks are not skipped.
+	if !found.Serving {
+		return op.install(ctx, next)
+	}
+	return op.upgrade(next)
+}
+
+// clearTheWay ends what an earlier operation left unfinished, and returns the next revision's number.
+func (op *operation) clearTheWay(h *history) (int, error) {
+	if h == nil {
+		return 1, nil
+	}
+	latest := h.latest()
+	switch {
+	case !h.ours(): // The kept history of somebody's uninstalled release, which we continue.
+		return latest.number + 1, nil
+	case latest.status == release.StatusUninstalling, latest.status == release.StatusUninstalled:
+		return 1, op.uninstall(h)
+	case latest.status != release.StatusDeployed && latest.status != release.StatusFailed:
+		if err := op.markFailed(latest); err != nil {
+			return 0, err
+		}
+	}
+	return latest.number + 1, op.recall(h)
+}
+
+// lookAgain returns the Status after an action, or else the one before it, and the first error.
+func (c *Client) lookAgain(ctx context.Context, r Release, before Status, failure error) (Status, error) {
+	if ctx.Err() != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), lastLook)
+		defer cancel()
+	}
+	found, err := c.observe(ctx, r)
+	if failure == nil {
+		failure = err
+	}
+	if found.State == "" {
+		return before, failure
+	}
+	return found.Status, failure
+}
+
+func verbFor(state State) string {
+	switch state {
+	case Absent:
+		return "install"
+	case Outdated:
+		return "upgrade"
+	case Pending, Failed:
+		return "recover"
+	default:
+		return "inspect"
+	}
+}

@@ -1,0 +1,97 @@
+package helm
+
+import (
+	"cmp"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// ErrForbidden means that the kubeconfig lacks rights, which the message names.
+var ErrForbidden = errors.New("missing rights")
+
+const (
+	redacted = "(redacted)"
+	// Replacing a shorter value would garble the text, and give the value away.
+	minValueLength   = 6
+	maxMessageLength = 700
+)
+
+var (
+	// deniedWording tells RBAC's refusals from those of admission, which are 403s too.
+	deniedWording = regexp.MustCompile(`is forbidden: [Uu]ser "`)
+	// urlQuery may hold a signature that is as good as a password.
+	urlQuery = regexp.MustCompile(`(https?://[^\s"?]+)\?[^\s"]+`)
+)
+
+// scrubbed is an error whose message is fit for an Event: one bounded line without secrets.
+type scrubbed struct {
+	message string
+	cause   error
+}
+
+func (e *scrubbed) Error() string { return e.message }
+func (e *scrubbed) Unwrap() error { return e.cause }
+
+// explain is the way out for every error about r. Templates, schemas, registries and the API
+// server all quote what they refuse.
+func explain(err error, verb string, r Release) error {
+	if err == nil {
+		return nil
+	}
+	if deniedWording.MatchString(err.Error()) {
+		err = fmt.Errorf("%w: %w", ErrForbidden, err)
+	}
+	text := urlQuery.ReplaceAllString(err.Error(), "$1")
+	text = strings.Join(strings.Fields(redactor(r).Replace(text)), " ")
+	if runes := []rune(text); len(runes) > maxMessageLength {
+		// Helm's errors begin with the object and end with the reason.
+		text = string(runes[:maxMessageLength/2]) + " ... " + string(runes[len(runes)-maxMessageLength/2:])
+	}
+	return &scrubbed{message: fmt.Sprintf("%s %s: %s", verb, r.Chart, text), cause: err}
+}
+
+func redactor(r Release) *strings.Replacer {
+	secrets := slices.DeleteFunc(stringsIn(Merge(r.Values, nil)), func(value string) bool {
+		return len(value) < minValueLength || value == r.Namespace || strings.Contains(r.Chart, value)
+	})
+	if _, login, _ := r.Source.address(); login.password != "" {
+		secrets = append(secrets, login.password, login.username+":"+login.password)
+	}
+	var forms []string
+	for _, secret := range secrets {
+		quoted := strconv.Quote(secret)
+		forms = append(forms, secret, quoted[1:len(quoted)-1], base64.StdEncoding.EncodeToString([]byte(secret)))
+	}
+	// A secret that begins with another must be matched first.
+	slices.SortFunc(forms, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	var pairs []string
+	for _, form := range forms {
+		pairs = append(pairs, form, redacted)
+	}
+	return strings.NewReplacer(pairs...)
+}
+
+// stringsIn returns the strings among some values, each whole and line by line.
+func stringsIn(value any) (found []string) {
+	switch value := value.(type) {
+	case string:
+		found = append(found, value)
+		for line := range strings.Lines(value) {
+			found = append(found, strings.TrimSpace(line))
+		}
+	case []any:
+		for _, item := range value {
+			found = append(found, stringsIn(item)...)
+		}
+	case Values:
+		for _, item := range value {
+			found = append(found, stringsIn(item)...)
+		}
+	}
+	return found
+}

@@ -1,0 +1,144 @@
+package helm
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	downloadTimeout = 3 * time.Minute
+	// maxArchiveSize is generous: a release must fit into a Secret of one mebibyte.
+	maxArchiveSize = 16 << 20
+)
+
+type login struct{ username, password string }
+
+// fetch returns the chart's archive. Helm's own downloaders take no context, and use files.
+func (s Source) fetch(ctx context.Context, chart string) ([]byte, error) {
+	if s.Archive != "" {
+		return s.readArchive()
+	}
+	address, login, err := s.address()
+	if err != nil {
+		return nil, err
+	}
+	if s.Version == "" {
+		return nil, errors.New("a chart from a repository needs a version")
+	}
+	transport, err := s.transport()
+	if err != nil {
+		return nil, err
+	}
+	defer transport.CloseIdleConnections()
+	ctx, cancel := context.WithTimeout(ctx, downloadTimeout)
+	defer cancel()
+
+	fetch := repository{address, login, transport}.fetch
+	if address.Scheme == "oci" {
+		fetch = registry{address, login, transport, s.PlainHTTP}.fetch
+	}
+	archive, err := fetch(ctx, chart, s.Version)
+	if err != nil {
+		return nil, fmt.Errorf("download version %s from %s: %w", s.Version, address, err)
+	}
+	return archive, nil
+}
+
+// readArchive returns nothing if the source is a repository.
+func (s Source) readArchive() ([]byte, error) {
+	if s.Archive == "" {
+		return nil, nil
+	}
+	file, err := os.Open(s.Archive)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return readAtMost(file, maxArchiveSize, s.Archive)
+}
+
+// address splits the repository's URL from the credentials, which may be written into it.
+func (s Source) address() (*url.URL, login, error) {
+	credentials := login{s.Username, s.Password}
+	address, err := url.Parse(strings.TrimRight(s.Repository, "/"))
+	if err != nil || address.Host == "" || !slices.Contains([]string{"http", "https", "oci"}, address.Scheme) {
+		return nil, credentials, errors.New("the repository must be an http://, https:// or oci:// address")
+	}
+	if credentials == (login{}) {
+		credentials.username = address.User.Username()
+		credentials.password, _ = address.User.Password()
+	}
+	address.User = nil
+	return address, credentials, nil
+}
+
+func (s Source) transport() (*http.Transport, error) {
+	transport := &http.Transport{
+		Proxy:                 http.ProxyFromEnvironment,
+		DialContext:           (&net.Dialer{Timeout: 15 * time.Second}).DialContext,
+		TLSHandshakeTimeout:   15 * time.Second,
+		ResponseHeaderTimeout: time.Minute,
+		// Some servers declare a .tgz as gzip-encoded, and Go would then unpack it.
+		DisableCompression: true,
+	}
+	if s.ProxyURL != "" {
+		proxy, err := url.Parse(s.ProxyURL)
+		if err != nil || proxy.Host == "" {
+			return nil, errors.New("the proxy must be an address such as http://host:3128")
+		}
+		transport.Proxy = http.ProxyURL(proxy)
+	}
+	if s.CABundle != "" {
+		roots, err := x509.SystemCertPool()
+		if err != nil {
+			roots = x509.NewCertPool()
+		}
+		if !roots.AppendCertsFromPEM([]byte(s.CABundle)) {
+			return nil, errors.New("the CA bundle holds no PEM certificate")
+		}
+		transport.TLSClientConfig = &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	}
+	return transport, nil
+}
+
+// confined returns a client that drops credentials on the way to any origin but home. An index, a
+// redirect or a registry's challenge may point anywhere.
+func confined(home *url.URL, transport http.RoundTripper) *http.Client {
+	return &http.Client{Transport: roundTripper(func(request *http.Request) (*http.Response, error) {
+		if origin(request.URL) != origin(home) {
+			request = request.Clone(request.Context())
+			request.Header.Del("Authorization")
+			request.Header.Del("Referer")
+		}
+		return transport.RoundTrip(request)
+	})}
+}
+
+func origin(address *url.URL) string {
+	port := cmp.Or(address.Port(), map[string]string{"http": "80", "https": "443"}[address.Scheme])
+	return address.Scheme + "://" + net.JoinHostPort(strings.ToLower(address.Hostname()), port)
+}
+
+func readAtMost(reader io.Reader, limit int64, what string) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(reader, limit+1))
+	if int64(len(data)) > limit {
+		return nil, tooLarge(what, limit)
+	}
+	return data, err
+}
+
+func tooLarge(what string, limit int64) error {
+	return fmt.Errorf("%s is larger than %d MiB", what, limit>>20)
+}
