@@ -73,6 +73,19 @@ func newClients(o *Options) (*clients, error) {
 	return c, nil
 }
 
+// chartAccess is read only when a chart needs it, so that a bad file holds up no Machine.
+func (o *Options) chartAccess() (config *rest.Config, err error) {
+	if o.gpuKubeconfig != "" {
+		config, err = o.restConfig("--gpu-kubeconfig", o.gpuKubeconfig)
+	} else {
+		config, err = o.restConfig("--target-kubeconfig", o.mcm.TargetKubeconfig)
+	}
+	if err == nil {
+		config.ContentType = runtime.ContentTypeJSON // charts hold custom resources
+	}
+	return config, err
+}
+
 // restConfig reads a kubeconfig file, or the pod's service account if the flag names none.
 func (o *Options) restConfig(flag, path string) (config *rest.Config, err error) {
 	if path == "" || path == inClusterConfig {

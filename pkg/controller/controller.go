@@ -18,6 +18,7 @@ import (
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/version"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/class"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lease"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lifecycle"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
@@ -29,7 +30,7 @@ import (
 )
 
 // loopNames are the loops that --controllers switches.
-var loopNames = []string{safety.Name, class.Name, vapp.Name, lease.Name}
+var loopNames = []string{safety.Name, class.Name, vapp.Name, lease.Name, gpu.Name}
 
 // Controller runs the provider for one shoot.
 type Controller struct {
@@ -127,7 +128,10 @@ func (c *Controller) lead(ctx context.Context, recorder record.EventRecorder) er
 		TargetInformers: c.targetInformers,
 	})
 
+	gpuLoop, gpuErr := c.newGPULoop(cluster, safetyLoop)
+
 	if err := errors.Join(
+		gpuErr,
 		watch(machines.Informer(), library.MachineChanged, classLoop.MachineChanged, vAppLoop.MachineChanged, leaseLoop.MachineChanged),
 		watch(classes.Informer(), library.ClassChanged, safetyLoop.ClassChanged, classLoop.ClassChanged, vAppLoop.ClassChanged),
 		watch(secrets.Informer(), library.SecretChanged, safetyLoop.SecretChanged, classLoop.SecretChanged, vAppLoop.SecretChanged),
@@ -144,6 +148,9 @@ func (c *Controller) lead(ctx context.Context, recorder record.EventRecorder) er
 	c.start(ctx, &loops, class.Name, classLoop.Run)
 	c.start(ctx, &loops, vapp.Name, vAppLoop.Run)
 	c.start(ctx, &loops, lease.Name, leaseLoop.Run)
+	if gpuLoop != nil {
+		c.start(ctx, &loops, gpu.Name, gpuLoop.Run)
+	}
 
 	c.readiness.set(false, "waiting for the target cluster")
 	if err := library.Start(ctx); err != nil {
@@ -154,6 +161,30 @@ func (c *Controller) lead(ctx context.Context, recorder record.EventRecorder) er
 	<-ctx.Done()
 	loops.Wait()
 	return nil
+}
+
+// newGPULoop returns nil if the loop is not to run, since it alone watches MachineDeployments.
+func (c *Controller) newGPULoop(cluster *store.Store, safetyLoop *safety.Loop) (*gpu.Loop, error) {
+	if c.targetInformers == nil || !c.options.enabled(gpu.Name) {
+		return nil, nil
+	}
+	seed, nodes := c.machineInformers.Machine().V1alpha1(), c.targetInformers.Core().V1().Nodes()
+	loop := gpu.New(gpu.Config{
+		Store:             cluster,
+		Deployments:       seed.MachineDeployments().Lister(),
+		Nodes:             nodes.Lister(),
+		SettingsFile:      c.options.gpuSettings,
+		ChartAccess:       c.options.chartAccess,
+		ShootFrozen:       safetyLoop.Gate(safety.Seed, safety.Shoot),
+		ReplacementFrozen: safetyLoop.Gate(safety.Seed, safety.Shoot, safety.VCD),
+		Metrics:           prometheus.DefaultRegisterer,
+	})
+	return loop, errors.Join(
+		watch(seed.MachineClasses().Informer(), loop.ClassChanged),
+		watch(seed.MachineDeployments().Informer(), loop.DeploymentChanged),
+		watch(seed.Machines().Informer(), loop.MachineChanged),
+		watch(nodes.Informer(), loop.NodeChanged),
+	)
 }
 
 func watch[T any](informer cache.SharedIndexInformer, handlers ...func(before, after *T)) error {

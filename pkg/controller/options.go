@@ -26,6 +26,8 @@ type Options struct {
 	controllers    []string
 	diskDetachWait time.Duration
 	maxOrphans     int
+	gpuSettings    string
+	gpuKubeconfig  string
 
 	flags cliflag.NamedFlagSets
 }
@@ -42,6 +44,11 @@ func NewOptions() *Options {
 		"How long the CSI driver gets to detach named disks from a running VM that is to be deleted. Then the VM is powered off and they are detached for it.")
 	ours.IntVar(&o.maxOrphans, "max-orphan-deletions", 10,
 		"The most VMs without a Machine that one sweep of a VDC may delete. If it finds more, it deletes none.")
+
+	ours.StringVar(&o.gpuSettings, "gpu-settings", "",
+		"A YAML file with the settings of GPU pools: chart sources, versions and values, the vGPU driver, and what happens to a Node without a GPU. It is read again when it changes. Default: the makers' public charts.")
+	ours.StringVar(&o.gpuKubeconfig, "gpu-kubeconfig", "",
+		"A kubeconfig of the target cluster with the rights to install the GPU charts, which Gardener's role lacks. Default: --target-kubeconfig.")
 
 	theirs := pflag.NewFlagSet("mcm", pflag.ContinueOnError)
 	o.mcm.AddFlags(theirs)

@@ -1,0 +1,74 @@
+package gpu
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm"
+)
+
+// helm returns the client for the shoot, having made sure that it is not the seed's.
+func (l *Loop) helm(ctx context.Context, pools pools) (*helm.Client, error) {
+	if l.releases.helm != nil {
+		return l.releases.helm, nil
+	}
+	config, err := l.ChartAccess()
+	if err != nil {
+		return nil, err
+	}
+	client, err := helm.New(config)
+	if err != nil || len(pools.classes) == 0 {
+		// Without a pool, the client can only remove what a checked one has installed. It is not kept.
+		return client, err
+	}
+
+	cluster, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.refuseSeed(ctx, cluster, l.Store.CachedClass(pools.classes[0])); err != nil {
+		return nil, err
+	}
+	l.releases.helm = client
+	return client, nil
+}
+
+// refuseSeed knows the seed by one of its classes. A shoot that is its own seed passes.
+func (l *Loop) refuseSeed(ctx context.Context, cluster kubernetes.Interface, class *v1alpha1.MachineClass) error {
+	if class == nil {
+		return errors.New("the GPU class has just gone")
+	}
+	isSeed, err := holds(ctx, cluster, class)
+	if !isSeed {
+		return err
+	}
+	if selfHosted, err := holds(ctx, l.Store.Target, class); selfHosted || err != nil {
+		return err
+	}
+	return errors.New("--gpu-kubeconfig leads to the seed; it must lead to the shoot, as --target-kubeconfig does")
+}
+
+func holds(ctx context.Context, cluster kubernetes.Interface, class *v1alpha1.MachineClass) (bool, error) {
+	body, err := cluster.Discovery().RESTClient().Get().SetHeader("Accept", runtime.ContentTypeJSON).
+		AbsPath("apis", v1alpha1.SchemeGroupVersion.String(), "namespaces", class.Namespace, "machineclasses", class.Name).DoRaw(ctx)
+	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
+		// Rights that do not reach a class do not reach a chart's objects either.
+		return false, nil
+	}
+	var found metav1.PartialObjectMetadata
+	if err == nil {
+		err = json.Unmarshal(body, &found)
+	}
+	if err != nil {
+		return false, fmt.Errorf("make sure that the charts' kubeconfig does not lead to the seed: %w", err)
+	}
+	return found.UID == class.UID, nil
+}

@@ -1,0 +1,146 @@
+package gpu
+
+import (
+	"cmp"
+	"embed"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/yaml"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+)
+
+// chart is one of the three charts, with its defaults.
+type chart struct {
+	name, namespace     string
+	repository, version string
+	settings            func(*settings) *chartSettings
+	// tolerations are the paths of the values that decide whether its pods can
+	// run on a new GPU Node, which may be the only kind of Node there is.
+	tolerations []string
+}
+
+const prometheusCommunity = "https://prometheus-community.github.io/helm-charts"
+
+var (
+	prometheusChart = &chart{
+		name: "kube-prometheus-stack", namespace: "prometheus", repository: prometheusCommunity, version: "88.5.3",
+		settings: func(s *settings) *chartSettings { return &s.Charts.Prometheus },
+		tolerations: []string{
+			"prometheusOperator.tolerations", "prometheus.prometheusSpec.tolerations",
+			"prometheusOperator.admissionWebhooks.patch.tolerations", "crds.upgradeJob.tolerations",
+		},
+	}
+	operatorChart = &chart{
+		name: "gpu-operator", namespace: "gpu-operator", repository: "https://helm.ngc.nvidia.com/nvidia", version: "v26.7.0",
+		settings: func(s *settings) *chartSettings { return &s.Charts.Operator },
+		tolerations: []string{
+			"operator.tolerations", "daemonsets.tolerations",
+			"node-feature-discovery.master.tolerations", "node-feature-discovery.worker.tolerations", "node-feature-discovery.gc.tolerations",
+		},
+	}
+	adapterChart = &chart{
+		name: "prometheus-adapter", namespace: "prometheus", repository: prometheusCommunity, version: "5.3.0",
+		settings:    func(s *settings) *chartSettings { return &s.Charts.Adapter },
+		tolerations: []string{"tolerations"},
+	}
+
+	// charts is in the order of installation. Prometheus comes first, because
+	// the operator silently skips its ServiceMonitor while that CRD is missing.
+	charts = []*chart{prometheusChart, operatorChart, adapterChart}
+)
+
+//go:embed values
+var defaultValues embed.FS
+
+// release lays the chart's lean defaults, the wiring and the user's values over
+// each other. The toleration comes last, since a list of the user's would drop it.
+func (c *chart) release(s *settings, wiring helm.Values) (helm.Release, error) {
+	own := c.settings(s)
+	var values helm.Values
+	file, err := defaultValues.ReadFile("values/" + c.name + ".yaml")
+	if err == nil {
+		err = yaml.Unmarshal(file, &values)
+	}
+	if err != nil {
+		return helm.Release{}, fmt.Errorf("read the default values: %w", err)
+	}
+	values = helm.Merge(helm.Merge(values, wiring), own.Values)
+	for _, path := range c.tolerations {
+		values = helm.Merge(values, tolerating(values, strings.Split(path, ".")))
+	}
+
+	source := helm.Source{
+		Archive: own.Archive, Version: string(own.Version),
+		Username: string(own.Username), Password: string(own.Password),
+		CABundle: own.CABundle, ProxyURL: own.ProxyURL, PlainHTTP: own.PlainHTTP,
+	}
+	if own.Archive == "" {
+		source.Repository, source.Version = cmp.Or(own.Repository, c.repository), cmp.Or(source.Version, c.version)
+	}
+	return helm.Release{Chart: c.name, Namespace: own.Namespace, Source: source, Values: values}, nil
+}
+
+// tolerating returns values that add our taint to the tolerations at the path.
+func tolerating(values helm.Values, path []string) helm.Values {
+	found, _, _ := unstructured.NestedFieldNoCopy(values, path...)
+	present, _ := found.([]any)
+	ours := helm.Values{"key": api.TaintGPUPending, "operator": "Exists", "effect": "NoSchedule"}
+
+	nested := helm.Values{path[len(path)-1]: append(slices.Clone(present), ours)}
+	for _, key := range slices.Backward(path[:len(path)-1]) {
+		nested = helm.Values{key: nested}
+	}
+	return nested
+}
+
+// operatorWiring sets the MIG strategy and the vGPU driver, and has Prometheus scrape the exporter.
+func operatorWiring(s *settings, strategy migStrategy, prometheus helm.Status) helm.Values {
+	// Without Prometheus the GPUs must still work. Once it is there, this changes and the
+	// operator is upgraded. With the chart switched off, the CRD is somebody else's to bring.
+	monitor := helm.Values{"enabled": prometheus.Serving || !s.Charts.Prometheus.Enabled}
+	if prometheus.Serving {
+		// By default a release of the stack selects only ServiceMonitors with its name.
+		monitor["additionalLabels"] = helm.Values{"release": prometheus.Name}
+	}
+	return helm.Values{
+		"mig":          helm.Values{"strategy": string(strategy)},
+		"dcgmExporter": helm.Values{"serviceMonitor": monitor},
+		"driver":       s.VGPU.driverValues(),
+	}
+}
+
+func (v vGPUSettings) driverValues() helm.Values {
+	driver := helm.Values{}
+	for key, value := range map[string]string{"repository": v.Driver.Repository, "image": v.Driver.Image, "version": string(v.Driver.Version)} {
+		if value != "" {
+			driver[key] = value
+		}
+	}
+	var pullSecrets []any
+	for _, name := range v.Driver.ImagePullSecrets {
+		pullSecrets = append(pullSecrets, name)
+	}
+	if len(pullSecrets) > 0 {
+		driver["imagePullSecrets"] = pullSecrets
+	}
+	if v.LicenseSecret != "" {
+		driver["licensingConfig"] = helm.Values{"secretName": v.LicenseSecret}
+	}
+	return driver
+}
+
+// adapterWiring points the adapter at Prometheus.
+func adapterWiring(s *settings, prometheus helm.Status) helm.Values {
+	service := prometheusChart.name + "-prometheus"
+	if prometheus.State == helm.Foreign || !s.Charts.Prometheus.Enabled {
+		// The Prometheus operator makes this Service whatever the release is called.
+		service = "prometheus-operated"
+	}
+	namespace := cmp.Or(prometheus.Namespace, s.Charts.Prometheus.Namespace)
+	return helm.Values{"prometheus": helm.Values{"url": fmt.Sprintf("http://%s.%s.svc", service, namespace)}}
+}

@@ -1,0 +1,144 @@
+// Package gpu makes the GPUs of GPU pools usable and measurable. It keeps three
+// Helm releases in the shoot, and holds pods back from a new Node until its GPU
+// is allocatable. It shares no worker with Machines, and so never delays one.
+package gpu
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	machinelisters "github.com/gardener/machine-controller-manager/pkg/client/listers/machine/v1alpha1"
+	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	corelisters "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
+)
+
+// Name is the loop's name in --controllers.
+const Name = "gpu"
+
+// Config is what the loop runs on. It needs a target cluster.
+type Config struct {
+	Store       *store.Store
+	Deployments machinelisters.MachineDeploymentLister
+	Nodes       corelisters.NodeLister
+
+	// SettingsFile is empty for the defaults.
+	SettingsFile string
+	// ChartAccess returns the way into the shoot with which charts are installed.
+	ChartAccess func() (*rest.Config, error)
+
+	// ShootFrozen gates all that the loop does, and ReplacementFrozen the deletion of a Machine.
+	ShootFrozen, ReplacementFrozen queue.Gate
+	Metrics                        prometheus.Registerer
+}
+
+// job is one of the three things that are done for the cluster as a whole.
+type job string
+
+const (
+	readSettings     job = "settings"
+	surveyPools      job = "pools"
+	convergeReleases job = "releases"
+)
+
+// Loop runs a queue for the cluster's jobs, and one for its Nodes.
+type Loop struct {
+	Config
+	jobs     *queue.Runner[job]
+	nodes    *queue.Runner[string]
+	settings *settingsFile
+	metrics  *metrics
+
+	// Each of these belongs to one job, which never runs twice at once.
+	lastSurvey *pools
+	releases   releases
+
+	// replacing makes the workers take turns at deleting a Machine.
+	replacing sync.Mutex
+
+	mu       sync.Mutex
+	operator operator
+}
+
+// New returns the loop.
+func New(config Config) *Loop {
+	l := &Loop{Config: config, settings: newSettingsFile(config.SettingsFile), metrics: newMetrics(config.Metrics)}
+	l.jobs = queue.New(Name, 3, l.reconcileJob)
+	l.nodes = queue.New(Name+"_nodes", nodeWorkers, l.reconcileNode)
+	l.jobs.Add(surveyPools)
+	if config.SettingsFile != "" {
+		l.jobs.Add(readSettings)
+	}
+	return l
+}
+
+// Run works until ctx ends.
+func (l *Loop) Run(ctx context.Context) {
+	var runners sync.WaitGroup
+	runners.Go(func() { l.jobs.Run(ctx) })
+	runners.Go(func() { l.nodes.Run(ctx) })
+	runners.Wait()
+}
+
+// ClassChanged may make or end a GPU pool.
+func (l *Loop) ClassChanged(_, _ *v1alpha1.MachineClass) { l.jobs.Add(surveyPools) }
+
+// DeploymentChanged may change the MIG strategy.
+func (l *Loop) DeploymentChanged(before, after *v1alpha1.MachineDeployment) {
+	if before == nil || after == nil || before.Generation != after.Generation {
+		l.jobs.Add(surveyPools)
+	}
+}
+
+// MachineChanged may change the MIG strategy, or which pool a Node is in.
+func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
+	if before != nil && after != nil && before.Generation == after.Generation {
+		return
+	}
+	l.jobs.Add(surveyPools)
+	if after != nil {
+		l.nodes.Add(after.Name)
+	}
+}
+
+// NodeChanged looks at the Node.
+func (l *Loop) NodeChanged(before, after *corev1.Node) {
+	if after == nil {
+		after = before
+	}
+	l.nodes.Add(after.Name)
+}
+
+func (l *Loop) addAllNodes() {
+	nodes, _ := l.Nodes.List(labels.Everything()) // a cache cannot fail
+	for _, node := range nodes {
+		l.nodes.Add(node.Name)
+	}
+}
+
+// reconcileJob passes on only real changes, so that nothing else cuts the releases' back-off short.
+func (l *Loop) reconcileJob(ctx context.Context, j job) (time.Duration, error) {
+	var changed bool
+	var again time.Duration
+	switch j {
+	case convergeReleases:
+		return l.reconcileReleases(ctx)
+	case readSettings:
+		changed, again = l.settings.poll(), settingsPeriod
+	case surveyPools:
+		now := l.survey()
+		changed, l.lastSurvey = l.lastSurvey == nil || !l.lastSurvey.equal(now), &now
+	}
+	if changed {
+		l.jobs.Add(convergeReleases)
+		l.addAllNodes()
+	}
+	return again, nil
+}

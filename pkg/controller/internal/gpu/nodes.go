@@ -1,0 +1,143 @@
+package gpu
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
+)
+
+const (
+	nodeWorkers = 4
+	// youth is the age up to which a Node can be tainted. An older one may be running pods that need no GPU.
+	youth         = 5 * time.Minute
+	conflictRetry = 100 * time.Millisecond
+)
+
+// nodeFacts decide whether a Node should carry the taint.
+type nodeFacts struct {
+	inGPUPool bool
+	// hadGPU includes having one now.
+	hadGPU   bool
+	tainted  bool
+	age      time.Duration
+	mode     taintMode
+	operator operatorState
+}
+
+// wantsTaint lifts the taint, also one that the kubelet has set, wherever it
+// could keep away the very pods that bring the GPU.
+func (f nodeFacts) wantsTaint() bool {
+	switch {
+	case !f.inGPUPool, f.hadGPU, f.mode == taintNever:
+		return false
+	case f.mode == taintAlways, f.operator == operatorOurs:
+		return f.tainted || f.age < youth
+	}
+	return f.tainted && f.operator == operatorUnknown
+}
+
+func hasGPU(node *corev1.Node) bool {
+	for name, amount := range node.Status.Allocatable {
+		// nvidia.com/gpu.shared is a time-sliced GPU, and nvidia.com/mig-* a slice under the mixed strategy.
+		if (strings.HasPrefix(string(name), "nvidia.com/gpu") || strings.HasPrefix(string(name), "nvidia.com/mig-")) && amount.Sign() > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func isOurTaint(taint corev1.Taint) bool { return taint.Key == api.TaintGPUPending }
+
+// gpuNode is a Node with its Machine, and the settings that apply to it.
+type gpuNode struct {
+	*corev1.Node
+	machine  *v1alpha1.Machine
+	settings nodeSettings
+}
+
+func (l *Loop) reconcileNode(ctx context.Context, name string) (time.Duration, error) {
+	node, nodeErr := l.Nodes.Get(name)
+	machine, machineErr := l.Store.Machines.Machines(l.Store.Namespace).Get(name)
+	if nodeErr != nil || machineErr != nil || machine.DeletionTimestamp != nil {
+		l.metrics.setOverdue(name, false)
+		return 0, nil //nolint:nilerr // A cache's only error is absence.
+	}
+	if l.ShootFrozen("") != nil {
+		return queue.FrozenRetry, nil
+	}
+
+	s, _ := l.settings.current()
+	if s == nil {
+		s = defaultSettings()
+	}
+	again, err := l.tendNode(ctx, gpuNode{Node: node, machine: machine, settings: s.Nodes})
+	if apierrors.IsConflict(err) {
+		return conflictRetry, nil
+	}
+	return again, err
+}
+
+func (l *Loop) tendNode(ctx context.Context, n gpuNode) (time.Duration, error) {
+	_, seen := n.Annotations[api.AnnotationGPUSeen]
+	facts := nodeFacts{
+		inGPUPool: isGPUClass(l.Store.CachedClass(n.machine.Spec.Class.Name)),
+		hadGPU:    seen || hasGPU(n.Node),
+		tainted:   slices.ContainsFunc(n.Spec.Taints, isOurTaint),
+		age:       time.Since(n.CreationTimestamp.Time),
+		mode:      n.settings.Taint,
+		operator:  l.currentOperator().state,
+	}
+	firstGPU := facts.inGPUPool && facts.hadGPU && !seen
+	if firstGPU || facts.wantsTaint() != facts.tainted {
+		// The write brings the Node back here.
+		return 0, l.writeNode(ctx, n, facts.wantsTaint(), firstGPU)
+	}
+	if !facts.inGPUPool {
+		l.metrics.setOverdue(n.Name, false)
+		return 0, nil
+	}
+
+	migAgain, migErr := l.tendMIG(ctx, n)
+	waitAgain, waitErr := l.tendWait(ctx, n, facts)
+	return soonest(migAgain, waitAgain), errors.Join(migErr, waitErr)
+}
+
+func (l *Loop) writeNode(ctx context.Context, n gpuNode, tainted, firstGPU bool) error {
+	node := n.DeepCopy()
+	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isOurTaint)
+	if tainted {
+		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: api.TaintGPUPending, Effect: corev1.TaintEffectNoSchedule})
+	}
+	// The pool is forgiven first, since the annotation says that it has been. If that fails the taint still goes.
+	var forgiving error
+	if firstGPU {
+		if forgiving = l.forgivePool(ctx, n.machine); forgiving == nil {
+			metav1.SetMetaDataAnnotation(&node.ObjectMeta, api.AnnotationGPUSeen, time.Now().UTC().Format(time.RFC3339))
+		}
+	}
+	if _, err := l.Store.Target.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{}); err != nil || forgiving != nil {
+		return errors.Join(err, forgiving)
+	}
+	if firstGPU {
+		l.Store.Event(n.machine, corev1.EventTypeNormal, "GPUReady", "The Node has an allocatable GPU")
+	}
+	return nil
+}
+
+// soonest treats zero as never.
+func soonest(a, b time.Duration) time.Duration {
+	if a == 0 || b == 0 {
+		return max(a, b)
+	}
+	return min(a, b)
+}
