@@ -54,7 +54,7 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 	case class == nil || !api.Serves(class):
 		return 0, nil
 	case l.frozen(name) != nil:
-		return queue.FrozenRetry, nil
+		return queue.FrozenRetry, nil //nolint:nilerr // A freeze is no failure, and the safety loop has reported it.
 	}
 
 	length, err := l.driver.RenewLeases(ctx, class, l.store.SecretOf(class))
