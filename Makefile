@@ -31,7 +31,7 @@ test-live: ## Check the driver against a real VCD (SECRET=file CLASS=file)
 check: ## Check formatting, go vet, the linters and go.mod
 	@hack/check.sh
 
-verify-external: ## Check against VMware's schemas and recordings in VCD_REFERENCE_DIR
+verify-external: ## Check against outside files: VCD_REFERENCE_DIR, GPU_CHARTS_DIR
 	@hack/verify-external.sh
 
 deflake: ## Repeat the tests in random order under the race detector (ROUNDS, PACKAGES)
