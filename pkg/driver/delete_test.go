@@ -3,11 +3,13 @@ package driver_test
 import (
 	"time"
 
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
 )
@@ -25,6 +27,17 @@ var _ = Describe("Deleting a machine", func() {
 	inBothLayouts("removes a VM that is off but still deployed", vcdsim.Config{}, func(w *world) {
 		Expect(w.create("worker")).To(Succeed())
 		Expect(w.PowerOff("worker")).To(Succeed())
+		Expect(w.delete("worker")).To(Succeed())
+		w.expectNothingLeft()
+	})
+
+	inBothLayouts("learns the name of a Node that may yet join, while the VM is being powered on", vcdsim.Config{}, func(w *world) {
+		w.fault(vcdsim.Fault{Path: "powerOn", Effect: vcdsim.HoldTask})
+		Expect(w.create("worker")).NotTo(Succeed())
+		w.edit("worker", func(m *v1alpha1.Machine) { m.DeletionTimestamp = new(metav1.Now()) })
+		Expect(w.status("worker")).To(HaveField("NodeName", "worker"))
+
+		w.ClearFaults()
 		Expect(w.delete("worker")).To(Succeed())
 		w.expectNothingLeft()
 	})
