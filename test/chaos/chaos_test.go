@@ -41,6 +41,9 @@ var _ = It("Machines, VMs and Nodes match after a storm, and nothing else is har
 
 	By("raging")
 	began := time.Now()
+	DeferCleanup(func() {
+		AddReportEntry("Figures", fmt.Sprintf("CHAOS_SEED=%d, %s\n%s", run.seed, time.Since(began).Round(time.Second), storm.figures()))
+	})
 	storm.rage(ctx)
 
 	By("calming down")
@@ -71,7 +74,6 @@ var _ = It("Machines, VMs and Nodes match after a storm, and nothing else is har
 	Expect(strings.Contains(s.Controller.Log(), "panic")).To(BeFalse(), "the controller's log must tell of no panic")
 	Expect(storm.census.tally().lives).To(BeNumerically(">=", run.lives))
 	Expect(killer.kills()).To(BeNumerically(">=", run.kills))
-	AddReportEntry("Figures", fmt.Sprintf("CHAOS_SEED=%d, %s\n%s", run.seed, time.Since(began).Round(time.Second), storm.figures()))
 })
 
 // drawSwitches leaves DeleteSparesNamedDisks off, since it would forgive a missed detach.
