@@ -134,6 +134,7 @@ var _ = Describe("sandbox", func() {
 		Eventually(p.Exited(), 5*time.Minute).Should(BeClosed(), p.Log)
 		Expect(p.ExitCode()).To(BeZero(), p.Log)
 		Expect(p.Log()).To(MatchRegexp(`(?s)Running +POWERED_ON ubuntu-24.04 +Ready.*Running +POWERED_ON ubuntu-24.04-v2 +Ready.*VCD is empty`))
+		Expect(p.Log()).To(MatchRegexp(`(?s)gpu-operator/gpu-operator is deployed.*Ready, GPU allocatable\n.*VCD is empty`))
 	})
 
 	It("demo removes its folder when it is interrupted", func() {

@@ -50,7 +50,7 @@ func errorOf(_ any, err error) error { return err }
 func portable(flags []string) []string {
 	return slices.DeleteFunc(slices.Clone(flags), func(flag string) bool {
 		name, _, _ := strings.Cut(flag, "=")
-		return slices.Contains([]string{"--control-kubeconfig", "--target-kubeconfig", "--address", "--port"}, name)
+		return slices.Contains([]string{"--control-kubeconfig", "--target-kubeconfig", "--gpu-kubeconfig", "--gpu-settings", "--address", "--port"}, name)
 	})
 }
 
@@ -93,6 +93,15 @@ var _ = Describe("A sandbox", func() {
 		Expect(errorOf(shoot.Secrets(metav1.NamespaceDefault).List(ctx, all))).To(beForbidden)
 		Expect(errorOf(shoot.ConfigMaps(metav1.NamespaceSystem).List(ctx, all))).To(beForbidden)
 		Expect(errorOf(shoot.Events(metav1.NamespaceDefault).Create(ctx, event, metav1.CreateOptions{}))).To(beForbidden)
+	})
+
+	It("gives the controller a second account in the shoot, for charts", func(ctx context.Context) {
+		charts := asController("--gpu-kubeconfig").CoreV1()
+		Expect(charts.Secrets(metav1.NamespaceAll).List(ctx, all)).Error().NotTo(HaveOccurred())
+
+		s.ShootLink.Cut()
+		DeferCleanup(s.ShootLink.Restore)
+		Expect(charts.Secrets(metav1.NamespaceAll).List(ctx, all)).Error().To(HaveOccurred())
 	})
 
 	It("cuts the controller off from one API server, and no one else", func(ctx context.Context) {

@@ -80,7 +80,7 @@ func (s *Sandbox) startServices(ctx context.Context, o Options) error {
 		return err
 	}
 	s.Controller = &Service{name: "controller", path: s.programs.controller, probe: "/readyz"}
-	if err := s.supervise(s.Controller, controllerFlags, o.ControllerFlags); err != nil {
+	if err := s.supervise(s.Controller, append(controllerFlags, s.gpuFlags()...), o.ControllerFlags); err != nil {
 		return err
 	}
 	return together(ctx, s.Controller.WaitReady, s.Manager.WaitReady)
@@ -108,7 +108,7 @@ func (s *Sandbox) RunController(name string, flags ...string) (*Process, error) 
 	if err != nil {
 		return nil, err
 	}
-	command := child.Command{Path: s.programs.controller, Args: append(s.localize(gardeners, port), flags...)}
+	command := child.Command{Path: s.programs.controller, Args: slices.Concat(s.localize(gardeners, port), s.gpuFlags(), flags)}
 	p, err := command.Start(s.newLog(name))
 	if err != nil {
 		return nil, err

@@ -12,13 +12,13 @@ import (
 
 const columns = "%6s  %-20s %-12s %-28s %s\n"
 
-// board prints a row whenever it changes. It only ever appends, so it reads the same in a terminal
-// and in a log.
+// board prints a row, or a release, whenever it changes. It only ever appends, so it reads the
+// same in a terminal and in a log.
 type board struct {
 	out    io.Writer
 	began  time.Time
 	headed bool
-	shown  map[string]row
+	shown  world
 }
 
 func newBoard(out io.Writer) *board { return &board{out: out} }
@@ -27,23 +27,34 @@ func newBoard(out io.Writer) *board { return &board{out: out} }
 func (b *board) begin() { b.began, b.headed = time.Now(), false }
 
 func (b *board) show(w world) {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(b.shown)), maps.Keys(w.rows))
+	names := slices.AppendSeq(slices.Collect(maps.Keys(b.shown.rows)), maps.Keys(w.rows))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		if w.rows[name] != b.shown[name] {
+		if w.rows[name] != b.shown.rows[name] {
 			b.print(name, w.rows[name])
 		}
 	}
-	b.shown = w.rows
+	for _, name := range slices.Sorted(maps.Keys(w.releases)) {
+		if w.releases[name] != b.shown.releases[name] {
+			b.head()
+			fmt.Fprintf(b.out, "%6s  Helm release %s is %s\n", b.elapsed(), name, w.releases[name])
+		}
+	}
+	b.shown = w
 }
 
-func (b *board) print(name string, r row) {
+func (b *board) elapsed() string { return fmt.Sprintf("%.1fs", time.Since(b.began).Seconds()) }
+
+func (b *board) head() {
 	if !b.headed {
 		fmt.Fprintf(b.out, columns, "TIME", "NAME", "MACHINE", "VM", "NODE")
 		b.headed = true
 	}
+}
+
+func (b *board) print(name string, r row) {
+	b.head()
 	const none = "-"
-	elapsed := fmt.Sprintf("%.1fs", time.Since(b.began).Seconds())
 	vm := strings.TrimSpace(r.vm + " " + r.template)
-	fmt.Fprintf(b.out, columns, elapsed, name, cmp.Or(r.machine, none), cmp.Or(vm, none), cmp.Or(r.node, none))
+	fmt.Fprintf(b.out, columns, b.elapsed(), name, cmp.Or(r.machine, none), cmp.Or(vm, none), cmp.Or(r.node, none))
 }

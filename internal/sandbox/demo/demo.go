@@ -1,4 +1,4 @@
-// Package demo plays a worker pool's life in a sandbox, and shows it as it happens.
+// Package demo plays the life of a worker pool and of a GPU pool in a sandbox, and shows it as it happens.
 package demo
 
 import (

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/standin"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
 	samples "github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/kubernetes"
 )
@@ -18,18 +19,21 @@ const (
 	replicas   = 3
 	firstClass = "vcd-small"
 	nextClass  = "vcd-small-v2"
+	gpuCharts  = 3
+	gpuPool    = "gpu"
+	gpuClass   = "vcd-gpu"
 )
 
 func scenes() []scene {
 	return []scene{{
 		title:   "Scale a pool from 0 to 3",
 		act:     applySamples,
-		settled: func(w world) bool { return w.serves(replicas, vcdsim.Template) },
+		settled: func(w world) bool { return w.serves(replicas, vcdsim.Template, nodeReady) },
 		outcome: "3 Machines are Running, each with its VM and a Ready Node.",
 	}, {
 		title:   "Roll it to a class with a newer image, one machine at a time",
 		act:     roll,
-		settled: func(w world) bool { return w.serves(replicas, vcdsim.NextTemplate) },
+		settled: func(w world) bool { return w.serves(replicas, vcdsim.NextTemplate, nodeReady) },
 		outcome: "all 3 run " + vcdsim.NextTemplate + ", and the old VMs are gone.",
 	}, {
 		title: "Scale it to 0",
@@ -39,7 +43,22 @@ func scenes() []scene {
 		settled: func(w world) bool { return len(w.rows) == 0 },
 		outcome: "no Machine, VM or Node is left.",
 	}, {
-		title:   "Delete the pool and its classes",
+		title: "Add a GPU pool",
+		act:   applyGPUSamples,
+		settled: func(w world) bool {
+			return w.serves(1, vcdsim.Template, nodeReady+awaitingGPU) && w.deployed() == gpuCharts
+		},
+		outcome: "3 Helm releases of stand-in charts are deployed, and a taint keeps pods off the Node.",
+	}, {
+		title: "Let the simulated GPU driver come up",
+		act: func(_ context.Context, st *stage) error {
+			st.sandbox.GPUs.Withhold(nil)
+			return nil
+		},
+		settled: func(w world) bool { return w.serves(1, vcdsim.Template, nodeReady+withGPU) },
+		outcome: "the GPU is allocatable, and the taint is gone.",
+	}, {
+		title:   "Delete the pools and their classes",
 		act:     deleteAll,
 		settled: func(w world) bool { return len(w.rows)+w.vApps+w.pools+w.classes == 0 },
 		outcome: "VCD is empty: no VM and no vApp.",
@@ -53,6 +72,17 @@ func applySamples(ctx context.Context, st *stage) error {
 		return err
 	}
 	return st.kubectl(ctx, "apply", "-f", st.sandbox.Path(sandbox.SecretFile), "-f", class, "-f", deployment)
+}
+
+// applyGPUSamples holds the GPU back, so that the audience gets to see the taint.
+func applyGPUSamples(ctx context.Context, st *stage) error {
+	class, classErr := st.sandbox.Sample("gpu/machine-class.yaml")
+	deployment, deploymentErr := st.sandbox.Sample("gpu/machine-deployment.yaml")
+	if err := errors.Join(classErr, deploymentErr); err != nil {
+		return err
+	}
+	st.sandbox.GPUs.Withhold(standin.AllNodes)
+	return st.kubectl(ctx, "apply", "-f", class, "-f", deployment)
 }
 
 func roll(ctx context.Context, st *stage) error {
@@ -73,5 +103,6 @@ func roll(ctx context.Context, st *stage) error {
 }
 
 func deleteAll(ctx context.Context, st *stage) error {
-	return st.kubectl(ctx, "delete", "--wait=false", "machinedeployment/"+pool, "machineclass/"+firstClass, "machineclass/"+nextClass)
+	return st.kubectl(ctx, "delete", "--wait=false", "machinedeployment/"+pool, "machinedeployment/"+gpuPool,
+		"machineclass/"+firstClass, "machineclass/"+nextClass, "machineclass/"+gpuClass)
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
 	machinev1 "github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
@@ -14,13 +16,22 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
 )
 
-const nodeReady = "Ready"
+// What the NODE column is made of.
+const (
+	nodeReady   = "Ready"
+	withGPU     = ", GPU allocatable"
+	awaitingGPU = ", tainted"
+)
+
+const startupTaintPrefix = "startup-taint.cluster-autoscaler.kubernetes.io/"
 
 // world is one look at the seed, VCD and the shoot.
 type world struct {
 	// rows are by the name that a Machine shares with its VM and its Node.
 	rows                       map[string]row
 	vms, vApps, pools, classes int
+	// releases holds the status of each Helm release, by namespace/name.
+	releases map[string]string
 }
 
 // row is how a Machine, its VM and its Node stand. A field is empty for one that does not exist.
@@ -36,13 +47,18 @@ func observe(ctx context.Context, s *sandbox.Sandbox) (world, error) {
 	pools, poolsErr := seed.MachineDeployments(s.Namespace).List(ctx, all)
 	classes, classesErr := seed.MachineClasses(s.Namespace).List(ctx, all)
 	nodes, nodesErr := s.Target.CoreV1().Nodes().List(ctx, all)
-	if err := errors.Join(machinesErr, poolsErr, classesErr, nodesErr); err != nil {
+	records, recordsErr := s.Target.CoreV1().Secrets(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: "owner=helm,status!=superseded"})
+	if err := errors.Join(machinesErr, poolsErr, classesErr, nodesErr, recordsErr); err != nil {
 		return world{}, err
+	}
+	releases := map[string]string{}
+	for _, record := range records.Items {
+		releases[record.Namespace+"/"+record.Labels["name"]] = record.Labels["status"]
 	}
 	vms := s.VCD.VMs()
 	return world{
-		rows: join(machines.Items, vms, nodes.Items),
-		vms:  len(vms), vApps: len(s.VCD.VApps()), pools: len(pools.Items), classes: len(classes.Items),
+		rows: join(machines.Items, vms, nodes.Items), releases: releases,
+		vms: len(vms), vApps: len(s.VCD.VApps()), pools: len(pools.Items), classes: len(classes.Items),
 	}, nil
 }
 
@@ -72,12 +88,28 @@ func describe(node *corev1.Node) string {
 	if node.Spec.Unschedulable {
 		text += ", cordoned"
 	}
+	if gpus := node.Status.Allocatable["nvidia.com/gpu"]; !gpus.IsZero() {
+		text += withGPU
+	}
+	if slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return strings.HasPrefix(t.Key, startupTaintPrefix) }) {
+		text += awaitingGPU
+	}
 	return text
 }
 
-// serves reports whether there are exactly count machines, each in service on the given template.
-func (w world) serves(count int, template string) bool {
-	inService := row{machine: string(machinev1.MachineRunning), vm: "POWERED_ON", template: template, node: nodeReady}
+func (w world) deployed() (count int) {
+	for _, status := range w.releases {
+		if status == "deployed" {
+			count++
+		}
+	}
+	return count
+}
+
+// serves reports whether there are exactly count machines, each in service on the given
+// template, with a Node as described.
+func (w world) serves(count int, template, node string) bool {
+	inService := row{machine: string(machinev1.MachineRunning), vm: "POWERED_ON", template: template, node: node}
 	for _, r := range w.rows {
 		if r != inService {
 			return false

@@ -1,5 +1,5 @@
 {{- if .Values.hold }}
-# Nothing completes this Job, so Helm stays in mid-install or mid-upgrade.
+# For as long as nothing completes this Job, Helm stays in mid-install or mid-upgrade.
 apiVersion: batch/v1
 kind: Job
 metadata:
