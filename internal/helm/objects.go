@@ -46,14 +46,16 @@ func (o *objects) Build(manifest io.Reader, toApply bool) (kube.ResourceList, er
 }
 
 // Update makes the cluster match target. Helm's own patches a custom resource by the difference of
-// two manifests, and so misses whatever a failed revision has changed in between.
+// two manifests, and so misses whatever a failed revision has changed in between. A pass for
+// each unsettled revision first removes the objects and fields that only it had.
 func (o *objects) Update(original, target kube.ResourceList, force bool) (*kube.Result, error) {
 	for _, manifest := range o.unsettled {
 		applied, err := o.ownedOf(manifest)
 		if err != nil {
 			return &kube.Result{}, err
 		}
-		if result, err := o.UpdateThreeWayMerge(applied, deepCopy(target), force); err != nil {
+		// These passes create nothing: Helm would strip an object that the last one does not expect.
+		if result, err := o.UpdateThreeWayMerge(applied, deepCopy(target.Intersect(applied)), force); err != nil {
 			return result, err
 		}
 	}
