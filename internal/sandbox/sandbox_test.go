@@ -101,7 +101,7 @@ var _ = Describe("A sandbox", func() {
 
 		s.ShootLink.Cut()
 		DeferCleanup(s.ShootLink.Restore)
-		Expect(charts.Secrets(metav1.NamespaceAll).List(ctx, all)).Error().To(HaveOccurred())
+		Expect(errorOf(charts.Secrets(metav1.NamespaceAll).List(ctx, all))).To(HaveOccurred())
 	})
 
 	It("cuts the controller off from one API server, and no one else", func(ctx context.Context) {
