@@ -174,7 +174,7 @@ var _ = Describe("A failed release", func() {
 	BeforeEach(func() { wanted.Source = halfWay() })
 
 	DescribeTable("piles up no revisions",
-		func(deployedBefore bool) {
+		func(deployedBefore bool, oldest string) {
 			if deployedBefore {
 				converge(helm.Absent)
 			}
@@ -183,14 +183,13 @@ var _ = Describe("A failed release", func() {
 				after, _ := refuse()
 				Expect(after).To(And(HaveField("State", helm.Failed), HaveField("Serving", deployedBefore)))
 			}
-			Expect(revisions()).To(HaveLen(5))
-			Expect(revisions()[0] == "1 deployed").To(Equal(deployedBefore))
+			Expect(revisions()).To(And(HaveLen(5), ContainElement(oldest)))
 
 			wanted.Values = nil
 			converge(helm.Failed)
 		},
-		Entry("from the start", false),
-		Entry("and keeps the last deployed one", true),
+		Entry("from the start", false, "3 failed"),
+		Entry("and keeps the last deployed one", true, "1 deployed"),
 	)
 
 	It("loses what the failed revision had added or changed", func() {
