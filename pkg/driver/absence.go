@@ -2,6 +2,7 @@ package driver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -24,10 +25,23 @@ func (s *subject) proveGone(ctx context.Context, vmID string, refusal error) err
 	if err != nil {
 		return err
 	}
-	if vApp != nil && slices.ContainsFunc(vApp.VMs, func(vm *spi.VM) bool { return vm.ID == vmID }) {
+	if vApp.Holds(vmID) {
 		return fmt.Errorf("VM %s is still in %s: %w", vmID, at, refusal)
 	}
 	return errGone
+}
+
+// proveDeleted is proveGone for a VM that has just been read, and so may be
+// known to stand in a vApp that was renamed, or is not its placement's.
+func (s *subject) proveDeleted(ctx context.Context, vm *spi.VM, refusal error) error {
+	vApp, err := s.vcd.VAppByID(ctx, vm.VAppID)
+	switch {
+	case err == nil && vApp.Holds(vm.ID):
+		return fmt.Errorf("VM %s is still in vApp %q: %w", vm.ID, vApp.Name, refusal)
+	case err != nil && !errors.Is(err, spi.ErrForbidden):
+		return unproved(err)
+	}
+	return s.proveGone(ctx, vm.ID, refusal)
 }
 
 // presumedSite falls back on the class for a Machine that has lost its

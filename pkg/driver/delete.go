@@ -55,6 +55,7 @@ func (d *Driver) deleteMachine(ctx context.Context, req *mcm.DeleteMachineReques
 
 	s, err := d.subject(machine, req.MachineClass, req.Secret)
 	var vms []*held
+	recorded := err == nil && s.placement != nil
 	if err == nil {
 		vms, err = s.findAll(ctx)
 	}
@@ -66,10 +67,12 @@ func (d *Driver) deleteMachine(ctx context.Context, req *mcm.DeleteMachineReques
 	}
 
 	if s.placement == nil && len(vms) > 0 {
-		// Without a placement, a repeat of this call could not prove that the VM is gone.
-		if s.placement, err = s.placementAround(ctx, vms[0]); err != nil {
+		if s.placement, err = s.placementAround(ctx, vms[0].VAppID, vms[0].fromFork); err != nil {
 			return err
 		}
+	}
+	if s.placement != nil && !recorded {
+		// Without a placement, a repeat of this call could not prove that the VM is gone.
 		if err := d.record(ctx, req.Machine, s.placement); err != nil {
 			return err
 		}
@@ -99,10 +102,10 @@ func (s *subject) findAll(ctx context.Context) ([]*held, error) {
 }
 
 // placementAround describes where a VM was found.
-func (s *subject) placementAround(ctx context.Context, vm *held) (*placement, error) {
-	vApp, err := s.vcd.VAppByID(ctx, vm.VAppID)
+func (s *subject) placementAround(ctx context.Context, vAppID string, fromFork bool) (*placement, error) {
+	vApp, err := s.vcd.VAppByID(ctx, vAppID)
 	if err != nil {
-		return nil, fmt.Errorf("read the vApp of VM %q: %w", vm.Name, err)
+		return nil, fmt.Errorf("read the vApp of VM %q: %w", s.machine.Name, err)
 	}
 	p, err := s.newPlacement(ctx, s.machine.Name)
 	if err != nil {
@@ -112,7 +115,7 @@ func (s *subject) placementAround(ctx context.Context, vm *held) (*placement, er
 		p.VDC, p.VDCID = vApp.VDCID, vApp.VDCID
 	}
 	p.VApp = vApp.Name
-	p.Shared = vApp.Name != s.owner().ownVApp(s.machine.Name) && (!vm.fromFork || vApp.Name != s.machine.Name)
+	p.Shared = vApp.Name != s.owner().ownVApp(s.machine.Name) && (!fromFork || vApp.Name != s.machine.Name)
 	return p, nil
 }
 
@@ -133,7 +136,7 @@ func (d *Driver) remove(ctx context.Context, s *subject, vms []*held) error {
 		err := s.vcd.DeleteVM(ctx, vm.VM, d.options.DiskDetachWait)
 		if errors.Is(err, spi.ErrForbidden) {
 			// The reply to a delete may have been lost, or somebody else was quicker.
-			err = s.proveGone(ctx, vm.ID, err)
+			err = s.proveDeleted(ctx, vm.VM, err)
 		}
 		if err != nil && !errors.Is(err, errGone) {
 			return fmt.Errorf("delete VM %q (%s): %w", vm.Name, vm.ID, err)

@@ -44,9 +44,20 @@ var errOtherName = errors.New("not named after the Machine")
 
 func (s *subject) onlyVMOf(ctx context.Context, vAppID string) (*spi.VM, error) {
 	vApp, err := s.vcd.VAppByID(ctx, vAppID)
+	if err == nil && vApp.Name == s.machine.Name && len(vApp.VMs) == 0 {
+		// The fork's clone may still be running. If it is not, the placement lets a delete remove the vApp.
+		if s.placement == nil {
+			s.placement, err = s.placementAround(ctx, vAppID, true)
+		}
+		if err == nil {
+			vApp, err = s.vcd.SettledVApp(ctx, spi.Place{VDCID: vApp.VDCID, VApp: vApp.Name})
+		}
+	}
 	switch {
 	case err != nil:
 		return nil, err
+	case vApp == nil:
+		return nil, errGone
 	case vApp.Name != s.machine.Name:
 		return nil, errOtherName
 	case len(vApp.VMs) == 0:

@@ -123,6 +123,13 @@ var _ = Describe("Asked for far more than VCD can make in the creation timeout",
 		Expect(w.Stats().Clones).To(BeZero())
 	})
 
+	it("a clone that has waited too long for a busy vApp is not sent", func(w *world) {
+		Expect(w.create("first")).To(Succeed())
+		Expect(w.Occupy(sharedVApp, creationTimeout-2*time.Minute)).To(Succeed())
+		Expect(w.create("worker")).To(failWith(codes.DeadlineExceeded))
+		Expect(w.Stats().Clones).To(Equal(1))
+	})
+
 	it("a timeout that is shorter than one clone does not stop all cloning", func(w *world) {
 		Expect(w.create("first")).To(Succeed())
 		w.edit("hasty", func(m *v1alpha1.Machine) {

@@ -54,18 +54,19 @@ func (d *Driver) deleteOrphan(ctx context.Context, req *mcm.DeleteMachineRequest
 	if err != nil {
 		return fmt.Errorf("read the orphan %q: %w", name, err)
 	}
-	if err := d.confirmOrphan(ctx, c, name, vm); err != nil {
+	if err := d.confirmOldAndOurs(ctx, c, name, vm); err != nil {
 		return err
 	}
 
-	if err := c.vcd.DeleteVM(ctx, vm, d.options.DiskDetachWait); err != nil {
+	unclaimed := func() error { return d.confirmUnclaimed(ctx, name, vm) }
+	if err := c.vcd.DeleteVMWhile(ctx, vm, d.options.DiskDetachWait, unclaimed); err != nil {
 		return fmt.Errorf("delete the orphan %q (%s): %w", name, id, err)
 	}
 	d.cluster.Eventf(c.object, corev1.EventTypeNormal, "OrphanDeleted", "Deleted VM %q (%s), which had no Machine", name, id)
 	return d.sweepOwnVApp(ctx, c, name)
 }
 
-func (d *Driver) confirmOrphan(ctx context.Context, c *class, name string, vm *spi.VM) error {
+func (d *Driver) confirmOldAndOurs(ctx context.Context, c *class, name string, vm *spi.VM) error {
 	metadata, err := c.vcd.Metadata(ctx, vm.ID)
 	if err != nil {
 		return fmt.Errorf("read the metadata of the orphan %q: %w", name, err)
@@ -76,8 +77,11 @@ func (d *Driver) confirmOrphan(ctx context.Context, c *class, name string, vm *s
 	if vm.Created.IsZero() || time.Since(vm.Created) < d.options.CreationTimeout {
 		return spared(name, "it is not older than the creation timeout")
 	}
+	return nil
+}
 
-	// Kubernetes is asked last, so that its answer is the freshest.
+// confirmUnclaimed is asked just before each attempt, since a Machine can be restored while a delete waits.
+func (d *Driver) confirmUnclaimed(ctx context.Context, name string, vm *spi.VM) error {
 	node, nodeErr := d.cluster.Node(ctx, name)
 	machine, machineErr := d.cluster.Machine(ctx, name)
 	switch {

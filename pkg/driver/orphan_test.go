@@ -66,6 +66,23 @@ var _ = Describe("An orphan", func() {
 		}
 	})
 
+	it("is spared if its Machine returns while the delete waits for a disk", func(w *world) {
+		w.orphans("orphan")
+		w.AddDisk("data")
+		Expect(w.AttachDisk("data", "orphan")).To(Succeed())
+		time.AfterFunc(20*time.Second, func() { w.machine("orphan") })
+		Expect(w.deleteAsOrphan("orphan", providerID(w.vm("orphan")))).To(failWith(codes.FailedPrecondition, "it has a Machine"))
+		Expect(w.vm("orphan").Status).To(Equal("POWERED_ON"))
+	})
+
+	inBothLayouts("goes from a VDC that its class has left", vcdsim.Config{}, func(w *world) {
+		Expect(w.create("live")).To(Succeed())
+		w.orphans("orphan")
+		w.set(spec{"vdc": vcdsim.OtherVDC})
+		w.sweep()
+		Expect(w.VMs()).To(ConsistOf(HaveField("Name", "live")))
+	})
+
 	inBothLayouts("goes though it was never tagged", vcdsim.Config{}, func(w *world) {
 		w.interrupt("orphan", 30*time.Second)
 		w.forget("orphan")

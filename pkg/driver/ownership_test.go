@@ -2,6 +2,7 @@ package driver_test
 
 import (
 	"errors"
+	"regexp"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -10,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
 
 // interrupt kills the driver a while into a create, and starts a new one.
@@ -25,6 +27,14 @@ func (w *world) addVM(vm vcdsim.VM) vcdsim.VM {
 	added, err := w.AddVM(vm)
 	Expect(err).NotTo(HaveOccurred())
 	return added
+}
+
+// editPlacement stands in for a change in VCD that makes a placement untrue.
+func (w *world) editPlacement(name, key, value string) {
+	field := regexp.MustCompile(`"` + key + `":"[^"]*"`)
+	w.edit(name, func(m *v1alpha1.Machine) {
+		m.Annotations[api.AnnotationPlacement] = field.ReplaceAllString(m.Annotations[api.AnnotationPlacement], `"`+key+`":"`+value+`"`)
+	})
 }
 
 func providerID(vm vcdsim.VM) string { return "vmware-cloud-director://" + vm.ID }
@@ -56,6 +66,35 @@ var _ = Describe("A name alone proves nothing:", func() {
 		foreign := w.addVM(vcdsim.VM{Name: "worker", VApp: sharedVApp, Status: "POWERED_ON"})
 		Expect(w.delete("worker")).To(Succeed())
 		Expect(w.VMs()).To(ConsistOf(foreign))
+	})
+
+	it("nor a younger one that is off, but has user data or a named disk", func(w *world) {
+		w.fault(vcdsim.Fault{Path: recompose, Effect: vcdsim.Refuse, Status: 400})
+		Expect(together([]string{"configured", "database"}, w.create)).To(HaveLen(2))
+		w.addVM(vcdsim.VM{Name: "configured", VApp: sharedVApp, ExtraConfig: map[string]string{"guestinfo.userdata": "theirs"}})
+		w.addVM(vcdsim.VM{Name: "database", VApp: sharedVApp})
+		w.AddDisk("data")
+		Expect(w.AttachDisk("data", "database")).To(Succeed())
+		Expect(together([]string{"configured", "database"}, w.delete)).To(BeEmpty())
+		Expect(w.VMs()).To(HaveLen(2))
+	})
+
+	It("but an unmarked clone that has just been asked for is ours, though VCD's clock is behind", func() {
+		inWorld(vcdsim.Config{Switches: vcdsim.Switches{DropCloneDescription: true}}, func(w *world) {
+			w.fault(vcdsim.Fault{Path: recompose, Effect: vcdsim.Refuse, Status: 400})
+			Expect(w.create("worker")).NotTo(Succeed())
+			w.ClearFaults()
+			w.editPlacement("worker", "time", time.Now().Add(time.Hour).Format(time.RFC3339))
+			Expect(w.create("worker")).To(Succeed())
+			w.expectNode("worker")
+		})
+	})
+
+	it("nor does it prove a VM gone that stands in a renamed vApp, and may not be deleted", func(w *world) {
+		Expect(w.create("worker")).To(Succeed())
+		w.editPlacement("worker", "vApp", "its-former-name")
+		w.fault(vcdsim.Fault{Path: "action/undeploy", Effect: vcdsim.Refuse, Status: 403})
+		Expect(w.delete("worker")).To(failWith(codes.Unavailable, "is still in vApp"))
 	})
 
 	it("nor another shoot's, with the same class in the same vApp", func(w *world) {
@@ -271,6 +310,13 @@ var _ = Describe("A Machine of the fork", func() {
 			Expect(w.VApps()).To(BeEmpty())
 		})
 	}
+
+	it("whose vApp is empty takes that vApp with it", func(w *world) {
+		forkMachine(w, func(vcdsim.VM) string { return w.VApps()[0].ID })
+		Expect(w.Vanish("old-worker")).To(Succeed())
+		Expect(w.delete("old-worker")).To(Succeed())
+		Expect(w.VApps()).To(BeEmpty())
+	})
 
 	it("is not any Machine with a foreign ID", func(w *world) {
 		stranger := w.addVM(vcdsim.VM{Name: "stranger"})

@@ -119,10 +119,13 @@ func (s *subject) claim(ctx context.Context, named []*spi.VM) (own []*held, fore
 }
 
 // explains covers a VCD that drops the description given at clone time: a VM
-// that appeared after the placement and was never started is that clone.
+// that appeared after the placement and shows no sign of use is that clone.
+// VCD does not say whether a VM has ever run.
 func (s *subject) explains(vm *spi.VM) bool {
-	return s.placement != nil && vm.Name == s.machine.Name && !vm.Deployed && !vm.PoweredOn() &&
-		vm.Created.After(s.placement.Time.Add(-clockSlack))
+	if s.placement == nil || vm.Name != s.machine.Name || vm.Deployed || vm.PoweredOn() || vm.HasNamedDisks() {
+		return false
+	}
+	return vm.JustCloned || vm.Created.After(s.placement.Time.Add(-clockSlack)) && vm.ExtraConfig["guestinfo.userdata"] == ""
 }
 
 func (h *held) progress() int {

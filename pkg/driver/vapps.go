@@ -133,11 +133,11 @@ func (d *Driver) releaseVApp(ctx context.Context, machineClass *v1alpha1.Machine
 		return nil
 	}
 	for _, vm := range left.VMs {
-		if strings.Contains(vm.Description, cluster.vmMark(vm.Name)) {
+		if c.sweeps(at) && strings.Contains(vm.Description, cluster.vmMark(vm.Name)) {
 			// The orphan sweep needs a class to find it.
 			return fmt.Errorf("%s still holds VM %q of this cluster", at, vm.Name)
 		}
 	}
-	d.cluster.Eventf(machineClass, corev1.EventTypeWarning, "VAppLeft", "%s is left in VCD, since it is running or holds VMs of others", at)
+	d.cluster.Eventf(machineClass, corev1.EventTypeWarning, "VAppLeft", "%s is left in VCD, since it is running or holds VMs that the class does not own", at)
 	return nil
 }

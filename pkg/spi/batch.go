@@ -116,7 +116,9 @@ func (b *batch) handOut(ctx context.Context, vApp *VApp, members []*member) (res
 		var vms []*VM
 		for _, vm := range vApp.Named(m.request.Name) {
 			if !m.sent || !vm.Unfinished() {
-				vms = append(vms, vm)
+				handed := *vm
+				handed.JustCloned = m.sent
+				vms = append(vms, &handed)
 			} else if removal := b.client.DeleteVM(ctx, vm, 0); removal != nil {
 				err = describe(removal, "remove the failed clone %q", vm.Name)
 			}
@@ -130,14 +132,15 @@ func (b *batch) handOut(ctx context.Context, vApp *VApp, members []*member) (res
 	return rest, err
 }
 
-// withoutHopeless fails the members for which VCD has just been found to have no room.
+// withoutHopeless fails the members for which VCD has just been found to have
+// no room, and those that have waited too long for a busy vApp.
 func (b *batch) withoutHopeless(members []*member) []*member {
 	return slices.DeleteFunc(members, func(m *member) bool {
 		shortage := b.client.shortages.known(m.request)
 		if shortage != nil {
 			m.finish(nil, shortage)
 		}
-		return shortage != nil
+		return shortage != nil || m.withdrawIfLate()
 	})
 }
 

@@ -16,6 +16,12 @@ const detachPollGap = 3 * time.Second
 //
 // ErrForbidden can mean that the VM has gone meanwhile; only its vApp can tell.
 func (c *Client) DeleteVM(ctx context.Context, vm *VM, detachWait time.Duration) error {
+	return c.DeleteVMWhile(ctx, vm, detachWait, func() error { return nil })
+}
+
+// DeleteVMWhile is DeleteVM for a reason that can lapse during its waits. It
+// asks wanted before each attempt, and ends with its error.
+func (c *Client) DeleteVMWhile(ctx context.Context, vm *VM, detachWait time.Duration, wanted func() error) error {
 	vm, err := c.awaitDetach(ctx, vm, detachWait)
 	if err != nil {
 		return err
@@ -32,6 +38,9 @@ func (c *Client) DeleteVM(ctx context.Context, vm *VM, detachWait time.Duration)
 			if vm, err = c.readVM(ctx, id); err != nil {
 				return err
 			}
+		}
+		if err := wanted(); err != nil {
+			return err
 		}
 		return c.stripAndDelete(ctx, vm)
 	})

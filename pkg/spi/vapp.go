@@ -42,6 +42,11 @@ func (v *VApp) Named(name string) []*VM {
 	return slices.DeleteFunc(slices.Clone(v.VMs), func(vm *VM) bool { return !strings.EqualFold(vm.Name, name) })
 }
 
+// Holds reports whether the VM with the ID is in the vApp, which may be nil.
+func (v *VApp) Holds(vmID string) bool {
+	return v != nil && slices.ContainsFunc(v.VMs, func(vm *VM) bool { return vm.ID == vmID })
+}
+
 // VApp reads a vApp as it is now, perhaps in the middle of a clone. It returns
 // nil if the VDC shows the user no vApp of that name.
 func (c *Client) VApp(ctx context.Context, place Place) (*VApp, error) {

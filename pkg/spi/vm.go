@@ -19,6 +19,8 @@ type VM struct {
 	VAppID      string
 	// Created is by VCD's clock, and zero if VCD does not say.
 	Created time.Time
+	// JustCloned is set by Clone on a VM that appeared while its own request ran.
+	JustCloned bool
 	// Deployed is true of a running VM, and also of one that was switched off without being undeployed.
 	Deployed bool
 
@@ -54,6 +56,9 @@ const (
 
 // PoweredOn reports whether the VM is running.
 func (vm *VM) PoweredOn() bool { return vm.status == statusPoweredOn }
+
+// HasNamedDisks reports whether a named disk is attached.
+func (vm *VM) HasNamedDisks() bool { return len(vm.namedDisks) > 0 }
 
 // Unfinished reports whether the VM's clone is still running or has failed.
 // Only in a settled vApp does it mean the latter.
