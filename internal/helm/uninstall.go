@@ -41,7 +41,9 @@ func (op *operation) uninstall(h *history) error {
 		return err
 	}
 	uninstall := action.NewUninstall(op.helm)
-	uninstall.Timeout = op.client.hookTimeout
+	// The GPU operator has a pre-delete Job that no value switches off. When the last pool has gone
+	// there may be no Node to run it, and the release would stay in "uninstalling" for good.
+	uninstall.DisableHooks = true
 	uninstall.DeletionPropagation = "background"
 	_, err := uninstall.Run(op.name)
 	if err != nil && op.objects.refusal != nil {

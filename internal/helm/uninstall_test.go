@@ -1,6 +1,8 @@
 package helm_test
 
 import (
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -50,6 +52,20 @@ var _ = Describe("Uninstall", func() {
 		Expect(client.Uninstall(ctx, wanted.Chart)).To(BeTrue())
 		Expect(exists(policies, "", "cluster-policy")).To(BeTrue())
 		Expect(exists(clusterRoles, "", "gpu-operator")).To(BeTrue())
+	})
+
+	It("is not held up by a hook that no Node can run", func() {
+		wanted.Source = archiveOf(withTemplate(standIn(charts.Operator, charts.Version), `
+apiVersion: batch/v1
+kind: Job
+metadata: {name: farewell, annotations: {helm.sh/hook: pre-delete}}
+spec: {template: {spec: {restartPolicy: Never, containers: [{name: farewell, image: sandbox.invalid/farewell}]}}}`))
+		client.SetHookTimeout(time.Second)
+		converge(helm.Absent)
+
+		Expect(client.Uninstall(ctx, wanted.Chart)).To(BeTrue())
+		Expect(client.Inspect(ctx, wanted)).To(Equal(helm.Status{State: helm.Absent}))
+		Expect(exists(jobs, wanted.Namespace, "farewell")).To(BeFalse())
 	})
 
 	It("is not held up by a CRD that has gone", func() {
