@@ -8,7 +8,9 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"strings"
+	"sync/atomic"
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	helmregistry "helm.sh/helm/v3/pkg/registry"
@@ -56,11 +58,42 @@ func (r registry) open(chart string) (*remote.Repository, error) {
 		home.Scheme = "http"
 	}
 	source.Client = &auth.Client{
-		Client:     confined(home, r.transport),
+		Client:     authenticating(home, r.transport),
 		Cache:      auth.NewCache(),
 		Credential: auth.StaticCredential(home.Host, auth.Credential{Username: r.login.username, Password: r.login.password}),
 	}
 	return source, nil
+}
+
+// bearerRealm finds the address of the token service in a registry's challenge.
+var bearerRealm = regexp.MustCompile(`(?i)^bearer\s(?:.*[\s,])?realm\s*=\s*"([^"]+)"`)
+
+// authenticating returns a confined client with one exception. Docker Hub and GitLab issue tokens
+// on another host, so credentials may go to the realm that home names: over TLS, and not by a redirect.
+func authenticating(home *url.URL, transport http.RoundTripper) *http.Client {
+	var named atomic.Pointer[url.URL]
+	strict := confined(home, transport).Transport
+	return &http.Client{Transport: roundTripper(func(request *http.Request) (*http.Response, error) {
+		to, redirected := request.URL, request.Response != nil
+		if realm := named.Load(); realm != nil && !redirected && to.Scheme == "https" && origin(to) == origin(realm) && to.Path == realm.Path {
+			return transport.RoundTrip(request)
+		}
+		response, err := strict.RoundTrip(request)
+		if err == nil && response.StatusCode == http.StatusUnauthorized && origin(to) == origin(home) {
+			named.Store(realmOf(response))
+		}
+		return response, err
+	})}
+}
+
+// realmOf returns nil if the challenge names no token service.
+func realmOf(challenge *http.Response) *url.URL {
+	match := bearerRealm.FindStringSubmatch(challenge.Header.Get("WWW-Authenticate"))
+	if match == nil {
+		return nil
+	}
+	realm, _ := url.Parse(match[1]) // ORAS reports a bad one.
+	return realm
 }
 
 func chartLayer(body []byte) (ocispec.Descriptor, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/pem"
 	"fmt"
 	"io"
 	"net"
@@ -175,6 +176,55 @@ var _ = DescribeTableSubtree("A source", func(addressOf func(*charts.Server) str
 	Entry("that is a chart repository", func(s *charts.Server) string { return s.RepositoryURL }),
 	Entry("that is an OCI registry", func(s *charts.Server) string { return s.RegistryURL }),
 )
+
+var _ = Describe("A registry whose token service is elsewhere", func() {
+	const token = "token-of-the-mirror"
+	issue := func(w http.ResponseWriter, r *http.Request) {
+		if _, given, _ := r.BasicAuth(); given != password {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		_, _ = fmt.Fprintf(w, `{"token": %q}`, token)
+	}
+	listenTLS := func(handler http.HandlerFunc) string {
+		s := httptest.NewTLSServer(handler)
+		DeferCleanup(s.Close)
+		wanted.Source.CABundle = string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: s.Certificate().Raw}))
+		return s.URL
+	}
+	// naming is a registry that takes only the tokens of a service.
+	naming := func(service string) http.HandlerFunc {
+		open := httputil.NewSingleHostReverseProxy(must(url.Parse(server.RepositoryURL)))
+		return func(w http.ResponseWriter, r *http.Request) {
+			if r.Header.Get("Authorization") != "Bearer "+token {
+				w.Header().Set("WWW-Authenticate", fmt.Sprintf(`Bearer realm="%s/token",service="charts"`, service))
+				w.WriteHeader(http.StatusUnauthorized)
+				return
+			}
+			open.ServeHTTP(w, r)
+		}
+	}
+	use := func(registry string) {
+		wanted.Source.Repository, wanted.Source.PlainHTTP = "oci://"+hostOf(registry)+"/charts", strings.HasPrefix(registry, "http:")
+		wanted.Chart, wanted.Source.Username, wanted.Source.Password = charts.Adapter, username, password
+	}
+
+	It("has the credentials taken there", func() {
+		use(listenTLS(naming(listenTLS(issue))))
+		converge(helm.Absent)
+	})
+
+	It("has none taken there without TLS", func() {
+		use(listen(naming(listen(issue))))
+		failToFetch("401")
+	})
+
+	It("has none taken to where that service redirects", func() {
+		further := listenTLS(issue)
+		use(listenTLS(naming(listenTLS(http.RedirectHandler(further+"/token", http.StatusTemporaryRedirect).ServeHTTP))))
+		failToFetch("401")
+	})
+})
 
 var _ = Describe("A chart repository", func() {
 	offer := func(index string) {
