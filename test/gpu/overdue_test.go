@@ -45,6 +45,30 @@ func awaitVerdicts(count int) (names []string) {
 	return names
 }
 
+var _ = Describe("An overdue Node", func() {
+	It("loses its taint for good once no other Node can run cluster DNS, and stays overdue", func() {
+		s.GPUs.Withhold(standin.AllNodes)
+		start(settings{})
+		addGPUPool("gpu", 1)
+		worker := awaitOnlyNode()
+		Eventually(node(worker)).Should(beTainted())
+		s.AddClass("plain", nil)
+		s.AddPool("plain", "plain", 1)
+		s.AwaitRunning(2)
+
+		write(settings{nodes: values{"timeout": "1ms"}})
+		Eventually(metrics).Should(overdue(1))
+		awaitLook(worker)
+		Expect(node(worker)()).To(beTainted())
+
+		s.Scale("plain", 0)
+		Eventually(node(worker)).ShouldNot(beTainted())
+		awaitLook(worker)
+		Expect(node(worker)()).NotTo(beTainted())
+		Expect(metrics()).To(overdue(1))
+	})
+})
+
 var _ = Describe("Nodes that get no GPU", Ordered, func() {
 	// Machines are listed by name, so the two of the pool "gpu" come before the one of "kept".
 	var first, latest []string
@@ -63,7 +87,7 @@ var _ = Describe("Nodes that get no GPU", Ordered, func() {
 		first = awaitVerdicts(3)
 		Expect(metrics()).To(overdue(3))
 		Expect(survivors()).To(Equal(first))
-		Expect(s.Nodes()).To(HaveEach(beTainted()))
+		Expect(s.Nodes()).To(ContainElement(Not(beTainted())), "cluster DNS needs a Node")
 	})
 
 	It("are replaced on request, one of a pool at a time", func() {

@@ -141,8 +141,9 @@ var _ = Describe("The makers' charts", Label("charts"), Ordered, func() {
 	})
 
 	It("have the adapter ask that Prometheus, for the metric of the sample HPA", func() {
-		Expect(get("prometheus", "deployment/prometheus-adapter", "{..args}")()).To(ContainSubstring("--prometheus-url=http://kube-prometheus-stack-prometheus.prometheus.svc:9090"))
-		Expect(get("prometheus", "service/kube-prometheus-stack-prometheus", "{.spec.ports[*].port}")()).To(ContainSubstring("9090"))
+		Expect(get("prometheus", "deployment/prometheus-adapter", "{..args}")()).To(ContainSubstring("--prometheus-url=http://prometheus-operated.prometheus.svc:9090"))
+		// The Prometheus operator's pod makes that Service, beside each Prometheus that names no other.
+		Expect(get("prometheus", "prometheus/kube-prometheus-stack-prometheus", "{.spec.listenLocal}{.spec.serviceName}")()).To(Equal("false"))
 
 		s.Run("--kubeconfig", s.Path(sandbox.TargetKubeconfig), "--namespace", "default", "apply", "-f", "../../kubernetes/gpu/hpa.yaml")
 		metric := get("default", "hpa/inference", "{.spec.metrics[0].pods.metric.name}")()

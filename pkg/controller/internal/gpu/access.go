@@ -35,10 +35,22 @@ func (l *Loop) helm(ctx context.Context, pools pools) (*helm.Client, error) {
 		return nil, err
 	}
 	if err := l.refuseSeed(ctx, cluster, l.Store.CachedClass(pools.classes[0])); err != nil {
-		return nil, err
+		return nil, plainest(ctx, client, err)
 	}
 	l.releases.helm = client
 	return client, nil
+}
+
+// plainest prefers the lack of rights to releases to the guard's own, so that
+// the message does not change when the first Node joins.
+func plainest(ctx context.Context, client *helm.Client, refusal error) error {
+	if errors.Is(refusal, helm.ErrForbidden) {
+		_, err := client.Inspect(ctx, helm.Release{Chart: operatorChart.name, Namespace: operatorChart.namespace})
+		if errors.Is(err, helm.ErrForbidden) {
+			return err
+		}
+	}
+	return refusal
 }
 
 // refuseSeed knows the seed by one of its classes. A shoot that is its own seed passes.
@@ -47,20 +59,46 @@ func (l *Loop) refuseSeed(ctx context.Context, cluster kubernetes.Interface, cla
 		return errors.New("the GPU class has just gone")
 	}
 	isSeed, err := holds(ctx, cluster, class)
+	if apierrors.IsForbidden(err) {
+		return l.demandShoot(ctx, cluster)
+	}
 	if !isSeed {
 		return err
 	}
-	if selfHosted, err := holds(ctx, l.Store.Target, class); selfHosted || err != nil {
+	if selfHosted, err := holds(ctx, l.Store.Target, class); selfHosted || err != nil && !apierrors.IsForbidden(err) {
 		return err
 	}
 	return errors.New("--gpu-kubeconfig leads to the seed; it must lead to the shoot, as --target-kubeconfig does")
 }
 
+// demandShoot is for rights that do not reach a class, but may well reach a
+// chart's objects. It knows the shoot by one of its Nodes.
+func (l *Loop) demandShoot(ctx context.Context, cluster kubernetes.Interface) error {
+	const unproven = "%w: to show that it does not lead to the seed, the charts' kubeconfig must be allowed to get machineclasses, %s"
+	nodes, err := l.Store.Target.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1})
+	if err != nil {
+		return fmt.Errorf("find a Node of the shoot: %w", err)
+	}
+	if len(nodes.Items) == 0 {
+		return fmt.Errorf(unproven, helm.ErrForbidden, "as the shoot has no Node to be known by")
+	}
+	known := nodes.Items[0]
+	found, err := cluster.CoreV1().Nodes().Get(ctx, known.Name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsForbidden(err):
+		return fmt.Errorf(unproven, helm.ErrForbidden, "or nodes")
+	case apierrors.IsNotFound(err), err == nil && found.UID != known.UID:
+		return fmt.Errorf("--gpu-kubeconfig leads to a cluster without the shoot's Node %s; it must lead to the shoot, as --target-kubeconfig does", known.Name)
+	case err != nil:
+		return fmt.Errorf("make sure that the charts' kubeconfig leads to the shoot: %w", err)
+	}
+	return nil
+}
+
 func holds(ctx context.Context, cluster kubernetes.Interface, class *v1alpha1.MachineClass) (bool, error) {
 	body, err := cluster.Discovery().RESTClient().Get().SetHeader("Accept", runtime.ContentTypeJSON).
 		AbsPath("apis", v1alpha1.SchemeGroupVersion.String(), "namespaces", class.Namespace, "machineclasses", class.Name).DoRaw(ctx)
-	if apierrors.IsNotFound(err) || apierrors.IsForbidden(err) {
-		// Rights that do not reach a class do not reach a chart's objects either.
+	if apierrors.IsNotFound(err) {
 		return false, nil
 	}
 	var found metav1.PartialObjectMetadata

@@ -136,11 +136,8 @@ func (v vGPUSettings) driverValues() helm.Values {
 
 // adapterWiring points the adapter at Prometheus.
 func adapterWiring(s *settings, prometheus helm.Status) helm.Values {
-	service := prometheusChart.name + "-prometheus"
-	if prometheus.State == helm.Foreign || !s.Charts.Prometheus.Enabled {
-		// The Prometheus operator makes this Service whatever the release is called.
-		service = "prometheus-operated"
-	}
+	// The Prometheus operator makes this Service, whatever names the release and its values give to the rest.
+	const service = "prometheus-operated"
 	namespace := cmp.Or(prometheus.Namespace, s.Charts.Prometheus.Namespace)
 	return helm.Values{"prometheus": helm.Values{"url": fmt.Sprintf("http://%s.%s.svc", service, namespace)}}
 }

@@ -108,8 +108,11 @@ func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
 	}
 }
 
-// NodeChanged looks at the Node.
+// NodeChanged looks at the Node, and at all if it was the last one open to every pod.
 func (l *Loop) NodeChanged(before, after *corev1.Node) {
+	if before != nil && isOpen(before) && (after == nil || !isOpen(after)) && !l.anyNodeOpen() {
+		l.addAllNodes()
+	}
 	if after == nil {
 		after = before
 	}

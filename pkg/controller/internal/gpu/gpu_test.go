@@ -113,6 +113,12 @@ var _ = Describe("The values", func() {
 		}
 	})
 
+	It("wire the adapter to our Prometheus, whatever its objects are called", func() {
+		s := mustParse("charts: {kube-prometheus-stack: {values: {fullnameOverride: kps}}}")
+		ours := helm.Status{State: helm.Current, Name: prometheusChart.name, Namespace: "prometheus", Serving: true}
+		Expect(valueAt(adapterWiring(s, ours), "prometheus", "url")).To(Equal("http://prometheus-operated.prometheus.svc"))
+	})
+
 	It("wire the charts to somebody else's Prometheus", func() {
 		theirs := helm.Status{State: helm.Foreign, Name: "kps-1", Namespace: "monitoring", Serving: true}
 		Expect(valueAt(adapterWiring(defaultSettings(), theirs), "prometheus", "url")).To(Equal("http://prometheus-operated.monitoring.svc"))
@@ -137,6 +143,10 @@ var _ = DescribeTable("A young GPU Node under our operator is tainted",
 	},
 	Entry("as it is", true, func(*nodeFacts) {}),
 	Entry("and stays so as it ages", true, func(f *nodeFacts) { f.age, f.tainted = time.Hour, true }),
+	Entry("and stays so when overdue", true, func(f *nodeFacts) { f.overdue, f.tainted = true, true }),
+	Entry("but not if no Node is open then", false, func(f *nodeFacts) { f.overdue, f.tainted, f.stranded = true, true, true }),
+	Entry("and not again after that", false, func(f *nodeFacts) { f.overdue = true }),
+	Entry("but even then if told always", true, func(f *nodeFacts) { f.overdue, f.tainted, f.stranded, f.mode = true, true, true, taintAlways }),
 	Entry("but not once it is old", false, func(f *nodeFacts) { f.age = time.Hour }),
 	Entry("but not once it has had a GPU", false, func(f *nodeFacts) { f.hadGPU, f.tainted = true, true }),
 	Entry("but not outside a GPU pool", false, func(f *nodeFacts) { f.inGPUPool, f.tainted = false, true }),

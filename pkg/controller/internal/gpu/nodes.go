@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
@@ -32,6 +33,10 @@ type nodeFacts struct {
 	age      time.Duration
 	mode     taintMode
 	operator operatorState
+	// overdue is true from the timeout until the first GPU.
+	overdue bool
+	// stranded is an overdue Node in a cluster where no Node is open to other pods.
+	stranded bool
 }
 
 // wantsTaint lifts the taint, also one that the kubelet has set, wherever it
@@ -39,6 +44,9 @@ type nodeFacts struct {
 func (f nodeFacts) wantsTaint() bool {
 	switch {
 	case !f.inGPUPool, f.hadGPU, f.mode == taintNever:
+		return false
+	case f.mode == taintAuto && f.overdue && (f.stranded || !f.tainted):
+		// The driver may be waiting for cluster DNS, which needs a Node without the taint.
 		return false
 	case f.mode == taintAlways, f.operator == operatorOurs:
 		return f.tainted || f.age < youth
@@ -58,6 +66,18 @@ func hasGPU(node *corev1.Node) bool {
 
 func isOurTaint(taint corev1.Taint) bool { return taint.Key == api.TaintGPUPending }
 
+// isOpen tells whether pods that do not tolerate our taint can run on the Node.
+func isOpen(node *corev1.Node) bool {
+	return !slices.ContainsFunc(node.Spec.Taints, isOurTaint) && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+func (l *Loop) anyNodeOpen() bool {
+	nodes, _ := l.Nodes.List(labels.Everything()) // a cache cannot fail
+	return slices.ContainsFunc(nodes, isOpen)
+}
+
 // gpuNode is a Node with its Machine, and the settings that apply to it.
 type gpuNode struct {
 	*corev1.Node
@@ -73,7 +93,7 @@ func (l *Loop) reconcileNode(ctx context.Context, name string) (time.Duration, e
 		return 0, nil //nolint:nilerr // A cache's only error is absence.
 	}
 	if l.ShootFrozen("") != nil {
-		return queue.FrozenRetry, nil
+		return queue.FrozenRetry, nil //nolint:nilerr // A freeze is no failure.
 	}
 
 	s, _ := l.settings.current()
@@ -97,6 +117,8 @@ func (l *Loop) tendNode(ctx context.Context, n gpuNode) (time.Duration, error) {
 		mode:      n.settings.Taint,
 		operator:  l.currentOperator().state,
 	}
+	facts.overdue = !facts.hadGPU && facts.age >= n.settings.Timeout.Duration
+	facts.stranded = facts.overdue && facts.tainted && !l.anyNodeOpen()
 	firstGPU := facts.inGPUPool && facts.hadGPU && !seen
 	if firstGPU || facts.wantsTaint() != facts.tainted {
 		// The write brings the Node back here.

@@ -27,15 +27,14 @@ const (
 // tendWait reports a Node that has not got its GPU in time, and replaces it if the settings say so.
 func (l *Loop) tendWait(ctx context.Context, n gpuNode, facts nodeFacts) (time.Duration, error) {
 	timeout := n.settings.Timeout.Duration
-	overdue := !facts.hadGPU && facts.age >= timeout
-	if l.metrics.setOverdue(n.Name, overdue) {
+	if l.metrics.setOverdue(n.Name, facts.overdue) {
 		l.Store.Eventf(n.machine, corev1.EventTypeWarning, "GPUOverdue",
 			"The Node has had no allocatable GPU in %s; look at the GPU operator's pods on it, and at the Events of MachineClass %s", timeout, n.machine.Spec.Class.Name)
 	}
 	switch {
 	case facts.hadGPU:
 		return 0, nil
-	case !overdue:
+	case !facts.overdue:
 		return timeout - facts.age, nil
 	case !n.settings.Replace:
 		return 0, nil
@@ -45,7 +44,7 @@ func (l *Loop) tendWait(ctx context.Context, n gpuNode, facts nodeFacts) (time.D
 	operator := l.currentOperator()
 	working := operator.state == operatorOurs || operator.state == operatorTheirs
 	if !working || time.Since(operator.since) < timeout || l.ReplacementFrozen(n.machine.Spec.Class.Name) != nil {
-		return replacementPeriod, nil
+		return replacementPeriod, nil //nolint:nilerr // A freeze is no failure.
 	}
 	return replacementPeriod, l.replace(ctx, n)
 }
@@ -56,7 +55,7 @@ func (l *Loop) replace(ctx context.Context, n gpuNode) error {
 	cluster, poolName := l.Store, machineutils.GetMachineDeploymentName(n.machine)
 	cached, err := l.Deployments.MachineDeployments(cluster.Namespace).Get(poolName)
 	if err != nil || !mayReplace(n, cached, cluster.CachedMachines()) {
-		return nil //nolint:nilerr // Nothing would replace a Machine without a deployment.
+		return nil // Nothing would replace a Machine without a deployment.
 	}
 
 	l.replacing.Lock()

@@ -30,12 +30,14 @@ type releases struct {
 	unusedSince time.Time
 	// operatorFailed keeps each retry of a failing install from tainting Nodes anew.
 	operatorFailed bool
+	// operatorServing is what the last look that succeeded has shown.
+	operatorServing bool
 	herald
 }
 
 func (l *Loop) reconcileReleases(ctx context.Context) (time.Duration, error) {
 	if l.ShootFrozen("") != nil {
-		return queue.FrozenRetry, nil
+		return queue.FrozenRetry, nil //nolint:nilerr // A freeze is no failure.
 	}
 	pools := l.survey()
 	s, mistake := l.settings.current()
@@ -50,18 +52,32 @@ func (l *Loop) reconcileReleases(ctx context.Context) (time.Duration, error) {
 		return releasePeriod, nil
 	}
 
-	err := l.converge(ctx, s, pools)
-	switch {
-	case err == nil:
-		l.tell(pools, "rights", "", "", "")
-		return wait.Jitter(releasePeriod, 0.1), nil
-	case errors.Is(err, helm.ErrForbidden):
-		l.releases.helm = nil
-		l.tell(pools, "rights", corev1.EventTypeWarning, "ChartRightsMissing", fmt.Sprintf("The GPU charts cannot be installed: %v; %s", err, howToGrant))
-		return rightsPeriod, nil
+	if err := l.foresee(ctx, s, pools); err != nil {
+		l.failAll(s)
+		if l.giveUp(pools, err) {
+			return rightsPeriod, nil
+		}
+		l.tell(pools, "access", corev1.EventTypeWarning, "ChartFailed", "The GPU charts cannot be installed: "+err.Error())
+		return 0, err
 	}
+	l.tell(pools, "access", "", "", "")
+
+	if err := l.converge(ctx, s, pools); err != nil {
+		// From here on missing rights back off too, since each try may download a chart and write a revision.
+		l.giveUp(pools, err)
+		return 0, err
+	}
+	l.tell(pools, "rights", "", "", "")
+	return wait.Jitter(releasePeriod, 0.1), nil
+}
+
+// giveUp ends a pass that has failed. If that is for lack of rights, it says what to apply.
+func (l *Loop) giveUp(pools pools, err error) (forbidden bool) {
 	l.releases.helm = nil
-	return 0, err
+	if forbidden = errors.Is(err, helm.ErrForbidden); forbidden {
+		l.tell(pools, "rights", corev1.EventTypeWarning, "ChartRightsMissing", fmt.Sprintf("The GPU charts cannot be installed: %v; %s", err, howToGrant))
+	}
+	return forbidden
 }
 
 func settingsMessage(s *settings, mistake error) string {
@@ -77,15 +93,6 @@ func settingsMessage(s *settings, mistake error) string {
 // converge goes on after one chart has failed, but not without rights, and not
 // blind: the wiring of the later charts depends on the state of the first.
 func (l *Loop) converge(ctx context.Context, s *settings, pools pools) error {
-	if err := l.foresee(ctx, s, pools); err != nil {
-		l.failAll(s)
-		if !errors.Is(err, helm.ErrForbidden) {
-			l.tell(pools, "access", corev1.EventTypeWarning, "ChartFailed", "The GPU charts cannot be installed: "+err.Error())
-		}
-		return err
-	}
-	l.tell(pools, "access", "", "", "")
-
 	_, prometheus, prometheusErr := l.ensure(ctx, s, pools, prometheusChart, nil)
 	if errors.Is(prometheusErr, helm.ErrForbidden) || prometheusErr != nil && prometheus.State == "" {
 		l.failAll(s)
@@ -95,6 +102,7 @@ func (l *Loop) converge(ctx context.Context, s *settings, pools pools) error {
 	before, operator, operatorErr := l.ensure(ctx, s, pools, operatorChart, operatorWiring(s, pools.strategy, prometheus))
 	l.releases.operatorFailed = operatorErr != nil
 	if operatorErr == nil || operator.State != "" {
+		l.releases.operatorServing = operator.Serving
 		l.setOperator(l.stateOf(s, operator), operatorErr == nil && before.State != operator.State)
 	}
 
@@ -111,6 +119,7 @@ func (l *Loop) converge(ctx context.Context, s *settings, pools pools) error {
 // installed, which can take longer than a Node takes to join.
 func (l *Loop) foresee(ctx context.Context, s *settings, pools pools) error {
 	if !s.Charts.Operator.Enabled {
+		l.releases.operatorServing = false
 		l.setOperator(operatorTheirs, false)
 	}
 	if !s.Charts.Operator.Enabled && !s.Charts.Prometheus.Enabled && !s.Charts.Adapter.Enabled {
@@ -127,7 +136,10 @@ func (l *Loop) foresee(ctx context.Context, s *settings, pools pools) error {
 	}
 	status, err := client.Inspect(ctx, release)
 	if err != nil && !errors.Is(err, helm.ErrForbidden) {
-		return nil //nolint:nilerr // The operator's own turn reports it, and the other charts need not wait.
+		return nil // The operator's own turn reports it, and the other charts need not wait.
+	}
+	if err == nil {
+		l.releases.operatorServing = status.Serving
 	}
 	if err == nil && !status.Serving && status.State != helm.Foreign {
 		err = client.CheckRights(ctx, release.Namespace)
@@ -157,7 +169,8 @@ func (l *Loop) failAll(s *settings) {
 			l.metrics.setRelease(c, stateFailed)
 		}
 	}
-	if s == nil || s.Charts.Operator.Enabled {
+	// An operator that was serving still is, for all we know, and a taint that is lifted may never come back.
+	if (s == nil || s.Charts.Operator.Enabled) && !l.releases.operatorServing {
 		l.setOperator(operatorMissing, false)
 	}
 }

@@ -14,7 +14,7 @@ import (
 func (l *Loop) retire(ctx context.Context, s *settings, pools pools) (time.Duration, error) {
 	l.metrics.releases.Reset()
 	l.setOperator(operatorUnknown, false)
-	l.releases.operatorFailed, l.releases.herald = false, herald{}
+	l.releases.operatorFailed, l.releases.operatorServing, l.releases.herald = false, false, herald{}
 
 	if _, mistake := l.settings.current(); mistake != nil {
 		klog.FromContext(ctx).Error(mistake, "The GPU settings are invalid")

@@ -1,7 +1,8 @@
+# In a real cluster the Prometheus operator's pod makes this Service.
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ .Release.Name }}-prometheus
+  name: prometheus-operated
   labels:
     app: prometheus
 spec:
