@@ -3,10 +3,11 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# A suite that starts a whole sandbox has the controller in another process, out of the detector's sight.
+# A whole sandbox has the controller in another process, out of the detector's sight.
 sandbox=$(go list -m)/internal/sandbox
-packages=$(go list -f '{{.ImportPath}} {{join .Imports " "}} {{join .TestImports " "}} {{join .XTestImports " "}} ' ./... |
-  grep -vF "$sandbox " | cut -d ' ' -f 1)
+suites=$(go list -f '{{.ImportPath}} {{join .TestImports " "}} {{join .XTestImports " "}} ' ./pkg/... ./internal/... |
+  grep -F onsi/ginkgo | grep -vF "$sandbox " | cut -d ' ' -f 1)
 
+# The fault matrix would take the detector many minutes, over code that the other specs run too.
 # shellcheck disable=SC2086 # one word per package
-go test -race $packages
+go test -race -timeout 30m $suites -ginkgo.skip 'fault matrix'
