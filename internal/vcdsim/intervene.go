@@ -44,6 +44,33 @@ func (s *Simulator) Hang(name string) error {
 	})
 }
 
+// Break hangs the guest for good: now if it runs, and at every later boot.
+func (s *Simulator) Break(name string) error {
+	return s.withVM(name, func(v *vm) error {
+		v.broken, v.hung = true, v.isOn()
+		return nil
+	})
+}
+
+// Suspend suspends a running VM at once.
+func (s *Simulator) Suspend(name string) error {
+	return s.withVM(name, func(v *vm) error {
+		if !v.isOn() {
+			return fmt.Errorf("the VM %q is %s", name, v.status)
+		}
+		v.status = suspended
+		return nil
+	})
+}
+
+// SetGuestInfo sets a key as the guest would, through VMware Tools.
+func (s *Simulator) SetGuestInfo(name, key, value string) error {
+	return s.withVM(name, func(v *vm) error {
+		v.extraConfig["guestinfo."+key] = value
+		return nil
+	})
+}
+
 // Vanish deletes a VM at once, in any state. A task on it fails.
 func (s *Simulator) Vanish(name string) error {
 	return s.withVM(name, func(v *vm) error {

@@ -6,7 +6,7 @@ import (
 )
 
 func (v *vm) boot() {
-	v.status, v.deployed, v.hung = poweredOn, true, false
+	v.status, v.deployed, v.hung = poweredOn, true, v.broken
 	v.boots++
 }
 

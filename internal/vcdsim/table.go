@@ -55,7 +55,7 @@ func newTables(lag time.Duration) map[string]*table {
 			"name vdc vdcName ownerName status creationDate isDeployed isBusy isEnabled isExpired isAutoNature"),
 		vmQuery: newTable("VMRecord", lag,
 			"name container containerName vdc vdcName ownerName catalogName status isVAppTemplate isDeployed isBusy isDeleted "+
-				"isExpired isAutoNature numberOfCpus memoryMB networkName ipAddress storageProfileName dateCreated autoUndeployDate"),
+				"isExpired isAutoNature numberOfCpus memoryMB networkName ipAddress storageProfileName dateCreated autoUndeployDate vmToolsStatus"),
 		taskQuery: newTable("TaskRecord", 0,
 			"name status progress startDate endDate object objectName objectType org orgName ownerName serviceNamespace"),
 	}

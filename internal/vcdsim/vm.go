@@ -13,6 +13,7 @@ type vm struct {
 	status   status
 	nics     []nic
 	hung     bool
+	broken   bool
 	boots    int
 	// linked marks a fast-provisioned clone that has not been consolidated.
 	linked bool
@@ -176,7 +177,11 @@ func (v *vm) row() *row {
 		"isVAppTemplate": "false", "isDeleted": "false", "isExpired": "false", "isAutoNature": "false",
 		"numberOfCpus": strconv.Itoa(v.cpus), "memoryMB": strconv.FormatInt(v.memoryMiB, 10),
 		"storageProfileName": v.policy.name, "dateCreated": timestamp(v.created),
-		"autoUndeployDate": timestamp(v.vApp.expires),
+		"autoUndeployDate": timestamp(v.vApp.expires), "vmToolsStatus": "toolsNotRunning",
+	}
+	if v.isOn() && !v.hung {
+		// The attribute is in the VCD 9.1 schema; the values are vSphere's VirtualMachineToolsStatus.
+		fields["vmToolsStatus"] = "toolsOk"
 	}
 	if primary, ok := v.primaryNIC(); ok {
 		fields["networkName"], fields["ipAddress"] = primary.network.Name, primary.reportedIP(v.status)
