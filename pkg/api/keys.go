@@ -19,6 +19,16 @@ const (
 	// Machines have used and that may still have to be removed.
 	AnnotationVApps = Prefix + "vapps"
 
+	// AnnotationRepair, set to "false" on a Machine or its Node, switches off both
+	// its repair and its replacement for ill health.
+	AnnotationRepair = Prefix + "repair"
+
+	// AnnotationRepairs records on a Machine what repair has done to it since it was last healthy.
+	AnnotationRepairs = Prefix + "repairs"
+
+	// AnnotationPausedUntil holds, on a MachineClass, the end of a maintenance window in RFC 3339.
+	AnnotationPausedUntil = Prefix + "paused-until"
+
 	// AnnotationGPUSeen marks a Node that has had a GPU, and so is never tainted or replaced for lack of one.
 	AnnotationGPUSeen = Prefix + "gpu-seen"
 

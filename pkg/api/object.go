@@ -28,6 +28,8 @@ type key struct {
 	// hidden keys are accepted, but never suggested.
 	hidden bool
 	read   reader
+	// members, if set, are the keys of a value that is an object. Any other value goes to read.
+	members []key
 }
 
 // decodeObject hands each member of a JSON object to its key's reader. Keys
@@ -55,28 +57,29 @@ func decodeObject(raw []byte, path *field.Path, keys []key) mistakes {
 		}
 	}
 	for _, k := range keys {
-		if mistake := k.decode(path, spellings[k.name], members); mistake != nil {
-			found = append(found, mistake)
-		}
+		found = append(found, k.decode(path, spellings[k.name], members)...)
 	}
 	return found
 }
 
-func (k key) decode(parent *field.Path, spellings []string, members map[string]json.RawMessage) *field.Error {
+func (k key) decode(parent *field.Path, spellings []string, members map[string]json.RawMessage) mistakes {
 	if len(spellings) == 0 {
 		if k.required != "" {
-			return field.Required(parent.Child(k.name), k.required)
+			return mistakes{field.Required(parent.Child(k.name), k.required)}
 		}
 		return nil
 	}
 	raw := members[spellings[0]]
 	for _, other := range spellings[1:] {
 		if !bytes.Equal(raw, members[other]) {
-			return field.Forbidden(parent.Child(k.name), fmt.Sprintf("given as both %q and %q, with different values", spellings[0], other))
+			return mistakes{field.Forbidden(parent.Child(k.name), fmt.Sprintf("given as both %q and %q, with different values", spellings[0], other))}
 		}
 	}
+	if k.members != nil && raw[0] == '{' {
+		return decodeObject(raw, parent.Child(spellings[0]), k.members)
+	}
 	if err := k.read(value(raw)); err != nil {
-		return field.Invalid(parent.Child(spellings[0]), field.OmitValueType{}, err.Error())
+		return mistakes{field.Invalid(parent.Child(spellings[0]), field.OmitValueType{}, err.Error())}
 	}
 	return nil
 }

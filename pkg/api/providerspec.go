@@ -50,6 +50,8 @@ type ProviderSpec struct {
 
 	PublicKey string
 
+	Repair Repair
+
 	// Warnings describe input that is accepted but may not do what its author meant.
 	Warnings []string
 }
@@ -122,6 +124,8 @@ func (s *ProviderSpec) keys(portalKeys *[]string) []key {
 
 		{name: "vGPU", read: gpuMark(&s.GPU)},
 		{name: "vGpuId", mistakenFor: "gpupolicy", read: name(&s.VGPUID, maxNameLength)},
+		{name: "repair", members: s.Repair.keys(), read: optional(&s.Repair.Enabled, boolean)},
+
 		{name: "sizingPolicy", read: unsupported},
 		{name: "placementPolicy", read: unsupported},
 		{name: "coresPerSocket", read: unsupported},
@@ -131,7 +135,6 @@ func (s *ProviderSpec) keys(portalKeys *[]string) []key {
 		{name: "extraConfig", read: unsupported},
 		{name: "metadata", read: unsupported},
 		{name: "antiAffinity", read: unsupported},
-		{name: "repair", read: unsupported},
 		{name: "standby", read: unsupported},
 
 		portal("apiUrl"), portal("vpcID"), portal("backendPortalToken"), portal("vpcToken"),

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	cliflag "k8s.io/component-base/cli/flag"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/repair"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
 )
 
@@ -22,12 +23,14 @@ const defaultConcurrentSyncs = 500
 
 // Options are the settings of a Controller, all of which are flags.
 type Options struct {
-	mcm            *mcmoptions.MCServer
-	controllers    []string
-	diskDetachWait time.Duration
-	maxOrphans     int
-	gpuSettings    string
-	gpuKubeconfig  string
+	mcm             *mcmoptions.MCServer
+	controllers     []string
+	diskDetachWait  time.Duration
+	maxOrphans      int
+	inventoryPeriod time.Duration
+	repair          repair.Settings
+	gpuSettings     string
+	gpuKubeconfig   string
 
 	flags cliflag.NamedFlagSets
 }
@@ -45,10 +48,14 @@ func NewOptions() *Options {
 	ours.IntVar(&o.maxOrphans, "max-orphan-deletions", 10,
 		"The most VMs without a Machine that one sweep of a VDC may delete. If it finds more, it deletes none.")
 
+	ours.DurationVar(&o.inventoryPeriod, "inventory-period", 30*time.Second,
+		"About how often each VDC is listed for VMs that have stopped or vanished, and the VM of a Pending Machine is read.")
 	ours.StringVar(&o.gpuSettings, "gpu-settings", "",
 		"A YAML file with the settings of GPU pools: chart sources, versions and values, the vGPU driver, and what happens to a Node without a GPU. It is read again when it changes. Default: the makers' public charts.")
 	ours.StringVar(&o.gpuKubeconfig, "gpu-kubeconfig", "",
 		"A kubeconfig of the target cluster with the rights to install the GPU charts, which Gardener's role lacks. Default: --target-kubeconfig.")
+
+	o.addRepairFlags(o.flags.FlagSet("repair"))
 
 	theirs := pflag.NewFlagSet("mcm", pflag.ContinueOnError)
 	o.mcm.AddFlags(theirs)
@@ -60,6 +67,17 @@ func NewOptions() *Options {
 	}
 	theirs.VisitAll(func(flag *pflag.Flag) { o.flags.FlagSet(sectionOf(flag.Name)).AddFlag(flag) })
 	return o
+}
+
+func (o *Options) addRepairFlags(flags *pflag.FlagSet) {
+	flags.BoolVar(&o.repair.Enabled, "repair", true,
+		"Power on or reset the VM of a Node that is not Ready before it is replaced. A class can override this, the attempts and the time until a reset.")
+	flags.IntVar(&o.repair.Attempts, "repair-attempts", 2, "How often a VM is reset, and how often powered on, before it is left to be replaced.")
+	flags.DurationVar(&o.repair.ResetAfter, "repair-reset-after", 3*time.Minute,
+		"How long a Node must be down before its running VM is reset, and how long each attempt is then given.")
+	flags.DurationVar(&o.repair.ForgetAfter, "repair-forget-after", 30*time.Minute, "How long a Node must be Ready for its attempts to be forgotten.")
+	flags.IntVar(&o.repair.MaxConcurrentResets, "repair-max-concurrent-resets", 2, "The most VMs that may be booting after a reset at one time.")
+	flags.BoolVar(&o.repair.DryRun, "repair-dry-run", false, "Only say, in Events, what repair would do.")
 }
 
 // Flags returns the flags, in the sections of --help.
@@ -99,6 +117,20 @@ func (o *Options) validate() error {
 	}
 	if o.maxOrphans < 0 {
 		errs = append(errs, errors.New("--max-orphan-deletions must not be negative"))
+	}
+	for _, flag := range []struct {
+		name     string
+		positive bool
+	}{
+		{"inventory-period", o.inventoryPeriod > 0},
+		{"repair-attempts", o.repair.Attempts > 0},
+		{"repair-reset-after", o.repair.ResetAfter > 0},
+		{"repair-forget-after", o.repair.ForgetAfter > 0},
+		{"repair-max-concurrent-resets", o.repair.MaxConcurrentResets > 0},
+	} {
+		if !flag.positive {
+			errs = append(errs, fmt.Errorf("--%s must be more than zero", flag.name))
+		}
 	}
 	if o.mcm.Namespace == "" {
 		errs = append(errs, errors.New("--namespace must name the namespace of the Machines"))

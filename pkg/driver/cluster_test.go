@@ -20,7 +20,8 @@ type cluster struct {
 	machines map[string]*v1alpha1.Machine
 	classes  []*v1alpha1.MachineClass
 	nodes    map[string]*corev1.Node
-	events   []string
+	// story holds the Events of a Machine's normal life, and events all others.
+	story, events []string
 	// down, if set, is the answer to every read.
 	down          error
 	annotateFails error
@@ -71,6 +72,10 @@ func (c *cluster) Node(_ context.Context, name string) (*corev1.Node, error) {
 	return c.nodes[name], c.down
 }
 
-func (c *cluster) Eventf(_ runtime.Object, _, reason, format string, args ...any) {
-	c.edit(func() { c.events = append(c.events, reason+": "+fmt.Sprintf(format, args...)) })
+func (c *cluster) Eventf(object runtime.Object, eventType, reason, format string, args ...any) {
+	list := &c.events
+	if _, ofMachine := object.(*v1alpha1.Machine); ofMachine && eventType == corev1.EventTypeNormal {
+		list = &c.story
+	}
+	c.edit(func() { *list = append(*list, reason+": "+fmt.Sprintf(format, args...)) })
 }

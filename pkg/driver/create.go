@@ -12,6 +12,7 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
@@ -127,13 +128,18 @@ func (d *Driver) obtain(ctx context.Context, s *subject, requested *v1alpha1.Mac
 		return vm, nil
 	}
 
+	began := time.Now()
+	d.cluster.Eventf(s.machine, corev1.EventTypeNormal, "VMCloning", "Cloning template %q into %s", s.spec.VAppTemplateName, at)
 	if named, err = d.clone(ctx, s); err != nil {
 		return nil, fmt.Errorf("clone VM %q into vApp %q, on network %q: %w", s.machine.Name, at.VApp, s.spec.NetworkName, err)
 	}
-	if vm, err = s.choose(ctx, at, named); vm == nil && err == nil {
+	if vm, err = s.choose(ctx, at, named); err != nil {
+		return nil, err
+	} else if vm == nil {
 		return nil, fmt.Errorf("an earlier clone of VM %q had failed, and has been removed", s.machine.Name)
 	}
-	return vm, err
+	d.cluster.Eventf(s.machine, corev1.EventTypeNormal, "VMCloned", "Cloned VM %s in %s, any wait for its turn included", vm.ID, since(began))
+	return vm, nil
 }
 
 // look returns the VMs of the Machine's name, waiting for the vApp to settle

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
@@ -133,6 +134,7 @@ func (d *Driver) removeAll(ctx context.Context, s *subject) error {
 // remove deletes VMs of the Machine, and then its own vApp.
 func (d *Driver) remove(ctx context.Context, s *subject, vms []*held) error {
 	for _, vm := range vms {
+		began := time.Now()
 		err := s.vcd.DeleteVM(ctx, vm.VM, d.options.DiskDetachWait)
 		if errors.Is(err, spi.ErrForbidden) {
 			// The reply to a delete may have been lost, or somebody else was quicker.
@@ -141,6 +143,7 @@ func (d *Driver) remove(ctx context.Context, s *subject, vms []*held) error {
 		if err != nil && !errors.Is(err, errGone) {
 			return fmt.Errorf("delete VM %q (%s): %w", vm.Name, vm.ID, err)
 		}
+		d.cluster.Eventf(s.machine, corev1.EventTypeNormal, "VMDeleted", "Deleted VM %s in %s", vm.ID, since(began))
 	}
 	if s.placement == nil || s.placement.Shared {
 		return nil

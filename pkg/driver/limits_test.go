@@ -142,7 +142,9 @@ var _ = Describe("A lease that the org caps", func() {
 			w.SetMaxLease(week)
 			Expect(together(names(2), w.create)).To(BeEmpty())
 			for range 30 {
-				Expect(w.driver.RenewLeases(w.ctx, w.class, w.secret)).To(Equal(week))
+				length, firstEnd, err := w.driver.RenewLeases(w.ctx, w.class, w.secret)
+				Expect(length, err).To(Equal(week))
+				Expect(time.Until(firstEnd)).To(BeNumerically("~", week*3/4, week/4))
 				time.Sleep(24 * time.Hour)
 			}
 			Expect(w.VMs()).To(HaveEach(HaveField("Status", "POWERED_ON")))

@@ -5,9 +5,11 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"strings"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machineutils"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
@@ -20,7 +22,9 @@ const addressPollGap = 3 * time.Second
 // step brings a cloned VM one stage nearer to being a node. It does nothing if
 // VCD shows that it is done.
 type step struct {
-	name   string
+	name string
+	// verb goes before "VM" in an error.
+	verb   string
 	needed func(*held) bool
 	run    func(context.Context, *held) (*spi.VM, error)
 }
@@ -28,19 +32,20 @@ type step struct {
 func (d *Driver) steps(s *subject) []step {
 	unconfigured := func(vm *held) bool { return !s.configured(vm) }
 	return []step{
-		{"tag", func(vm *held) bool { return !vm.tagged }, s.tag},
+		{"metadata", "tag", func(vm *held) bool { return !vm.tagged }, s.tag},
 		// Starting a vApp by hand starts its half-made VMs too.
-		{"stop", func(vm *held) bool { return vm.Deployed && unconfigured(vm) }, s.stop},
-		{"size", unconfigured, s.size},
-		{"write user data to", unconfigured, s.configureGuest},
+		{"stop", "stop", func(vm *held) bool { return vm.Deployed && unconfigured(vm) }, s.stop},
+		{"size", "size", unconfigured, s.size},
+		{"user data", "write user data to", unconfigured, s.configureGuest},
 		// Power comes last: a Node that joins makes its Machine Running, whatever is left undone.
-		{"power on", func(vm *held) bool { return !vm.PoweredOn() }, s.powerOn},
-		{"wait for the address of", func(vm *held) bool { return d.options.AwaitAddress && len(vm.addresses()) == 0 }, s.awaitAddress},
+		{"power on", "power on", func(vm *held) bool { return !vm.PoweredOn() }, s.powerOn},
+		{"address", "wait for the address of", func(vm *held) bool { return d.options.AwaitAddress && len(vm.addresses()) == 0 }, s.awaitAddress},
 	}
 }
 
 // provision runs the steps that the VM needs, and keeps vm up to date.
 func (d *Driver) provision(ctx context.Context, s *subject, vm *held) error {
+	var story []string
 	for _, step := range d.steps(s) {
 		if !step.needed(vm) {
 			continue
@@ -48,13 +53,19 @@ func (d *Driver) provision(ctx context.Context, s *subject, vm *held) error {
 		began := time.Now()
 		next, err := step.run(ctx, vm)
 		if err != nil {
-			return fmt.Errorf("%s VM %q (%s): %w", step.name, vm.Name, vm.ID, err)
+			return fmt.Errorf("%s VM %q (%s): %w", step.verb, vm.Name, vm.ID, err)
 		}
 		vm.VM = next
-		klog.FromContext(ctx).V(2).Info("Finished a step", "machine", s.machine.Name, "step", step.name, "duration", time.Since(began).Round(time.Millisecond))
+		story = append(story, step.name+" "+since(began))
+		klog.FromContext(ctx).V(2).Info("Finished a step", "machine", s.machine.Name, "step", step.name, "duration", since(began))
+	}
+	if len(story) > 0 {
+		d.cluster.Eventf(s.machine, corev1.EventTypeNormal, "VMStarted", "The VM is running, after these steps: %s", strings.Join(story, ", "))
 	}
 	return nil
 }
+
+func since(began time.Time) string { return time.Since(began).Round(100 * time.Millisecond).String() }
 
 // finished reports whether no step is left to do.
 func (d *Driver) finished(s *subject, vm *held) bool {

@@ -66,6 +66,20 @@ func (c *Client) PowerOn(ctx context.Context, vm *VM) (*VM, error) {
 	})
 }
 
+// Reset restarts a running VM, without guest customization. No read shows whether
+// that has happened, so it is sent again only if VCD was too busy to take it.
+func (c *Client) Reset(ctx context.Context, vm *VM) error {
+	defer c.activity.begin(vm.VAppID)()
+	return retryVoid(ctx, func() error {
+		err := c.run(ctx, request{method: http.MethodPost, path: vmPath(vm.ID) + "/power/action/reset"})
+		c.activity.noteRefusal(err)
+		if err != nil && !errors.Is(err, errBusy) {
+			return spent{err}
+		}
+		return err
+	})
+}
+
 // Undeploy cuts the VM's power and frees its resources. A plain power-off would
 // leave it deployed, and so impossible to delete.
 func (c *Client) Undeploy(ctx context.Context, vm *VM) (*VM, error) {

@@ -18,10 +18,12 @@ const listingTTL = 5 * time.Second
 // ListedVM is a VM as the query service showed it. Queries lag and can skip
 // records, so a listing never proves that a VM is, or is not, there.
 type ListedVM struct {
-	ID       string
-	Name     string
-	VAppID   string
-	VAppName string
+	ID           string
+	Name         string
+	VAppID       string
+	VAppName     string
+	Power        Power
+	ToolsRunning bool
 	// LeaseEnds is when VCD will stop the VM, or zero for never.
 	LeaseEnds time.Time
 	// OwnerName is the VCD user who owns the VM's vApp.
@@ -38,7 +40,7 @@ type listingKey struct {
 // ListVMs returns the VMs that the user sees in a VDC, with up to eight
 // metadata keys. Callers share the result and must not change it.
 func (c *Client) ListVMs(ctx context.Context, vdcID string, metadataKeys ...string) ([]ListedVM, error) {
-	fields := []string{"name", "container", "containerName", "ownerName", "autoUndeployDate"}
+	fields := []string{"name", "container", "containerName", "ownerName", "status", "vmToolsStatus", "autoUndeployDate"}
 	for _, key := range metadataKeys {
 		fields = append(fields, "metadata:"+key)
 	}
@@ -69,13 +71,16 @@ func (c *Client) queryVMs(ctx context.Context, vdcID string, fields []string) ([
 			seen[id] = true
 			leaseEnds, _ := time.Parse(time.RFC3339, record.AutoUndeployDate)
 			listed = append(listed, ListedVM{
-				ID:        id,
-				Name:      record.Name,
-				VAppID:    uuidOf(record.ContainerID),
-				LeaseEnds: leaseEnds,
-				VAppName:  record.ContainerName,
-				OwnerName: record.OwnerName,
-				Metadata:  metadataOf(record.MetaData),
+				ID:     id,
+				Name:   record.Name,
+				VAppID: uuidOf(record.ContainerID),
+				Power:  powerOf(record.Status),
+				// These are vSphere's names for Tools that run, in a current version or an old one.
+				ToolsRunning: record.VmToolsStatus == "toolsOk" || record.VmToolsStatus == "toolsOld",
+				LeaseEnds:    leaseEnds,
+				VAppName:     record.ContainerName,
+				OwnerName:    record.OwnerName,
+				Metadata:     metadataOf(record.MetaData),
 			})
 		}
 	}

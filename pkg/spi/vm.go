@@ -51,11 +51,37 @@ type NIC struct {
 const (
 	statusFailedCreation = -1
 	statusUnresolved     = 0
-	statusPoweredOn      = 4
 )
 
+// Power is a VM's power state.
+type Power int
+
+// The power states. A VM that is being made, or that VCD has lost track of, has none of the known ones.
+const (
+	PowerUnknown Power = iota
+	PowerOn
+	PowerOff
+	PowerSuspended
+)
+
+// powerOf reads a status by its name. "Partially" means stopped, but still deployed.
+func powerOf(status string) Power {
+	switch strings.TrimPrefix(status, "PARTIALLY_") {
+	case "POWERED_ON":
+		return PowerOn
+	case "POWERED_OFF":
+		return PowerOff
+	case "SUSPENDED":
+		return PowerSuspended
+	}
+	return PowerUnknown
+}
+
+// Power returns the VM's power state.
+func (vm *VM) Power() Power { return powerOf(types.VAppStatuses[vm.status]) }
+
 // PoweredOn reports whether the VM is running.
-func (vm *VM) PoweredOn() bool { return vm.status == statusPoweredOn }
+func (vm *VM) PoweredOn() bool { return vm.Power() == PowerOn }
 
 // HasNamedDisks reports whether a named disk is attached.
 func (vm *VM) HasNamedDisks() bool { return len(vm.namedDisks) > 0 }

@@ -11,6 +11,7 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
@@ -42,10 +43,16 @@ func New(store *store.Store, driver *driver.Driver, frozen queue.Gate) *Loop {
 	return l
 }
 
-// ClassChanged ignores finalizers and annotations, which come and go with Machines.
+// ClassChanged ignores finalizers and annotations, which come and go with Machines, but answers a pause.
 func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
 	if after != nil && (before == nil || before.Generation != after.Generation || before.UID != after.UID) {
 		l.Add(after.Name)
+	}
+	if after == nil || before != nil && before.Annotations[api.AnnotationPausedUntil] == after.Annotations[api.AnnotationPausedUntil] {
+		return
+	}
+	if why := api.Paused(after); why != nil {
+		l.store.Eventf(after, corev1.EventTypeWarning, "Paused", "Our loops change nothing in VCD, and no Machine is replaced for ill health: %v", why)
 	}
 }
 

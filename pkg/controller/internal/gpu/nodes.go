@@ -86,11 +86,11 @@ type gpuNode struct {
 }
 
 func (l *Loop) reconcileNode(ctx context.Context, name string) (time.Duration, error) {
-	node, nodeErr := l.Nodes.Get(name)
-	machine, machineErr := l.Store.Machines.Machines(l.Store.Namespace).Get(name)
-	if nodeErr != nil || machineErr != nil || machine.DeletionTimestamp != nil {
+	node, _ := l.Nodes.Get(name) // absence is the only error
+	machine := l.Store.CachedMachine(name)
+	if node == nil || machine == nil || machine.DeletionTimestamp != nil {
 		l.metrics.setOverdue(name, false)
-		return 0, nil //nolint:nilerr // A cache's only error is absence.
+		return 0, nil
 	}
 	if l.ShootFrozen("") != nil {
 		return queue.FrozenRetry, nil //nolint:nilerr // A freeze is no failure.

@@ -36,7 +36,7 @@ func (l *Loop) tendWait(ctx context.Context, n gpuNode, facts nodeFacts) (time.D
 		return 0, nil
 	case !facts.overdue:
 		return timeout - facts.age, nil
-	case !n.settings.Replace:
+	case !n.settings.Replace, api.RepairSwitchedOff(n.Annotations), api.RepairSwitchedOff(n.machine.Annotations):
 		return 0, nil
 	}
 

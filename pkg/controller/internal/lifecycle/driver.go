@@ -58,7 +58,7 @@ func (g *guardedDriver) cancellable(ctx context.Context, name string) (_ context
 	ctx, cancel := context.WithCancelCause(ctx)
 	g.creates.Store(name, cancel)
 	// The deletion may have been seen before the line above.
-	if machine, err := g.store.Machines.Machines(g.store.Namespace).Get(name); err != nil || machine.DeletionTimestamp != nil {
+	if machine := g.store.CachedMachine(name); machine == nil || machine.DeletionTimestamp != nil {
 		cancel(errMachineDeleted)
 	}
 	return ctx, func() {

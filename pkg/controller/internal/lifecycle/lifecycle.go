@@ -36,6 +36,8 @@ type Config struct {
 	Driver   mcm.Driver
 	// JoinDeadline says when a Machine times out unless it has joined.
 	JoinDeadline func(*v1alpha1.Machine) time.Time
+	// HealthClock returns from when the health timeout of an Unknown Machine is to count. It may be nil.
+	HealthClock func(*v1alpha1.Machine) time.Time
 	// OrphansFrozen gates the deletion of orphans.
 	OrphansFrozen queue.Gate
 	Store         *store.Store
@@ -60,10 +62,13 @@ type Lifecycle struct {
 // New returns a Lifecycle that has not been started.
 func New(config Config) *Lifecycle {
 	l := &Lifecycle{config: config, driver: &guardedDriver{Driver: config.Driver, store: config.Store, frozen: config.OrphansFrozen}}
-	l.machines = &machineView{SharedIndexInformer: config.Machines.Informer(), hidden: l.nameTooShort}
+	l.machines = &machineView{SharedIndexInformer: config.Machines.Informer(), hidden: l.nameTooShort, healthClock: config.HealthClock}
 	l.refusals = queue.New("refusals", 1, l.refuse)
 	return l
 }
+
+// Wake makes the library look at a Machine now, as when its health clock has changed.
+func (l *Lifecycle) Wake(machine *v1alpha1.Machine) { l.machines.requeue(machine) }
 
 // Start returns once the library is running. It cannot be stopped: its workers
 // outlive their stop channel, so the process must exit when ctx ends. Calls to

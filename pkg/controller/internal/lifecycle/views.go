@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"sync"
+	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	machineinformers "github.com/gardener/machine-controller-manager/pkg/client/informers/externalversions/machine/v1alpha1"
@@ -45,7 +46,8 @@ func (c classView) Lister() machinelisters.MachineClassLister {
 // machineView is the Machine informer as the library sees it.
 type machineView struct {
 	cache.SharedIndexInformer
-	hidden func(*v1alpha1.Machine) bool
+	hidden      func(*v1alpha1.Machine) bool
+	healthClock func(*v1alpha1.Machine) time.Time
 
 	mu       sync.Mutex
 	handlers []cache.ResourceEventHandler
@@ -60,7 +62,13 @@ func (m *machineView) Lister() machinelisters.MachineLister {
 		if m.hidden(cached) {
 			return nil
 		}
-		return cached.DeepCopy()
+		shown := cached.DeepCopy()
+		// The health timeout counts from this field. Showing another time, instead of writing
+		// one, holds or hastens it from the library's very first look after a restart.
+		if status := &shown.Status.CurrentStatus; status.Phase == v1alpha1.MachineUnknown && m.healthClock != nil {
+			status.LastUpdateTime.Time = m.healthClock(cached)
+		}
+		return shown
 	}})
 }
 

@@ -8,11 +8,16 @@ import (
 	"k8s.io/klog/v2"
 )
 
-func (l *Loop) set(s subject, h health) {
+func (l *Loop) set(s subject, h health, answered bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.health[s] = h; h == (health{}) {
 		delete(l.health, s)
+	}
+	if answered && s.Dependency == VCD {
+		l.answering[s.Class] = true
+	} else {
+		delete(l.answering, s.Class)
 	}
 	l.publish()
 }

@@ -4,7 +4,6 @@ package safety
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -68,16 +67,19 @@ type Loop struct {
 
 	mu     sync.Mutex
 	health map[subject]health
+	// answering holds the classes whose VCD answered the latest probe.
+	answering map[string]bool
 }
 
 // New returns the loop.
 func New(store *store.Store, driver *driver.Driver, settings options.SafetyOptions, metrics prometheus.Registerer) *Loop {
 	l := &Loop{
-		store:    store,
-		driver:   driver,
-		period:   max(settings.MachineSafetyAPIServerStatusCheckPeriod.Duration, minProbeGap),
-		patience: settings.MachineSafetyAPIServerStatusCheckTimeout.Duration,
-		health:   map[subject]health{},
+		store:     store,
+		driver:    driver,
+		period:    max(settings.MachineSafetyAPIServerStatusCheckPeriod.Duration, minProbeGap),
+		patience:  settings.MachineSafetyAPIServerStatusCheckTimeout.Duration,
+		answering: map[string]bool{},
+		health:    map[subject]health{},
 		frozenGauge: promauto.With(metrics).NewGaugeVec(prometheus.GaugeOpts{
 			Name: "mcm_vcd_frozen",
 			Help: "1 while the work that needs this dependency (seed, shoot or vcd) is frozen, because it cannot be reached.",
@@ -108,29 +110,10 @@ func (l *Loop) SecretChanged(before, after *corev1.Secret) {
 	}
 }
 
-// Gate returns a gate that is shut while any of the dependencies is frozen.
-func (l *Loop) Gate(dependencies ...Dependency) queue.Gate {
-	return func(class string) error {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		var reasons []error
-		for _, dependency := range dependencies {
-			s := subject{Dependency: dependency}
-			if dependency == VCD {
-				s.Class = class
-			}
-			if l.health[s].frozen {
-				reasons = append(reasons, fmt.Errorf("%s cannot be reached", dependency.title()))
-			}
-		}
-		return errors.Join(reasons...)
-	}
-}
-
 func (l *Loop) reconcile(ctx context.Context, s subject) (time.Duration, error) {
 	class := l.store.CachedClass(s.Class)
 	if s.Dependency == VCD && (class == nil || !api.Serves(class)) {
-		l.set(s, health{})
+		l.set(s, health{}, false)
 		return 0, nil
 	}
 	failure := l.probe(ctx, s, class)
@@ -142,7 +125,7 @@ func (l *Loop) reconcile(ctx context.Context, s subject) (time.Duration, error) 
 	before := l.health[s]
 	l.mu.Unlock()
 	after := before.next(failure == nil, time.Now(), l.patience)
-	l.set(s, after)
+	l.set(s, after, failure == nil)
 	if after.frozen != before.frozen {
 		l.announce(ctx, s, failure)
 	}

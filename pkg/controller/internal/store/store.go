@@ -52,6 +52,12 @@ func (s *Store) CachedClass(name string) *v1alpha1.MachineClass {
 	return class
 }
 
+// CachedMachine returns the Machine, or nil if there is none.
+func (s *Store) CachedMachine(name string) *v1alpha1.Machine {
+	machine, _ := s.Machines.Machines(s.Namespace).Get(name) // absence is the only error
+	return machine
+}
+
 // SecretOf merges the class's Secrets as MCM does for the driver: the
 // credentials win, and a Secret that is missing adds nothing.
 func (s *Store) SecretOf(class *v1alpha1.MachineClass) *corev1.Secret {

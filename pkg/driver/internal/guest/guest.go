@@ -79,14 +79,20 @@ func (c Config) ExtraConfig() (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return map[string]string{
+	keys := map[string]string{
 		metadataKey:               base64.StdEncoding.EncodeToString(document),
 		metadataKey + ".encoding": "base64",
 		userDataKey:               c.UserData.value,
 		userDataKey + ".encoding": c.UserData.encoding,
 		// The CSI driver finds a named disk by its UUID, which the guest sees only with this.
 		"disk.enableUUID": "TRUE",
-	}, nil
+	}
+	for key := range c.VM.ExtraConfig {
+		if isReportKey(key) {
+			keys[key] = "" // removes a report that came with the template
+		}
+	}
+	return keys, nil
 }
 
 // Configured reports whether the VM shows keys that were written for it, and

@@ -1,0 +1,128 @@
+package repair
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machineutils"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
+)
+
+// history is the value of api.AnnotationRepairs. It is written before what it
+// records is done, so that no restart leads to an attempt too many.
+type history struct {
+	PowerOns int `json:"powerOns,omitempty"`
+	Resets   int `json:"resets,omitempty"`
+	// Last is when the latest attempt began, and LastReset when the latest reset did.
+	Last      time.Time `json:"last,omitzero"`
+	LastReset time.Time `json:"lastReset,omitzero"`
+	// Gone is set once the VM has been proved gone.
+	Gone bool `json:"gone,omitempty"`
+}
+
+func (h history) lastWasPowerOn() bool { return !h.Last.Equal(h.LastReset) }
+
+func historyOf(machine *v1alpha1.Machine) (h history) {
+	if json.Unmarshal([]byte(machine.Annotations[api.AnnotationRepairs]), &h) != nil {
+		return history{}
+	}
+	return h
+}
+
+// patient is a Machine that repair may concern itself with, as the caches show it.
+type patient struct {
+	*v1alpha1.Machine
+	class *v1alpha1.MachineClass
+	// node is nil until the Machine has joined.
+	node     *corev1.Node
+	settings Settings
+	history  history
+	// aside is true of one that is updating or preserved. It is not treated, but may be held.
+	aside bool
+}
+
+// patient returns nil for a Machine that is still being made, or has failed, or is terminating.
+func (l *Loop) patient(machine *v1alpha1.Machine) *patient {
+	if machine == nil || machine.DeletionTimestamp != nil || machine.Spec.ProviderID == "" {
+		return nil
+	}
+	switch machine.Status.CurrentStatus.Phase {
+	case v1alpha1.MachinePending, v1alpha1.MachineRunning, v1alpha1.MachineUnknown:
+	default:
+		return nil
+	}
+
+	p := &patient{Machine: machine, class: l.Store.CachedClass(machine.Spec.Class.Name), settings: l.Settings, history: historyOf(machine)}
+	p.node, _ = l.Nodes.Get(machine.Name) // absence is the only error
+	if p.class == nil || !api.Serves(p.class) {
+		return nil
+	}
+	p.aside = machineutils.IsPreserved(machine) || p.node != nil && metav1.HasLabel(p.node.ObjectMeta, v1alpha1.LabelKeyNodeSelectedForUpdate)
+	spec, _ := api.DecodeProviderSpecFromMachineClass(p.class) // the class loop reports mistakes
+	p.settings.Enabled = ptr.Deref(spec.Repair.Enabled, l.Enabled)
+	p.settings.ResetAfter = ptr.Deref(spec.Repair.ResetAfter, l.ResetAfter)
+	p.settings.Attempts = ptr.Deref(spec.Repair.Attempts, l.Attempts)
+	return p
+}
+
+// healthy goes by Ready alone. A Ready Node runs pods, whatever its other conditions.
+func (p *patient) healthy() bool { return store.Ready(p.node) }
+
+// joined is false while the first boot lasts, which a reset would only spoil.
+func (p *patient) joined() bool {
+	return p.node != nil && p.Status.CurrentStatus.Phase != v1alpha1.MachinePending
+}
+
+// since is when the Node last became Ready, or ceased to be.
+func (p *patient) since() time.Time {
+	if p.node == nil {
+		return p.CreationTimestamp.Time
+	}
+	return latest(store.Readiness(p.node).LastTransitionTime.Time, p.node.CreationTimestamp.Time)
+}
+
+// changedSinceAttempt allows for the Node's times, which are in whole seconds.
+func (p *patient) changedSinceAttempt() bool {
+	return !p.since().Before(p.history.Last.Truncate(time.Second))
+}
+
+func (p *patient) exempt() bool {
+	return api.RepairSwitchedOff(p.Annotations) || p.node != nil && api.RepairSwitchedOff(p.node.Annotations)
+}
+
+// record writes the history, and fails if the cached Machine is not the latest.
+func (l *Loop) record(ctx context.Context, p *patient, h history, edits ...func(*v1alpha1.Machine)) error {
+	machine := p.DeepCopy()
+	delete(machine.Annotations, api.AnnotationRepairs)
+	if h != (history{}) {
+		text, err := json.Marshal(h)
+		if err != nil {
+			return err
+		}
+		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, api.AnnotationRepairs, string(text))
+	}
+	for _, edit := range edits {
+		edit(machine)
+	}
+	machine, err := l.Store.API.Machines(machine.Namespace).Update(ctx, machine, metav1.UpdateOptions{})
+	if err == nil {
+		p.Machine, p.history = machine, h
+	}
+	return err
+}
+
+func latest(first time.Time, others ...time.Time) time.Time {
+	for _, other := range others {
+		if other.After(first) {
+			first = other
+		}
+	}
+	return first
+}

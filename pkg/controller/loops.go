@@ -1,0 +1,200 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	machineinformers "github.com/gardener/machine-controller-manager/pkg/client/informers/externalversions/machine/v1alpha1"
+	"github.com/prometheus/client_golang/prometheus"
+	coreinformers "k8s.io/client-go/informers/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/boot"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/class"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/inventory"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lease"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lifecycle"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/repair"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/safety"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/vapp"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
+)
+
+// loopNames are the loops that --controllers switches.
+var loopNames = []string{safety.Name, class.Name, vapp.Name, lease.Name, inventory.Name, repair.Name, boot.Name, gpu.Name}
+
+// assembly says which loop watches what, and what freezes it.
+type assembly struct {
+	*Controller
+	cluster *store.Store
+	vms     *driver.Driver
+	guard   *safety.Loop
+	// everything is the gate of work that stops or deletes a VM on its own judgement.
+	everything queue.Gate
+
+	// repair is nil if it does not run.
+	repair  *repair.Loop
+	library *lifecycle.Lifecycle
+	loops   map[string]func(context.Context)
+	err     error
+}
+
+func (c *Controller) newAssembly(ctx context.Context, recorder record.EventRecorder) *assembly {
+	a := &assembly{Controller: c, loops: map[string]func(context.Context){}}
+	a.cluster = &store.Store{
+		EventRecorder: recorder,
+		Namespace:     c.options.mcm.Namespace,
+		API:           c.clients.machines.MachineV1alpha1(),
+		Target:        c.clients.target,
+		Machines:      a.machines().Lister(),
+		Classes:       a.classes().Lister(),
+		Secrets:       a.secrets().Lister(),
+	}
+	a.vms = driver.New(spi.NewPool(ctx, spi.Options{UserAgent: userAgent()}), a.cluster, c.options.driverOptions())
+	a.guard = safety.New(a.cluster, a.vms, c.options.mcm.SafetyOptions, prometheus.DefaultRegisterer)
+	a.everything = a.guard.Gate(safety.Seed, safety.Shoot, safety.VCD, safety.NoPause)
+	return a
+}
+
+func (a *assembly) addSeedLoops() {
+	if a.options.enabled(safety.Name) {
+		l := a.guard
+		a.add(safety.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.secrets(), l.SecretChanged))
+	}
+	if a.options.enabled(class.Name) {
+		l := class.New(a.cluster, a.vms, a.guard.Gate(safety.Seed))
+		a.add(class.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.secrets(), l.SecretChanged), watch(a.machines(), l.MachineChanged))
+	}
+	if a.options.enabled(vapp.Name) {
+		l := vapp.New(a.cluster, a.vms, a.guard.Gate(safety.Seed, safety.VCD, safety.NoPause))
+		a.add(vapp.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.secrets(), l.SecretChanged), watch(a.machines(), l.MachineChanged))
+	}
+	if a.options.enabled(lease.Name) {
+		l := lease.New(a.cluster, a.vms, a.guard.Gate(safety.VCD, safety.NoPause), prometheus.DefaultRegisterer)
+		a.add(lease.Name, l.Run, watch(a.machines(), l.MachineChanged))
+	}
+}
+
+func (a *assembly) addShootLoops() {
+	o, nodes := a.options, a.targetInformers.Core().V1().Nodes()
+	if o.enabled(repair.Name) {
+		unreplaceable := a.guard.Gate(safety.VCD, safety.NoPause)
+		if o.enabled(safety.Name) {
+			unreplaceable = a.guard.Gate(safety.VCDAnswering, safety.NoPause)
+		}
+		l := repair.New(repair.Config{
+			Settings:      o.repair,
+			Store:         a.cluster,
+			Driver:        a.vms,
+			Nodes:         nodes.Lister(),
+			NodesSynced:   nodes.Informer().HasSynced,
+			Frozen:        a.everything,
+			Unreplaceable: unreplaceable,
+			Wake:          func(machine *v1alpha1.Machine) { a.library.Wake(machine) },
+			Metrics:       prometheus.DefaultRegisterer,
+		})
+		a.repair = l
+		a.add(repair.Name, l.Run, watch(a.machines(), l.MachineChanged), watch(a.classes(), l.ClassChanged), watch(nodes, l.NodeChanged))
+	}
+	if o.enabled(boot.Name) {
+		l := boot.New(boot.Config{
+			Store:         a.cluster,
+			Driver:        a.vms,
+			Period:        o.inventoryPeriod,
+			Frozen:        a.guard.Gate(safety.VCD),
+			FailingFrozen: a.everything,
+			DryRun:        o.repair.DryRun,
+		})
+		a.add(boot.Name, l.Run, watch(a.machines(), l.MachineChanged))
+	}
+	if o.enabled(gpu.Name) {
+		deployments := a.machineInformers.Machine().V1alpha1().MachineDeployments()
+		l := gpu.New(gpu.Config{
+			Store:             a.cluster,
+			Deployments:       deployments.Lister(),
+			Nodes:             nodes.Lister(),
+			SettingsFile:      o.gpuSettings,
+			ChartAccess:       o.chartAccess,
+			ShootFrozen:       a.guard.Gate(safety.Seed, safety.Shoot),
+			ReplacementFrozen: a.everything,
+			Metrics:           prometheus.DefaultRegisterer,
+		})
+		a.add(gpu.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(deployments, l.DeploymentChanged),
+			watch(a.machines(), l.MachineChanged), watch(nodes, l.NodeChanged))
+	}
+}
+
+func (a *assembly) addInventory() {
+	if !a.options.enabled(inventory.Name) {
+		return
+	}
+	config := inventory.Config{
+		Store:   a.cluster,
+		Driver:  a.vms,
+		Period:  a.options.inventoryPeriod,
+		Frozen:  a.guard.Gate(safety.VCD),
+		Changed: func(string) {},
+		Metrics: prometheus.DefaultRegisterer,
+	}
+	if a.repair != nil {
+		config.Changed = a.repair.VMChanged
+	}
+	l := inventory.New(config)
+	a.add(inventory.Name, l.Run, watch(a.machines(), l.MachineChanged), watch(a.classes(), l.ClassChanged))
+}
+
+func (a *assembly) addLibrary() *lifecycle.Lifecycle {
+	config := lifecycle.Config{
+		Settings:        a.options.mcm.MachineControllerConfiguration,
+		Driver:          a.vms,
+		JoinDeadline:    a.vms.JoinDeadline,
+		OrphansFrozen:   a.everything,
+		Store:           a.cluster,
+		Control:         a.clients.control,
+		Machines:        a.machines(),
+		Classes:         a.classes(),
+		Secrets:         a.secrets(),
+		TargetInformers: a.targetInformers,
+	}
+	if a.repair != nil {
+		config.HealthClock = a.repair.HealthClock
+	}
+	l := lifecycle.New(config)
+	a.library = l
+	a.err = errors.Join(a.err, watch(a.machines(), l.MachineChanged), watch(a.classes(), l.ClassChanged), watch(a.secrets(), l.SecretChanged))
+	return l
+}
+
+func (a *assembly) add(name string, run func(context.Context), watches ...error) {
+	a.loops[name], a.err = run, errors.Join(a.err, errors.Join(watches...))
+}
+
+func (a *assembly) machines() machineinformers.MachineInformer {
+	return a.machineInformers.Machine().V1alpha1().Machines()
+}
+
+func (a *assembly) classes() machineinformers.MachineClassInformer {
+	return a.machineInformers.Machine().V1alpha1().MachineClasses()
+}
+
+func (a *assembly) secrets() coreinformers.SecretInformer {
+	return a.secretInformers.Core().V1().Secrets()
+}
+
+type source interface {
+	Informer() cache.SharedIndexInformer
+}
+
+func watch[T any](s source, changed func(before, after *T)) error {
+	if _, err := s.Informer().AddEventHandler(queue.OnChange(changed)); err != nil {
+		return fmt.Errorf("watch %T: %w", new(T), err)
+	}
+	return nil
+}
