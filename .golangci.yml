@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [external]
+  build-tags: [external, bench]
   allow-parallel-runners: true
 
 formatters:
@@ -95,6 +95,7 @@ linters:
           allow:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gauge
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi

@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build demo sandbox test race fuzz soak test-live check verify-external deflake
+.PHONY: help build demo sandbox test race fuzz soak bench test-live check verify-external deflake
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -24,6 +24,9 @@ fuzz: ## Run each fuzz target for FUZZTIME (default 10s)
 
 soak: ## Run the chaos journey for 1,000 machine lives and 100 kills (CHAOS_SEED)
 	@hack/soak.sh
+
+bench: ## Measure how soon a node is repaired, with VCD's tasks in real time
+	@hack/bench.sh
 
 test-live: ## Check the driver against a real VCD (SECRET=file CLASS=file)
 	@hack/test-live.sh

@@ -31,6 +31,11 @@ func scenes() []scene {
 		settled: func(w world) bool { return w.serves(replicas, vcdsim.Template, nodeReady) },
 		outcome: "3 Machines are Running, each with its VM and a Ready Node.",
 	}, {
+		title:   "Power one VM off and hang another, behind the controller's back",
+		act:     sabotage,
+		settled: func(w world) bool { return w.rebooted == 2 && w.serves(replicas, vcdsim.Template, nodeReady) },
+		outcome: "one VM was powered on and one reset. No Machine was replaced.",
+	}, {
 		title:   "Roll it to a class with a newer image, one machine at a time",
 		act:     roll,
 		settled: func(w world) bool { return w.serves(replicas, vcdsim.NextTemplate, nodeReady) },
@@ -83,6 +88,15 @@ func applyGPUSamples(ctx context.Context, st *stage) error {
 	}
 	st.sandbox.GPUs.Withhold(standin.AllNodes)
 	return st.kubectl(ctx, "apply", "-f", class, "-f", deployment)
+}
+
+// sabotage shortens the wait for a reset, which is 3 minutes by default.
+func sabotage(ctx context.Context, st *stage) error {
+	if err := st.kubectl(ctx, "patch", "machineclass", firstClass, "--type=merge", "-p", `{"providerSpec":{"repair":{"resetAfter":"5s"}}}`); err != nil {
+		return err
+	}
+	vms := st.sandbox.VCD.VMs()
+	return errors.Join(st.sandbox.VCD.PowerOff(vms[0].Name), st.sandbox.VCD.Hang(vms[1].Name))
 }
 
 func roll(ctx context.Context, st *stage) error {

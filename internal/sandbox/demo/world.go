@@ -30,6 +30,8 @@ type world struct {
 	// rows are by the name that a Machine shares with its VM and its Node.
 	rows                       map[string]row
 	vms, vApps, pools, classes int
+	// rebooted counts the VMs that have booted more than once.
+	rebooted int
 	// releases holds the status of each Helm release, by namespace/name.
 	releases map[string]string
 }
@@ -56,8 +58,9 @@ func observe(ctx context.Context, s *sandbox.Sandbox) (world, error) {
 		releases[record.Namespace+"/"+record.Labels["name"]] = record.Labels["status"]
 	}
 	vms := s.VCD.VMs()
+	rebooted := slices.DeleteFunc(slices.Clone(vms), func(vm vcdsim.VM) bool { return vm.Boots < 2 })
 	return world{
-		rows: join(machines.Items, vms, nodes.Items), releases: releases,
+		rows: join(machines.Items, vms, nodes.Items), releases: releases, rebooted: len(rebooted),
 		vms: len(vms), vApps: len(s.VCD.VApps()), pools: len(pools.Items), classes: len(classes.Items),
 	}, nil
 }

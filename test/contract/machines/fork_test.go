@@ -36,7 +36,7 @@ func joinAs(ctx context.Context, name, providerID string) {
 }
 
 var _ = Describe("Machines of another provider ID scheme", func() {
-	It("are never swept, and can be rolled, if the ID holds the UUID of their VM or vApp", func(ctx context.Context) {
+	It("are never swept, and can be repaired and rolled, if the ID holds the UUID of their VM or vApp", func(ctx context.Context) {
 		s.Controller.Stop()
 		s.AddClass("forked", nil, func(class *v1alpha1.MachineClass) { class.Provider = "FptCloud" })
 		s.AddPool("pool", "forked", 2)
@@ -56,6 +56,11 @@ var _ = Describe("Machines of another provider ID scheme", func() {
 		Eventually(s.AllMachines).Should(HaveEach(shoot.InPhase(v1alpha1.MachineRunning)))
 		s.AwaitSweep("native")
 		Expect(s.VMNames()).To(ConsistOf(names[0], names[1], stray.Name, "native"))
+
+		Expect(s.VCD.PowerOff(names[1])).To(Succeed())
+		Expect(s.Target.CoreV1().Nodes().PatchStatus(ctx, names[1], []byte(`{"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}`))).Error().NotTo(HaveOccurred())
+		Eventually(func() vcdsim.VM { return s.VM(names[1]) }).Should(HaveField("Status", "POWERED_ON"))
+		Expect(s.Target.CoreV1().Nodes().PatchStatus(ctx, names[1], []byte(`{"status": {"conditions": [{"type": "Ready", "status": "True"}]}}`))).Error().NotTo(HaveOccurred())
 
 		s.AddClass("next", nil)
 		s.Roll("pool", "next")

@@ -52,7 +52,7 @@ func countPlaced() (count int) {
 
 var _ = Describe("A VCD that cannot keep up", func() {
 	It("holds 200 creates, and another Machine's health is still followed", func(ctx context.Context) {
-		s.AddClass("small", nil)
+		s.AddClass("small", shoot.Spec{"repair": false})
 		s.AddMachine("bystander", "small")
 		s.AwaitRunning(1)
 		s.BeginMachine("ahead", "small")

@@ -119,7 +119,7 @@ var _ = Describe("A Node", func() {
 	})
 
 	It("that fails keeps its Machine and VM if it is preserved, and can return", func() {
-		s.AddClass("small", nil)
+		s.AddClass("small", shoot.Spec{"repair": false})
 		s.AddPool("pool", "small", 1)
 		name := s.AwaitRunning(1)[0].Name
 		s.Run("annotate", "machine", name, "node.machine.sapcloud.io/preserve=when-failed")

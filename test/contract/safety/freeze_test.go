@@ -28,7 +28,7 @@ func frozen(dependency string, value int) string {
 var _ = Describe("An outage", func() {
 	It("of the shoot's API server replaces no Machine and deletes no orphan until it is over", func() {
 		s.UseFlags(probeOften, freezeEarly, shoot.SweepOften)
-		s.AddClass("small", nil)
+		s.AddClass("small", shoot.Spec{"repair": false})
 		s.AddPool("pool", "small", 1)
 		name := s.AwaitRunning(1)[0].Name
 		Expect(s.VCD.PowerOff(name)).To(Succeed())
