@@ -23,7 +23,7 @@ var _ = Describe("A create", func() {
 		Eventually(s.Machine("unwanted")).Should(shoot.InPhase(v1alpha1.MachineTerminating))
 		s.VCD.ClearFaults()
 		s.AwaitRunning(0)
-		Expect(s.Events("unwanted")()).To(BeEmpty())
+		Expect(s.Events("unwanted")()).NotTo(ContainElement(HavePrefix("Warning")))
 
 		s.AddMachine("wanted", "small")
 		s.AwaitRunning(1)

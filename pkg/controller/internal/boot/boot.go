@@ -158,7 +158,7 @@ func (l *Loop) fail(ctx context.Context, machine *v1alpha1.Machine, failure stri
 	}
 	exempt := api.RepairSwitchedOff(machine.Annotations) || node != nil && api.RepairSwitchedOff(node.Annotations)
 	if exempt || l.DryRun || machineutils.IsPreserved(machine) || l.FailingFrozen(machine.Spec.Class.Name) != nil {
-		return nil //nolint:nilerr // The Event has told of the failure, and a freeze is announced elsewhere.
+		return nil // The Event has told of the failure, and a freeze is announced elsewhere.
 	}
 
 	l.mu.Lock()

@@ -9,6 +9,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
+// headStart outlasts a look of MCM's, so that a hold works with however short a timeout.
+const headStart = time.Minute
+
 // HealthClock returns from when MCM's health timeout is to count for a Machine
 // that is Unknown: from now while it is held, and from long ago if its VM is
 // gone. It reads only caches, so its answer is right from the first moment.
@@ -16,11 +19,15 @@ func (l *Loop) HealthClock(machine *v1alpha1.Machine) time.Time {
 	switch p := l.patient(machine); {
 	case p == nil:
 	case l.hold(p) != "":
-		return time.Now()
+		return time.Now().Add(headStart)
 	case p.history.Gone:
 		return time.Unix(1, 0)
 	}
-	return machine.Status.CurrentStatus.LastUpdateTime.Time
+	since := machine.Status.CurrentStatus.LastUpdateTime.Time
+	if since.After(time.Now()) {
+		return since.Add(-headStart) // MCM has written back what it was shown
+	}
+	return since
 }
 
 // hold returns why the Machine must not be replaced now, or "".

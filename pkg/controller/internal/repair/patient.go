@@ -88,11 +88,6 @@ func (p *patient) since() time.Time {
 	return latest(store.Readiness(p.node).LastTransitionTime.Time, p.node.CreationTimestamp.Time)
 }
 
-// changedSinceAttempt allows for the Node's times, which are in whole seconds.
-func (p *patient) changedSinceAttempt() bool {
-	return !p.since().Before(p.history.Last.Truncate(time.Second))
-}
-
 func (p *patient) exempt() bool {
 	return api.RepairSwitchedOff(p.Annotations) || p.node != nil && api.RepairSwitchedOff(p.node.Annotations)
 }

@@ -68,7 +68,7 @@ func (l *Loop) treat(ctx context.Context, p *patient) (time.Duration, error) {
 func (l *Loop) tryPowerOn(ctx context.Context, p *patient, state driver.State) error {
 	// What made the last power-on fail, such as a full quota, needs time to pass. A Node that came up in between shows that it worked.
 	next := p.history
-	if next.PowerOns > 0 && next.lastWasPowerOn() && time.Since(next.Last) < p.settings.ResetAfter && !p.changedSinceAttempt() {
+	if next.PowerOns > 0 && next.lastWasPowerOn() && time.Since(next.Last) < p.settings.ResetAfter && !p.since().After(next.Last) {
 		return nil
 	}
 	if next.PowerOns++; next.PowerOns > p.settings.Attempts {
@@ -132,7 +132,10 @@ func (l *Loop) attempt(ctx context.Context, p *patient, a action, next history, 
 
 	secret := l.Store.SecretOf(p.class)
 	failure := apply(ctx, p.Machine, p.class, secret)
-	if failure == nil || ctx.Err() != nil {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if failure == nil {
 		l.repairs.WithLabelValues(string(a), "done").Inc()
 		return nil
 	}
@@ -187,7 +190,7 @@ func (l *Loop) convalesce(ctx context.Context, p *patient) (time.Duration, error
 			delete(machine.Labels, forceDeletion)
 			delete(machine.Annotations, v1alpha1.AnnotationKeyMachineEffectiveCreationTimeout)
 		})
-	case p.changedSinceAttempt():
+	case !p.since().Before(p.history.Last.Truncate(time.Second)):
 		l.tell(p, corev1.EventTypeNormal, "Repaired", "The Node is Ready again")
 	}
 	if wait := l.ForgetAfter - time.Since(p.since()); wait > 0 {

@@ -147,6 +147,7 @@ func (l *Loop) probe(ctx context.Context, s subject, class *v1alpha1.MachineClas
 		_, err = l.store.Node(ctx, probeName)
 	case VCD:
 		err = l.driver.Ping(ctx, class, l.store.SecretOf(class))
+	default:
 	}
 	return err
 }
