@@ -14,38 +14,62 @@ const (
 	computePolicyPath = "/cloudapi/2.0.0/vdcComputePolicies/"
 )
 
-// GPUPolicyConfig describes a vGPU policy.
-type GPUPolicyConfig struct {
+// PolicyConfig describes a compute policy.
+type PolicyConfig struct {
 	Name string
-	// CPUs and MemoryMiB, unless zero, are fixed by the policy: a clone gets
-	// them, and a change is refused.
-	CPUs      int
-	MemoryMiB int64
+	// The sizes, unless zero, are fixed by the policy: a clone gets them, and a change is refused.
+	CPUs, CoresPerSocket int
+	MemoryMiB            int64
 }
 
-// gpuPolicy is assigned to VDC alone.
-type gpuPolicy struct {
-	GPUPolicyConfig
-	id string
+type policyKind int
+
+const (
+	sizingKind policyKind = iota
+	placementKind
+	gpuKind
+)
+
+// computePolicy is assigned to VDC alone, but for the default one.
+type computePolicy struct {
+	PolicyConfig
+	id   string
+	kind policyKind
 	// gpus is how many VMs with the policy can run.
 	gpus int
 }
 
+// AddSizingPolicy assigns a sizing policy to [VDC], and returns its URN.
+func (s *Simulator) AddSizingPolicy(config PolicyConfig) (urn string) {
+	return s.addComputePolicy(config, sizingKind)
+}
+
+// AddPlacementPolicy assigns a placement policy to [VDC], and returns its URN.
+func (s *Simulator) AddPlacementPolicy(name string) (urn string) {
+	return s.addComputePolicy(PolicyConfig{Name: name}, placementKind)
+}
+
 // AddGPUPolicy assigns a vGPU policy with unlimited GPUs to [VDC], and returns its URN.
-func (s *Simulator) AddGPUPolicy(config GPUPolicyConfig) (urn string) {
+func (s *Simulator) AddGPUPolicy(config PolicyConfig) (urn string) {
+	return s.addComputePolicy(config, gpuKind)
+}
+
+func (s *Simulator) addComputePolicy(config PolicyConfig, kind policyKind) string {
 	s.mu.Lock()
 	defer s.unlock()
-	p := &gpuPolicy{GPUPolicyConfig: config, id: s.newID(), gpus: math.MaxInt}
-	s.gpuPolicies = append(s.gpuPolicies, p)
-	return computePolicyURN + p.id
+	p := &computePolicy{PolicyConfig: config, id: s.newID(), kind: kind, gpus: math.MaxInt}
+	s.computePolicies = append(s.computePolicies, p)
+	return p.urn()
 }
+
+func (p *computePolicy) urn() string { return computePolicyURN + p.id }
 
 // SetFreeGPUs says how many VMs with a vGPU policy can run, those that already
 // do included. A negative number lifts the limit. It panics at an unknown policy.
 func (s *Simulator) SetFreeGPUs(policy string, n int) {
 	s.mu.Lock()
 	defer s.unlock()
-	p := find(s.gpuPolicies, func(p *gpuPolicy) bool { return p.Name == policy })
+	p := find(s.computePolicies, func(p *computePolicy) bool { return p.kind == gpuKind && p.Name == policy })
 	if p == nil {
 		panic(fmt.Sprintf("vcdsim: no vGPU policy is named %q", policy))
 	}
@@ -54,11 +78,12 @@ func (s *Simulator) SetFreeGPUs(policy string, n int) {
 	}
 }
 
-func (s *Simulator) gpuPoliciesOf(in *vdc) []*gpuPolicy {
+// policiesOf begins with the default policy.
+func (s *Simulator) policiesOf(in *vdc) []*computePolicy {
 	if in.name != VDC {
-		return nil
+		return s.computePolicies[:1]
 	}
-	return s.gpuPolicies
+	return s.computePolicies
 }
 
 // getComputePolicies answers with OpenApiPages of VdcComputePolicyV2 (types/v56
@@ -73,9 +98,9 @@ func (s *Simulator) getComputePolicies(c *call) (reply, *refusal) {
 	if no != nil {
 		return reply{}, no
 	}
-	all := []map[string]any{policyRecord(s.defaultPolicyID, GPUPolicyConfig{Name: DefaultComputePolicy}, false)}
-	for _, p := range s.gpuPoliciesOf(in) {
-		all = append(all, policyRecord(p.id, p.GPUPolicyConfig, true))
+	var all []map[string]any
+	for _, p := range s.policiesOf(in) {
+		all = append(all, p.record())
 	}
 	pages := (len(all) + q.pageSize - 1) / q.pageSize
 	first := min(min(q.page-1, pages)*q.pageSize, len(all))
@@ -101,16 +126,15 @@ func (s *Simulator) parsePaging(rawQuery string) (*query, *refusal) {
 	return q, q.setPage(params, s.maxPageSize)
 }
 
-func policyRecord(id string, config GPUPolicyConfig, vGPU bool) map[string]any {
+func (p *computePolicy) record() map[string]any {
 	record := map[string]any{
-		"id": computePolicyURN + id, "name": config.Name, "description": nil, "policyType": "VdcVmPolicy",
-		"isVgpuPolicy": vGPU, "isSizingOnly": !vGPU, "cpuCount": nil, "memory": nil,
+		"id": p.urn(), "name": p.Name, "description": nil, "policyType": "VdcVmPolicy",
+		"isVgpuPolicy": p.kind == gpuKind, "isSizingOnly": p.kind == sizingKind,
 	}
-	if config.CPUs != 0 {
-		record["cpuCount"] = config.CPUs
-	}
-	if config.MemoryMiB != 0 {
-		record["memory"] = config.MemoryMiB
+	for key, size := range map[string]int64{"cpuCount": int64(p.CPUs), "coresPerSocket": int64(p.CoresPerSocket), "memory": p.MemoryMiB} {
+		if record[key] = nil; size != 0 {
+			record[key] = size
+		}
 	}
 	return record
 }
@@ -136,22 +160,33 @@ func (s *Simulator) applyComputePolicies(next *settings, wanted *computePolicies
 	if wanted == nil {
 		return nil
 	}
-	if wanted.Sizing != nil && !wanted.Sizing.namesPolicy(s.defaultPolicyID) {
+	assigned := func(r *reference, sizing bool) *computePolicy {
+		return find(s.policiesOf(in), func(p *computePolicy) bool {
+			return r != nil && r.namesPolicy(p.id) && (p.kind == sizingKind) == sizing
+		})
+	}
+	sizing, placement := assigned(wanted.Sizing, true), assigned(wanted.Placement, false)
+	switch {
+	case wanted.Sizing != nil && sizing == nil:
 		return unassigned("sizing", wanted.Sizing, in)
-	}
-	if wanted.Placement == nil {
-		next.gpu = nil
-		return nil
-	}
-	p := find(s.gpuPoliciesOf(in), func(p *gpuPolicy) bool { return wanted.Placement.namesPolicy(p.id) })
-	if p == nil {
+	case wanted.Placement != nil && placement == nil:
 		return unassigned("placement", wanted.Placement, in)
 	}
-	if p != next.gpu {
-		next.gpu, next.memoryMiB = p, cmp.Or(p.MemoryMiB, next.memoryMiB)
-		next.cpus, next.coresPerSocket = cmp.Or(p.CPUs, next.cpus), cmp.Or(p.CPUs, next.coresPerSocket)
+	if sizing != next.sizing {
+		sizing.impose(next)
 	}
+	if placement != next.placement {
+		placement.impose(next)
+	}
+	next.sizing, next.placement = sizing, placement
 	return nil
+}
+
+func (p *computePolicy) impose(next *settings) {
+	if p != nil {
+		next.cpus, next.memoryMiB = cmp.Or(p.CPUs, next.cpus), cmp.Or(p.MemoryMiB, next.memoryMiB)
+		next.coresPerSocket = cmp.Or(p.CoresPerSocket, p.CPUs, next.coresPerSocket)
+	}
 }
 
 // unassigned refuses a policy that the VDC does not have (the vcd_vapp_vm
@@ -160,9 +195,10 @@ func unassigned(kind string, r *reference, in *vdc) *refusal {
 	return badRequest(`The compute policy %s is not assigned to VDC "%s" as a %s policy.`, r.HREF, in.name, kind)
 }
 
-// refuseSizes keeps a VM to what its policy fixes. The words have no source.
-func (p *gpuPolicy) refuseSizes(next settings) *refusal {
-	return require(p == nil || (cmp.Or(p.CPUs, next.cpus) == next.cpus && cmp.Or(p.MemoryMiB, next.memoryMiB) == next.memoryMiB),
+// refuseSizes keeps a VM to what its policy fixes (vmware/terraform-provider-vcd#883). The words have no source.
+func (p *computePolicy) refuseSizes(next settings) *refusal {
+	return require(p == nil || (cmp.Or(p.CPUs, next.cpus) == next.cpus && cmp.Or(p.MemoryMiB, next.memoryMiB) == next.memoryMiB &&
+		cmp.Or(p.CoresPerSocket, next.coresPerSocket) == next.coresPerSocket),
 		badRequest("The CPUs and memory of the VM do not comply with its compute policy."))
 }
 
@@ -170,30 +206,29 @@ func (p *gpuPolicy) refuseSizes(next settings) *refusal {
 // VM starts (VCD Service Provider Admin Guide, on the placement engine). No
 // public source confirms the words.
 func (s *Simulator) refusePlacement(v *vm) *refusal {
-	if v.gpu == nil {
+	if v.placement == nil {
 		return nil
 	}
 	taken := 0
 	for _, other := range s.vms {
-		if other != v && other.gpu == v.gpu && other.isOn() {
+		if other != v && other.placement == v.placement && other.isOn() {
 			taken++
 		}
 	}
-	return require(taken < v.gpu.gpus,
+	return require(taken < v.placement.gpus,
 		badRequest("The operation failed because no suitable resource was found. PlacementException NO_FEASIBLE_PLACEMENT_SOLUTION").
 			as(http.StatusInternalServerError, "INTERNAL_SERVER_ERROR"))
 }
 
-// computePolicy always has the VDC's default as the sizing policy (the
-// vcd_vapp_vm resource of vmware/terraform-provider-vcd).
+// computePolicy has the VDC's default as the sizing policy of a VM that was given
+// none (the vcd_vapp_vm resource of vmware/terraform-provider-vcd).
 func (s *Simulator) computePolicy(c *call, v *vm) *element {
-	policy := func(tag, id, name string) *element {
-		urn := computePolicyURN + id
-		return c.resource(tag, ref{path: computePolicyPath + urn, urn: urn, name: name}).with("type", "application/json")
+	policy := func(tag string, p *computePolicy) *element {
+		return c.resource(tag, ref{path: computePolicyPath + p.urn(), urn: p.urn(), name: p.Name}).with("type", "application/json")
 	}
 	policies := el("ComputePolicy")
-	if v.gpu != nil {
-		policies.add(policy("VmPlacementPolicy", v.gpu.id, v.gpu.Name), leaf("VmPlacementPolicyFinal", false))
+	if v.placement != nil {
+		policies.add(policy("VmPlacementPolicy", v.placement), leaf("VmPlacementPolicyFinal", false))
 	}
-	return policies.add(policy("VmSizingPolicy", s.defaultPolicyID, DefaultComputePolicy), leaf("VmSizingPolicyFinal", false))
+	return policies.add(policy("VmSizingPolicy", cmp.Or(v.sizing, s.computePolicies[0])), leaf("VmSizingPolicyFinal", false))
 }

@@ -27,7 +27,7 @@ func (t *tenant) cloneWith(name, policy string) response {
 }
 
 var _ = Describe("A vGPU policy", func() {
-	t4 := vcdsim.GPUPolicyConfig{Name: "t4"}
+	t4 := vcdsim.PolicyConfig{Name: "t4"}
 
 	It("is named by its URN or its URL, and reported with the VM", in(func(t *tenant) {
 		urn := t.AddGPUPolicy(t4)
@@ -50,7 +50,7 @@ var _ = Describe("A vGPU policy", func() {
 
 	It("is listed in pages, and with no other parameter", func() {
 		lawlessWorld(vcdsim.Config{}, func(t *tenant) {
-			Expect(t.get(policiesURL(t.vdc) + "?page=2&pageSize=1").Body).To(And(ContainSubstring(vcdsim.GPUPolicy), ContainSubstring(`"pageCount":2`)))
+			Expect(t.get(policiesURL(t.vdc) + "?page=2&pageSize=1").Body).To(And(ContainSubstring(vcdsim.GPUPolicy), ContainSubstring(`"pageCount":4`)))
 			Expect(t.get(policiesURL(t.vdc) + "?page=9").Body).To(ContainSubstring(`"values":[]`))
 			Expect(t.Violations()).To(BeEmpty())
 			Expect(t.get(policiesURL(t.vdc) + "?filter=name==t4")).To(refused(http.StatusBadRequest, "not simulated"))
@@ -58,7 +58,7 @@ var _ = Describe("A vGPU policy", func() {
 	})
 
 	It("gives a clone the sizes that it fixes, and keeps it to them", in(func(t *tenant) {
-		t.done(t.cloneWith("a", t.AddGPUPolicy(vcdsim.GPUPolicyConfig{Name: "sized", CPUs: 8})))
+		t.done(t.cloneWith("a", t.AddGPUPolicy(vcdsim.PolicyConfig{Name: "sized", CPUs: 8})))
 		Expect(t.reconfigure("a", spec(`<NumCpus>16</NumCpus>`))).To(refused(http.StatusBadRequest, "compute policy"))
 		t.done(t.reconfigure("a", spec(`<MemoryResourceMb><Configured>4096</Configured></MemoryResourceMb>`)))
 		Expect(t.truth("a")).To(And(HaveField("CPUs", 8), HaveField("MemoryMiB", int64(4096)), HaveField("GPUPolicy", "sized")))

@@ -63,9 +63,11 @@ type Switches struct {
 	// RecomposeClearsDescription treats a recompose without a description as
 	// reconfigureVm is known to, and clears the vApp's.
 	RecomposeClearsDescription bool
-	// ReconfigureResetsPolicies takes the vGPU policy from a VM whose reconfigure
+	// ReconfigureResetsPolicies takes the compute policies from a VM whose reconfigure
 	// has no ComputePolicy.
 	ReconfigureResetsPolicies bool
+	// ShowHosts gives a tenant's VM records the ESXi host, which in the VCD 9.1 schema only the provider's have.
+	ShowHosts bool
 	// MaxVMsPerVApp caps a vApp. Zero means 128.
 	MaxVMsPerVApp int
 	// LateQuotaErrors reports a full quota or address pool by a failed task, and

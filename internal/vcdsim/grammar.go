@@ -71,6 +71,15 @@ var contentModels = map[string]string{
 		"rasd:ResourceType! rasd:VirtualQuantity vmw:CoresPerSocket Link*",
 	"vmw:ExtraConfig": "@vmw:key! @vmw:value!",
 
+	"ProductSectionList": "@href @type Link* ovf:ProductSection",
+	"ovf:ProductSection": "ovf:Info! ovf:Property*",
+	"ovf:Property":       "@ovf:key! @ovf:type! ovf:Label ovf:Description ovf:Value",
+	"ovf:Value":          "@ovf:value!",
+
+	"VmAffinityRule": "@href @id Name! IsEnabled IsMandatory Polarity! VmReferences!",
+	"VmReferences":   "VmReference*",
+	"VmReference":    referenceModel,
+
 	"Metadata":      "@href @type Link* MetadataEntry*",
 	"MetadataEntry": "@href @type Link* Domain Key! TypedValue!",
 	"Domain":        "@visibility!",
@@ -107,9 +116,9 @@ func (c *call) checkBody() *refusal {
 	case root == "":
 		return nil
 	}
-	// Each media type is named after its root element. VCD ignores the case:
+	// Each media type but one is named after its root element. VCD ignores the case:
 	// go-vcloud-director sends networkconfigsection.
-	want := mediaType(strings.TrimPrefix(root, "ovf:"))
+	want := mediaType(strings.NewReplacer("ovf:", "", "ProductSectionList", "productSections").Replace(root))
 	if got, _, _ := mime.ParseMediaType(c.Header.Get("Content-Type")); !strings.EqualFold(got, want) {
 		return invalid("Unsupported media type %q, expected %s.", got, strings.ToLower(want)).
 			as(http.StatusUnsupportedMediaType, "UNSUPPORTED_MEDIA_TYPE")

@@ -27,22 +27,31 @@ type VM struct {
 	ComputerName       string `json:"computerName"`
 	StoragePolicy      string `json:"storagePolicy"`
 	GuestCustomization bool   `json:"guestCustomization"`
-	// GPUPolicy is the name of its vGPU policy, if it has one.
-	GPUPolicy string `json:"gpuPolicy,omitempty"`
+	// These name its compute policies. The default one is left out.
+	GPUPolicy       string `json:"gpuPolicy,omitempty"`
+	SizingPolicy    string `json:"sizingPolicy,omitempty"`
+	PlacementPolicy string `json:"placementPolicy,omitempty"`
 
 	CPUs           int   `json:"cpus"`
 	CoresPerSocket int   `json:"coresPerSocket"`
 	MemoryMiB      int64 `json:"memoryMiB"`
 	// DiskMiB is the size of the root disk.
-	DiskMiB      int64    `json:"diskMiB"`
-	DataDisksMiB []int64  `json:"dataDisksMiB,omitempty"`
-	NamedDisks   []string `json:"namedDisks,omitempty"`
-	NICs         []NIC    `json:"nics,omitempty"`
+	DiskMiB    int64      `json:"diskMiB"`
+	DataDisks  []DataDisk `json:"dataDisks,omitempty"`
+	NamedDisks []string   `json:"namedDisks,omitempty"`
+	NICs       []NIC      `json:"nics,omitempty"`
 
-	// ExtraConfig holds the user data, so /sim/vms leaves it out.
+	// ExtraConfig and the OVF Properties hold the user data, so /sim/vms leaves them out.
 	ExtraConfig map[string]string `json:"-"`
+	Properties  map[string]string `json:"-"`
 	Metadata    map[string]string `json:"metadata"`
 	Created     time.Time         `json:"created"`
+}
+
+// DataDisk is a further disk of a [VM]'s own.
+type DataDisk struct {
+	SizeMiB       int64  `json:"sizeMiB"`
+	StoragePolicy string `json:"storagePolicy"`
 }
 
 // NIC is a network adapter of a [VM].
@@ -140,16 +149,24 @@ func (v *vm) snapshot() VM {
 		Description: v.description, Template: v.template, StoragePolicy: v.policy.name,
 		ComputerName: v.computerName, GuestCustomization: v.customization,
 		CPUs: v.cpus, CoresPerSocket: v.coresPerSocket, MemoryMiB: v.memoryMiB, DiskMiB: v.disks[0].sizeMiB,
-		ExtraConfig: maps.Clone(v.extraConfig), Metadata: v.metadata.snapshot(), Created: v.created,
+		ExtraConfig: maps.Clone(v.extraConfig), Properties: map[string]string{}, Metadata: v.metadata.snapshot(), Created: v.created,
 	}
-	if v.gpu != nil {
-		out.GPUPolicy = v.gpu.Name
+	if v.sizing != nil && v.sizing.Name != DefaultComputePolicy {
+		out.SizingPolicy = v.sizing.Name
+	}
+	if p := v.placement; p != nil && p.kind == gpuKind {
+		out.GPUPolicy = p.Name
+	} else if p != nil {
+		out.PlacementPolicy = p.Name
+	}
+	for _, p := range v.properties {
+		out.Properties[p.Key] = p.effective()
 	}
 	for _, d := range v.disks[1:] {
 		if d.named != nil {
 			out.NamedDisks = append(out.NamedDisks, d.named.name)
 		} else {
-			out.DataDisksMiB = append(out.DataDisksMiB, d.sizeMiB)
+			out.DataDisks = append(out.DataDisks, DataDisk{d.sizeMiB, cmp.Or(d.policy, v.policy).name})
 		}
 	}
 	for _, n := range v.nics {

@@ -63,6 +63,14 @@ func (s *Simulator) Suspend(name string) error {
 	})
 }
 
+// Migrate moves a VM to another ESXi host.
+func (s *Simulator) Migrate(name, host string) error {
+	return s.withVM(name, func(v *vm) error {
+		v.host = host
+		return nil
+	})
+}
+
 // SetGuestInfo sets a key as the guest would, through VMware Tools.
 func (s *Simulator) SetGuestInfo(name, key, value string) error {
 	return s.withVM(name, func(v *vm) error {

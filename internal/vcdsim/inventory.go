@@ -23,8 +23,10 @@ const (
 
 	// DefaultComputePolicy is that of both VDCs. It fixes nothing.
 	DefaultComputePolicy = "System Default"
-	// GPUPolicy is the one vGPU policy of VDC. OtherVDC has none.
-	GPUPolicy = "a100-40c"
+	// VDC also has these policies, and OtherVDC none. SizingPolicy fixes 4 CPUs on 2 sockets, and 8192 MiB.
+	GPUPolicy       = "a100-40c"
+	SizingPolicy    = "medium"
+	PlacementPolicy = "Room A"
 )
 
 // The users of Org and their credentials.
@@ -58,6 +60,8 @@ func (s *Simulator) stock() {
 	s.AddNetwork(NetworkConfig{Name: Network, PoolSize: maxPoolSize, DHCP: true})
 	s.AddNetwork(NetworkConfig{Name: OtherNetwork, PoolSize: 1000})
 	s.AddCatalog(Org, Catalog, Template, NextTemplate)
-	s.defaultPolicyID = s.newID()
-	s.AddGPUPolicy(GPUPolicyConfig{Name: GPUPolicy})
+	s.AddSizingPolicy(PolicyConfig{Name: DefaultComputePolicy})
+	s.AddGPUPolicy(PolicyConfig{Name: GPUPolicy})
+	s.AddSizingPolicy(PolicyConfig{Name: SizingPolicy, CPUs: 4, CoresPerSocket: 2, MemoryMiB: 8192})
+	s.AddPlacementPolicy(PlacementPolicy)
 }

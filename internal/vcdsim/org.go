@@ -63,6 +63,8 @@ func (s *Simulator) getVDC(c *call) (reply, *refusal) {
 	return c.ok("vdc", c.resource("Vdc", v.ref()).with("status", "1").add(
 		c.link("up", s.org.ref()),
 		c.link("add", v.ref().below("/action/composeVApp", "composeVAppParams")),
+		c.link("down", v.rulesRef("vmaffinityrules")),
+		c.link("add", v.rulesRef("vmaffinityrule")),
 		leaf("AllocationModel", "AllocationVApp"),
 		s.resourceEntities(c, v),
 		networks,

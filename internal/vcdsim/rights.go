@@ -18,6 +18,8 @@ const (
 	RightDelete Right = "VAPP_DELETE"
 	// RightDisks covers attaching and detaching named disks.
 	RightDisks Right = "VAPP_VM_EDIT_DISK"
+	// RightAffinity covers making, changing and deleting affinity rules.
+	RightAffinity Right = "VDC_VM_VM_AFFINITY_EDIT"
 	// RightConsolidate covers consolidating a fast-provisioned VM.
 	RightConsolidate Right = "VAPP_VM_CONSOLIDATE"
 )

@@ -29,7 +29,7 @@ const (
 )
 
 func (s *Simulator) routeTable() map[string]route {
-	const vAppPath, vmPath = " /api/vApp/vapp-{id}", " /api/vApp/vm-{id}"
+	const vAppPath, vmPath, rulePath = " /api/vApp/vapp-{id}", " /api/vApp/vm-{id}", " /api/vdc/vmAffinityRule/{id}"
 	table := map[string]route{}
 	for _, r := range []route{
 		{name: versionsRoute, handle: s.getVersions},
@@ -49,6 +49,12 @@ func (s *Simulator) routeTable() map[string]route {
 		{name: "GET /api/vAppTemplate/vappTemplate-{id}", handle: s.getTemplate},
 		{name: "GET /api/vAppTemplate/vm-{id}", handle: s.getTemplateVM},
 
+		{name: "GET /api/vdc/{id}/vmAffinityRules/", handle: s.getAffinityRules},
+		{name: "POST /api/vdc/{id}/vmAffinityRules/", handle: s.addAffinityRule, body: "VmAffinityRule", right: RightAffinity},
+		{name: "GET" + rulePath, handle: s.onAffinityRule(getAffinityRule)},
+		{name: "PUT" + rulePath, handle: s.onAffinityRule(s.putAffinityRule), body: "VmAffinityRule", right: RightAffinity},
+		{name: "DELETE" + rulePath, handle: s.onAffinityRule(s.deleteAffinityRule), right: RightAffinity},
+
 		{name: composeRoute, handle: s.compose, body: "ComposeVAppParams", right: RightCreate},
 		{name: recomposeRoute, handle: s.onVApp(s.recompose), body: "RecomposeVAppParams", right: RightCreate},
 		{name: "GET" + vAppPath, handle: s.onVApp(s.getVApp)},
@@ -66,6 +72,8 @@ func (s *Simulator) routeTable() map[string]route {
 		{name: "POST" + vmPath + "/action/reconfigureVm", handle: s.onVM(s.reconfigure), body: "Vm", right: RightEdit},
 		{name: "GET" + vmPath + "/virtualHardwareSection/", handle: s.onVM(s.getHardware)},
 		{name: "PUT" + vmPath + "/virtualHardwareSection/", handle: s.onVM(s.putHardware), body: "ovf:VirtualHardwareSection", right: RightEdit},
+		{name: "GET" + vmPath + "/productSections/", handle: s.onVM(getProperties)},
+		{name: "PUT" + vmPath + "/productSections/", handle: s.onVM(s.putProperties), body: "ProductSectionList", right: RightEdit},
 		{name: "GET" + vmPath + "/metadata", handle: s.onVM(getVMMetadata)},
 		{name: "POST" + vmPath + "/metadata", handle: s.onVM(s.mergeVMMetadata), body: "Metadata", right: RightEdit},
 		{name: "POST" + vmPath + "/power/action/powerOn", handle: s.onVM(s.powerOn), right: RightPower},

@@ -26,7 +26,7 @@ import (
 // record type of that name in go-vcloud-director v2.26.1 (types/v56).
 var newerAttributes = map[string]string{
 	"VAppTemplateRecord": "catalog",
-	"VMRecord":           "vdcName|isExpired|dateCreated",
+	"VMRecord":           "vdcName|isExpired|dateCreated|vmPlacementPolicyId",
 }
 
 func withoutNewerAttributes(body []byte) []byte {
@@ -93,6 +93,21 @@ func walkInventory(t *tenant) {
 	t.get(policiesURL(t.vdc))
 }
 
+func walkProperties(t *tenant, vm string) {
+	t.done(t.send(http.MethodPut, vm+"/productSections/", "productSections", t.get(vm+"/productSections/").Body))
+}
+
+func walkRule(t *tenant, vms ...string) {
+	const mediaType = "vmaffinityrule"
+	body := fmt.Sprintf(`<VmAffinityRule xmlns=%q><Name>apart</Name><Polarity>Anti-Affinity</Polarity>`+
+		`<VmReferences><VmReference href=%q/><VmReference href=%q/></VmReferences></VmAffinityRule>`, types.XMLNamespaceVCloud, vms[0], vms[1])
+	t.done(t.send(http.MethodPost, t.vdc+"/vmAffinityRules/", mediaType, body))
+	rule := parse[types.VmAffinityRules](t.get(t.vdc + "/vmAffinityRules/")).VmAffinityRule[0].HREF
+	t.get(rule)
+	t.done(t.send(http.MethodPut, rule, mediaType, body))
+	t.done(t.delete(rule))
+}
+
 func walkLife(t *tenant) {
 	vApp := t.vApp("app")
 	t.done(t.setNetworks(vApp, vcdsim.Network, vcdsim.OtherNetwork))
@@ -105,7 +120,7 @@ func walkLife(t *tenant) {
 
 	vm := t.href("a")
 	t.done(t.reconfigure("a", disks("", 20480, 512)))
-	t.done(t.reconfigure("a", placedBy(t.AddGPUPolicy(vcdsim.GPUPolicyConfig{Name: "t4"}))))
+	t.done(t.reconfigure("a", placedBy(t.AddGPUPolicy(vcdsim.PolicyConfig{Name: "t4"}))))
 	t.done(t.setExtraConfig(vm, "guestinfo.userdata", "data"))
 	t.done(t.tag(vm, "key", "value"))
 	t.done(t.send(http.MethodPost, vm+"/action/consolidate", "", ""))
@@ -114,6 +129,9 @@ func walkLife(t *tenant) {
 	t.await(t.power(vm, "powerOn"))
 	t.done(t.power(vm, "powerOn"))
 	t.done(t.power(t.href("b"), "powerOn"))
+
+	walkProperties(t, vm)
+	walkRule(t, vm, t.href("b"))
 
 	for _, href := range []string{
 		t.vdc, vApp, vApp + "/metadata", vApp + "/networkConfigSection/", vApp + "/leaseSettingsSection/",

@@ -115,7 +115,7 @@ var _ = Describe("go-vcloud-director over HTTPS", func() {
 
 	It("pages through a VDC's compute policies, and gives a VM a vGPU", func() {
 		sim.SetMaxPageSize(2)
-		urn := sim.AddGPUPolicy(vcdsim.GPUPolicyConfig{Name: "t4", CPUs: 8, MemoryMiB: 4096})
+		urn := sim.AddGPUPolicy(vcdsim.PolicyConfig{Name: "t4", CPUs: 8, MemoryMiB: 4096})
 		must(sim.AddVM(vcdsim.VM{Name: "worker"}))
 		Expect(sdk.Authenticate(vcdsim.User, vcdsim.Password, vcdsim.Org)).To(Succeed())
 		vdc := must(must(sdk.GetOrgByName(vcdsim.Org)).GetVDCByName(vcdsim.VDC, false))
@@ -123,12 +123,36 @@ var _ = Describe("go-vcloud-director over HTTPS", func() {
 		Expect(sdk.GetAllAssignedVdcComputePoliciesV2(vdc.Vdc.ID, nil)).To(HaveExactElements(
 			HaveField("VdcComputePolicyV2", And(HaveField("Name", vcdsim.DefaultComputePolicy), HaveField("IsVgpuPolicy", false))),
 			HaveField("VdcComputePolicyV2", And(HaveField("Name", vcdsim.GPUPolicy), HaveField("IsVgpuPolicy", true), HaveField("CPUCount", BeNil()))),
+			HaveField("VdcComputePolicyV2", And(HaveField("Name", vcdsim.SizingPolicy), HaveField("IsSizingOnly", true), HaveField("CoresPerSocket", HaveValue(Equal(2))))),
+			HaveField("VdcComputePolicyV2", And(HaveField("Name", vcdsim.PlacementPolicy), HaveField("IsSizingOnly", false), HaveField("IsVgpuPolicy", false))),
 			HaveField("VdcComputePolicyV2", And(HaveField("ID", urn), HaveField("CPUCount", HaveValue(Equal(8))), HaveField("Memory", HaveValue(Equal(4096))))),
 		))
 
 		vm := must(must(vdc.GetVAppByName("worker", true)).GetVMByName("worker", true))
 		Expect(vm.UpdateComputePolicyV2("", urn, "")).To(HaveField("VM.ComputePolicy.VmPlacementPolicy.ID", urn))
 		Expect(sim.VMs()).To(ConsistOf(HaveField("GPUPolicy", "t4")))
+	})
+
+	It("sets OVF properties, and keeps a VM to one anti-affinity rule", func() {
+		var members types.VMs
+		Expect(sdk.Authenticate(vcdsim.User, vcdsim.Password, vcdsim.Org)).To(Succeed())
+		vdc := must(must(sdk.GetOrgByName(vcdsim.Org)).GetVDCByName(vcdsim.VDC, false))
+		for _, name := range []string{"a", "b"} {
+			must(sim.AddVM(vcdsim.VM{Name: name}))
+			vm := must(must(vdc.GetVAppByName(name, true)).GetVMByName(name, true))
+			members.VMReference = append(members.VMReference, &types.Reference{HREF: vm.VM.HREF})
+			must(vm.SetProductSectionList(&types.ProductSectionList{ProductSection: &types.ProductSection{
+				Info: "Settings", Property: []*types.Property{{Key: "hostname", Type: "string", Value: &types.Value{Value: name}}},
+			}}))
+		}
+		Expect(sim.VMs()[0]).To(And(HaveField("Properties", map[string]string{"hostname": "a"}), HaveField("ExtraConfig", BeEmpty())))
+
+		wanted := &types.VmAffinityRule{Name: "apart", IsMandatory: new(true), Polarity: types.PolarityAntiAffinity, VmReferences: []*types.VMs{&members}}
+		rule := must(vdc.CreateVmAffinityRule(wanted))
+		Expect(sim.AffinityRules()).To(ConsistOf(vcdsim.AffinityRule{Name: "apart", VDC: vcdsim.VDC, Mandatory: true, VMs: []string{"a", "b"}}))
+		Expect(vdc.CreateVmAffinityRule(wanted)).Error().To(MatchError(ContainSubstring("already part of")))
+		Expect(rule.Delete()).To(Succeed())
+		Expect(sim.AffinityRules()).To(BeEmpty())
 	})
 
 	It("is turned away with a wrong password", func() {

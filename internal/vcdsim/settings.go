@@ -17,18 +17,20 @@ type settings struct {
 	cpus, coresPerSocket int
 	memoryMiB            int64
 	// disks starts with the root disk.
-	disks         []disk
-	policy        *storagePolicy
-	gpu           *gpuPolicy
-	extraConfig   map[string]string
-	customization bool
-	computerName  string
+	disks  []disk
+	policy *storagePolicy
+	// sizing is nil for the default. placement may be a vGPU policy.
+	sizing, placement *computePolicy
+	properties        []property
+	extraConfig       map[string]string
+	customization     bool
+	computerName      string
 }
 
 func templateSettings(policy *storagePolicy) settings {
 	return settings{
 		cpus: templateCPUs, coresPerSocket: templateCPUs, memoryMiB: templateMemoryMiB,
-		disks: []disk{{sizeMiB: templateDiskMiB}}, policy: policy, extraConfig: map[string]string{},
+		disks: []disk{{sizeMiB: templateDiskMiB}}, policy: policy, extraConfig: map[string]string{}, properties: templateProperties(),
 		customization: true, computerName: templateComputerName,
 	}
 }
@@ -101,8 +103,8 @@ func (v *vm) refuseSettings(next settings) *refusal {
 		return badRequest("The memory size (%d MB) must be a multiple of 4 MB.", next.memoryMiB)
 	case resized && v.isOn():
 		return badRequest(`The CPUs and memory of VM "%s" cannot be changed while it is powered on.`, v.name)
-	case next.gpu != v.gpu && v.isOn():
-		return badRequest(`The vGPU policy of VM "%s" cannot be changed while it is powered on.`, v.name)
+	case next.placement != v.placement && v.isOn():
+		return badRequest(`The placement policy of VM "%s" cannot be changed while it is powered on.`, v.name)
 	}
-	return cmp.Or(next.gpu.refuseSizes(next), v.refuseDisks(next.disks))
+	return cmp.Or(next.sizing.refuseSizes(next), next.placement.refuseSizes(next), v.refuseDisks(next.disks))
 }

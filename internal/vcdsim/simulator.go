@@ -49,8 +49,8 @@ type Simulator struct {
 	tables       map[string]*table
 	nicsMade     int
 
-	defaultPolicyID string
-	gpuPolicies     []*gpuPolicy
+	computePolicies []*computePolicy
+	affinityRules   []*affinityRule
 
 	cloning    int
 	cloneQueue []func()
@@ -89,7 +89,7 @@ func New(config Config) *Simulator {
 		vApps:        map[string]*vApp{},
 		vms:          map[string]*vm{},
 		tasks:        map[string]*task{},
-		tables:       newTables(config.Switches.QueryLag),
+		tables:       newTables(config.Switches),
 		maxPageSize:  defaultMaxPageSize,
 		revoked:      map[Right]bool{},
 		stallsEnd:    make(chan struct{}),

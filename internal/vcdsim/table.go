@@ -42,7 +42,11 @@ type pendingRow struct {
 
 // newTables has its columns from the VCD 9.1 schema (queryRecordView.xsd) and,
 // for 10.x, from the record types of go-vcloud-director.
-func newTables(lag time.Duration) map[string]*table {
+func newTables(switches Switches) map[string]*table {
+	lag, host := switches.QueryLag, ""
+	if switches.ShowHosts {
+		host = " hostName"
+	}
 	newTable := func(record string, lag time.Duration, columns string) *table {
 		return &table{record: record, lag: lag, columns: strings.Fields(columns), rows: map[string]*row{}}
 	}
@@ -55,7 +59,7 @@ func newTables(lag time.Duration) map[string]*table {
 			"name vdc vdcName ownerName status creationDate isDeployed isBusy isEnabled isExpired isAutoNature"),
 		vmQuery: newTable("VMRecord", lag,
 			"name container containerName vdc vdcName ownerName catalogName status isVAppTemplate isDeployed isBusy isDeleted "+
-				"isExpired isAutoNature numberOfCpus memoryMB networkName ipAddress storageProfileName dateCreated autoUndeployDate vmToolsStatus"),
+				"isExpired isAutoNature numberOfCpus memoryMB networkName ipAddress storageProfileName dateCreated autoUndeployDate vmToolsStatus vmPlacementPolicyId"+host),
 		taskQuery: newTable("TaskRecord", 0,
 			"name status progress startDate endDate object objectName objectType org orgName ownerName serviceNamespace"),
 	}

@@ -31,6 +31,7 @@ var (
 	opAttachDisk     = operation{"vappAttachDisk", "VAPP_ATTACH_DISK", changeTime}
 	opDetachDisk     = operation{"vappDetachDisk", "VAPP_DETACH_DISK", changeTime}
 	opConsolidate    = operation{"vappConsolidateVm", "VAPP_CONSOLIDATE_VM", cloneTime}
+	opAffinityRule   = operation{"affinityRuleUpdate", "AFFINITY_RULE_UPDATE", recordTime}
 	opDeleteVM       = operation{"vappDeleteVm", "VAPP_DELETE_VM", changeTime}
 )
 
@@ -54,7 +55,9 @@ type task struct {
 	start, end    time.Time
 	failure       *refusal
 
+	// A task has a vApp or a rule.
 	vApp *vApp
+	rule *affinityRule
 	// vm is nil for a task of the vApp itself.
 	vm *vm
 	// members are the VMs that a task of the vApp adds or removes.
@@ -69,10 +72,21 @@ func (t *task) ref() ref {
 }
 
 func (t *task) owner() *entity {
-	if t.vm != nil {
+	switch {
+	case t.rule != nil:
+		return &t.rule.entity
+	case t.vm != nil:
 		return &t.vm.entity
 	}
 	return &t.vApp.entity
+}
+
+// holder is the user who, beside an administrator, sees the task.
+func (t *task) holder() *user {
+	if t.vApp == nil {
+		return t.user
+	}
+	return t.vApp.owner
 }
 
 func (t *task) ended() bool { return !t.end.IsZero() }
@@ -149,7 +163,7 @@ func (s *Simulator) taskChanged(t *task) {
 	s.tables[taskQuery].put(t.id, t.row())
 	if t.vm != nil {
 		s.vmChanged(t.vm)
-	} else {
+	} else if t.vApp != nil {
 		s.vAppAndVMsChanged(t.vApp)
 	}
 }
@@ -163,7 +177,7 @@ func (c *call) accepted(t *task) reply {
 // getTask answers 200 for a failed task too (recordings of astratto/vcloud-rest).
 func (s *Simulator) getTask(c *call) (reply, *refusal) {
 	t := s.tasks[c.target]
-	if t == nil || !c.session.user.sees(t.vApp.owner) {
+	if t == nil || !c.session.user.sees(t.holder()) {
 		return reply{}, forbidden("TASK_VIEW", c.target)
 	}
 	return c.ok("task", c.task(t))
@@ -200,7 +214,7 @@ func (t *task) progress() int {
 
 func (t *task) row() *row {
 	object := t.owner().ref()
-	return &row{ref: t.ref(), owner: t.vApp.owner, fields: map[string]string{
+	return &row{ref: t.ref(), owner: t.holder(), fields: map[string]string{
 		"name": t.op.name, "status": string(t.status), "progress": strconv.Itoa(t.progress()),
 		"startDate": timestamp(t.start), "endDate": timestamp(t.end),
 		"object": object.path, "objectName": object.name, "objectType": object.kind,

@@ -5,6 +5,8 @@ import (
 	"time"
 )
 
+const firstHost = "esx-01.dc.example"
+
 type vm struct {
 	entity
 	settings
@@ -14,6 +16,7 @@ type vm struct {
 	nics     []nic
 	hung     bool
 	broken   bool
+	host     string
 	boots    int
 	// linked marks a fast-provisioned clone that has not been consolidated.
 	linked bool
@@ -22,7 +25,7 @@ type vm struct {
 // newVM makes an unfinished VM that is not yet part of the world.
 func (s *Simulator) newVM(name string, app *vApp, initial settings) *vm {
 	id := s.newID()
-	return &vm{vApp: app, settings: initial, status: unresolved, entity: entity{
+	return &vm{vApp: app, settings: initial, status: unresolved, host: firstHost, entity: entity{
 		id: id, name: name, created: time.Now(), metadata: metadata{},
 		self: ref{kind: "vm", path: "/api/vApp/vm-" + id, urn: "urn:vcloud:vm:" + id},
 	}}
@@ -135,6 +138,7 @@ func (s *Simulator) vmElement(c *call, v *vm) *element {
 		c.specSection(v),
 		c.connectionSection(v),
 		c.customizationSection(v),
+		productSection(v),
 		leaf("DateCreated", timestamp(v.created)),
 		c.resource("StorageProfile", v.policy.ref()),
 		s.computePolicy(c, v),
@@ -177,7 +181,10 @@ func (v *vm) row() *row {
 		"isVAppTemplate": "false", "isDeleted": "false", "isExpired": "false", "isAutoNature": "false",
 		"numberOfCpus": strconv.Itoa(v.cpus), "memoryMB": strconv.FormatInt(v.memoryMiB, 10),
 		"storageProfileName": v.policy.name, "dateCreated": timestamp(v.created),
-		"autoUndeployDate": timestamp(v.vApp.expires), "vmToolsStatus": "toolsNotRunning",
+		"autoUndeployDate": timestamp(v.vApp.expires), "vmToolsStatus": "toolsNotRunning", "hostName": v.host,
+	}
+	if v.placement != nil {
+		fields["vmPlacementPolicyId"] = v.placement.id
 	}
 	if v.isOn() && !v.hung {
 		// The attribute is in the VCD 9.1 schema; the values are vSphere's VirtualMachineToolsStatus.

@@ -79,7 +79,7 @@ var _ = Describe("A VM", func() {
 	It("loses its description, and its ExtraConfig beside a modified spec", in(func(t *tenant) {
 		t.done(t.reconfigure("a", t.hardwareWith(t.vm("a"), "key", "value")+disks("", 20480, 512)))
 		Expect(t.truth("a")).To(And(
-			HaveField("DiskMiB", int64(20480)), HaveField("DataDisksMiB", []int64{512}),
+			HaveField("DiskMiB", int64(20480)), HaveField("DataDisks", ConsistOf(HaveField("SizeMiB", int64(512)))),
 			HaveField("Description", ""), HaveField("ExtraConfig", BeEmpty()),
 		))
 	}))

@@ -2,17 +2,13 @@ package guest
 
 import (
 	"bytes"
-	"compress/gzip"
-	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"net/netip"
 	"regexp"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/yaml"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
 )
@@ -20,6 +16,10 @@ import (
 const (
 	metadataKey = "guestinfo.metadata"
 	userDataKey = "guestinfo.userdata"
+	ignitionKey = "guestinfo.ignition.config.data"
+
+	// gardenLinux begins the name of a template whose guest ignores cloud-init's network config.
+	gardenLinux = "gardenlinux"
 )
 
 var (
@@ -43,12 +43,17 @@ type metadata struct {
 	Network    *netplan `json:"network"`
 }
 
-// configure reads a VM as cloud-init's VMware datasource does. joinedAs is the instance ID under
+// configure reads a VM as cloud-init or Ignition does. joinedAs is the instance ID under
 // which the guest has joined, if it has: user data runs once for each instance ID.
 func configure(vm vcdsim.VM, joinedAs string) (host, error) {
-	meta, err := readMetadata(vm)
+	source, err := datasourceOf(vm)
 	if err != nil {
-		return host{}, fmt.Errorf("%s: %w", metadataKey, err)
+		return host{}, err
+	}
+	meta := source.metadata
+	parts, unreadable := source.parts()
+	if strings.HasPrefix(vm.Template, gardenLinux) {
+		meta.Network = networkdConfig(parts)
 	}
 	h := host{name: strings.ToLower(meta.Hostname), instanceID: meta.InstanceID}
 	if problems := validation.IsDNS1123Subdomain(h.name); len(problems) > 0 {
@@ -60,43 +65,18 @@ func configure(vm vcdsim.VM, joinedAs string) (host, error) {
 	if h.instanceID == joinedAs {
 		return h, nil
 	}
-	if h.token, err = readToken(vm); err != nil {
-		return host{}, fmt.Errorf("%s: %w", userDataKey, err)
+	if err = unreadable; err == nil {
+		h.token, err = readToken(parts)
+	}
+	if err != nil {
+		return host{}, fmt.Errorf("%s: %w", source.userDataKey, err)
 	}
 	return h, nil
 }
 
-func readMetadata(vm vcdsim.VM) (metadata, error) {
-	var meta metadata
-	document, err := guestinfo(vm, metadataKey)
-	if err != nil {
-		return meta, err
-	}
-	if err := yaml.Unmarshal(document, &meta); err != nil {
-		return meta, err
-	}
-	if meta.InstanceID == "" {
-		return meta, errors.New("it has no instance-id")
-	}
-	return meta, nil
-}
-
-// readToken stands in for running the user data: that must be something that cloud-init would run,
-// and hold a bootstrap token.
-func readToken(vm vcdsim.VM) (string, error) {
-	userData, err := guestinfo(vm, userDataKey)
-	if err != nil {
-		return "", err
-	}
-	switch {
-	case bytes.HasPrefix(userData, []byte("#!")):
-	case bytes.HasPrefix(userData, []byte("#cloud-config")):
-		if err := yaml.Unmarshal(userData, new(map[string]any)); err != nil {
-			return "", fmt.Errorf("the cloud-config is broken: %w", err)
-		}
-	default:
-		return "", errors.New("it begins with neither #! nor #cloud-config")
-	}
+// readToken stands in for running the user data, which must hold a bootstrap token.
+func readToken(parts [][]byte) (string, error) {
+	userData := bytes.Join(parts, []byte("\n"))
 	if unfilled := placeholder.Find(userData); unfilled != nil {
 		return "", fmt.Errorf("%s was not filled in", unfilled)
 	}
@@ -105,25 +85,4 @@ func readToken(vm vcdsim.VM) (string, error) {
 		return "", errors.New("it holds no bootstrap token")
 	}
 	return string(token), nil
-}
-
-func guestinfo(vm vcdsim.VM, key string) ([]byte, error) {
-	value := vm.ExtraConfig[key]
-	if value == "" {
-		return nil, errors.New("it is not set")
-	}
-	var reader io.Reader = strings.NewReader(value)
-	switch encoding := vm.ExtraConfig[key+".encoding"]; encoding {
-	case "":
-	case "base64", "b64":
-		reader = base64.NewDecoder(base64.StdEncoding, reader)
-	case "gzip+base64", "gz+b64":
-		var err error
-		if reader, err = gzip.NewReader(base64.NewDecoder(base64.StdEncoding, reader)); err != nil {
-			return nil, err
-		}
-	default:
-		return nil, fmt.Errorf("unknown encoding %q", encoding)
-	}
-	return io.ReadAll(reader)
 }

@@ -72,6 +72,7 @@ var _ = Describe("A guest at boot", func() {
 		Entry("with a static address", "10.1.0.5"),
 		Entry("with DHCP, from JSON", "10.1.0.200", set(metadataKey, dhcp)),
 		Entry("with DHCP for want of any setting", "10.1.0.200", set(metadataKey, identity)),
+		Entry("with DHCP under Garden Linux, whatever cloud-init is told", "10.1.0.200", change(func(vm *vcdsim.VM) { vm.Template = "gardenlinux-1877" })),
 		Entry("in a cloud-config", "10.1.0.5", set(userDataKey, "#cloud-config\nruncmd: [join "+token+"]")),
 		Entry("in either encoding", "10.1.0.5", encoded(metadataKey, "base64"), encoded(userDataKey, "gzip+base64")),
 	)
