@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=machine-class.schema.json
 # What kind of VM a Machine gets. These values fit the sandbox's simulated VCD.
 # To change live machines, make a class with a new name and point the MachineDeployment at it.
 apiVersion: machine.sapcloud.io/v1alpha1

@@ -63,7 +63,7 @@ var _ = Describe("On random input,", func() {
 		for range 2000 {
 			spec := map[string]any{"cluster": "c", "catalogName": "c", "vAppTemplateName": "t", "networkName": "n"}
 			for range r.IntN(3) {
-				key := pick(r, "cluster", "CLUSTER", "ram", "Ram", "disk", "vCPU", "ipMode", "zone", "publicKey", "x", "")
+				key := pick(r, "cluster", "CLUSTER", "ram", "Ram", "disk", "vCPU", "ipMode", "zone", "publicKey", "dataDisks", "additionalNetworks", "guest", "metadata", "x", "")
 				spec[key] = pick[any](r, nil, "", " ", 0, -1, 4, 1024, 1e300, "8Gi", "0.001k", "dhcp", true, []int{1}, spec["x"], "\u200b", strings.Repeat("9", 400))
 			}
 			raw, err := json.Marshal(spec)

@@ -19,6 +19,9 @@ const (
 	// Machines have used and that may still have to be removed.
 	AnnotationVApps = Prefix + "vapps"
 
+	// AnnotationAffinityRules lists on a MachineClass the anti-affinity rules that may still have to be removed.
+	AnnotationAffinityRules = Prefix + "affinity-rules"
+
 	// AnnotationRepair, set to "false" on a Machine or its Node, switches off both
 	// its repair and its replacement for ill health.
 	AnnotationRepair = Prefix + "repair"
@@ -43,6 +46,17 @@ const (
 	// The cluster autoscaler counts a Node with this prefix as still starting.
 	TaintGPUPending = "startup-taint.cluster-autoscaler.kubernetes.io/vcd-gpu"
 
-	// FinalizerCleanup keeps a MachineClass until what it made in VCD is gone.
+	// FinalizerCleanup keeps a MachineClass until its shared vApps are gone.
 	FinalizerCleanup = Prefix + "cleanup"
+
+	// FinalizerAffinity keeps a MachineClass until its anti-affinity rules are gone.
+	FinalizerAffinity = Prefix + "affinity"
+)
+
+// The labels that say on a Node where its VM runs.
+const (
+	LabelVDC             = Prefix + "vdc"
+	LabelVApp            = Prefix + "vapp"
+	LabelPlacementPolicy = Prefix + "placement-policy"
+	LabelHost            = Prefix + "host"
 )

@@ -21,15 +21,14 @@ const (
 // key describes one key of a JSON object.
 type key struct {
 	name string
-	// required, if set, says what to put in a key that may not be left out.
-	required string
+	// about says what to put in it, for the JSON Schema and for when it is missing.
+	about    string
+	required bool
 	// mistakenFor is a word that other tools use for this key.
 	mistakenFor string
 	// hidden keys are accepted, but never suggested.
 	hidden bool
 	read   reader
-	// members, if set, are the keys of a value that is an object. Any other value goes to read.
-	members []key
 }
 
 // decodeObject hands each member of a JSON object to its key's reader. Keys
@@ -64,8 +63,8 @@ func decodeObject(raw []byte, path *field.Path, keys []key) mistakes {
 
 func (k key) decode(parent *field.Path, spellings []string, members map[string]json.RawMessage) mistakes {
 	if len(spellings) == 0 {
-		if k.required != "" {
-			return mistakes{field.Required(parent.Child(k.name), k.required)}
+		if k.required {
+			return mistakes{field.Required(parent.Child(k.name), k.about)}
 		}
 		return nil
 	}
@@ -75,13 +74,7 @@ func (k key) decode(parent *field.Path, spellings []string, members map[string]j
 			return mistakes{field.Forbidden(parent.Child(k.name), fmt.Sprintf("given as both %q and %q, with different values", spellings[0], other))}
 		}
 	}
-	if k.members != nil && raw[0] == '{' {
-		return decodeObject(raw, parent.Child(spellings[0]), k.members)
-	}
-	if err := k.read(value(raw)); err != nil {
-		return mistakes{field.Invalid(parent.Child(spellings[0]), field.OmitValueType{}, err.Error())}
-	}
-	return nil
+	return k.read.decode(value(raw), parent.Child(spellings[0]))
 }
 
 // nearestKey guesses the key that was meant: a slip of the finger first, then
@@ -123,12 +116,15 @@ func (m mistakes) asError() error {
 	return m
 }
 
+// withoutBrackets turns dataDisks[0].size into dataDisks.0.size.
+var withoutBrackets = strings.NewReplacer("[", ".", "]", "")
+
 // Error avoids ErrorList's own aggregate, whose square brackets MCM would take
 // for part of its error encoding.
 func (m mistakes) Error() string {
 	var lines []string
 	for _, mistake := range m[:min(len(m), maxMistakes)] {
-		lines = append(lines, mistake.Error())
+		lines = append(lines, withoutBrackets.Replace(mistake.Field)+": "+mistake.ErrorBody())
 	}
 	if len(m) > maxMistakes {
 		lines = append(lines, fmt.Sprintf("and %d more", len(m)-maxMistakes))

@@ -1,24 +1,27 @@
 package api
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// IPMode says how a NIC gets its address.
-type IPMode string
+// AntiAffinity says how firmly the VMs of a pool are kept on different hosts.
+type AntiAffinity string
 
 const (
-	// IPModePool takes a static address from the network's pool in VCD.
-	IPModePool IPMode = "POOL"
-	// IPModeDHCP leaves the address to a DHCP server on the network.
-	IPModeDHCP IPMode = "DHCP"
+	// AntiAffinityNone makes no rule.
+	AntiAffinityNone AntiAffinity = "none"
+	// AntiAffinityPreferred lets VMs share a host when there is no other way.
+	AntiAffinityPreferred AntiAffinity = "preferred"
+	// AntiAffinityRequired does not, even after a host has failed.
+	AntiAffinityRequired AntiAffinity = "required"
 )
 
 // ProviderSpec is the providerSpec of a MachineClass. A zero size or an empty
-// storage policy keeps what the template or the VDC gives.
+// policy keeps what the template or the VDC gives. What it names in VCD, but for the vApp, it names by name or ID.
 type ProviderSpec struct {
 	// Cluster, together with the class's namespace, owns the VMs.
 	Cluster        string
@@ -34,14 +37,19 @@ type ProviderSpec struct {
 	CatalogOrg       string
 	VAppTemplateName string
 
-	VCPU          int
-	RAMMiB        int64
-	DiskMiB       int64
-	StoragePolicy string
+	SizingPolicy    string
+	PlacementPolicy string
 
-	NetworkName        string
-	IPMode             IPMode
-	NetworkAdapterType string
+	VCPU           int
+	CoresPerSocket int
+	RAMMiB         int64
+	DiskMiB        int64
+	StoragePolicy  string
+	DataDisks      []DataDisk
+
+	// NIC is the first one.
+	NIC
+	AdditionalNetworks []NIC
 
 	// GPU marks a GPU pool: vGPU is "gpu", or vGpuId is set.
 	GPU bool
@@ -49,8 +57,13 @@ type ProviderSpec struct {
 	VGPUID string
 
 	PublicKey string
+	Guest     Guest
+	// ExtraConfig and Metadata hold none of the provider's own keys.
+	ExtraConfig map[string]string
+	Metadata    map[string]string
 
-	Repair Repair
+	AntiAffinity AntiAffinity
+	Repair       Repair
 
 	// Warnings describe input that is accepted but may not do what its author meant.
 	Warnings []string
@@ -60,15 +73,17 @@ type ProviderSpec struct {
 // class. The error names every mistake. The spec is never nil: after an error
 // it holds the keys that could be read, which is enough to find existing VMs.
 func DecodeProviderSpecFromMachineClass(class *v1alpha1.MachineClass) (*ProviderSpec, error) {
-	spec := &ProviderSpec{IPMode: IPModePool, NetworkAdapterType: "VMXNET3"}
+	spec := &ProviderSpec{Guest: Guest{Channel: ChannelExtraConfig, Network: NetworkCloudInit}, AntiAffinity: AntiAffinityNone}
 
 	var found mistakes
 	if !Serves(class) {
 		found = append(found, field.Invalid(field.NewPath("provider"), class.Provider, `must be "VCD"`))
 	}
 	var portalKeys []string
-	found = append(found, decodeObject(class.ProviderSpec.Raw, field.NewPath("providerSpec"), spec.keys(&portalKeys))...)
+	path := field.NewPath("providerSpec")
+	found = append(found, decodeObject(class.ProviderSpec.Raw, path, spec.keys(&portalKeys))...)
 	spec.GPU = spec.GPU || spec.VGPUID != ""
+	found = slices.Concat(found, spec.completeNICs(path), spec.checkHardware(path))
 	if len(portalKeys) > 0 {
 		spec.Warnings = append(spec.Warnings, "providerSpec keys for the FPT Cloud portal are ignored: "+strings.Join(portalKeys, ", "))
 	}
@@ -81,62 +96,62 @@ func Serves(class *v1alpha1.MachineClass) bool {
 	return provider == "vcd" || strings.HasPrefix(provider, "fptcloud")
 }
 
-// Limits on input. Those of hardware are vSphere 8's.
 const (
 	maxClusterLength = 63 // so that the ownership mark fits a VM's description
 	maxNameLength    = 128
-	maxVCPUs         = 768
 )
 
 func (s *ProviderSpec) keys(portalKeys *[]string) []key {
 	portal := func(name string) key {
-		return key{name: name, hidden: true, read: func(value) error {
+		return key{name: name, hidden: true, read: leaf(func(value) error {
 			*portalKeys = append(*portalKeys, name)
 			return nil
-		}}
+		})}
 	}
-	return []key{
-		{name: "apiVersion", hidden: true, read: ignore},
-		{name: "kind", hidden: true, read: ignore},
+	return slices.Concat(s.placeKeys(), s.hardwareKeys(), s.NIC.keys(), []key{
+		{name: "additionalNetworks", mistakenFor: "nics", about: "further NICs", read: listOf(&s.AdditionalNetworks, maxNICs-1, (*NIC).reader)},
 
-		{name: "cluster", required: "a name for the cluster that owns the VMs", read: name(&s.Cluster, maxClusterLength)},
-		{name: "workerPoolName", read: name(&s.WorkerPoolName, maxNameLength)},
-		{name: "zone", read: name(&s.Zone, maxNameLength)},
-		{name: "vdc", read: name(&s.VDC, maxNameLength)},
-		{name: "vAppName", read: name(&s.VAppName, maxNameLength)},
+		{name: "publicKey", mistakenFor: "ssh", about: "OpenSSH public keys for the image's default user, one on each line", read: publicKeys(&s.PublicKey)},
+		{name: "guest", about: "how the guest is set up", read: s.Guest.reader()},
+		{name: "extraConfig", about: "further keys for the VM's VMX file", read: entries(&s.ExtraConfig, maxGuestInfoValue, checkExtraConfigKey)},
+		{name: "metadata", mistakenFor: "tags", about: "further metadata for the VM in VCD", read: entries(&s.Metadata, maxMetadataValue, checkMetadataKey)},
 
-		{name: "catalogName", required: "the catalog that holds the template", read: name(&s.CatalogName, maxNameLength)},
-		{name: "catalogOrg", read: name(&s.CatalogOrg, maxNameLength)},
-		{name: "vAppTemplateName", mistakenFor: "image", required: "the template to clone", read: name(&s.VAppTemplateName, maxNameLength)},
+		{name: "antiAffinity", about: "whether the pool's VMs are kept on different hosts", read: enumeration(&s.AntiAffinity,
+			[]AntiAffinity{AntiAffinityNone, AntiAffinityPreferred, AntiAffinityRequired}, map[string]AntiAffinity{"false": AntiAffinityNone, "true": AntiAffinityPreferred})},
+		{name: "repair", about: "false, or the pool's own settings for repair", read: s.Repair.reader()},
 
-		{name: "vCPU", mistakenFor: "cpu", read: count(&s.VCPU, maxVCPUs)},
-		{name: "ram", mistakenFor: "mem", read: memorySize(&s.RAMMiB)},
-		{name: "disk", read: diskSize(&s.DiskMiB)},
-		{name: "storagePolicy", mistakenFor: "storageprofile", read: name(&s.StoragePolicy, maxNameLength)},
-
-		{name: "networkName", required: "the VDC network of the first NIC", read: name(&s.NetworkName, maxNameLength)},
-		{name: "ipMode", mistakenFor: "allocationmode", read: ipMode(&s.IPMode)},
-		{name: "networkAdapterType", read: oneOf(&s.NetworkAdapterType, "VMXNET3", "VMXNET2", "E1000", "E1000E", "SRIOVETHERNETCARD")},
-		// A VM's only NIC is its primary one, whatever this says.
-		{name: "isPrimary", read: boolean(new(bool))},
-
-		{name: "publicKey", mistakenFor: "ssh", read: publicKeys(&s.PublicKey)},
-
-		{name: "vGPU", read: gpuMark(&s.GPU)},
-		{name: "vGpuId", mistakenFor: "gpupolicy", read: name(&s.VGPUID, maxNameLength)},
-		{name: "repair", members: s.Repair.keys(), read: optional(&s.Repair.Enabled, boolean)},
-
-		{name: "sizingPolicy", read: unsupported},
-		{name: "placementPolicy", read: unsupported},
-		{name: "coresPerSocket", read: unsupported},
-		{name: "dataDisks", read: unsupported},
-		{name: "additionalNetworks", read: unsupported},
-		{name: "guest", read: unsupported},
-		{name: "extraConfig", read: unsupported},
-		{name: "metadata", read: unsupported},
-		{name: "antiAffinity", read: unsupported},
-		{name: "standby", read: unsupported},
-
+		{name: "apiVersion", hidden: true, read: ignore()},
+		{name: "kind", hidden: true, read: ignore()},
 		portal("apiUrl"), portal("vpcID"), portal("backendPortalToken"), portal("vpcToken"),
+	})
+}
+
+func (s *ProviderSpec) placeKeys() []key {
+	return []key{
+		{name: "cluster", required: true, about: "a name for the cluster that owns the VMs", read: name(&s.Cluster, maxClusterLength)},
+		{name: "workerPoolName", about: "the worker pool, if it is not named as the MachineDeployment is", read: name(&s.WorkerPoolName, maxNameLength)},
+		{name: "zone", about: "a zone to write to the VM's metadata", read: name(&s.Zone, maxNameLength)},
+		{name: "vdc", about: "a VDC other than the Secret's", read: name(&s.VDC, maxNameLength)},
+		{name: "vAppName", about: "the vApp that the VMs share; without it each has its own", read: name(&s.VAppName, maxNameLength)},
+
+		{name: "catalogName", required: true, about: "the catalog that holds the template", read: name(&s.CatalogName, maxNameLength)},
+		{name: "catalogOrg", about: "the org that owns the catalog", read: name(&s.CatalogOrg, maxNameLength)},
+		{name: "vAppTemplateName", mistakenFor: "image", required: true, about: "the template to clone", read: name(&s.VAppTemplateName, maxNameLength)},
+	}
+}
+
+func (s *ProviderSpec) hardwareKeys() []key {
+	return []key{
+		{name: "vCPU", mistakenFor: "cpu", about: "the number of virtual CPUs", read: count(&s.VCPU, maxVCPUs)},
+		{name: "coresPerSocket", about: "how many of the CPUs share a socket", read: count(&s.CoresPerSocket, maxVCPUs)},
+		{name: "ram", mistakenFor: "mem", about: "the memory, such as 8Gi; a bare number is in MiB", read: memorySize(&s.RAMMiB)},
+		{name: "disk", about: "the size of the root disk; a bare number is in GiB", read: diskSize(&s.DiskMiB)},
+		{name: "storagePolicy", mistakenFor: "storageprofile", about: "the storage policy", read: name(&s.StoragePolicy, maxNameLength)},
+		{name: "dataDisks", about: "further disks, which die with the VM", read: listOf(&s.DataDisks, maxDataDisks, (*DataDisk).reader)},
+
+		{name: "sizingPolicy", about: "the sizing policy", read: name(&s.SizingPolicy, maxNameLength)},
+		{name: "placementPolicy", about: "the placement policy", read: name(&s.PlacementPolicy, maxNameLength)},
+		{name: "vGPU", about: "gpu for a GPU pool", read: gpuMark(&s.GPU)},
+		{name: "vGpuId", mistakenFor: "gpupolicy", about: "the vGPU policy", read: name(&s.VGPUID, maxNameLength)},
 	}
 }

@@ -29,11 +29,14 @@ func decodeSpec(providerSpec string) (*api.ProviderSpec, error) {
 // errorOf drops the partial result that comes with an error.
 func errorOf[T any](_ T, err error) error { return err }
 
+var plainGuest = api.Guest{Channel: api.ChannelExtraConfig, Network: api.NetworkCloudInit}
+
 var _ = Describe("A providerSpec", func() {
 	It("needs four keys, and has defaults for the rest", func() {
 		Expect(decodeSpec(minimalSpec)).To(Equal(&api.ProviderSpec{
-			Cluster: "dev", CatalogName: "images", VAppTemplateName: "ubuntu", NetworkName: "nodes",
-			IPMode: api.IPModePool, NetworkAdapterType: "VMXNET3",
+			Cluster: "dev", CatalogName: "images", VAppTemplateName: "ubuntu",
+			NIC:   api.NIC{NetworkName: "nodes", IPMode: api.IPModePool, NetworkAdapterType: "VMXNET3", IsPrimary: true},
+			Guest: plainGuest, AntiAffinity: api.AntiAffinityNone,
 		}))
 	})
 
@@ -62,7 +65,8 @@ vpcToken: hush
 `)).To(Equal(&api.ProviderSpec{
 			Cluster: "dev", WorkerPoolName: "pool", Zone: "1", CatalogName: "images", VAppTemplateName: "24.04",
 			VCPU: 4, RAMMiB: 8192, DiskMiB: 40 << 10, StoragePolicy: "*",
-			NetworkName: "nodes", IPMode: api.IPModeDHCP, NetworkAdapterType: "E1000E",
+			NIC:   api.NIC{NetworkName: "nodes", IPMode: api.IPModeDHCP, NetworkAdapterType: "E1000E", IsPrimary: true},
+			Guest: plainGuest, AntiAffinity: api.AntiAffinityNone,
 			Warnings: []string{"providerSpec keys for the FPT Cloud portal are ignored: apiUrl, vpcToken"},
 		}))
 	})
@@ -80,6 +84,19 @@ vpcToken: hush
 		Entry(nil, "vGPU: GPU", "GPU", true),
 		Entry(nil, "vGPU: a100", "GPU", false),
 		Entry(nil, "vgpuid: a100", "GPU", true),
+		Entry(nil, "dataDisks: [100, {Size: 1Ti, storagepolicy: fast}]", "DataDisks", []api.DataDisk{{SizeMiB: 100 << 10}, {SizeMiB: 1 << 20, StoragePolicy: "fast"}}),
+		Entry(nil, "dataDisks: 10Gi", "DataDisks", []api.DataDisk{{SizeMiB: 10 << 10}}),
+		Entry(nil, "additionalNetworks: [b]", "AdditionalNetworks", []api.NIC{{NetworkName: "b", IPMode: "POOL", NetworkAdapterType: "VMXNET3"}}),
+		Entry(nil, "additionalNetworks: [{networkName: b, isPrimary: yes}]", "IsPrimary", false),
+		Entry(nil, "isPrimary: false", "IsPrimary", true),
+		Entry(nil, "metadata: {Team: ' \"a\" ', cost: 7, none: null}", "Metadata", map[string]string{"Team": ` "a" `, "cost": "7"}),
+		Entry(nil, "guest: {Channel: OVF}", "Guest.Channel", "ovf"),
+		Entry(nil, "guest: {proxy: 'proxy:3128'}", "Guest.Proxy.HTTP", "http://proxy:3128"),
+		Entry(nil, "guest: {proxy: {httpProxy: p, noProxy: 'a, .b'}}", "Guest.Proxy.NoProxy", []string{"a", ".b"}),
+		Entry(nil, "guest: {proxy: {httpProxy: p, noProxy: [a, 10.0.0.0/8]}}", "Guest.Proxy.NoProxy", []string{"a", "10.0.0.0/8"}),
+		Entry(nil, "guest: {cloudConfig: {runcmd: [a]}}", "Guest.CloudConfig", "runcmd:\n- a\n"),
+		Entry(nil, "antiAffinity: Required", "AntiAffinity", "required"),
+		Entry(nil, "antiAffinity: true", "AntiAffinity", "preferred"),
 		Entry(nil, "ram: null", "RAMMiB", 0),
 		Entry(nil, "disk: 51200Mi", "DiskMiB", 51200),
 		Entry(nil, "disk: 1Ti", "DiskMiB", 1<<20),
@@ -112,7 +129,26 @@ vpcToken: hush
 		Entry(nil, "vAppName: \"a\\nb\"", "one line"),
 		Entry(nil, "zone: "+strings.Repeat("z", 129), "at most 128 characters"),
 		Entry(nil, "publicKey: ~/.ssh/id_rsa.pub", "OpenSSH public keys"),
-		Entry(nil, "sizingPolicy: large", "does not support"),
+		Entry(nil, "vCPU: 6\ncoresPerSocket: 4", "providerSpec.coresPerSocket: Invalid value: 4 does not divide the 6"),
+		Entry(nil, "vGPU: gpu\nplacementPolicy: a", "providerSpec.placementPolicy: Forbidden: a GPU pool"),
+		Entry(nil, "dataDisks: [10, {sise: 5}]", `providerSpec.dataDisks.1.sise: Forbidden: unknown key; did you mean "size"?; providerSpec.dataDisks.1.size: Required`),
+		Entry(nil, "dataDisks: [10, null]", "providerSpec.dataDisks.1: Required"),
+		Entry(nil, "dataDisks: ["+strings.Repeat("1,", 16)+"]", "at most 15 items"),
+		Entry(nil, "isPrimary: true\nadditionalNetworks: [{networkName: b, isPrimary: true}]", "providerSpec.additionalNetworks.0.isPrimary: Forbidden"),
+		Entry(nil, "extraConfig: {GuestInfo.UserData.encoding: x}", "the provider sets this key"),
+		Entry(nil, "extraConfig: {disk.EnableUUID: false}", "the provider sets this key"),
+		Entry(nil, "extraConfig: {a b: x}", "no space"),
+		Entry(nil, "extraConfig: {a: \"\\0\"}", "no control characters"),
+		Entry(nil, "extraConfig: [a]", "must be an object"),
+		Entry(nil, "metadata: {vcd.gardener.cloud/owner: x}", "the provider's own"),
+		Entry(nil, "metadata: {a;b: x}", "no semicolon"),
+		Entry(nil, "metadata: {a: {b: c}}", "providerSpec.metadata.a: Invalid value: must be a single value"),
+		Entry(nil, "guest: ovf", "providerSpec.guest: Invalid value: must be an object"),
+		Entry(nil, "guest: {channel: cdrom}", "must be extraConfig or ovf"),
+		Entry(nil, "guest: {proxy: {noProxy: a}}", "providerSpec.guest.proxy.httpProxy: Required"),
+		Entry(nil, "guest: {cloudConfig: \"#!/bin/sh\\necho\"}", "not a script"),
+		Entry(nil, "guest: {cloudConfig: {merge_how: 'dict(replace)'}}", "could drop parts"),
+		Entry(nil, "antiAffinity: hard", "must be one of none, preferred, required"),
 	)
 
 	DescribeTable("suggests the nearest key",
@@ -140,7 +176,8 @@ vpcToken: hush
 	})
 
 	It("never quotes what may be a secret", func() {
-		_, err := decodeSpec(minimalSpec + "vpcTokn: hush\npublicKey: '-----BEGIN OPENSSH PRIVATE KEY----- hush'")
+		_, err := decodeSpec(minimalSpec + "vpcTokn: hush\npublicKey: '-----BEGIN OPENSSH PRIVATE KEY----- hush'\n" +
+			"extraConfig: {a b: hush}\nguest: {proxy: 'http://u:hush%@p', cloudConfig: 'hush: ['}")
 		Expect(err).To(MatchError(And(ContainSubstring("vpcTokn"), ContainSubstring("private key"), Not(ContainSubstring("hush")))))
 	})
 

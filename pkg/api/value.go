@@ -14,19 +14,23 @@ import (
 // value is one JSON value, as the API server stored it.
 type value json.RawMessage
 
-// reader checks a value and stores it. Its error says what is wrong and what to write instead.
-type reader func(value) error
+var errControlCharacter = errors.New("needs a key, and must hold no control characters")
 
 // text returns a string, number or boolean as the text that its author typed:
 // YAML turns `zone: 1` into a number, and people quote numbers.
 func (v value) text() (string, error) {
+	text, err := v.exactText()
+	return tidy(text), err
+}
+
+// exactText is text without the tidying.
+func (v value) exactText() (s string, err error) {
 	switch v[0] {
 	case '{', '[':
 		return "", errors.New("must be a single value, not a list or an object")
-	case '"':
-		var s string
-		err := json.Unmarshal(v, &s)
-		return tidy(s), err
+	case '"', 'n':
+		err = json.Unmarshal(v, &s)
+		return s, err
 	}
 	return string(v), nil
 }
@@ -38,7 +42,7 @@ func (v value) blank() bool {
 
 // scalar makes a reader of a parser of text.
 func scalar[T any](dst *T, parse func(string) (T, error)) reader {
-	return func(v value) error {
+	return leaf(func(v value) error {
 		text, err := v.text()
 		if err != nil {
 			return err
@@ -49,7 +53,7 @@ func scalar[T any](dst *T, parse func(string) (T, error)) reader {
 		}
 		*dst = parsed
 		return nil
-	}
+	}, typesOf[T]()...)
 }
 
 func name(dst *string, maxLength int) reader {
@@ -57,7 +61,7 @@ func name(dst *string, maxLength int) reader {
 		switch {
 		case utf8.RuneCountInString(s) > maxLength:
 			return "", fmt.Errorf("may have at most %d characters", maxLength)
-		case strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) }):
+		case strings.ContainsFunc(s, unprintable):
 			return "", errors.New("must be one line of visible characters")
 		}
 		return s, nil
@@ -88,31 +92,37 @@ func parseBool(s string) (bool, error) {
 	return false, errors.New("must be true or false")
 }
 
-func oneOf(dst *string, choices ...string) reader {
-	return scalar(dst, func(s string) (string, error) {
-		if choice := strings.ToUpper(s); slices.Contains(choices, choice) {
-			return choice, nil
-		}
-		return "", fmt.Errorf("must be one of %s", strings.Join(choices, ", "))
-	})
+// oneOf reads a choice in any letter case.
+func oneOf[T ~string](dst *T, choices ...T) reader {
+	return enumeration(dst, choices, nil)
 }
 
-func ipMode(dst *IPMode) reader {
-	return scalar(dst, func(s string) (IPMode, error) {
-		switch strings.ToUpper(s) {
-		case "POOL", "STATIC - IP POOL": // the second is the tenant portal's name for it
-			return IPModePool, nil
-		case "DHCP":
-			return IPModeDHCP, nil
+// enumeration also takes other words for the choices, which must be in lower case.
+func enumeration[T ~string](dst *T, choices []T, synonyms map[string]T) reader {
+	var names []string
+	for _, choice := range choices {
+		names = append(names, string(choice))
+	}
+	r := scalar(dst, func(s string) (T, error) {
+		if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, s) }); i >= 0 {
+			return choices[i], nil
 		}
-		return "", errors.New("must be POOL or DHCP")
+		if choice, known := synonyms[strings.ToLower(s)]; known {
+			return choice, nil
+		}
+		if len(names) == 2 {
+			return "", fmt.Errorf("must be %s or %s", names[0], names[1])
+		}
+		return "", fmt.Errorf("must be one of %s", strings.Join(names, ", "))
 	})
+	r.choices = names
+	return r
 }
 
 // publicKeys reads lines as in authorized_keys. Its errors never quote the
 // value, because the usual mistake is to paste the private key.
 func publicKeys(dst *string) reader {
-	return func(v value) error {
+	return leaf(func(v value) error {
 		text, err := v.text()
 		if err != nil {
 			return err
@@ -133,16 +143,10 @@ func publicKeys(dst *string) reader {
 		}
 		*dst = strings.Join(keys, "\n")
 		return nil
-	}
+	}, "string")
 }
 
-func ignore(value) error { return nil }
-
-// unsupported refuses a reserved key, since ignoring it would make a VM other
-// than the one asked for.
-func unsupported(value) error {
-	return errors.New("this version does not support the key; remove it")
-}
+func ignore() reader { return leaf(func(value) error { return nil }) }
 
 // gpuMark accepts any value, since the fork writes others for pools without GPUs.
 func gpuMark(dst *bool) reader {

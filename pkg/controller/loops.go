@@ -12,12 +12,14 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/affinity"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/boot"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/class"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/inventory"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lease"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lifecycle"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/placement"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/repair"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/safety"
@@ -28,7 +30,7 @@ import (
 )
 
 // loopNames are the loops that --controllers switches.
-var loopNames = []string{safety.Name, class.Name, vapp.Name, lease.Name, inventory.Name, repair.Name, boot.Name, gpu.Name}
+var loopNames = []string{safety.Name, class.Name, vapp.Name, lease.Name, inventory.Name, repair.Name, boot.Name, affinity.Name, placement.Name, gpu.Name}
 
 // assembly says which loop watches what, and what freezes it.
 type assembly struct {
@@ -76,6 +78,10 @@ func (a *assembly) addSeedLoops() {
 		l := vapp.New(a.cluster, a.vms, a.guard.Gate(safety.Seed, safety.VCD, safety.NoPause))
 		a.add(vapp.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.secrets(), l.SecretChanged), watch(a.machines(), l.MachineChanged))
 	}
+	if a.options.enabled(affinity.Name) {
+		l := affinity.New(a.cluster, a.vms, a.guard.Gate(safety.Seed, safety.VCD, safety.NoPause))
+		a.add(affinity.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.machines(), l.MachineChanged))
+	}
 	if a.options.enabled(lease.Name) {
 		l := lease.New(a.cluster, a.vms, a.guard.Gate(safety.VCD, safety.NoPause), prometheus.DefaultRegisterer)
 		a.add(lease.Name, l.Run, watch(a.machines(), l.MachineChanged))
@@ -113,6 +119,16 @@ func (a *assembly) addShootLoops() {
 			DryRun:        o.repair.DryRun,
 		})
 		a.add(boot.Name, l.Run, watch(a.machines(), l.MachineChanged))
+	}
+	if o.enabled(placement.Name) {
+		l := placement.New(placement.Config{
+			Store:           a.cluster,
+			Driver:          a.vms,
+			Nodes:           nodes.Lister(),
+			InventoryPeriod: o.inventoryPeriod,
+			Frozen:          a.guard.Gate(safety.Shoot, safety.VCD),
+		})
+		a.add(placement.Name, l.Run, watch(a.machines(), l.MachineChanged), watch(nodes, l.NodeChanged))
 	}
 	if o.enabled(gpu.Name) {
 		deployments := a.machineInformers.Machine().V1alpha1().MachineDeployments()

@@ -36,7 +36,16 @@ func (d *Driver) Check(ctx context.Context, machineClass *v1alpha1.MachineClass,
 	if err != nil {
 		return report, err
 	}
-	report.Summary = fmt.Sprintf("The class and its Secret are valid; logged in to %s as %q, and found what the class names in VDC %q", c.secret, user.Name, c.vdcName())
+	vdc, err := c.findVDC(ctx)
+	if err != nil {
+		return report, err
+	}
+	b, err := c.resolve(ctx, vdc.ID)
+	if err != nil {
+		return report, err
+	}
+	report.Warnings = append(report.Warnings, c.nodeTemplateWarnings(b.size())...)
+	report.Summary = fmt.Sprintf("The class and its Secret are valid; logged in to %s as %q, and found what the class names in VDC %q", c.secret, user.Name, vdc.Name)
 	return report, nil
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machineutils"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
@@ -21,7 +22,7 @@ type class struct {
 	object   *v1alpha1.MachineClass
 	spec     *api.ProviderSpec
 	secret   *api.Secret
-	userData guest.UserData
+	userData []byte
 	vcd      *spi.Client
 
 	// mistakes is everything that keeps the class from making a VM.
@@ -38,9 +39,12 @@ func (d *Driver) open(object *v1alpha1.MachineClass, secret *corev1.Secret) (*cl
 		if c.vdcName() == "" {
 			vdcErr = errors.New("secret.vdc: Required value: the VDC to make VMs in, unless providerSpec.vdc names it")
 		}
-		if c.userData, userDataErr = guest.EncodeUserData(secret.Data[api.UserDataKey]); userDataErr != nil {
+		c.userData = secret.Data[api.UserDataKey]
+		var warnings []string
+		if warnings, userDataErr = guest.Check(c.spec, c.userData); userDataErr != nil {
 			userDataErr = fmt.Errorf("secret.%s: %w", api.UserDataKey, userDataErr)
 		}
+		c.spec.Warnings = append(c.spec.Warnings, warnings...)
 	}
 	if err := joined(specErr, secretErr, vdcErr, userDataErr); err != nil {
 		c.mistakes = problemf(codes.InvalidArgument, "MachineClass %q is invalid: %w", object.Name, err)
@@ -64,6 +68,11 @@ func (d *Driver) open(object *v1alpha1.MachineClass, secret *corev1.Secret) (*cl
 }
 
 func (c *class) vdcName() string { return cmp.Or(c.spec.VDC, c.secret.VDC) }
+
+// poolOf returns the worker pool of a Machine, or "".
+func poolOf(spec *api.ProviderSpec, machine *v1alpha1.Machine) string {
+	return cmp.Or(spec.WorkerPoolName, machineutils.GetMachineDeploymentName(machine))
+}
 
 func (c *class) owner() owner {
 	return owner{namespace: c.object.Namespace, cluster: c.spec.Cluster}
@@ -91,5 +100,5 @@ func (c *class) findVDC(ctx context.Context) (*spi.VDC, error) {
 }
 
 func (c *class) hardware() spi.Hardware {
-	return spi.Hardware{CPUs: c.spec.VCPU, MemoryMiB: c.spec.RAMMiB, DiskMiB: c.spec.DiskMiB}
+	return spi.Hardware{CPUs: c.spec.VCPU, CoresPerSocket: c.spec.CoresPerSocket, MemoryMiB: c.spec.RAMMiB, DiskMiB: c.spec.DiskMiB}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -15,7 +16,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
@@ -81,7 +81,7 @@ func (d *Driver) create(ctx context.Context, req *mcm.CreateMachineRequest) (*su
 // outranksClass reports whether the class would now put the VM in another place.
 func (s *subject) outranksClass() bool {
 	at := s.placement
-	return at != nil && (!strings.EqualFold(at.VDC, s.vdcName()) || at.Shared != (s.spec.VAppName != "") || at.Shared && !strings.EqualFold(at.VApp, s.spec.VAppName))
+	return at != nil && (!at.inVDC(s.vdcName()) || at.Shared != (s.spec.VAppName != "") || at.Shared && !strings.EqualFold(at.VApp, s.spec.VAppName))
 }
 
 // checkName keeps Machine, VM, host and Node to one name.
@@ -131,7 +131,7 @@ func (d *Driver) obtain(ctx context.Context, s *subject, requested *v1alpha1.Mac
 	began := time.Now()
 	d.cluster.Eventf(s.machine, corev1.EventTypeNormal, "VMCloning", "Cloning template %q into %s", s.spec.VAppTemplateName, at)
 	if named, err = d.clone(ctx, s); err != nil {
-		return nil, fmt.Errorf("clone VM %q into vApp %q, on network %q: %w", s.machine.Name, at.VApp, s.spec.NetworkName, err)
+		return nil, fmt.Errorf("clone VM %q into vApp %q, on network %s: %w", s.machine.Name, at.VApp, s.networkNames(), err)
 	}
 	if vm, err = s.choose(ctx, at, named); err != nil {
 		return nil, err
@@ -140,6 +140,14 @@ func (d *Driver) obtain(ctx context.Context, s *subject, requested *v1alpha1.Mac
 	}
 	d.cluster.Eventf(s.machine, corev1.EventTypeNormal, "VMCloned", "Cloned VM %s in %s, any wait for its turn included", vm.ID, since(began))
 	return vm, nil
+}
+
+func (c *class) networkNames() string {
+	var names []string
+	for _, nic := range c.spec.NICs() {
+		names = append(names, strconv.Quote(nic.NetworkName))
+	}
+	return strings.Join(names, " and ")
 }
 
 // look returns the VMs of the Machine's name, waiting for the vApp to settle
@@ -199,10 +207,9 @@ func (d *Driver) cloneOnce(ctx context.Context, s *subject) ([]*spi.VM, error) {
 		Description:     s.owner().vmMark(s.machine.Name),
 		Template:        b.template,
 		StoragePolicy:   b.storage,
-		GPUPolicy:       b.gpu,
-		Network:         b.network,
-		DHCP:            s.spec.IPMode == api.IPModeDHCP,
-		Adapter:         s.spec.NetworkAdapterType,
+		Sizing:          b.sizing,
+		Placement:       b.placement,
+		NICs:            b.nics,
 		Wanted:          s.machine.CreationTimestamp.Time,
 		Needed:          d.cloneDeadline(s.machine),
 	})

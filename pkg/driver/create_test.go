@@ -58,12 +58,11 @@ var _ = Describe("Creating a machine", func() {
 	})
 
 	it("tells the guest its name, a stable ID and its pool address", func(w *world) {
-		w.set(spec{"publicKey": "ssh-ed25519 AAAAC3 a \"comment\": {x}\n"})
 		Expect(w.create("worker")).To(Succeed())
 
 		vm := w.vm("worker")
 		Expect(guestinfo(vm, "metadata")).To(MatchJSON(fmt.Sprintf(`{
-			"instance-id": %q, "local-hostname": "worker", "public-keys-data": "ssh-ed25519 AAAAC3 a \"comment\": {x}",
+			"instance-id": %q, "local-hostname": "worker",
 			"network": {"version": 2, "ethernets": {"nic0": {
 				"match": {"macaddress": %q}, "dhcp4": false, "addresses": ["%s/16"],
 				"routes": [{"to": "0.0.0.0/0", "via": "10.20.0.1"}],

@@ -16,7 +16,7 @@ var _ = Describe("A VM of a GPU pool", func() {
 		Expect(w.create("the-only-one")).To(Succeed())
 		Expect(w.vm("the-only-one").GPUPolicy).To(Equal(vcdsim.GPUPolicy))
 
-		urn := w.AddGPUPolicy(vcdsim.GPUPolicyConfig{Name: "l4-24q"})
+		urn := w.AddGPUPolicy(vcdsim.PolicyConfig{Name: "l4-24q"})
 		for name, id := range map[string]string{"by-name": "L4-24Q", "by-urn": urn, "by-uuid": urn[strings.LastIndex(urn, ":")+1:]} {
 			w.set(spec{"vGPU": nil, "vGpuId": id})
 			Expect(w.create(name)).To(Succeed())
@@ -26,7 +26,7 @@ var _ = Describe("A VM of a GPU pool", func() {
 	})
 
 	it("is not made from a wrong or open choice, which lists only the vGPU policies", func(w *world) {
-		w.AddGPUPolicy(vcdsim.GPUPolicyConfig{Name: "l4-24q"})
+		w.AddGPUPolicy(vcdsim.PolicyConfig{Name: "l4-24q"})
 		for _, id := range []string{"h100", "System Default", ""} {
 			w.set(spec{"vGPU": "gpu", "vGpuId": id})
 			Expect(w.create("worker")).To(And(
@@ -40,7 +40,7 @@ var _ = Describe("A VM of a GPU pool", func() {
 	})
 
 	it("takes a size that the policy fixes, and refuses another before it clones", func(w *world) {
-		w.AddGPUPolicy(vcdsim.GPUPolicyConfig{Name: "sized", CPUs: 16, MemoryMiB: 65536})
+		w.AddGPUPolicy(vcdsim.PolicyConfig{Name: "sized", CPUs: 16, MemoryMiB: 65536})
 		w.set(spec{"vGpuId": "sized"})
 		Expect(w.create("worker")).To(failWith(codes.InvalidArgument, "fixes 16 CPUs, not 4"))
 		Expect(w.Stats().Clones).To(BeZero())

@@ -37,6 +37,7 @@ var switches = map[string]vcdsim.Switches{
 	"vApps that stay deployed":    {VAppStaysDeployed: true},
 	"recomposes that unmark":      {RecomposeClearsDescription: true},
 	"policies that get reset":     {ReconfigureResetsPolicies: true},
+	"hosts in sight":              {ShowHosts: true},
 	"vApps of two VMs":            {MaxVMsPerVApp: 2},
 	"late quota errors":           {LateQuotaErrors: true},
 	"refused leases":              {RefuseLongLease: true},
@@ -126,7 +127,8 @@ func expectNodes(w *world, machines []string) {
 	for _, name := range machines {
 		w.expectNode(name)
 		Expect(w.vm(name).Boots).To(Equal(1))
-		Expect(w.vm(name).GPUPolicy).To(Equal(vcdsim.GPUPolicy))
+		Expect(w.vm(name)).To(And(HaveField("GPUPolicy", vcdsim.GPUPolicy), HaveField("SizingPolicy", vcdsim.SizingPolicy)))
+		Expect(w.vm(name)).To(And(HaveField("DataDisks", HaveLen(1)), HaveField("NICs", HaveLen(2))))
 	}
 }
 
@@ -150,6 +152,12 @@ var scenarios = []scenario{
 	},
 }
 
+// everything makes a create take every step and look-up that there is.
+var everything = spec{
+	"vGPU": "gpu", "sizingPolicy": vcdsim.SizingPolicy, "additionalNetworks": []string{vcdsim.OtherNetwork},
+	"dataDisks": []spec{{"size": 10, "storagePolicy": vcdsim.FastStoragePolicy}}, "extraConfig": spec{"a": "b"},
+}
+
 // play runs a scenario with one request struck, or none for target 0. It returns the requests of act.
 func (sc scenario) play(config vcdsim.Config, layout spec, m mishap, target int) (requests []*http.Request) {
 	inWorld(config, func(w *world) {
@@ -158,7 +166,11 @@ func (sc scenario) play(config vcdsim.Config, layout spec, m mishap, target int)
 		if sc.prepare == nil && layout["vAppName"] != nil {
 			machines = names(2) // for a merged clone
 		}
-		w.set(spec{"vGPU": "gpu"}) // for the look-up of its policy
+		w.set(everything)
+		w.SetFastProvisioned(true)
+		if layout["vAppName"] == nil {
+			w.set(spec{"guest": spec{"channel": "ovf"}}) // which has the requests of the other channel too
+		}
 		w.options.DiskDetachWait = time.Second
 		w.SetMaxLease(7 * 24 * time.Hour)
 		if sc.prepare != nil {

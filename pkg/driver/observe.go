@@ -62,22 +62,38 @@ func (d *Driver) Inventory(ctx context.Context, machineClass *v1alpha1.MachineCl
 // listedMachines maps the name of each of the class's Machines that has a
 // provider ID to its VM, which is zero if it is not listed.
 func (d *Driver) listedMachines(ctx context.Context, c *class) (map[string]spi.ListedVM, error) {
-	byName, listings := map[string]spi.ListedVM{}, map[string][]spi.ListedVM{}
+	byVDC, err := d.machinesByVDC(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	byName := map[string]spi.ListedVM{}
+	for vdcID, machines := range byVDC {
+		listed, err := c.vcd.ListVMs(ctx, vdcID, ownershipKeys...)
+		if err != nil {
+			return nil, err
+		}
+		for _, machine := range machines {
+			byName[machine.Name] = listedVMOf(machine, listed)
+		}
+	}
+	return byName, nil
+}
+
+// machinesByVDC sorts the class's Machines that have a provider ID by the ID of their VDC.
+func (d *Driver) machinesByVDC(ctx context.Context, c *class) (map[string][]*v1alpha1.Machine, error) {
+	byVDC := map[string][]*v1alpha1.Machine{}
 	for _, machine := range d.cluster.CachedMachines() {
 		if machine.Spec.Class.Name != c.object.Name || machine.Spec.ProviderID == "" {
 			continue
 		}
 		p, _ := placementOf(machine) // without one, the class's VDC is the best guess
 		at, err := (&subject{class: c, machine: machine, placement: p}).presumedSite(ctx)
-		if _, known := listings[at.VDCID]; err == nil && !known {
-			listings[at.VDCID], err = c.vcd.ListVMs(ctx, at.VDCID, ownershipKeys...)
-		}
 		if err != nil {
 			return nil, err
 		}
-		byName[machine.Name] = listedVMOf(machine, listings[at.VDCID])
+		byVDC[at.VDCID] = append(byVDC[at.VDCID], machine)
 	}
-	return byName, nil
+	return byVDC, nil
 }
 
 func listedVMOf(machine *v1alpha1.Machine, listed []spi.ListedVM) spi.ListedVM {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -39,6 +40,10 @@ type site struct {
 }
 
 func (s site) place() spi.Place { return spi.Place{VDCID: s.VDCID, VApp: s.VApp} }
+
+func (s site) inVDC(nameOrID string) bool {
+	return strings.EqualFold(s.VDC, nameOrID) || strings.Contains(strings.ToLower(nameOrID), s.VDCID)
+}
 
 func (s site) owner(namespace string) owner { return owner{namespace: namespace, cluster: s.Cluster} }
 

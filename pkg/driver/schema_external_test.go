@@ -37,10 +37,13 @@ var _ = Describe("VMware's schemas", Label("external"), func() {
 		}
 		inWorld(vcdsim.Config{Observe: observe}, func(w *world) {
 			w.expiringVApp()
-			w.set(spec{"storagePolicy": vcdsim.FastStoragePolicy, "networkName": vcdsim.OtherNetwork, "zone": "<a&b>"})
+			w.set(spec{"storagePolicy": vcdsim.FastStoragePolicy, "networkName": vcdsim.OtherNetwork, "zone": "<a&b>", "antiAffinity": "required"})
 			Expect(together(names(3), w.create)).To(BeEmpty())
+			Expect(w.setRules()).To(Succeed())
 
 			w.set(spec{"vAppName": nil, "networkName": vcdsim.Network, "ipMode": "DHCP", "vGPU": "gpu", "disk": nil, "storagePolicy": nil})
+			w.set(everything)
+			w.set(spec{"guest": spec{"channel": "ovf"}})
 			Expect(w.create("single")).To(Succeed())
 			w.AddDisk("data")
 			Expect(w.AttachDisk("data", "single")).To(Succeed())
@@ -54,7 +57,7 @@ var _ = Describe("VMware's schemas", Label("external"), func() {
 			files = append(files, filepath.Join(folder, fmt.Sprintf("%d-%s.xml", i, strings.Trim(routes[i], "/"))))
 			Expect(os.WriteFile(files[i], e.RequestBody, 0o600)).To(Succeed())
 		}
-		for _, kind := range []string{"composeVApp", "recomposeVApp", "networkConfigSection", "leaseSettingsSection", "metadata", "reconfigureVm", "virtualHardwareSection", "undeploy", "detach"} {
+		for _, kind := range []string{"composeVApp", "recomposeVApp", "networkConfigSection", "leaseSettingsSection", "metadata", "reconfigureVm", "virtualHardwareSection", "productSections", "vmAffinityRules", "undeploy", "detach"} {
 			Expect(routes).To(ContainElement(HavePrefix(kind)))
 		}
 		output, err := exec.CommandContext(ctx, filepath.Join(reference, "validate"), files...).CombinedOutput()

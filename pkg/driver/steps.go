@@ -1,18 +1,17 @@
 package driver
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"strings"
 	"time"
 
-	"github.com/gardener/machine-controller-manager/pkg/util/provider/machineutils"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver/internal/guest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
@@ -36,7 +35,7 @@ func (d *Driver) steps(s *subject) []step {
 		// Starting a vApp by hand starts its half-made VMs too.
 		{"stop", "stop", func(vm *held) bool { return vm.Deployed && unconfigured(vm) }, s.stop},
 		{"size", "size", unconfigured, s.size},
-		{"user data", "write user data to", unconfigured, s.configureGuest},
+		{"user data", "write user data to", unconfigured, func(ctx context.Context, vm *held) (*spi.VM, error) { return d.configureGuest(ctx, s, vm) }},
 		// Power comes last: a Node that joins makes its Machine Running, whatever is left undone.
 		{"power on", "power on", func(vm *held) bool { return !vm.PoweredOn() }, s.powerOn},
 		{"address", "wait for the address of", func(vm *held) bool { return d.options.AwaitAddress && len(vm.addresses()) == 0 }, s.awaitAddress},
@@ -85,7 +84,8 @@ func (s *subject) configured(vm *held) bool {
 	if vm.fromFork || handedOver && vm.PoweredOn() {
 		return true
 	}
-	written := vm.ExtraConfig == nil || guest.Configured(vm.VM)
+	hidden := vm.ExtraConfig == nil && s.spec.Guest.Channel == api.ChannelExtraConfig
+	written := hidden || guest.Configured(vm.VM)
 	return written && (handedOver || vm.PoweredOn())
 }
 
@@ -95,9 +95,10 @@ func (s *subject) tag(ctx context.Context, vm *held) (*spi.VM, error) {
 		metadataMachine: s.machine.Name,
 		metadataVMID:    vm.ID,
 		metadataClass:   s.object.Name,
-		metadataPool:    cmp.Or(s.spec.WorkerPoolName, machineutils.GetMachineDeploymentName(s.machine)),
+		metadataPool:    poolOf(s.spec, s.machine),
 		metadataZone:    s.spec.Zone,
 	}
+	maps.Copy(metadata, s.spec.Metadata)
 	maps.DeleteFunc(metadata, func(_, value string) bool { return value == "" })
 	return vm.VM, s.vcd.SetMetadata(ctx, vm.VM, metadata)
 }
@@ -110,33 +111,16 @@ func (s *subject) size(ctx context.Context, vm *held) (*spi.VM, error) {
 	if s.mistakes != nil {
 		return nil, s.mistakes
 	}
-	return s.vcd.Resize(ctx, vm.VM, s.hardware(), s.owner().vmMark(s.machine.Name))
-}
-
-func (s *subject) configureGuest(ctx context.Context, vm *held) (*spi.VM, error) {
-	config := guest.Config{VM: vm.VM, Hostname: s.machine.Name, PublicKey: s.spec.PublicKey, UserData: s.userData}
 	at, err := s.presumedSite(ctx)
 	if err != nil {
 		return nil, err
 	}
-	// The VM's own NICs count, since the class may have changed since the clone.
-	for _, nic := range vm.NICs {
-		if nic.DHCP {
-			continue
-		}
-		network, err := s.vcd.Network(ctx, at.VDCID, nic.Network)
-		if err != nil {
-			return nil, err
-		}
-		config.Subnets = append(config.Subnets, network.Subnets...)
-	}
-
-	keys, err := config.ExtraConfig()
-	if err != nil {
-		s.vcd.ForgetLookups() // the network may have gained a subnet
+	// Only storage policies are looked up, since the template may be gone by now.
+	var b blueprint
+	if err := s.lookUp(s.storageLookups(ctx, at.VDCID, &b)); err != nil {
 		return nil, err
 	}
-	return s.vcd.SetExtraConfig(ctx, vm.VM, keys)
+	return s.vcd.Reconfigure(ctx, vm.VM, spi.Shape{Name: s.machine.Name, Description: s.owner().vmMark(s.machine.Name), Hardware: s.hardware(), DataDisks: b.dataDisks})
 }
 
 func (s *subject) powerOn(ctx context.Context, vm *held) (*spi.VM, error) {

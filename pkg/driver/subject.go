@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver/internal/guest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
@@ -125,7 +126,7 @@ func (s *subject) explains(vm *spi.VM) bool {
 	if s.placement == nil || vm.Name != s.machine.Name || vm.Deployed || vm.PoweredOn() || vm.HasNamedDisks() {
 		return false
 	}
-	return vm.JustCloned || vm.Created.After(s.placement.Time.Add(-clockSlack)) && vm.ExtraConfig["guestinfo.userdata"] == ""
+	return vm.JustCloned || vm.Created.After(s.placement.Time.Add(-clockSlack)) && !guest.HasUserData(vm)
 }
 
 func (h *held) progress() int {

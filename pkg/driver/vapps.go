@@ -108,7 +108,7 @@ func (d *Driver) uses(machineClass *v1alpha1.MachineClass, at site) bool {
 func names(machineClass *v1alpha1.MachineClass, at site) bool {
 	spec, _ := api.DecodeProviderSpecFromMachineClass(machineClass)
 	return machineClass.DeletionTimestamp == nil && strings.EqualFold(spec.VAppName, at.VApp) &&
-		(spec.VDC == "" || strings.EqualFold(spec.VDC, at.VDC))
+		(spec.VDC == "" || at.inVDC(spec.VDC))
 }
 
 // releaseVApp returns nil once the vApp is gone, or is not ours to delete.

@@ -50,6 +50,8 @@ type world struct {
 	// transport is nil for the real network.
 	transport http.RoundTripper
 	logger    logr.Logger
+	// rules stands in for the ledger of anti-affinity rules.
+	rules []driver.RuleID
 
 	root context.Context
 	// ctx and driver belong to one run of the controller, which kill ends.
@@ -277,7 +279,7 @@ func (w *world) expectNode(name string) {
 	Expect(w.machine(name).Spec.ProviderID).To(Equal("vmware-cloud-director://" + vm.ID))
 	Expect(vm).To(And(HaveField("Status", "POWERED_ON"), HaveField("CPUs", 4), HaveField("MemoryMiB", int64(8192)), HaveField("DiskMiB", int64(50<<10))))
 	Expect(vm.Metadata).To(HaveKeyWithValue("vcd.gardener.cloud/machine", name))
-	Expect(guestinfo(vm, "userdata")).To(Equal(userData))
+	Expect(base64.StdEncoding.DecodeString(vm.ExtraConfig["guestinfo.userdata"] + vm.Properties["user-data"])).To(BeEquivalentTo(userData))
 }
 
 // expectNothingLeft allows only the shared vApp, which belongs to the class.

@@ -2,10 +2,8 @@ package spi
 
 import (
 	"context"
-	"encoding/xml"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
@@ -67,7 +65,7 @@ func (b *batch) clone(ctx context.Context, members []*member) {
 
 // blamesAMember reports whether a smaller group might fare better.
 func blamesAMember(err error) bool {
-	return faultOf(err).ofTask || errors.Is(err, ErrRejected) || errors.Is(err, ErrExhausted) || errors.Is(err, ErrForbidden)
+	return faultOf(err).ofTask || errors.Is(err, ErrRejected) || errors.Is(err, ErrExhausted) || errors.Is(err, ErrForbidden) || errors.Is(err, ErrInvalid)
 }
 
 // attempt sends at most one recompose, between two reads of the vApp. It
@@ -168,57 +166,4 @@ func report(members []*member, state string) {
 	for _, m := range members {
 		m.report(state)
 	}
-}
-
-// recomposeParams has a type of its own, since the SDK's holds a single VM.
-type recomposeParams struct {
-	XMLName xml.Name `xml:"http://www.vmware.com/vcloud/v1.5 RecomposeVAppParams"`
-	Ovf     string   `xml:"xmlns:ovf,attr"`
-	Name    string   `xml:"name,attr"`
-	// Both default to true, which would start every VM of the vApp.
-	Deploy  bool `xml:"deploy,attr"`
-	PowerOn bool `xml:"powerOn,attr"`
-
-	Description      string
-	Items            []types.SourcedCompositionItemParam `xml:"SourcedItem"`
-	AllEULAsAccepted bool
-}
-
-// recomposeRequest repeats the vApp's own name and description, since a recompose also sets those.
-func recomposeRequest(vApp *VApp, members []*member) request {
-	params := recomposeParams{Ovf: types.XMLNamespaceOVF, Name: vApp.Name, Description: vApp.Description, AllEULAsAccepted: true}
-	for _, m := range members {
-		params.Items = append(params.Items, sourcedItem(m.request))
-	}
-	return withXML(http.MethodPost, vAppPath(vApp.ID)+"/action/recomposeVApp", types.MimeRecomposeVappParams, params)
-}
-
-func sourcedItem(r *CloneRequest) types.SourcedCompositionItemParam {
-	nic := &types.NetworkConnection{
-		Network:                 r.Network.Name,
-		IsConnected:             true,
-		IPAddressAllocationMode: types.IPAllocationModePool,
-		NetworkAdapterType:      r.Adapter,
-	}
-	if r.DHCP {
-		nic.IPAddressAllocationMode = types.IPAllocationModeDHCP
-	}
-	item := types.SourcedCompositionItemParam{
-		Source:            &types.Reference{HREF: r.Template.vmHref, Name: r.Name},
-		VMGeneralParams:   &types.VMGeneralParams{Name: r.Name, Description: r.Description, RegenerateBiosUuid: true},
-		VAppScopedLocalID: r.Name,
-		InstantiationParams: &types.InstantiationParams{
-			// VCD's guest customization races with cloud-init, and runs again after a reboot.
-			GuestCustomizationSection: &types.GuestCustomizationSection{Info: "Guest customization", Enabled: new(false), ComputerName: r.Name},
-			NetworkConnectionSection:  &types.NetworkConnectionSection{Info: "NICs", NetworkConnection: []*types.NetworkConnection{nic}},
-		},
-	}
-	if r.StoragePolicy != nil {
-		item.StorageProfile = &types.Reference{HREF: r.StoragePolicy.href}
-	}
-	if r.GPUPolicy != nil {
-		// To VCD a vGPU policy is a kind of placement policy.
-		item.ComputePolicy = &types.ComputePolicy{VmPlacementPolicy: &types.Reference{HREF: r.GPUPolicy.urn}}
-	}
-	return item
 }

@@ -39,11 +39,12 @@ type Client struct {
 	vdcIDs       shared[string, string]
 	vdcs         shared[string, *VDC]
 	networks     shared[string, *Network]
-	gpuPolicies  shared[string, []*GPUPolicy]
+	policies     shared[string, []*ComputePolicy]
 	catalogs     shared[catalogKey, *Catalog]
 	templates    shared[templateKey, *Template]
 	vApps        shared[Place, *VApp]
 	listings     shared[listingKey, []ListedVM]
+	locations    shared[string, map[string]Location]
 	descriptions shared[string, string]
 	deleted      recentlyDeleted
 
@@ -61,8 +62,8 @@ func newClient(pool *Pool, credentials Credentials) (*Client, error) {
 	return &Client{pool: pool, credentials: credentials, wire: wire, vApps: shared[Place, *VApp]{transient: true}}, nil
 }
 
-// request is one call of VCD's API. Paths are built from IDs and never taken
-// from links, which name whatever address VCD believes it has.
+// request is one call of VCD's API. It has a path and no URL, since links
+// name whatever address VCD believes it has.
 type request struct {
 	method      string
 	path        string
@@ -178,6 +179,14 @@ func uuidOf(reference string) string {
 		return ""
 	}
 	return found[len(found)-1]
+}
+
+// pathOf returns the path of a link into the XML API, or "".
+func pathOf(href string) string {
+	if _, rest, found := strings.Cut(href, "/api/"); found {
+		return "/api/" + rest
+	}
+	return ""
 }
 
 // sameEntity guards against a reply about something else, as from a confused cache.

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// CloneRequest asks for a new VM, switched off, with one NIC.
+// CloneRequest asks for a new VM, switched off.
 type CloneRequest struct {
 	Place Place
 	// VAppDescription is given to the vApp if it has to be made.
@@ -20,16 +20,21 @@ type CloneRequest struct {
 	Template    *Template
 	// StoragePolicy is nil for the VDC's default.
 	StoragePolicy *StoragePolicy
-	// GPUPolicy is nil for a VM without a GPU.
-	GPUPolicy *GPUPolicy
-
-	Network *Network
-	DHCP    bool
-	Adapter string
+	// Sizing and Placement may be nil. The latter may be a vGPU policy.
+	Sizing, Placement *ComputePolicy
+	NICs              []NICRequest
 
 	// The VM has been wanted since Wanted, and is of no use unless cloned by Needed.
 	Wanted time.Time
 	Needed time.Time
+}
+
+// NICRequest asks for one network adapter.
+type NICRequest struct {
+	Network *Network
+	DHCP    bool
+	Adapter string
+	Primary bool
 }
 
 // Clone makes the VM, and its vApp if need be, unless the vApp already has a VM

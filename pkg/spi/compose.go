@@ -21,17 +21,21 @@ func (c *Client) prepare(ctx context.Context, vApp *VApp, members []*member) (*V
 		}
 		vApp = nil
 	}
+	missing, err := missingNetworks(members, vApp)
+	if err != nil {
+		return nil, err
+	}
 	if vApp == nil {
-		id, err := c.compose(ctx, first, missingNetworks(members, nil))
+		id, err := c.compose(ctx, first, missing)
 		return &VApp{ID: id, Name: first.Place.VApp, Description: first.VAppDescription}, describe(err, "create vApp %q", first.Place.VApp)
 	}
 
-	if missing := missingNetworks(members, vApp.networks); len(missing) > 0 {
+	if len(missing) > 0 {
 		if err := c.editSection(ctx, sectionEdit{
 			path:        vAppPath(vApp.ID) + "/networkConfigSection/",
 			root:        "NetworkConfigSection",
 			contentType: types.MimeNetworkConfigSection,
-			add:         marshal(missing),
+			edit:        replacing(nil, marshal(missing)),
 		}); err != nil {
 			return nil, describe(err, "add network %q to vApp %q", missing[0].NetworkName, vApp.Name)
 		}
@@ -47,20 +51,30 @@ type bridgedNetwork struct {
 	FenceMode     string          `xml:"Configuration>FenceMode"`
 }
 
-func missingNetworks(members []*member, present []string) []bridgedNetwork {
-	var missing []bridgedNetwork
-	present = slices.Clone(present)
+// missingNetworks returns what a vApp, which may be nil, lacks for the members.
+func missingNetworks(members []*member, vApp *VApp) (missing []bridgedNetwork, _ error) {
+	var present []reference
+	if vApp != nil {
+		present = slices.Clone(vApp.networks)
+	}
 	for _, m := range members {
-		if network := m.request.Network; !slices.Contains(present, network.Name) {
-			present = append(present, network.Name)
-			missing = append(missing, bridgedNetwork{
-				NetworkName:   network.Name,
-				ParentNetwork: types.Reference{HREF: network.href},
-				FenceMode:     types.FenceModeBridged,
-			})
+		for _, nic := range m.request.NICs {
+			network := nic.Network
+			switch i := slices.IndexFunc(present, func(r reference) bool { return r.name == network.Name }); {
+			case i < 0:
+				present = append(present, reference{name: network.Name, href: network.href})
+				missing = append(missing, bridgedNetwork{
+					NetworkName:   network.Name,
+					ParentNetwork: types.Reference{HREF: network.href},
+					FenceMode:     types.FenceModeBridged,
+				})
+			case present[i].id() != "" && present[i].id() != network.ID:
+				// A NIC names its network, and would land on the other one.
+				return nil, newFault(ErrInvalid, "the vApp reaches another network named %q (%s), and cannot reach two of one name", network.Name, present[i].id())
+			}
 		}
 	}
-	return missing
+	return missing, nil
 }
 
 // composeParams has a type of its own, since the SDK's cannot send a lease of zero.

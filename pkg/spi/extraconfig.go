@@ -44,13 +44,12 @@ func (c *Client) SetExtraConfig(ctx context.Context, vm *VM, wanted map[string]s
 				path:        vmPath(vm.ID) + "/virtualHardwareSection/",
 				root:        "VirtualHardwareSection",
 				contentType: types.MimeVirtualHardwareSection,
-				drop:        "ExtraConfig",
-				add:         marshal(entries),
+				edit:        replacing(func(c child) bool { return c.Name.Local == "ExtraConfig" }, marshal(entries)),
 			})
 			written = err == nil
 			return err
 		},
-		ignored: `it did not keep the guestinfo keys; the user's role and the org's rights bundle both need the right ` +
+		ignored: `it did not keep the ExtraConfig keys; the user's role and the org's rights bundle both need the right ` +
 			`"Preserve All ExtraConfig Elements During OVF Import and Export"`,
 	})
 }

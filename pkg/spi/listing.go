@@ -53,13 +53,18 @@ func (c *Client) ListVMs(ctx context.Context, vdcID string, metadataKeys ...stri
 	return c.deleted.removeFrom(listed), err
 }
 
-func (c *Client) queryVMs(ctx context.Context, vdcID string, fields []string) ([]ListedVM, error) {
+func (c *Client) vmRecords(ctx context.Context, vdcID string, fields []string) (*VDC, []*types.QueryResultVMRecordType, error) {
 	vdc, err := c.vdc(ctx, vdcID, lookupTTL)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	found, err := records(ctx, c, query{kind: types.QtVm, filter: "isVAppTemplate==false;vdc==" + vdc.href, fields: fields},
 		func(r *types.QueryResultRecordsType) []*types.QueryResultVMRecordType { return r.VMRecord })
+	return vdc, found, err
+}
+
+func (c *Client) queryVMs(ctx context.Context, vdcID string, fields []string) ([]ListedVM, error) {
+	_, found, err := c.vmRecords(ctx, vdcID, fields)
 	if err != nil {
 		return nil, err
 	}

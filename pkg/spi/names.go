@@ -19,8 +19,9 @@ type reference struct {
 
 func (r reference) id() string { return uuidOf(r.href) }
 
-// pick returns the one candidate with the name. Letter case counts only where
-// it tells two candidates apart. It never guesses between equals.
+// pick returns the one candidate with the name or, failing that, with the UUID
+// in it, as in a URN or a link. Letter case counts only where it tells two
+// candidates apart. It never guesses between equals.
 func pick(kind, name string, candidates []reference) (reference, error) {
 	matching := func(equal func(a, b string) bool) []reference {
 		return slices.DeleteFunc(slices.Clone(candidates), func(r reference) bool { return !equal(r.name, name) })
@@ -29,12 +30,20 @@ func pick(kind, name string, candidates []reference) (reference, error) {
 	if len(matches) == 0 {
 		matches = matching(strings.EqualFold)
 	}
+	if id := uuidOf(name); len(matches) == 0 && id != "" {
+		matches = slices.DeleteFunc(slices.Clone(candidates), func(r reference) bool { return r.id() != id })
+	}
 
 	switch {
 	case len(matches) == 1:
 		return matches[0], nil
 	case len(matches) > 1:
-		return reference{}, newFault(ErrInvalid, "%s %q is ambiguous: %s", kind, name, list(matches))
+		for i, match := range matches {
+			if !strings.Contains(match.detail, match.id()) {
+				matches[i].detail = strings.TrimSpace(match.detail + " (" + match.id() + ")")
+			}
+		}
+		return reference{}, newFault(ErrInvalid, "%s %q is ambiguous, so give the ID of one of %s", kind, name, list(matches))
 	case len(candidates) == 0:
 		return reference{}, newFault(ErrInvalid, "there is no %s %q, nor any other that this user can see", kind, name)
 	}
@@ -59,7 +68,7 @@ func (c *Client) ForgetLookups() {
 	c.vdcIDs.forgetAll()
 	c.vdcs.forgetAll()
 	c.networks.forgetAll()
-	c.gpuPolicies.forgetAll()
+	c.policies.forgetAll()
 	c.catalogs.forgetAll()
 	c.templates.forgetAll()
 }

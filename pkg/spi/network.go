@@ -11,6 +11,7 @@ import (
 
 // Network is a network of a VDC.
 type Network struct {
+	ID      string
 	Name    string
 	Subnets []Subnet
 
@@ -25,7 +26,7 @@ type Subnet struct {
 	DNSSuffix string
 }
 
-// Network returns the VDC's network of that name.
+// Network returns the VDC's network of that name or ID.
 func (c *Client) Network(ctx context.Context, vdcID, name string) (*Network, error) {
 	return retry(ctx, func() (*Network, error) {
 		match, err := c.pickInVDC(ctx, vdcID, "network", name, func(v *VDC) []reference { return v.networks })
@@ -43,7 +44,7 @@ func (c *Client) Network(ctx context.Context, vdcID, name string) (*Network, err
 }
 
 func newNetwork(reply *types.OrgVDCNetwork) *Network {
-	network := &Network{Name: reply.Name, href: reply.HREF}
+	network := &Network{ID: uuidOf(reply.HREF), Name: reply.Name, href: reply.HREF}
 	if reply.Configuration == nil || reply.Configuration.IPScopes == nil {
 		return network
 	}

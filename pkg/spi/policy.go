@@ -7,34 +7,45 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
 	"k8s.io/utils/ptr"
 )
 
-// GPUPolicy is a compute policy that gives a VM a vGPU.
-type GPUPolicy struct {
+// PolicyKind is what a compute policy is for.
+type PolicyKind string
+
+// The kinds, worded for an error.
+const (
+	SizingPolicy    PolicyKind = "sizing policy"
+	PlacementPolicy PolicyKind = "placement policy"
+	// GPUPolicy takes the place of a VM's placement policy.
+	GPUPolicy PolicyKind = "vGPU policy"
+)
+
+// ComputePolicy is a compute policy that is assigned to a VDC.
+type ComputePolicy struct {
+	ID   string
 	Name string
+
+	kind PolicyKind
 	// fixed holds the sizes that the policy prescribes; the others are zero.
 	fixed Hardware
 	urn   string
 }
 
-// GPUPolicy returns the VDC's vGPU policy with that name, UUID or URN. For an
-// empty one it returns the VDC's only vGPU policy.
-func (c *Client) GPUPolicy(ctx context.Context, vdcID, nameOrID string) (*GPUPolicy, error) {
-	return retry(ctx, func() (policy *GPUPolicy, err error) {
+// ComputePolicy returns the VDC's policy of that kind with that name or ID. For
+// an empty one it returns the only one of the kind.
+func (c *Client) ComputePolicy(ctx context.Context, vdcID string, kind PolicyKind, nameOrID string) (*ComputePolicy, error) {
+	return retry(ctx, func() (policy *ComputePolicy, err error) {
 		// A policy that was just assigned is not in the kept list.
 		for _, maxAge := range []time.Duration{lookupTTL, fresh} {
-			var policies []*GPUPolicy
-			if policies, err = c.gpuPolicies.get(ctx, c.pool, vdcID, maxAge, func(ctx context.Context) ([]*GPUPolicy, error) {
-				return c.readGPUPolicies(ctx, vdcID)
-			}); err != nil {
+			var policies []*ComputePolicy
+			if policies, err = c.computePolicies(ctx, vdcID, maxAge); err != nil {
 				return nil, err
 			}
-			if policy, err = pickGPUPolicy(nameOrID, policies); !errors.Is(err, ErrInvalid) {
+			if policy, err = pickPolicy(kind, nameOrID, policies); !errors.Is(err, ErrInvalid) {
 				break
 			}
 		}
@@ -42,29 +53,34 @@ func (c *Client) GPUPolicy(ctx context.Context, vdcID, nameOrID string) (*GPUPol
 	})
 }
 
-func pickGPUPolicy(nameOrID string, policies []*GPUPolicy) (*GPUPolicy, error) {
+func pickPolicy(kind PolicyKind, nameOrID string, policies []*ComputePolicy) (*ComputePolicy, error) {
+	policies = slices.DeleteFunc(slices.Clone(policies), func(p *ComputePolicy) bool { return p.kind != kind })
 	var candidates []reference
 	for _, policy := range policies {
-		id := uuidOf(policy.urn)
-		if strings.EqualFold(nameOrID, id) || strings.EqualFold(nameOrID, policy.urn) || nameOrID == "" && len(policies) == 1 {
-			return policy, nil
-		}
-		candidates = append(candidates, reference{name: policy.Name, href: policy.urn, detail: "(" + id + ")"})
+		candidates = append(candidates, reference{name: policy.Name, href: policy.urn, detail: "(" + policy.ID + ")"})
 	}
 	switch {
 	case len(policies) == 0:
-		return nil, newFault(ErrInvalid, "the VDC has no vGPU policy; its provider must assign one")
+		return nil, newFault(ErrInvalid, "the VDC has no %s; its provider must assign one", kind)
+	case nameOrID == "" && len(policies) == 1:
+		return policies[0], nil
 	case nameOrID == "":
-		return nil, newFault(ErrInvalid, "the VDC has several vGPU policies, so name one of %s", list(candidates))
+		return nil, newFault(ErrInvalid, "the VDC has more than one %s, so name one of %s", kind, list(candidates))
 	}
-	match, err := pick("vGPU policy", nameOrID, candidates)
+	match, err := pick(string(kind), nameOrID, candidates)
 	if err != nil {
 		return nil, err
 	}
 	return policies[slices.Index(candidates, match)], nil
 }
 
-func (c *Client) readGPUPolicies(ctx context.Context, vdcID string) (policies []*GPUPolicy, err error) {
+func (c *Client) computePolicies(ctx context.Context, vdcID string, maxAge time.Duration) ([]*ComputePolicy, error) {
+	return c.policies.get(ctx, c.pool, vdcID, maxAge, func(ctx context.Context) ([]*ComputePolicy, error) {
+		return c.readPolicies(ctx, vdcID)
+	})
+}
+
+func (c *Client) readPolicies(ctx context.Context, vdcID string) (policies []*ComputePolicy, err error) {
 	r := get("/cloudapi/2.0.0/vdcs/urn:vcloud:vdc:" + vdcID + "/computePolicies")
 	for page, pages := 1, 1; page <= min(pages, maxPages); page++ {
 		r.query = url.Values{"page": {strconv.Itoa(page)}, "pageSize": {strconv.Itoa(pageSize)}}
@@ -81,24 +97,44 @@ func (c *Client) readGPUPolicies(ctx context.Context, vdcID string) (policies []
 		}
 		pages = reply.PageCount
 		for _, policy := range reply.Values {
-			if policy.IsVgpuPolicy {
-				fixed := Hardware{CPUs: ptr.Deref(policy.CPUCount, 0), MemoryMiB: int64(ptr.Deref(policy.Memory, 0))}
-				policies = append(policies, &GPUPolicy{Name: policy.Name, fixed: fixed, urn: policy.ID})
-			}
+			policies = append(policies, newComputePolicy(policy))
 		}
 	}
 	return policies, nil
 }
 
-// Allows returns an error if the policy prescribes a size other than the one wished for.
-func (p *GPUPolicy) Allows(wish Hardware) error {
-	switch fixed := p.fixed.over(wish); {
-	case wish.CPUs != 0 && wish.CPUs != fixed.CPUs:
-		return newFault(ErrInvalid, "vGPU policy %q fixes %d CPUs, not %d", p.Name, fixed.CPUs, wish.CPUs)
-	case wish.MemoryMiB != 0 && wish.MemoryMiB != fixed.MemoryMiB:
-		return newFault(ErrInvalid, "vGPU policy %q fixes %d MiB of memory, not %d", p.Name, fixed.MemoryMiB, wish.MemoryMiB)
+func newComputePolicy(reply types.VdcComputePolicyV2) *ComputePolicy {
+	policy := &ComputePolicy{ID: uuidOf(reply.ID), Name: reply.Name, kind: PlacementPolicy, urn: reply.ID, fixed: Hardware{
+		CPUs: ptr.Deref(reply.CPUCount, 0), CoresPerSocket: ptr.Deref(reply.CoresPerSocket, 0), MemoryMiB: int64(ptr.Deref(reply.Memory, 0)),
+	}}
+	switch {
+	case reply.IsVgpuPolicy:
+		policy.kind = GPUPolicy
+	case reply.IsSizingOnly:
+		policy.kind = SizingPolicy
 	}
-	return nil
+	return policy
+}
+
+// Apply adds to a wish the sizes that the policy fixes. It fails if the wish has others.
+func (p *ComputePolicy) Apply(wish Hardware) (Hardware, error) {
+	fixed := p.fixed.Over(wish)
+	switch {
+	case wish.CPUs != 0 && wish.CPUs != fixed.CPUs:
+		return wish, newFault(ErrInvalid, "%s %q fixes %d CPUs, not %d", p.kind, p.Name, fixed.CPUs, wish.CPUs)
+	case wish.CoresPerSocket != 0 && wish.CoresPerSocket != fixed.CoresPerSocket:
+		return wish, newFault(ErrInvalid, "%s %q fixes %d cores per socket, not %d", p.kind, p.Name, fixed.CoresPerSocket, wish.CoresPerSocket)
+	case wish.MemoryMiB != 0 && wish.MemoryMiB != fixed.MemoryMiB:
+		return wish, newFault(ErrInvalid, "%s %q fixes %d MiB of memory, not %d", p.kind, p.Name, fixed.MemoryMiB, wish.MemoryMiB)
+	}
+	return fixed, nil
+}
+
+func (p *ComputePolicy) reference() *types.Reference {
+	if p == nil {
+		return nil
+	}
+	return &types.Reference{HREF: p.urn}
 }
 
 // policiesOf returns what a reconfiguration must repeat, lest the VDC's default policy take their place.

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"encoding/xml"
+	"fmt"
 	"net/http"
+	"slices"
 )
 
 // sectionEdit is a change to one of an entity's XML sections. VCD replaces a
@@ -14,9 +16,8 @@ type sectionEdit struct {
 	path        string
 	root        string
 	contentType string
-	// drop names the children to remove, and add is put after the last child.
-	drop string
-	add  []byte
+	// edit returns the new text of the section's content. Its children are those that are there.
+	edit func(children []child) ([]byte, error)
 }
 
 func (c *Client) editSection(ctx context.Context, edit sectionEdit) error {
@@ -35,29 +36,67 @@ func (e sectionEdit) applyTo(section []byte) ([]byte, error) {
 	if _, err := decode[struct{}](section, e.root); err != nil {
 		return nil, err
 	}
-	decoder := xml.NewDecoder(bytes.NewReader(section))
+	return rewrite(section, e.edit)
+}
+
+// child is an element, or the text or comment between two.
+type child struct {
+	xml.StartElement
+	text []byte
+}
+
+func (c child) attribute(name string) string {
+	for _, attribute := range c.Attr {
+		if attribute.Name.Local == name {
+			return attribute.Value
+		}
+	}
+	return ""
+}
+
+// replacing returns an edit that removes the children that match, if drop is not nil, and adds text after the rest.
+func replacing(drop func(child) bool, add []byte) func([]child) ([]byte, error) {
+	return func(children []child) (content []byte, _ error) {
+		for _, c := range children {
+			if drop == nil || !drop(c) {
+				content = append(content, c.text...)
+			}
+		}
+		return append(content, add...), nil
+	}
+}
+
+// rewrite replaces the content of an element.
+func rewrite(element []byte, edit func([]child) ([]byte, error)) ([]byte, error) {
+	decoder := xml.NewDecoder(bytes.NewReader(element))
 	if _, err := rootElement(decoder); err != nil {
 		return nil, err
 	}
+	head := element[:decoder.InputOffset()]
+	if open, empty := bytes.CutSuffix(head, []byte("/>")); empty {
+		name := bytes.Fields(open[bytes.LastIndexByte(open, '<')+1:])[0]
+		return rewrite(fmt.Appendf(nil, "%s></%s>", open, name), edit)
+	}
 
-	edited := bytes.Clone(section[:decoder.InputOffset()])
+	var children []child
 	for {
 		from := decoder.InputOffset()
 		token, err := decoder.Token()
 		if err != nil {
 			return nil, err
 		}
+		var next child
 		switch token := token.(type) {
 		case xml.EndElement:
-			return append(append(edited, e.add...), section[from:]...), nil
+			content, err := edit(children)
+			return slices.Concat(head, content, element[from:]), err
 		case xml.StartElement:
 			if err := decoder.Skip(); err != nil {
 				return nil, err
 			}
-			if token.Name.Local == e.drop {
-				continue
-			}
+			next.StartElement = token
 		}
-		edited = append(edited, section[from:decoder.InputOffset()]...)
+		next.text = element[from:decoder.InputOffset()]
+		children = append(children, next)
 	}
 }

@@ -18,9 +18,8 @@ type shortages struct {
 
 // demand is all that a clone's need for room depends on.
 type demand struct {
-	place                           Place
-	template, storage, network, gpu string
-	dhcp                            bool
+	place                                 Place
+	template, storage, networks, policies string
 }
 
 type shortage struct {
@@ -29,15 +28,22 @@ type shortage struct {
 }
 
 func demandOf(r *CloneRequest) demand {
-	d := demand{place: r.Place, template: r.Template.vmHref, network: r.Network.href, dhcp: r.DHCP}
+	d := demand{place: r.Place, template: r.Template.vmHref}
 	if !r.Merge {
 		d.place.VApp = "" // a vApp of one VM is never what is full
 	}
 	if r.StoragePolicy != nil {
 		d.storage = r.StoragePolicy.href
 	}
-	if r.GPUPolicy != nil {
-		d.gpu = r.GPUPolicy.urn
+	for _, policy := range []*ComputePolicy{r.Sizing, r.Placement} {
+		if policy != nil {
+			d.policies += policy.ID
+		}
+	}
+	for _, nic := range r.NICs {
+		if !nic.DHCP {
+			d.networks += nic.Network.ID
+		}
 	}
 	return d
 }

@@ -22,6 +22,8 @@ type templateKey struct{ catalogID, name string }
 type Template struct {
 	// Hardware is zero where VCD does not report it.
 	Hardware Hardware
+	// ID is that of the vApp template.
+	ID string
 
 	vmHref string
 }
@@ -75,7 +77,7 @@ func (c *Client) findCatalog(ctx context.Context, org, name string) (reference, 
 	}
 	catalog, err := pick("catalog", name, owned)
 	if errors.Is(err, ErrInvalid) && slices.ContainsFunc(owned, func(r reference) bool { return r.name == name }) {
-		return reference{}, newFault(ErrInvalid, "%v; say which with catalogOrg", err)
+		return reference{}, newFault(ErrInvalid, "%v, or name its org in catalogOrg", err)
 	}
 	return catalog, err
 }
@@ -111,5 +113,5 @@ func (c *Client) readTemplate(ctx context.Context, template reference) (*Templat
 		return nil, newFault(ErrInvalid, "template %q holds %d VMs; it must hold exactly one", template.name, len(reply.VMs))
 	}
 	vm := &reply.VMs[0]
-	return &Template{Hardware: hardwareOf(vm), vmHref: vm.HREF}, nil
+	return &Template{Hardware: hardwareOf(vm), ID: template.id(), vmHref: vm.HREF}, nil
 }

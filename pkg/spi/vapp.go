@@ -31,7 +31,8 @@ type VApp struct {
 	status       int
 	storageLease time.Duration
 	tasks        []*types.Task
-	networks     []string
+	// networks have the vApp's names, and the hrefs of the VDC networks behind them.
+	networks []reference
 }
 
 // Named returns the VMs of that name, of which VCD may allow several. A nil vApp has none.
@@ -156,7 +157,13 @@ func newVApp(reply *types.VApp, s *session) *VApp {
 		vApp.storageLease = time.Duration(lease.StorageLeaseInSeconds) * time.Second
 	}
 	if reply.NetworkConfigSection != nil {
-		vApp.networks = reply.NetworkConfigSection.NetworkNames()
+		for _, config := range reply.NetworkConfigSection.NetworkConfig {
+			network := reference{name: config.NetworkName}
+			if config.Configuration != nil && config.Configuration.ParentNetwork != nil {
+				network.href = config.Configuration.ParentNetwork.HREF
+			}
+			vApp.networks = append(vApp.networks, network)
+		}
 	}
 	if reply.Children != nil {
 		for _, child := range reply.Children.VM {

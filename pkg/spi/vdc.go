@@ -18,14 +18,18 @@ type VDC struct {
 	vApps           []reference
 	networks        []reference
 	storagePolicies []reference
+	// rulesPath is empty if VCD offers the user no affinity rules.
+	rulesPath string
 }
 
 // StoragePolicy is a storage policy of a VDC.
 type StoragePolicy struct {
+	ID string
+
 	href string
 }
 
-// VDC returns the organization's VDC of that name.
+// VDC returns the organization's VDC of that name or ID.
 func (c *Client) VDC(ctx context.Context, name string) (*VDC, error) {
 	return retry(ctx, func() (*VDC, error) {
 		id, err := c.vdcIDs.get(ctx, c.pool, name, lookupTTL, func(ctx context.Context) (string, error) {
@@ -77,6 +81,11 @@ func (c *Client) vdc(ctx context.Context, id string, maxAge time.Duration) (*VDC
 
 func newVDC(reply *types.Vdc) *VDC {
 	vdc := &VDC{ID: uuidOf(reply.HREF), Name: reply.Name, href: reply.HREF}
+	for _, link := range reply.Link {
+		if link.Rel == "down" && strings.EqualFold(link.Type, mimeAffinityRules) {
+			vdc.rulesPath = pathOf(link.HREF)
+		}
+	}
 	for _, entities := range reply.ResourceEntities {
 		for _, entity := range entities.ResourceEntity {
 			if strings.EqualFold(entity.Type, types.MimeVApp) {
@@ -113,13 +122,13 @@ func (c *Client) pickInVDC(ctx context.Context, vdcID, kind, name string, among 
 	return match, err
 }
 
-// StoragePolicy returns the VDC's storage policy of that name.
+// StoragePolicy returns the VDC's storage policy of that name or ID.
 func (c *Client) StoragePolicy(ctx context.Context, vdcID, name string) (*StoragePolicy, error) {
 	return retry(ctx, func() (*StoragePolicy, error) {
 		match, err := c.pickInVDC(ctx, vdcID, "storage policy", name, func(v *VDC) []reference { return v.storagePolicies })
 		if err != nil {
 			return nil, err
 		}
-		return &StoragePolicy{href: match.href}, nil
+		return &StoragePolicy{ID: match.id(), href: match.href}, nil
 	})
 }

@@ -29,6 +29,8 @@ type VM struct {
 	NICs []NIC
 	// ExtraConfig is nil on a VCD that does not report it.
 	ExtraConfig map[string]string
+	// Properties are the OVF properties.
+	Properties map[string]string
 
 	status     int
 	tasks      []*types.Task
@@ -120,6 +122,7 @@ func newVM(reply *types.Vm, s *session) *VM {
 		Deployed:    reply.Deployed,
 		Hardware:    hardwareOf(reply),
 		NICs:        nicsOf(reply.NetworkConnectionSection),
+		Properties:  propertiesOf(reply.ProductSection),
 		status:      reply.Status,
 		tasks:       runningTasks(reply.Tasks),
 		namedDisks:  namedDisksOf(reply),

@@ -4,16 +4,12 @@ package vapp
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
@@ -104,35 +100,7 @@ func (l *Loop) tend(ctx context.Context, class *v1alpha1.MachineClass) (time.Dur
 
 // write gives the class the finalizer exactly as long as it lists a vApp.
 func (l *Loop) write(ctx context.Context, class *v1alpha1.MachineClass, vApps string) error {
-	finalizers := slices.Clone(class.Finalizers)
-	if vApps == "" {
-		finalizers = slices.DeleteFunc(finalizers, func(f string) bool { return f == api.FinalizerCleanup })
-	} else if !slices.Contains(finalizers, api.FinalizerCleanup) && class.DeletionTimestamp == nil {
-		// The API server refuses a new finalizer on a class that is being deleted.
-		finalizers = append(finalizers, api.FinalizerCleanup)
-	}
-	if vApps == class.Annotations[api.AnnotationVApps] && slices.Equal(finalizers, class.Finalizers) {
-		return nil
-	}
-
-	var patch struct {
-		Metadata struct {
-			// The list of finalizers is replaced whole, so the patch must not land on a newer one.
-			ResourceVersion string             `json:"resourceVersion"`
-			Finalizers      []string           `json:"finalizers"`
-			Annotations     map[string]*string `json:"annotations"`
-		} `json:"metadata"`
-	}
-	patch.Metadata.ResourceVersion, patch.Metadata.Finalizers = class.ResourceVersion, finalizers
-	patch.Metadata.Annotations = map[string]*string{api.AnnotationVApps: nil}
-	if vApps != "" {
-		patch.Metadata.Annotations[api.AnnotationVApps] = &vApps
-	}
-	body, err := json.Marshal(patch)
-	if err != nil {
-		return err
-	}
-	_, err = l.store.API.MachineClasses(class.Namespace).Patch(ctx, class.Name, types.MergePatchType, body, metav1.PatchOptions{})
+	err := l.store.WriteLedger(ctx, class, store.Ledger{Annotation: api.AnnotationVApps, Finalizer: api.FinalizerCleanup}, vApps)
 	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		return nil // the change that caused this is on its way to the queue
 	}

@@ -1,104 +1,108 @@
-// Package guest renders what a VM's guest reads at boot: the guestinfo keys of
-// cloud-init's VMware datasource.
+// Package guest renders what a VM's guest reads at boot, for cloud-init or for
+// Ignition, and reads what the guest reports.
 package guest
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
-	"errors"
-	"fmt"
+	"maps"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
 const (
 	metadataKey = "guestinfo.metadata"
 	userDataKey = "guestinfo.userdata"
+	ignitionKey = "guestinfo.ignition.config.data"
 
-	// maxValueBytes is the most that VMware Tools hands over for one key.
-	maxValueBytes = 64 << 10
+	// These are the properties of cloud-init's OVF datasource.
+	instanceProperty = "instance-id"
+	hostnameProperty = "hostname"
+	networkProperty  = "network-config"
+	userDataProperty = "user-data"
 )
 
 // Config is what the guest of one VM must be told.
 type Config struct {
-	VM        *spi.VM
-	Hostname  string
-	PublicKey string
-	UserData  UserData
-	// Subnets are those of the networks on which VCD assigns addresses.
-	Subnets []spi.Subnet
+	Spec     *api.ProviderSpec
+	UserData []byte
+
+	VM       *spi.VM
+	Hostname string
+	// Subnets holds, by name, those of the networks on which VCD assigns addresses.
+	Subnets map[string][]spi.Subnet
 }
 
-// UserData is user data, encoded for a guestinfo key.
-type UserData struct {
-	value    string
-	encoding string
-}
-
-// EncodeUserData compresses user data only if it would not fit otherwise. Its
-// errors never quote the data, which holds a bootstrap token.
-func EncodeUserData(data []byte) (UserData, error) {
-	if len(bytes.TrimSpace(data)) == 0 {
-		return UserData{}, errors.New("is missing or empty, so no node could join; the key must be spelt exactly so")
-	}
-	if base64.StdEncoding.EncodedLen(len(data)) <= maxValueBytes {
-		return UserData{base64.StdEncoding.EncodeToString(data), "base64"}, nil
-	}
-
-	var packed bytes.Buffer
-	writer := gzip.NewWriter(&packed)
-	_, err := writer.Write(data)
-	if err := errors.Join(err, writer.Close()); err != nil {
-		return UserData{}, err
-	}
-	value := base64.StdEncoding.EncodeToString(packed.Bytes())
-	if len(value) > maxValueBytes {
-		return UserData{}, fmt.Errorf("is too large: %d bytes once compressed and encoded, where a guest can read at most %d", len(value), maxValueBytes)
-	}
-	return UserData{value, "gzip+base64"}, nil
+// Settings are what to write to a VM.
+type Settings struct {
+	ExtraConfig map[string]string
+	// Properties is nil unless the class's channel is OVF.
+	Properties map[string]string
 }
 
 type metadata struct {
 	// InstanceID never changes, so that a reboot does not run the user data again.
-	InstanceID string   `json:"instance-id"`
-	Hostname   string   `json:"local-hostname"`
-	PublicKeys string   `json:"public-keys-data,omitempty"`
-	Network    *netplan `json:"network,omitempty"`
+	InstanceID string `json:"instance-id,omitempty"`
+	Hostname   string `json:"local-hostname,omitempty"`
+	// Flatcar reads this too, through Afterburn.
+	Network *netplan `json:"network,omitempty"`
 }
 
-// ExtraConfig returns the keys to set on the VM.
-func (c Config) ExtraConfig() (map[string]string, error) {
-	network, err := newNetplan(c.VM.NICs, c.Subnets)
+// encode uses JSON, which is also YAML, and has no way for a user's text to turn into structure.
+func (m metadata) encode() string {
+	document, _ := json.Marshal(m) // text and addresses cannot fail
+	return base64.StdEncoding.EncodeToString(document)
+}
+
+// Render returns the settings for a VM whose class has passed Check.
+func (c Config) Render() (Settings, error) {
+	links, err := linksOf(c.VM.NICs, c.Subnets)
 	if err != nil {
-		return nil, err
+		return Settings{}, err
 	}
-	// JSON is also YAML, and has no way for a user's text to turn into structure.
-	document, err := json.Marshal(metadata{InstanceID: c.VM.ID, Hostname: c.Hostname, PublicKeys: c.PublicKey, Network: network})
+	data, err := encode(c.Spec, c.UserData, links, 0)
 	if err != nil {
-		return nil, err
+		return Settings{}, err
 	}
-	keys := map[string]string{
-		metadataKey:               base64.StdEncoding.EncodeToString(document),
-		metadataKey + ".encoding": "base64",
-		userDataKey:               c.UserData.value,
-		userDataKey + ".encoding": c.UserData.encoding,
-		// The CSI driver finds a named disk by its UUID, which the guest sees only with this.
-		"disk.enableUUID": "TRUE",
-	}
+
+	// The CSI driver finds a named disk by its UUID, which the guest sees only with this.
+	s := Settings{ExtraConfig: map[string]string{"disk.enableUUID": "TRUE"}}
+	maps.Copy(s.ExtraConfig, c.Spec.ExtraConfig)
 	for key := range c.VM.ExtraConfig {
-		if isReportKey(key) {
-			keys[key] = "" // removes a report that came with the template
+		// A report or user data that came with the template would be taken for this VM's.
+		if isReportKey(key) || key == metadataKey || key == userDataKey || key == ignitionKey {
+			s.ExtraConfig[key] = ""
 		}
 	}
-	return keys, nil
+
+	channel, key := s.ExtraConfig, userDataKey
+	if c.Spec.Guest.Channel == api.ChannelOVF {
+		s.Properties = map[string]string{instanceProperty: c.VM.ID, hostnameProperty: c.Hostname, networkProperty: metadata{Network: newNetplan(links)}.encode()}
+		channel, key = s.Properties, userDataProperty
+	} else {
+		channel[metadataKey] = metadata{InstanceID: c.VM.ID, Hostname: c.Hostname, Network: newNetplan(links)}.encode()
+		channel[metadataKey+".encoding"] = "base64"
+	}
+	if formatOf(c.UserData) == ignition {
+		key = ignitionKey
+	}
+	// The OVF datasource has no key for the encoding; cloud-init recognises gzip by itself.
+	if channel[key] = data.value; key != userDataProperty {
+		channel[key+".encoding"] = data.encoding
+	}
+	return s, nil
 }
 
-// Configured reports whether the VM shows keys that were written for it, and
+// Configured reports whether the VM shows settings that were written for it, and
 // did not merely come with its template.
 func Configured(vm *spi.VM) bool {
 	document, err := base64.StdEncoding.DecodeString(vm.ExtraConfig[metadataKey])
 	var written metadata
-	return err == nil && json.Unmarshal(document, &written) == nil && written.InstanceID == vm.ID
+	return vm.Properties[instanceProperty] == vm.ID || err == nil && json.Unmarshal(document, &written) == nil && written.InstanceID == vm.ID
+}
+
+// HasUserData reports whether the VM shows user data in any channel.
+func HasUserData(vm *spi.VM) bool {
+	return vm.ExtraConfig[userDataKey]+vm.ExtraConfig[ignitionKey]+vm.Properties[userDataProperty]+vm.Properties[ignitionKey] != ""
 }

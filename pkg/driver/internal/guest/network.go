@@ -2,60 +2,50 @@ package guest
 
 import (
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/validation"
+
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
-// netplan is version 2 of cloud-init's network config. VCD itself gives a pool
-// address to the guest only through guest customization, which is switched off.
-type netplan struct {
-	Version   int                 `json:"version"`
-	Ethernets map[string]ethernet `json:"ethernets"`
+// secondaryMetric puts a default route from another NIC's DHCP server behind the primary NIC's.
+const secondaryMetric = 2048
+
+// link is how the guest is to set up one NIC. VCD itself gives a pool address to
+// the guest only through guest customization, which is switched off.
+type link struct {
+	// mac tells the NIC, since interface names depend on the image.
+	mac           string
+	primary, dhcp bool
+	address       netip.Prefix
+	// Only the primary NIC has the rest.
+	gateway netip.Addr
+	dns     []netip.Addr
+	search  []string
 }
 
-type ethernet struct {
-	// Match goes by MAC address, since interface names depend on the image.
-	Match struct {
-		MAC string `json:"macaddress"`
-	} `json:"match"`
-	DHCP4       bool           `json:"dhcp4"`
-	Addresses   []netip.Prefix `json:"addresses,omitempty"`
-	Routes      []route        `json:"routes,omitempty"`
-	Nameservers nameservers    `json:"nameservers,omitzero"`
-}
-
-type route struct {
-	To  string     `json:"to"`
-	Via netip.Addr `json:"via"`
-}
-
-type nameservers struct {
-	Addresses []netip.Addr `json:"addresses,omitempty"`
-	Search    []string     `json:"search,omitempty"`
-}
-
-func newNetplan(nics []spi.NIC, subnets []spi.Subnet) (*netplan, error) {
-	plan := &netplan{Version: 2, Ethernets: map[string]ethernet{}}
+func linksOf(nics []spi.NIC, subnets map[string][]spi.Subnet) (links []link, _ error) {
 	for i, nic := range nics {
-		if nic.MAC == "" {
+		mac, err := net.ParseMAC(nic.MAC)
+		if err != nil {
 			return nil, fmt.Errorf("VCD shows no MAC address for the NIC on network %q", nic.Network)
 		}
-		device := ethernet{DHCP4: nic.DHCP}
-		device.Match.MAC = strings.ToLower(nic.MAC)
+		l := link{mac: mac.String(), primary: i == 0, dhcp: nic.DHCP}
 		if !nic.DHCP {
-			if err := device.assign(nic, subnets, i == 0); err != nil {
+			if err := l.assign(nic, subnets[nic.Network]); err != nil {
 				return nil, err
 			}
 		}
-		plan.Ethernets[fmt.Sprintf("nic%d", i)] = device
+		links = append(links, l)
 	}
-	return plan, nil
+	return links, nil
 }
 
-func (e *ethernet) assign(nic spi.NIC, subnets []spi.Subnet, primary bool) error {
+func (l *link) assign(nic spi.NIC, subnets []spi.Subnet) error {
 	if !nic.Address.IsValid() {
 		return fmt.Errorf("VCD has assigned no address on network %q; if it has no static pool, use ipMode DHCP", nic.Network)
 	}
@@ -64,18 +54,83 @@ func (e *ethernet) assign(nic spi.NIC, subnets []spi.Subnet, primary bool) error
 		return fmt.Errorf("address %s lies in no subnet that VCD shows for network %q", nic.Address, nic.Network)
 	}
 	subnet := subnets[i]
-
-	e.Addresses = []netip.Prefix{netip.PrefixFrom(nic.Address, subnet.Prefix.Bits())}
-	e.Nameservers.Addresses = subnet.DNS
-	if subnet.DNSSuffix != "" {
-		e.Nameservers.Search = []string{subnet.DNSSuffix}
-	}
-	if primary {
-		everywhere := "0.0.0.0/0"
-		if nic.Address.Is6() {
-			everywhere = "::/0"
-		}
-		e.Routes = []route{{To: everywhere, Via: subnet.Gateway}}
+	l.address = netip.PrefixFrom(nic.Address, subnet.Prefix.Bits())
+	if l.primary {
+		l.gateway, l.dns = subnet.Gateway, subnet.DNS
+		// VCD takes any text for the suffix.
+		domains := strings.Fields(strings.ReplaceAll(strings.ToLower(subnet.DNSSuffix), ",", " "))
+		l.search = slices.DeleteFunc(domains, func(d string) bool { return len(validation.IsDNS1123Subdomain(strings.TrimSuffix(d, "."))) > 0 })
 	}
 	return nil
+}
+
+func (l link) networkdFile() string {
+	lines := []string{"[Match]", "MACAddress=" + l.mac, "Type=ether", "", "[Network]"}
+	if l.dhcp {
+		lines = append(lines, "DHCP=ipv4")
+	} else {
+		lines = append(lines, "Address="+l.address.String())
+	}
+	if l.gateway.IsValid() {
+		lines = append(lines, "Gateway="+l.gateway.String())
+	}
+	for _, server := range l.dns {
+		lines = append(lines, "DNS="+server.String())
+	}
+	if len(l.search) > 0 {
+		lines = append(lines, "Domains="+strings.Join(l.search, " "))
+	}
+	if l.dhcp && !l.primary {
+		lines = append(lines, "", "[DHCPv4]", fmt.Sprint("RouteMetric=", secondaryMetric))
+	}
+	return strings.Join(lines, "\n") + "\n"
+}
+
+// netplan is version 2 of cloud-init's network config.
+type netplan struct {
+	Version   int                 `json:"version"`
+	Ethernets map[string]ethernet `json:"ethernets"`
+}
+
+type ethernet struct {
+	Match struct {
+		MAC string `json:"macaddress"`
+	} `json:"match"`
+	DHCP4     bool `json:"dhcp4"`
+	Overrides struct {
+		RouteMetric int `json:"route-metric"`
+	} `json:"dhcp4-overrides,omitzero"`
+	Addresses   []netip.Prefix `json:"addresses,omitempty"`
+	Routes      []route        `json:"routes,omitempty"`
+	Nameservers struct {
+		Addresses []netip.Addr `json:"addresses,omitempty"`
+		Search    []string     `json:"search,omitempty"`
+	} `json:"nameservers,omitzero"`
+}
+
+type route struct {
+	To  string     `json:"to"`
+	Via netip.Addr `json:"via"`
+}
+
+func newNetplan(links []link) *netplan {
+	plan := &netplan{Version: 2, Ethernets: map[string]ethernet{}}
+	for i, l := range links {
+		device := ethernet{DHCP4: l.dhcp}
+		device.Match.MAC = l.mac
+		device.Nameservers.Addresses, device.Nameservers.Search = l.dns, l.search
+		switch {
+		case !l.dhcp:
+			device.Addresses = []netip.Prefix{l.address}
+		case !l.primary:
+			device.Overrides.RouteMetric = secondaryMetric
+		}
+		if l.gateway.Is4() {
+			device.Routes = []route{{To: "0.0.0.0/0", Via: l.gateway}}
+		} else if l.gateway.Is6() {
+			device.Routes = []route{{To: "::/0", Via: l.gateway}}
+		}
+		plan.Ethernets[fmt.Sprintf("nic%d", i)] = device
+	}
+	return plan
 }

@@ -1,0 +1,114 @@
+package api
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+	"unicode"
+
+	"sigs.k8s.io/yaml"
+)
+
+// Channel is the way by which user data reaches a guest.
+type Channel string
+
+const (
+	// ChannelExtraConfig uses guestinfo keys in the VMX file.
+	ChannelExtraConfig Channel = "extraConfig"
+	// ChannelOVF uses OVF properties.
+	ChannelOVF Channel = "ovf"
+)
+
+// NetworkConfig says who sets up a guest's network.
+type NetworkConfig string
+
+const (
+	// NetworkCloudInit leaves it to cloud-init's network config.
+	NetworkCloudInit NetworkConfig = "cloud-init"
+	// NetworkNetworkd also writes files for systemd-networkd, for an image that ignores that config.
+	NetworkNetworkd NetworkConfig = "networkd"
+)
+
+// Guest is the key guest of a providerSpec.
+type Guest struct {
+	Channel Channel
+	Network NetworkConfig
+	Proxy   Proxy
+	// CloudConfig is a YAML mapping to add to the user data.
+	CloudConfig string
+}
+
+// Proxy is the HTTP proxy of a guest. Its addresses may hold passwords.
+type Proxy struct {
+	HTTP, HTTPS string
+	NoProxy     []string
+}
+
+func (g *Guest) reader() reader {
+	return object([]key{
+		{name: "channel", about: "how user data reaches the guest", read: oneOf(&g.Channel, ChannelExtraConfig, ChannelOVF)},
+		{name: "network", about: "who sets up the guest's network; Garden Linux needs networkd for pool addresses", read: enumeration(&g.Network,
+			[]NetworkConfig{NetworkCloudInit, NetworkNetworkd}, map[string]NetworkConfig{"systemd-networkd": NetworkNetworkd, "cloudinit": NetworkCloudInit})},
+		{name: "proxy", about: "an HTTP proxy for containerd, the kubelet and Gardener's node agent", read: g.Proxy.reader()},
+		{name: "cloudConfig", mistakenFor: "cloudinit", about: "cloud-config to add to the user data", read: cloudConfig(&g.CloudConfig)},
+	})
+}
+
+func (p *Proxy) reader() reader {
+	return object([]key{
+		{name: "httpProxy", required: true, about: "the proxy's address, such as http://proxy.example.com:3128", read: proxyAddress(&p.HTTP)},
+		{name: "httpsProxy", about: "another proxy for HTTPS", read: proxyAddress(&p.HTTPS)},
+		{name: "noProxy", about: "hosts, domains and ranges to reach directly, such as those of nodes, pods and services", read: hostList(&p.NoProxy)},
+	}).orShort(proxyAddress(&p.HTTP))
+}
+
+// proxyAddress never quotes the value, which may hold a password.
+func proxyAddress(dst *string) reader {
+	return leaf(func(v value) error {
+		text, err := v.text()
+		if err == nil {
+			*dst, err = parseProxy(text)
+		}
+		return err
+	}, "string")
+}
+
+// hostList reads a list, or text with commas as in NO_PROXY.
+func hostList(dst *[]string) reader {
+	return leaf(func(v value) error {
+		var items []string
+		if yaml.Unmarshal(v, &items) != nil {
+			text, err := v.text()
+			if err != nil {
+				return errors.New("must be a list of hosts, or one text with commas")
+			}
+			items = []string{text}
+		}
+		*dst = strings.FieldsFunc(strings.Join(items, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) || unprintable(r) })
+		return nil
+	}, "array", "string")
+}
+
+// cloudConfig reads YAML text, or the same written as part of the class. Its errors never quote it.
+func cloudConfig(dst *string) reader {
+	return leaf(func(v value) error {
+		text, err := v.exactText()
+		if err != nil {
+			asYAML, _ := yaml.JSONToYAML(v) // the check below reports what this cannot convert
+			text = string(asYAML)
+		}
+		text = strings.TrimPrefix(text, "\ufeff")
+		var merging struct {
+			How  json.RawMessage `json:"merge_how"`
+			Type json.RawMessage `json:"merge_type"`
+		}
+		if asJSON, err := yaml.YAMLToJSON([]byte(text)); err != nil || asJSON[0] != '{' || json.Unmarshal(asJSON, &merging) != nil {
+			return errors.New("must be cloud-config: valid YAML of keys and values, not a script")
+		}
+		if merging.How != nil || merging.Type != nil {
+			return errors.New("must not set merge_how or merge_type, which could drop parts of the user data")
+		}
+		*dst = text
+		return nil
+	}, "string", "object")
+}

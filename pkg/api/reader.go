@@ -1,0 +1,151 @@
+package api
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+// reader checks a value and stores it. Its mistakes say what is wrong and what to write instead.
+type reader struct {
+	decode func(value, *field.Path) mistakes
+	// shape is what decode takes. The JSON Schema is generated from it.
+	shape
+}
+
+type shape struct {
+	// types are JSON Schema's.
+	types   []string
+	choices []string
+	members []key
+	// element is the shape of a list's items or of a map's values.
+	element *shape
+}
+
+// leaf makes a reader of a function for a value without parts.
+func leaf(read func(value) error, types ...string) reader {
+	return reader{shape: shape{types: types}, decode: func(v value, path *field.Path) mistakes {
+		if err := read(v); err != nil {
+			return invalid(path, err.Error())
+		}
+		return nil
+	}}
+}
+
+func invalid(path *field.Path, why string) mistakes {
+	return mistakes{field.Invalid(path, field.OmitValueType{}, why)}
+}
+
+// typesOf returns how a Go type may be written. Anything may be quoted, and YAML makes a number of a name such as 1.
+func typesOf[T any]() []string {
+	switch t := reflect.TypeFor[T](); {
+	case t.Kind() == reflect.Bool:
+		return []string{"boolean", "string"}
+	case t == reflect.TypeFor[time.Duration]():
+		return []string{"string"}
+	}
+	return []string{"string", "number"}
+}
+
+func object(keys []key) reader {
+	return reader{
+		shape:  shape{types: []string{"object"}, members: keys},
+		decode: func(v value, path *field.Path) mistakes { return decodeObject(v, path, keys) },
+	}
+}
+
+// orShort lets a single value stand for an object.
+func (r reader) orShort(short reader) reader {
+	long := r.decode
+	r.types = slices.Concat(r.types, short.types)
+	r.decode = func(v value, path *field.Path) mistakes {
+		if v[0] == '{' {
+			return long(v, path)
+		}
+		return short.decode(v, path)
+	}
+	return r
+}
+
+// listOf takes a lone item for a list of one.
+func listOf[T any](dst *[]T, most int, item func(*T) reader) reader {
+	element := item(new(T)).shape
+	return reader{shape: shape{types: []string{"array"}, element: &element}, decode: func(v value, path *field.Path) (found mistakes) {
+		var items []json.RawMessage
+		if json.Unmarshal(v, &items) != nil {
+			items = []json.RawMessage{json.RawMessage(v)}
+		}
+		if len(items) > most {
+			return mistakes{field.TooMany(path, len(items), most)}
+		}
+		*dst = make([]T, len(items))
+		for i, raw := range items {
+			if value(raw).blank() {
+				found = append(found, field.Required(path.Index(i), "fill this item in, or remove it"))
+			} else {
+				found = append(found, item(&(*dst)[i]).decode(value(raw), path.Index(i))...)
+			}
+		}
+		return found
+	}}
+}
+
+const maxEntries = 100
+
+// entries reads keys and values that go to VCD as they are. Its mistakes never quote a value, which may be a secret.
+func entries(dst *map[string]string, maxValueBytes int, checkKey func(string) error) reader {
+	element := shape{types: []string{"string", "number", "boolean"}}
+	return reader{shape: shape{types: []string{"object"}, element: &element}, decode: func(v value, path *field.Path) (found mistakes) {
+		var members map[string]json.RawMessage
+		if json.Unmarshal(v, &members) != nil {
+			return invalid(path, "must be an object of keys and values")
+		}
+		if len(members) > maxEntries {
+			return mistakes{field.TooMany(path, len(members), maxEntries)}
+		}
+		*dst = map[string]string{}
+		for _, name := range slices.Sorted(maps.Keys(members)) {
+			text, err := value(members[name]).exactText()
+			switch {
+			case err != nil:
+			case len(text) > maxValueBytes:
+				err = fmt.Errorf("may have at most %d bytes", maxValueBytes)
+			case name == "" || strings.ContainsFunc(name, unprintable) || strings.ContainsFunc(text, unfitForXML):
+				err = errControlCharacter
+			default:
+				err = checkKey(name)
+			}
+			if err != nil {
+				found = append(found, invalid(path.Child(shorten(name)), err.Error())...)
+			} else if text != "" {
+				(*dst)[name] = text
+			}
+		}
+		return found
+	}}
+}
+
+func unprintable(r rune) bool { return !unicode.IsGraphic(r) }
+
+func unfitForXML(r rune) bool {
+	return unicode.IsControl(r) && r != '\n' && r != '\t' || r == 0xFFFE || r == 0xFFFF
+}
+
+func optional[T any](dst **T, readInto func(*T) reader) reader {
+	parsed := new(T)
+	r := readInto(parsed)
+	return reader{shape: r.shape, decode: func(v value, path *field.Path) mistakes {
+		found := r.decode(v, path)
+		if len(found) == 0 {
+			*dst = parsed
+		}
+		return found
+	}}
+}

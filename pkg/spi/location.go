@@ -1,0 +1,49 @@
+package spi
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/vmware/go-vcloud-director/v2/types/v56"
+)
+
+// Location says where a VM runs. What VCD does not show the user is empty.
+type Location struct {
+	VDC, VApp, PlacementPolicy, Host string
+}
+
+// Locations maps the IDs of a VDC's VMs to where they run. The ID of a vApp
+// stands for one of its VMs. Callers share the result and must not change it.
+func (c *Client) Locations(ctx context.Context, vdcID string) (map[string]Location, error) {
+	return retry(ctx, func() (map[string]Location, error) {
+		return c.locations.get(ctx, c.pool, vdcID, listingTTL, func(ctx context.Context) (map[string]Location, error) {
+			return c.queryLocations(ctx, vdcID)
+		})
+	})
+}
+
+// queryLocations names no fields, and so cannot share the listing: VCD refuses
+// a field that it does not have, and most tenants' records have no host.
+func (c *Client) queryLocations(ctx context.Context, vdcID string) (map[string]Location, error) {
+	vdc, found, err := c.vmRecords(ctx, vdcID, nil)
+	if err != nil {
+		return nil, err
+	}
+	var policies []*ComputePolicy
+	if slices.ContainsFunc(found, func(r *types.QueryResultVMRecordType) bool { return r.VmPlacementPolicyId != "" }) {
+		if policies, err = c.computePolicies(ctx, vdcID, lookupTTL); err != nil && !errors.Is(err, ErrForbidden) {
+			return nil, err
+		}
+	}
+
+	locations := map[string]Location{}
+	for _, record := range found {
+		at := Location{VDC: vdc.Name, VApp: record.ContainerName, PlacementPolicy: uuidOf(record.VmPlacementPolicyId), Host: record.HostName}
+		if i := slices.IndexFunc(policies, func(p *ComputePolicy) bool { return p.ID == at.PlacementPolicy }); i >= 0 {
+			at.PlacementPolicy = policies[i].Name
+		}
+		locations[uuidOf(record.HREF)], locations[uuidOf(record.ContainerID)] = at, at
+	}
+	return locations, nil
+}

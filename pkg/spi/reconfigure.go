@@ -1,0 +1,94 @@
+package spi
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"regexp"
+
+	"github.com/vmware/go-vcloud-director/v2/types/v56"
+)
+
+// Shape is what a reconfiguration makes of a stopped VM.
+type Shape struct {
+	Name string
+	// Description goes along with any change, because a reconfiguration without one clears it.
+	Description string
+	Hardware    Hardware
+	DataDisks   []DataDisk
+}
+
+// Has reports whether the VM has the shape's size and data disks.
+func (vm *VM) Has(shape Shape) bool {
+	return shape.Hardware.Over(vm.Hardware) == vm.Hardware && len(vm.missingDisks(shape.DataDisks)) == 0
+}
+
+// needsConsolidation matches VCD's refusal to grow the disk of a linked clone.
+var needsConsolidation = regexp.MustCompile(`(?i)consolidat|has snapshots|linked clone|fast.provision`)
+
+// Reconfigure gives a stopped VM its name, size and data disks, in one task.
+func (c *Client) Reconfigure(ctx context.Context, vm *VM, shape Shape) (*VM, error) {
+	if err := shape.Hardware.Fits(vm.Hardware); err != nil {
+		return nil, err
+	}
+	return c.converge(ctx, vm, change{
+		done: func(vm *VM) bool { return vm.Name == shape.Name && vm.Has(shape) },
+		apply: func(vm *VM) error {
+			reconfigure, err := reconfigureRequest(vm, shape)
+			if err != nil {
+				return err
+			}
+			if err = c.run(ctx, reconfigure); err == nil || !needsConsolidation.MatchString(err.Error()) {
+				return err
+			}
+			if err := c.consolidate(ctx, vm); err != nil {
+				return err
+			}
+			return c.run(ctx, reconfigure)
+		},
+		ignored: "the VM does not have the size and disks asked for; the VDC's default sizing policy may fix its size",
+	})
+}
+
+func (c *Client) consolidate(ctx context.Context, vm *VM) error {
+	err := c.run(ctx, request{method: http.MethodPost, path: vmPath(vm.ID) + "/action/consolidate"})
+	if errors.Is(err, ErrForbidden) {
+		return describe(err, `in a fast-provisioned VDC the root disk can grow only with the right "vApp: VM Migrate, Force Undeploy, Relocate, Consolidate"`)
+	}
+	return describe(err, "consolidate the root disk")
+}
+
+// reconfigureRequest sends back the VM's own section and changes only what
+// differs, so that what a policy has set, or what we do not know about, stays.
+func reconfigureRequest(vm *VM, shape Shape) (request, error) {
+	if vm.spec == nil {
+		return request{}, newFault(ErrUnavailable, "VCD's description of the VM has no VmSpecSection")
+	}
+	spec, want := *vm.spec, shape.Hardware.Over(vm.Hardware)
+	spec.Modified, spec.Info = new(true), "Virtual machine specification"
+	if want.CoresPerSocket == 0 || want.CPUs%want.CoresPerSocket != 0 {
+		want.CoresPerSocket = 1
+	}
+	spec.NumCpus, spec.NumCoresPerSocket = &want.CPUs, &want.CoresPerSocket
+	// Reservations and shares follow from the size, so the template's would be wrong.
+	if want.CPUs != vm.Hardware.CPUs {
+		spec.CpuResourceMhz = nil
+	}
+	if want.MemoryMiB != vm.Hardware.MemoryMiB {
+		spec.MemoryResourceMb = &types.MemoryResourceMb{Configured: want.MemoryMiB}
+	}
+
+	// VCD takes any disk in the request for a change to it, which a linked clone refuses.
+	spec.DiskSection = nil
+	if added := vm.missingDisks(shape.DataDisks); want.DiskMiB != vm.Hardware.DiskMiB || len(added) > 0 {
+		spec.DiskSection = vm.diskSection(want.DiskMiB, added)
+	}
+	return withXML(http.MethodPost, vmPath(vm.ID)+"/action/reconfigureVm", types.MimeVM, types.Vm{
+		Xmlns:         types.XMLNamespaceVCloud,
+		Ovf:           types.XMLNamespaceOVF,
+		Name:          shape.Name,
+		Description:   shape.Description,
+		VmSpecSection: &spec,
+		ComputePolicy: vm.policies,
+	}), nil
+}
