@@ -34,7 +34,7 @@ test-live: ## Check the driver against a real VCD (SECRET=file CLASS=file)
 check: ## Check formatting, go vet, the linters and go.mod
 	@hack/check.sh
 
-verify-external: ## Check against outside files: VCD_REFERENCE_DIR, GPU_CHARTS_DIR
+verify-external: ## Check against outside files: VCD_REFERENCE_DIR, GPU_CHARTS_DIR, CLOUD_INIT_ROOT
 	@hack/verify-external.sh
 
 deflake: ## Repeat the tests in random order under the race detector (ROUNDS, PACKAGES)

@@ -38,3 +38,11 @@ else
   echo "Left out: the makers' own GPU charts."
   echo "To install and upgrade them, set GPU_CHARTS_DIR to a folder with two versions of each, from helm pull."
 fi
+
+if [ -n "${CLOUD_INIT_ROOT:-}" ]; then
+  [ -e "$CLOUD_INIT_ROOT/usr/bin/cloud-init" ] || fail "CLOUD_INIT_ROOT ($CLOUD_INIT_ROOT) has no usr/bin/cloud-init"
+  CLOUD_INIT_ROOT=$(cd "$CLOUD_INIT_ROOT" && pwd) verify cloud-init
+else
+  echo "Left out: cloud-init's own reading of our user data and network config."
+  echo "To check it, unpack Debian's cloud-init and its python3-* dependencies with dpkg-deb -x, and set CLOUD_INIT_ROOT to that folder."
+fi

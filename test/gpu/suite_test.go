@@ -34,7 +34,7 @@ var _ = BeforeSuite(func() {
 		Simulator: vcdsim.Config{Switches: vcdsim.Switches{ReconfigureResetsPolicies: true}},
 	})
 	objects = must(dynamic.NewForConfig(s.TargetConfig))
-	sizedPolicy = s.VCD.AddGPUPolicy(vcdsim.GPUPolicyConfig{Name: "t4-16q", CPUs: 16})
+	sizedPolicy = s.VCD.AddGPUPolicy(vcdsim.PolicyConfig{Name: "t4-16q", CPUs: 16})
 	watchTaints()
 })
 

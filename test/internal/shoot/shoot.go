@@ -218,6 +218,7 @@ func (s *Shoot) TearDown() {
 
 	Eventually(s.Nodes).Should(BeEmpty())
 	Expect(s.VCD.VMs()).To(BeEmpty())
+	Expect(s.VCD.AffinityRules()).To(BeEmpty())
 	Expect(s.VCD.VApps()).NotTo(ContainElement(HaveField("Description", HavePrefix("vcd.gardener.cloud/"))))
 	Expect(s.VCD.Violations()).To(BeEmpty())
 }
