@@ -39,7 +39,7 @@ providerSpec:
       timezone: Etc/UTC
 
   extraConfig:
-    tools.syncTime: "FALSE"
+    guestinfo.environment: test
   metadata:
     cost-centre: "4711"
 

@@ -69,6 +69,8 @@ func (vm *VM) diskSection(rootMiB int64, added []*types.DiskSettings) *types.Dis
 		section.DiskSettings = append(section.DiskSettings, &disk)
 	}
 	for _, disk := range added {
+		// VMware's SDK insists on a policy, even for a disk that follows the VM's.
+		disk.StorageProfile = cmp.Or(disk.StorageProfile, vm.disks()[root].StorageProfile)
 		// The VDC decides this, and the root disk shows how.
 		disk.ThinProvisioned = cmp.Or(vm.disks()[root].ThinProvisioned, disk.ThinProvisioned)
 	}

@@ -3,8 +3,11 @@ package spi
 import (
 	"context"
 	"encoding/xml"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
 )
@@ -30,13 +33,17 @@ func (c *Client) SetExtraConfig(ctx context.Context, vm *VM, wanted map[string]s
 		})
 	}
 
-	written := false
-	return c.converge(ctx, vm, change{
+	var (
+		written bool
+		missing []string
+	)
+	vm, err := c.converge(ctx, vm, change{
 		done: func(vm *VM) bool {
 			if vm.ExtraConfig == nil {
 				return written
 			}
-			return contains(vm.ExtraConfig, wanted)
+			missing = missingKeys(vm.ExtraConfig, wanted)
+			return len(missing) == 0
 		},
 		apply: func(vm *VM) error {
 			// Keys merge, and sending the VM's other keys again could need further rights.
@@ -49,16 +56,25 @@ func (c *Client) SetExtraConfig(ctx context.Context, vm *VM, wanted map[string]s
 			written = err == nil
 			return err
 		},
-		ignored: `it did not keep the ExtraConfig keys; the user's role and the org's rights bundle both need the right ` +
-			`"Preserve All ExtraConfig Elements During OVF Import and Export"`,
+		ignored: "it did not keep all ExtraConfig keys",
 	})
+	if written && errors.Is(err, ErrRejected) {
+		err = fmt.Errorf(`%w: %s; vSphere ignores a key for which it has a setting of its own, and otherwise the user's role `+
+			`or the org's rights bundle lacks the right "Preserve All ExtraConfig Elements During OVF Import and Export"`, err, strings.Join(missing, ", "))
+	}
+	return vm, err
 }
 
-func contains(have, wanted map[string]string) bool {
-	for key, value := range wanted {
-		if have[key] != value {
-			return false
+// missingKeys ignores the letter case of keys, as vSphere does.
+func missingKeys(have, wanted map[string]string) (missing []string) {
+	folded := map[string]string{}
+	for key, value := range have {
+		folded[strings.ToLower(key)] = value
+	}
+	for _, key := range slices.Sorted(maps.Keys(wanted)) {
+		if have[key] != wanted[key] && (wanted[key] == "" || folded[strings.ToLower(key)] != wanted[key]) {
+			missing = append(missing, key)
 		}
 	}
-	return true
+	return missing
 }

@@ -24,7 +24,7 @@ type ovfProperty struct {
 // SetProperties merges OVF properties into the VM's, and reads them back.
 func (c *Client) SetProperties(ctx context.Context, vm *VM, wanted map[string]string) (*VM, error) {
 	return c.converge(ctx, vm, change{
-		done: func(vm *VM) bool { return contains(vm.Properties, wanted) },
+		done: func(vm *VM) bool { return len(missingKeys(vm.Properties, wanted)) == 0 },
 		apply: func(vm *VM) error {
 			return c.editSection(ctx, sectionEdit{
 				path: vmPath(vm.ID) + "/productSections/", root: "ProductSectionList", contentType: types.MimeProductSection, edit: withProperties(wanted),

@@ -34,6 +34,12 @@ var _ = Describe("A pool's anti-affinity rule", func() {
 		Expect(s.VCD.AffinityRules()[0].Name).To(Equal(name))
 		Eventually(s.Class("first")).ShouldNot(held)
 
+		s.EditClass("second", shoot.Spec{"antiAffinity": "requird"})
+		awaitEvent("second", "ClassInvalid")
+		s.EditClass("second", shoot.Spec{"antiAffinity": "preferred"})
+		awaitRule(false)
+		Expect(s.Events("second")()).NotTo(ContainElement(ContainSubstring("AntiAffinityRemoved")))
+
 		s.Scale("pool", 1)
 		Eventually(s.VCD.AffinityRules).Should(BeEmpty())
 		Eventually(s.Class("second")).ShouldNot(held)
@@ -66,7 +72,11 @@ var _ = Describe("A pool's anti-affinity rule", func() {
 		s.AwaitRunning(2)
 		awaitEvent("small", "Warning AntiAffinityNotSet", "VM-VM Affinity Edit")
 
-		s.Scale("pool", 0)
+		s.AddClass("next", shoot.Spec{"antiAffinity": "required"})
+		s.Roll("pool", "next")
+		s.AwaitRunning(2, HaveField("Spec.Class.Name", "next"))
 		Eventually(s.Class("small")).ShouldNot(held)
+		s.Scale("pool", 0)
+		Eventually(s.Class("next")).ShouldNot(held)
 	})
 })

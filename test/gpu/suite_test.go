@@ -6,8 +6,10 @@ import (
 	"context"
 	"testing"
 
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/client-go/dynamic"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox"
@@ -60,7 +62,9 @@ func must[T any](value T, err error) T {
 // addGPUClass creates the sample class with the default vGPU policy.
 func addGPUClass(name string) {
 	GinkgoHelper()
-	s.AddClass(name, shoot.Spec{"vGPU": "gpu", "vGpuId": vcdsim.GPUPolicy})
+	s.AddClass(name, shoot.Spec{"vGPU": "gpu", "vGpuId": vcdsim.GPUPolicy}, func(class *v1alpha1.MachineClass) {
+		class.NodeTemplate.Capacity["gpu"] = resource.MustParse("1")
+	})
 }
 
 // addGPUPool creates a pool of a new class, both of that name.

@@ -53,7 +53,15 @@ func New(store *store.Store, driver *driver.Driver, frozen queue.Gate) *Loop {
 }
 
 // ClassChanged also sees MCM overwrite the finalizers from its cache.
-func (l *Loop) ClassChanged(_, _ *v1alpha1.MachineClass) { l.Add(survey) }
+func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
+	l.Add(survey)
+	if before != nil && after != nil && (len(listedBy(after)) == 0 || before.Generation != after.Generation) {
+		// A class may have been mended, or been applied anew and lost its ledger, which a look at each rule restores.
+		for _, id := range listedBy(before) {
+			l.Add(id)
+		}
+	}
+}
 
 // MachineChanged reacts when a VM may have joined or left a pool.
 func (l *Loop) MachineChanged(_, _ *v1alpha1.Machine) { l.AddAfter(survey, gather) }
@@ -78,16 +86,29 @@ func (l *Loop) reconcile(ctx context.Context, id driver.RuleID) (time.Duration, 
 		return queue.FrozenRetry, nil
 	}
 
-	if err := l.set(ctx, class, id, rule); err != nil {
+	if slices.ContainsFunc(holders, l.unreadable) {
+		return queue.FrozenRetry, nil
+	}
+
+	err := l.set(ctx, class, id, rule)
+	// After a failure, as without the right, a class is let go only if another has taken the rule over.
+	inherited := slices.ContainsFunc(holders, func(holder *v1alpha1.MachineClass) bool { return slices.Contains(rule.Classes, holder.Name) })
+	if err != nil && !inherited {
 		return 0, err
 	}
-	var err error
 	for _, holder := range holders {
 		if !slices.Contains(rule.Classes, holder.Name) {
 			err = errors.Join(err, l.list(ctx, holder.Name, id, false))
 		}
 	}
 	return wait.Jitter(period, 0.1), err
+}
+
+// unreadable is true of a class in use that may seem to want no rule only because of a slip in its key.
+func (l *Loop) unreadable(class *v1alpha1.MachineClass) bool {
+	spec, err := api.DecodeProviderSpecFromMachineClass(class)
+	return err != nil && spec.AntiAffinity == api.AntiAffinityNone &&
+		slices.ContainsFunc(l.store.CachedMachines(), func(m *v1alpha1.Machine) bool { return m.Spec.Class.Name == class.Name })
 }
 
 func (l *Loop) set(ctx context.Context, class *v1alpha1.MachineClass, id driver.RuleID, rule driver.Rule) error {

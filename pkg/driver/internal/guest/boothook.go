@@ -31,10 +31,11 @@ func bootHook(guest api.Guest, links []link) string {
 		// An environment file, unlike a unit, is not shown to every user by systemctl.
 		put("600", proxyFile, proxyEnvironment(guest.Proxy))
 		for _, unit := range proxiedUnits {
-			put("644", "/etc/systemd/system/"+unit+".service.d/10-vcd-proxy.conf", "[Service]\nEnvironmentFile="+proxyFile+"\n")
+			// Gardener's node agent clears a unit's folder under /etc of what it has not written itself.
+			put("644", "/run/systemd/system/"+unit+".service.d/10-vcd-proxy.conf", "[Service]\nEnvironmentFile="+proxyFile+"\n")
 		}
-		// At later boots the files are there before containerd starts.
-		lines = append(lines, `if [ -n "$changed" ]; then systemctl daemon-reload; systemctl --no-block try-restart containerd; fi`)
+		// At a later boot, some of them may have started before this.
+		lines = append(lines, "systemctl daemon-reload", "systemctl --no-block try-restart "+strings.Join(proxiedUnits, " ")+" || true")
 	}
 	if len(lines) == 0 {
 		return ""
@@ -46,9 +47,7 @@ const (
 	proxyFile = "/etc/vcd-proxy.env"
 
 	hookHead = `#!/bin/sh
-changed=
 put() {
-  [ -e "$2" ] || changed=1
   mkdir -p "${2%/*}" && (umask 077 && echo "$3" | base64 -d >"$2") && chmod "$1" "$2"
 }
 `

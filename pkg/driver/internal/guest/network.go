@@ -81,7 +81,7 @@ func (l link) networkdFile() string {
 		lines = append(lines, "Domains="+strings.Join(l.search, " "))
 	}
 	if l.dhcp && !l.primary {
-		lines = append(lines, "", "[DHCPv4]", fmt.Sprint("RouteMetric=", secondaryMetric))
+		lines = append(lines, "", "[DHCPv4]", fmt.Sprint("RouteMetric=", secondaryMetric), "UseDNS=no")
 	}
 	return strings.Join(lines, "\n") + "\n"
 }
@@ -98,7 +98,8 @@ type ethernet struct {
 	} `json:"match"`
 	DHCP4     bool `json:"dhcp4"`
 	Overrides struct {
-		RouteMetric int `json:"route-metric"`
+		RouteMetric int  `json:"route-metric"`
+		UseDNS      bool `json:"use-dns"`
 	} `json:"dhcp4-overrides,omitzero"`
 	Addresses   []netip.Prefix `json:"addresses,omitempty"`
 	Routes      []route        `json:"routes,omitempty"`
