@@ -29,6 +29,8 @@ type Options struct {
 	// Controller is the path of the controller. If empty, it is the one beside the running program,
 	// or else is built from the checkout.
 	Controller string
+	// ControllerProbe is the path at which it shows that it is ready. If empty, it is /readyz.
+	ControllerProbe string
 	// Speed divides the simulator's task times and the guests' boot time. If 0, it is
 	// Simulator.Speed, or else DefaultSpeed.
 	Speed     float64

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -79,7 +80,7 @@ func (s *Sandbox) startServices(ctx context.Context, o Options) error {
 	if err := s.supervise(s.Manager, managerFlags, o.managerFlags()); err != nil {
 		return err
 	}
-	s.Controller = &Service{name: "controller", path: s.programs.controller, probe: "/readyz"}
+	s.Controller = &Service{name: "controller", path: s.programs.controller, probe: cmp.Or(o.ControllerProbe, "/readyz")}
 	if err := s.supervise(s.Controller, append(controllerFlags, s.gpuFlags()...), o.ControllerFlags); err != nil {
 		return err
 	}

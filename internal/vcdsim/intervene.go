@@ -63,6 +63,15 @@ func (s *Simulator) Suspend(name string) error {
 	})
 }
 
+// Tag sets one metadata entry of a VM at once.
+func (s *Simulator) Tag(name, key, value string) error {
+	return s.withVM(name, func(v *vm) error {
+		v.metadata = maps.Clone(v.metadata)
+		v.metadata[key] = typedValue{Type: stringValue, Value: value}
+		return nil
+	})
+}
+
 // Migrate moves a VM to another ESXi host.
 func (s *Simulator) Migrate(name, host string) error {
 	return s.withVM(name, func(v *vm) error {
@@ -89,7 +98,8 @@ func (s *Simulator) Vanish(name string) error {
 
 // AddVM adds a VM as if User had made it by hand. It takes Name, VApp (made if
 // absent; by default named after the VM), VDC, Description, Metadata,
-// ExtraConfig, Status (by default POWERED_OFF), Deployed and Created from spec.
+// ExtraConfig, Status (by default POWERED_OFF), Deployed, Created, CPUs, MemoryMiB
+// and the network and mode of NICs from spec.
 // The rest is a template's.
 func (s *Simulator) AddVM(spec VM) (VM, error) {
 	s.mu.Lock()
@@ -192,6 +202,10 @@ func (s *Simulator) handMade(spec VM) (*vm, error) {
 	v := s.newVM(spec.Name, app, templateSettings(s.policies[0]))
 	v.description, v.status, v.deployed = spec.Description, state, spec.Deployed || state == suspended
 	v.created = cmp.Or(spec.Created, v.created)
+	v.cpus, v.memoryMiB = cmp.Or(spec.CPUs, v.cpus), cmp.Or(spec.MemoryMiB, v.memoryMiB)
+	if err := s.plugByHand(v, spec.NICs); err != nil {
+		return nil, err
+	}
 	maps.Copy(v.extraConfig, spec.ExtraConfig)
 	for key, value := range spec.Metadata {
 		v.metadata[key] = typedValue{Type: stringValue, Value: value}
@@ -201,6 +215,25 @@ func (s *Simulator) handMade(spec VM) (*vm, error) {
 	}
 	s.addVM(v)
 	return v, nil
+}
+
+// plugByHand makes the first NIC the primary one.
+func (s *Simulator) plugByHand(v *vm, wanted []NIC) error {
+	var section connectionSection
+	for i, n := range wanted {
+		section.Connections = append(section.Connections, connection{Network: n.Network, Index: i, Connected: true, Mode: cmp.Or(n.Mode, modePool)})
+	}
+	nics, no := section.nics(s.networks)
+	if no == nil {
+		no = s.plug(v, nics)
+	}
+	if no != nil {
+		return errors.New(no.message)
+	}
+	for _, n := range nics {
+		v.vApp.networks = append(without(v.vApp.networks, n.network), n.network)
+	}
+	return nil
 }
 
 func (s *Simulator) handMadeVApp(name, vdcName string) (*vApp, error) {

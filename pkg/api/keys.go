@@ -22,6 +22,9 @@ const (
 	// AnnotationAffinityRules lists on a MachineClass the anti-affinity rules that may still have to be removed.
 	AnnotationAffinityRules = Prefix + "affinity-rules"
 
+	// AnnotationStandbys lists on a MachineClass its standby VMs, each from before its clone is requested.
+	AnnotationStandbys = Prefix + "standbys"
+
 	// AnnotationRepair, set to "false" on a Machine or its Node, switches off both
 	// its repair and its replacement for ill health.
 	AnnotationRepair = Prefix + "repair"
@@ -51,6 +54,9 @@ const (
 
 	// FinalizerAffinity keeps a MachineClass until its anti-affinity rules are gone.
 	FinalizerAffinity = Prefix + "affinity"
+
+	// FinalizerStandby keeps a MachineClass until its standby VMs are gone.
+	FinalizerStandby = Prefix + "standby"
 )
 
 // The labels that say on a Node where its VM runs.

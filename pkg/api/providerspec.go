@@ -64,6 +64,8 @@ type ProviderSpec struct {
 
 	AntiAffinity AntiAffinity
 	Repair       Repair
+	// Standby is how many VMs are kept cloned and ready.
+	Standby int
 
 	// Warnings describe input that is accepted but may not do what its author meant.
 	Warnings []string
@@ -98,6 +100,7 @@ func Serves(class *v1alpha1.MachineClass) bool {
 
 const (
 	maxClusterLength = 63 // so that the ownership mark fits a VM's description
+	maxStandby       = 64
 	maxNameLength    = 128
 )
 
@@ -119,6 +122,7 @@ func (s *ProviderSpec) keys(portalKeys *[]string) []key {
 		{name: "antiAffinity", about: "whether the pool's VMs are kept on different hosts", read: enumeration(&s.AntiAffinity,
 			[]AntiAffinity{AntiAffinityNone, AntiAffinityPreferred, AntiAffinityRequired}, map[string]AntiAffinity{"false": AntiAffinityNone, "true": AntiAffinityPreferred})},
 		{name: "repair", about: "false, or the pool's own settings for repair", read: s.Repair.reader()},
+		{name: "standby", about: "how many VMs to keep cloned and ready for new Machines", read: number(&s.Standby, 0, maxStandby)},
 
 		{name: "apiVersion", hidden: true, read: ignore()},
 		{name: "kind", hidden: true, read: ignore()},

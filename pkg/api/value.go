@@ -68,11 +68,13 @@ func name(dst *string, maxLength int) reader {
 	})
 }
 
-func count(dst *int, most int) reader {
+func count(dst *int, most int) reader { return number(dst, 1, most) }
+
+func number(dst *int, least, most int) reader {
 	return scalar(dst, func(s string) (int, error) {
 		n, err := strconv.Atoi(strings.TrimSuffix(s, ".0"))
-		if err != nil || n < 1 || n > most {
-			return 0, fmt.Errorf("must be a whole number from 1 to %d", most)
+		if err != nil || n < least || n > most {
+			return 0, fmt.Errorf("must be a whole number from %d to %d", least, most)
 		}
 		return n, nil
 	})

@@ -39,7 +39,10 @@ func NewController(options *Options) (*Controller, error) {
 	if err != nil {
 		return nil, err
 	}
+	return newController(options, clients), nil
+}
 
+func newController(options *Options, clients *clients) *Controller {
 	namespace, resync := options.mcm.Namespace, options.mcm.MinResyncPeriod.Duration
 	c := &Controller{
 		options:          options,
@@ -50,7 +53,7 @@ func NewController(options *Options) (*Controller, error) {
 	if clients.target != nil {
 		c.targetInformers = informers.NewSharedInformerFactory(clients.target, resync)
 	}
-	return c, nil
+	return c
 }
 
 // Run serves the HTTP endpoints and, while it holds the Lease, runs the loops.
@@ -80,11 +83,7 @@ func (c *Controller) Run(ctx context.Context) error {
 // lead runs MCM's machine controller and our loops until ctx ends.
 func (c *Controller) lead(ctx context.Context, recorder record.EventRecorder) error {
 	a := c.newAssembly(ctx, recorder)
-	a.addSeedLoops()
-	if c.targetInformers != nil {
-		a.addShootLoops()
-	}
-	a.addInventory()
+	a.addLoops()
 	library, loops := a.addLibrary(), a.loops
 	if a.err != nil {
 		return a.err

@@ -23,6 +23,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/repair"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/safety"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/standby"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/vapp"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
@@ -30,7 +31,7 @@ import (
 )
 
 // loopNames are the loops that --controllers switches.
-var loopNames = []string{safety.Name, class.Name, vapp.Name, lease.Name, inventory.Name, repair.Name, boot.Name, affinity.Name, placement.Name, gpu.Name}
+var loopNames = []string{safety.Name, class.Name, vapp.Name, lease.Name, inventory.Name, repair.Name, boot.Name, affinity.Name, placement.Name, standby.Name, gpu.Name}
 
 // assembly says which loop watches what, and what freezes it.
 type assembly struct {
@@ -59,10 +60,18 @@ func (c *Controller) newAssembly(ctx context.Context, recorder record.EventRecor
 		Classes:       a.classes().Lister(),
 		Secrets:       a.secrets().Lister(),
 	}
-	a.vms = driver.New(spi.NewPool(ctx, spi.Options{UserAgent: userAgent()}), a.cluster, c.options.driverOptions())
+	a.vms = driver.New(spi.NewPool(ctx, c.options.vcd), a.cluster, c.options.driverOptions())
 	a.guard = safety.New(a.cluster, a.vms, c.options.mcm.SafetyOptions, prometheus.DefaultRegisterer)
 	a.everything = a.guard.Gate(safety.Seed, safety.Shoot, safety.VCD, safety.NoPause)
 	return a
+}
+
+func (a *assembly) addLoops() {
+	a.addSeedLoops()
+	if a.targetInformers != nil {
+		a.addShootLoops()
+	}
+	a.addInventory()
 }
 
 func (a *assembly) addSeedLoops() {
@@ -81,6 +90,18 @@ func (a *assembly) addSeedLoops() {
 	if a.options.enabled(affinity.Name) {
 		l := affinity.New(a.cluster, a.vms, a.guard.Gate(safety.Seed, safety.VCD, safety.NoPause))
 		a.add(affinity.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.machines(), l.MachineChanged))
+	}
+	if a.options.enabled(standby.Name) {
+		l := standby.New(standby.Config{
+			Store:       a.cluster,
+			Driver:      a.vms,
+			Deployments: a.deployments().Lister(),
+			Period:      a.options.inventoryPeriod,
+			Frozen:      a.guard.Gate(safety.Seed, safety.VCD, safety.NoPause),
+			Metrics:     prometheus.DefaultRegisterer,
+		})
+		a.add(standby.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.secrets(), l.SecretChanged),
+			watch(a.deployments(), l.DeploymentChanged), watch(a.machines(), l.MachineChanged))
 	}
 	if a.options.enabled(lease.Name) {
 		l := lease.New(a.cluster, a.vms, a.guard.Gate(safety.VCD, safety.NoPause), prometheus.DefaultRegisterer)
@@ -131,10 +152,9 @@ func (a *assembly) addShootLoops() {
 		a.add(placement.Name, l.Run, watch(a.machines(), l.MachineChanged), watch(nodes, l.NodeChanged))
 	}
 	if o.enabled(gpu.Name) {
-		deployments := a.machineInformers.Machine().V1alpha1().MachineDeployments()
 		l := gpu.New(gpu.Config{
 			Store:             a.cluster,
-			Deployments:       deployments.Lister(),
+			Deployments:       a.deployments().Lister(),
 			Nodes:             nodes.Lister(),
 			SettingsFile:      o.gpuSettings,
 			ChartAccess:       o.chartAccess,
@@ -142,7 +162,7 @@ func (a *assembly) addShootLoops() {
 			ReplacementFrozen: a.everything,
 			Metrics:           prometheus.DefaultRegisterer,
 		})
-		a.add(gpu.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(deployments, l.DeploymentChanged),
+		a.add(gpu.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.deployments(), l.DeploymentChanged),
 			watch(a.machines(), l.MachineChanged), watch(nodes, l.NodeChanged))
 	}
 }
@@ -198,6 +218,10 @@ func (a *assembly) machines() machineinformers.MachineInformer {
 
 func (a *assembly) classes() machineinformers.MachineClassInformer {
 	return a.machineInformers.Machine().V1alpha1().MachineClasses()
+}
+
+func (a *assembly) deployments() machineinformers.MachineDeploymentInformer {
+	return a.machineInformers.Machine().V1alpha1().MachineDeployments()
 }
 
 func (a *assembly) secrets() coreinformers.SecretInformer {

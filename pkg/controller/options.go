@@ -14,6 +14,7 @@ import (
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/repair"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
 // defaultConcurrentSyncs is far above MCM's 50. A create holds one of these
@@ -24,6 +25,7 @@ const defaultConcurrentSyncs = 500
 // Options are the settings of a Controller, all of which are flags.
 type Options struct {
 	mcm             *mcmoptions.MCServer
+	vcd             spi.Options
 	controllers     []string
 	diskDetachWait  time.Duration
 	maxOrphans      int
@@ -37,7 +39,7 @@ type Options struct {
 
 // NewOptions returns the defaults.
 func NewOptions() *Options {
-	o := &Options{mcm: mcmoptions.NewMCServer()}
+	o := &Options{mcm: mcmoptions.NewMCServer(), vcd: spi.Options{UserAgent: userAgent()}}
 	o.mcm.ConcurrentNodeSyncs = defaultConcurrentSyncs
 
 	ours := o.flags.FlagSet("VCD provider")
@@ -47,6 +49,8 @@ func NewOptions() *Options {
 		"How long the CSI driver gets to detach named disks from a running VM that is to be deleted. Then the VM is powered off and they are detached for it.")
 	ours.IntVar(&o.maxOrphans, "max-orphan-deletions", 10,
 		"The most VMs without a Machine that one sweep of a VDC may delete. If it finds more, it deletes none.")
+	ours.IntVar(&o.vcd.MaxInFlight, "vcd-max-in-flight", spi.DefaultMaxInFlight, "The most requests to VCD that may be under way at once.")
+	ours.IntVar(&o.vcd.MaxPerSecond, "vcd-max-per-second", spi.DefaultMaxPerSecond, "The most requests to VCD in a second, after a burst of twice as many.")
 
 	ours.DurationVar(&o.inventoryPeriod, "inventory-period", 30*time.Second,
 		"About how often each VDC is listed for VMs that have stopped or vanished, and the VM of a Pending Machine is read.")
@@ -122,6 +126,8 @@ func (o *Options) validate() error {
 		name     string
 		positive bool
 	}{
+		{"vcd-max-in-flight", o.vcd.MaxInFlight > 0},
+		{"vcd-max-per-second", o.vcd.MaxPerSecond > 0},
 		{"inventory-period", o.inventoryPeriod > 0},
 		{"repair-attempts", o.repair.Attempts > 0},
 		{"repair-reset-after", o.repair.ResetAfter > 0},
@@ -157,6 +163,7 @@ func (o *Options) driverOptions() driver.Options {
 		CreationTimeout: o.mcm.SafetyOptions.MachineCreationTimeout.Duration,
 		DiskDetachWait:  o.diskDetachWait,
 		MaxOrphans:      o.maxOrphans,
+		HintAge:         o.inventoryPeriod * 6 / 5, // the inventory's latest listing will do
 		AwaitAddress:    !o.hasTarget(),
 	}
 }

@@ -6,11 +6,12 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/virtual"
 )
 
 func TestController(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Controller")
+	virtual.RunSpecs(t, "Controller")
 }
 
 var _ = DescribeTable("--controllers",

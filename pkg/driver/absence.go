@@ -85,7 +85,7 @@ func (c *class) wouldSee(ctx context.Context, at site) error {
 		return nil
 	}
 
-	listed, err := c.vcd.ListVMs(ctx, at.VDCID, ownershipKeys...)
+	listed, err := c.listing(ctx, at.VDCID, recent)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
@@ -49,11 +50,11 @@ func (d *Driver) Check(ctx context.Context, machineClass *v1alpha1.MachineClass,
 	return report, nil
 }
 
-// Ping reports whether VCD answers the class's user now. For a class whose
-// Secret does not say where VCD is, that is not known, and it returns nil.
-func (d *Driver) Ping(ctx context.Context, machineClass *v1alpha1.MachineClass, secret *corev1.Secret) error {
+// Ping reports whether VCD has answered the class's user within maxAge. For a
+// class whose Secret does not say where VCD is, that is not known, and it returns nil.
+func (d *Driver) Ping(ctx context.Context, machineClass *v1alpha1.MachineClass, secret *corev1.Secret, maxAge time.Duration) error {
 	if c, err := d.open(machineClass, secret); err == nil {
-		return c.vcd.Ping(ctx)
+		return c.vcd.Ping(ctx, maxAge)
 	}
 	return nil
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
+	"strings"
 	"sync"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -59,7 +59,14 @@ func (c *cluster) CachedMachines() (machines []*v1alpha1.Machine) {
 	return machines
 }
 
-func (c *cluster) CachedClasses() []*v1alpha1.MachineClass { return slices.Clone(c.classes) }
+func (c *cluster) CachedClasses() (classes []*v1alpha1.MachineClass) {
+	c.edit(func() {
+		for _, class := range c.classes {
+			classes = append(classes, class.DeepCopy())
+		}
+	})
+	return classes
+}
 
 func (c *cluster) Annotate(_ context.Context, machine *v1alpha1.Machine, key, value string) error {
 	if c.annotateFails == nil {
@@ -74,7 +81,7 @@ func (c *cluster) Node(_ context.Context, name string) (*corev1.Node, error) {
 
 func (c *cluster) Eventf(object runtime.Object, eventType, reason, format string, args ...any) {
 	list := &c.events
-	if _, ofMachine := object.(*v1alpha1.Machine); ofMachine && eventType == corev1.EventTypeNormal {
+	if _, ofMachine := object.(*v1alpha1.Machine); eventType == corev1.EventTypeNormal && (ofMachine || strings.HasPrefix(reason, "VM")) {
 		list = &c.story
 	}
 	c.edit(func() { *list = append(*list, reason+": "+fmt.Sprintf(format, args...)) })

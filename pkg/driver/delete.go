@@ -87,8 +87,8 @@ func vouchedGone(machine *v1alpha1.Machine) bool {
 
 // findAll returns every VM of the Machine. That there is none is proved.
 func (s *subject) findAll(ctx context.Context) ([]*held, error) {
-	if s.machine.Spec.ProviderID != "" {
-		vm, err := s.byProviderID(ctx)
+	if s.machine.Spec.ProviderID != "" || s.placement.VMID != "" {
+		vm, err := s.find(ctx)
 		if errors.Is(err, errGone) {
 			return nil, nil
 		}
@@ -98,7 +98,7 @@ func (s *subject) findAll(ctx context.Context) ([]*held, error) {
 	if err != nil {
 		return nil, err
 	}
-	own, _, err := s.claim(ctx, vApp.Named(s.machine.Name))
+	own, _, err := s.sortOut(ctx, vApp.Named(s.machine.Name))
 	return own, err
 }
 
@@ -143,7 +143,7 @@ func (d *Driver) remove(ctx context.Context, s *subject, vms []*held) error {
 		if err != nil && !errors.Is(err, errGone) {
 			return fmt.Errorf("delete VM %q (%s): %w", vm.Name, vm.ID, err)
 		}
-		d.cluster.Eventf(s.machine, corev1.EventTypeNormal, "VMDeleted", "Deleted VM %s in %s", vm.ID, since(began))
+		d.tell(s, "VMDeleted", "Deleted VM %s in %s", vm.ID, since(began))
 	}
 	if s.placement == nil || s.placement.Shared {
 		return nil

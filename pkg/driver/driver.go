@@ -47,6 +47,8 @@ type Options struct {
 	DiskDetachWait time.Duration
 	// MaxOrphans is the most VMs that one sweep of one VDC may remove.
 	MaxOrphans int
+	// HintAge is how old a listing may be for periodic work that takes only hints from it.
+	HintAge time.Duration
 	// AwaitAddress makes a VM count as made only once VCD knows its address. It
 	// is for running without a target cluster, where no Node reports one.
 	AwaitAddress bool
@@ -57,6 +59,7 @@ type Driver struct {
 	vcd     *spi.Pool
 	cluster Cluster
 	options Options
+	spares  spares
 }
 
 var _ mcm.Driver = (*Driver)(nil)

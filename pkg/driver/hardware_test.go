@@ -119,6 +119,12 @@ var _ = Describe("Hardware", func() {
 		Expect(w.status("worker")).To(HaveField("Addresses", HaveExactElements(HaveField("Address", nics[1].IP), Not(BeZero()), Not(BeZero()))))
 	})
 
+	it("has no address to report while its primary NIC has none", func(w *world) {
+		w.set(spec{"networkName": vcdsim.OtherNetwork, "ipMode": "DHCP", "additionalNetworks": vcdsim.Network})
+		Expect(w.create("worker")).To(Succeed())
+		Expect(w.status("worker")).To(HaveField("Addresses", BeEmpty()))
+	})
+
 	it("names the list item that VCD does not know", func(w *world) {
 		w.set(spec{"additionalNetworks": "backup", "dataDisks": []any{1, spec{"size": 1, "storagePolicy": "gold"}}})
 		Expect(w.create("worker")).To(failWith(codes.InvalidArgument, "additionalNetworks.0.networkName", `"storage"`, "dataDisks.1.storagePolicy", `"fast"`))

@@ -22,7 +22,7 @@ func (d *Driver) RenewLeases(ctx context.Context, machineClass *v1alpha1.Machine
 	if err != nil {
 		return 0, time.Time{}, err
 	}
-	listed, err := d.listedMachines(ctx, c)
+	listed, err := d.listedMachines(ctx, c, d.options.HintAge)
 	ends := map[string]time.Time{}
 	for _, vm := range listed {
 		if !vm.LeaseEnds.IsZero() {

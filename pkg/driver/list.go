@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -14,8 +15,14 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
-// ownershipKeys are the metadata that every listing asks for, so that all share one.
-var ownershipKeys = []string{metadataOwner, metadataMachine, metadataVMID}
+// recent lets one listing serve the orphan sweeps that MCM starts, for every
+// class, after each deleted Machine. Nothing is deleted without a direct read.
+const recent = 5 * time.Second
+
+// listing always asks for the same metadata, so that all callers share one query.
+func (c *class) listing(ctx context.Context, vdcID string, maxAge time.Duration) ([]spi.ListedVM, error) {
+	return c.vcd.ListVMs(ctx, vdcID, maxAge, metadataOwner, metadataMachine, metadataVMID, metadataClass, metadataStandby, metadataHandOver)
+}
 
 // ListMachines returns this cluster's VMs in the class's VDCs. MCM hands those
 // without a Machine to DeleteMachine, so nothing else is ever listed.
@@ -51,7 +58,7 @@ func (d *Driver) list(ctx context.Context, c *class) (map[string]string, error) 
 	}
 	var listed []spi.ListedVM
 	for id := range vdcs {
-		vms, err := c.vcd.ListVMs(ctx, id, ownershipKeys...)
+		vms, err := c.listing(ctx, id, recent)
 		if err != nil {
 			return nil, err
 		}
@@ -60,13 +67,19 @@ func (d *Driver) list(ctx context.Context, c *class) (map[string]string, error) 
 
 	machines := map[string]string{}
 	known := d.providerIDs()
+	for _, entry := range d.allStandbys() {
+		known[entry.Machine] = ""
+	}
 	for _, vm := range listed {
 		id := api.ProviderID(vm.ID)
+		if d.keepsStandby(c.owner(), vm.ID, vm.Metadata) {
+			continue
+		}
 		if c.owner().tagged(vm.ID, vm.Metadata) {
 			machines[id] = vm.Metadata[metadataMachine]
 			continue
 		}
-		// A Machine without a provider ID is still making its VM, which is then no orphan.
+		// A Machine without a provider ID, or a class, is still making its VM, which is then no orphan.
 		if current, exists := known[vm.Name]; exists && current == "" {
 			continue
 		}
@@ -84,10 +97,8 @@ func (d *Driver) list(ctx context.Context, c *class) (map[string]string, error) 
 // sweptSites returns where the class has put VMs, which an edit may have made it forget.
 func (d *Driver) sweptSites(c *class) []site {
 	sites, _ := ledgerOf(c.object) // the vapp loop reports a bad one
-	for _, machine := range d.cluster.CachedMachines() {
-		if p, _ := placementOf(machine); p != nil && machine.Spec.Class.Name == c.object.Name {
-			sites = append(sites, p.site)
-		}
+	for _, p := range d.placements(c.object.Name) {
+		sites = append(sites, p.site)
 	}
 	return slices.DeleteFunc(sites, func(at site) bool { return !c.sweeps(at) })
 }
@@ -114,9 +125,9 @@ func (c *class) markedButUntagged(ctx context.Context, listed spi.ListedVM, shar
 	if listed.Metadata[metadataOwner] != "" || !inOurVApp {
 		return false, nil
 	}
-	description, err := c.vcd.Description(ctx, listed.ID)
+	vm, err := c.vcd.RecentVM(ctx, listed.ID)
 	if errors.Is(err, spi.ErrForbidden) {
 		return false, nil
 	}
-	return strings.Contains(description, c.owner().vmMark(listed.Name)), err
+	return err == nil && strings.Contains(vm.Description, c.owner().vmMark(listed.Name)), err
 }

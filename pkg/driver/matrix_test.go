@@ -45,6 +45,11 @@ var switches = map[string]vcdsim.Switches{
 	"no API version 37":           {MinAPIVersion: "38.0"},
 }
 
+var unrelatedToSpares = []string{
+	"serial clones", "overlapping recomposes", "failures that keep nothing", "deletes that spare disks", "recomposes that unmark",
+	"hosts in sight", "vApps of two VMs", "late quota errors", "refused leases", "no API version 37",
+}
+
 // mishap is one way for a request to go wrong.
 type mishap struct {
 	name string
@@ -113,7 +118,9 @@ func (s *saboteur) RoundTrip(req *http.Request) (*http.Response, error) {
 
 // scenario is one column of the matrix.
 type scenario struct {
-	name    string
+	name string
+	// plain scenarios do not have the class ask for everything, and skip the switches that have no bearing on spare VMs.
+	plain   bool
 	prepare func(w *world, machines []string)
 	// act runs under the mishap, and resume after it.
 	act, resume func(w *world, name string) error
@@ -130,6 +137,13 @@ func expectNodes(w *world, machines []string) {
 		Expect(w.vm(name)).To(And(HaveField("GPUPolicy", vcdsim.GPUPolicy), HaveField("SizingPolicy", vcdsim.SizingPolicy)))
 		Expect(w.vm(name)).To(And(HaveField("DataDisks", HaveLen(1)), HaveField("NICs", HaveLen(2))))
 	}
+}
+
+func stockOne(w *world, _ []string) { w.stock(1) }
+
+func tendFor(w *world, _ string) error {
+	_, err := w.tend(true)
+	return err
 }
 
 var scenarios = []scenario{
@@ -150,6 +164,43 @@ var scenarios = []scenario{
 			Expect(w.Disks()).To(ConsistOf(vcdsim.Disk{Name: "data"}))
 		},
 	},
+	{
+		name: "a claim", plain: true, prepare: stockOne, act: (*world).create, resume: (*world).create, mishaps: append(mishaps, failTask),
+		verify: func(w *world, machines []string) {
+			Expect(w.removeClass()).To(Succeed())
+			Expect(w.VMs()).To(ConsistOf(HaveField("Boots", 1)))
+			Expect(w.VApps()).To(HaveLen(1))
+			w.expectNode(machines[0])
+		},
+	},
+	{
+		name: "a claim whose Machine is then deleted", plain: true, prepare: stockOne, act: (*world).create, resume: (*world).delete, mishaps: []mishap{stop},
+		verify: func(w *world, _ []string) {
+			Expect(w.VMs()).To(And(Equal(w.standbys()), Not(ContainElement(HaveField("ExtraConfig", Not(BeEmpty()))))))
+			Expect(w.removeClass()).To(Succeed())
+			w.expectNothingLeft()
+		},
+	},
+	{
+		name: "the claim of a VM that was handed over", plain: true, act: (*world).create, resume: (*world).create, mishaps: []mishap{stop},
+		prepare: func(w *world, _ []string) { w.handOver("prepared") },
+		verify: func(w *world, machines []string) {
+			Expect(w.VMs()).To(HaveLen(1))
+			w.expectNode(machines[0])
+		},
+	},
+	{
+		name: "the replacement of a standby", plain: true, act: tendFor, resume: tendFor, mishaps: append(mishaps, failTask),
+		prepare: func(w *world, machines []string) {
+			stockOne(w, machines)
+			w.set(spec{"vCPU": 8})
+			w.machine(machines[0]) // which has the pass resumed
+		},
+		verify: func(w *world, _ []string) {
+			Expect(w.VMs()).To(ConsistOf(And(HaveField("CPUs", 8), HaveField("Metadata", HaveKeyWithValue("vcd.gardener.cloud/standby", HavePrefix("v1:"))))))
+			Expect(w.VApps()).To(HaveLen(1))
+		},
+	},
 }
 
 // everything makes a create take every step and look-up that there is.
@@ -166,8 +217,10 @@ func (sc scenario) play(config vcdsim.Config, layout spec, m mishap, target int)
 		if sc.prepare == nil && layout["vAppName"] != nil {
 			machines = names(2) // for a merged clone
 		}
-		w.set(everything)
-		w.SetFastProvisioned(true)
+		if !sc.plain {
+			w.set(everything)
+			w.SetFastProvisioned(true)
+		}
 		if layout["vAppName"] == nil {
 			w.set(spec{"guest": spec{"channel": "ovf"}}) // which has the requests of the other channel too
 		}
@@ -221,6 +274,9 @@ var _ = Describe("The fault matrix", func() {
 		}
 		for _, layout := range layouts {
 			for _, sc := range scenarios {
+				if sc.plain && slices.Contains(unrelatedToSpares, vcd) {
+					continue
+				}
 				It(fmt.Sprintf("survives each mishap in %s, with %s and %s", sc.name, layout.name, vcd), labels, func() {
 					// At this speed a task takes a few polls instead of dozens that are all alike.
 					config := vcdsim.Config{Speed: 100, Switches: flipped}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
@@ -48,7 +49,7 @@ func (d *Driver) Inventory(ctx context.Context, machineClass *v1alpha1.MachineCl
 	if err != nil {
 		return nil, err
 	}
-	listed, err := d.listedMachines(ctx, c)
+	listed, err := d.listedMachines(ctx, c, min(recent, d.options.HintAge))
 	if err != nil {
 		return nil, err
 	}
@@ -61,14 +62,14 @@ func (d *Driver) Inventory(ctx context.Context, machineClass *v1alpha1.MachineCl
 
 // listedMachines maps the name of each of the class's Machines that has a
 // provider ID to its VM, which is zero if it is not listed.
-func (d *Driver) listedMachines(ctx context.Context, c *class) (map[string]spi.ListedVM, error) {
+func (d *Driver) listedMachines(ctx context.Context, c *class, maxAge time.Duration) (map[string]spi.ListedVM, error) {
 	byVDC, err := d.machinesByVDC(ctx, c)
 	if err != nil {
 		return nil, err
 	}
 	byName := map[string]spi.ListedVM{}
 	for vdcID, machines := range byVDC {
-		listed, err := c.vcd.ListVMs(ctx, vdcID, ownershipKeys...)
+		listed, err := c.listing(ctx, vdcID, maxAge)
 		if err != nil {
 			return nil, err
 		}
@@ -137,7 +138,7 @@ func (d *Driver) ToolsRunning(ctx context.Context, machine *v1alpha1.Machine, ma
 	if err != nil {
 		return false, err
 	}
-	listed, err := d.listedMachines(ctx, c)
+	listed, err := d.listedMachines(ctx, c, d.options.HintAge)
 	return listed[machine.Name].ToolsRunning, err
 }
 

@@ -12,6 +12,7 @@ import (
 	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
@@ -74,6 +75,9 @@ func (d *Driver) confirmOldAndOurs(ctx context.Context, c *class, name string, v
 	if c.owner().judge(name, vm, metadata) != ours {
 		return spared(name, "it is not marked as this cluster's")
 	}
+	if d.keepsStandby(c.owner(), vm.ID, metadata) || slices.ContainsFunc(d.allStandbys(), func(s standby) bool { return s.Machine == name }) {
+		return spared(name, "it is a standby VM")
+	}
 	if vm.Created.IsZero() || time.Since(vm.Created) < d.options.CreationTimeout {
 		return spared(name, "it is not older than the creation timeout")
 	}
@@ -127,9 +131,13 @@ func (d *Driver) SweepVApps(ctx context.Context, machineClass *v1alpha1.MachineC
 	}
 	names, err := c.vcd.VAppNames(ctx, vdc.ID)
 	known := d.providerIDs()
+	inUse := sets.New[string]()
+	for _, p := range d.placements("") {
+		inUse.Insert(p.VApp) // a Machine that has claimed a standby is in a vApp of that one's name
+	}
 	for _, name := range names {
 		machine, derived := strings.CutSuffix(name, c.owner().vAppSuffix())
-		if _, exists := known[machine]; derived && !exists {
+		if _, exists := known[machine]; derived && !exists && !inUse.Has(name) {
 			err = joined(err, d.sweepOwnVApp(ctx, c, machine))
 		}
 	}

@@ -9,12 +9,19 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
-// VM metadata. The first three prove ownership; the rest are for people.
+// VM metadata. The first three prove ownership.
 const (
 	metadataOwner   = api.Prefix + "owner"
 	metadataMachine = api.Prefix + "machine"
 	// metadataVMID holds the VM's own ID. VCD copies metadata with a VM, so in a copy it is wrong.
 	metadataVMID = api.Prefix + "vm-id"
+
+	// metadataStandby holds the shape of a standby VM that is ready, or else one of the two words below.
+	metadataStandby = api.Prefix + "standby"
+	// metadataHandOver is written by an operator: "<namespace>/<cluster>/<pool>/<the VM's ID>".
+	metadataHandOver = api.Prefix + "hand-over"
+	// These overwrite the two, since one task cannot both write and remove entries.
+	claimed, retired = "claimed", "retired"
 
 	metadataClass = api.Prefix + "class"
 	metadataPool  = api.Prefix + "pool"

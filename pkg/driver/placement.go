@@ -25,6 +25,10 @@ type placement struct {
 	site
 	Shared bool      `json:"shared"`
 	Time   time.Time `json:"time"`
+	// VMID is set if the Machine has claimed a VM that was there. Nothing is cloned under such a placement.
+	VMID string `json:"vmID,omitempty"`
+	// HandedOver says that an operator has made that VM.
+	HandedOver bool `json:"handedOver,omitempty"`
 }
 
 // site is a vApp, its owner, and the user who was known to see it.
@@ -65,6 +69,27 @@ func placementOf(machine *v1alpha1.Machine) (*placement, error) {
 		return nil, nil
 	}
 	return &p, nil
+}
+
+// placements returns those of the cached Machines and standbys, of one class or, for "", of all.
+func (d *Driver) placements(className string) (all []*placement) {
+	for _, machine := range d.cluster.CachedMachines() {
+		if className != "" && machine.Spec.Class.Name != className {
+			continue
+		}
+		if p, _ := placementOf(machine); p != nil {
+			all = append(all, p)
+		}
+	}
+	for _, machineClass := range d.cluster.CachedClasses() {
+		standbys, _ := standbysOf(machineClass) // the standby loop reports a bad ledger
+		for _, entry := range standbys {
+			if className == "" || machineClass.Name == className {
+				all = append(all, &entry.placement)
+			}
+		}
+	}
+	return all
 }
 
 // newPlacement returns where the class would put the Machine's VM now.

@@ -16,7 +16,18 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
-const addressPollGap = 3 * time.Second
+const (
+	addressPollGap = 3 * time.Second
+	powerOnStep    = "power on"
+)
+
+// stepError says at which step provisioning has failed.
+type stepError struct {
+	step string
+	error
+}
+
+func (e stepError) Unwrap() error { return e.error }
 
 // step brings a cloned VM one stage nearer to being a node. It does nothing if
 // VCD shows that it is done.
@@ -37,7 +48,7 @@ func (d *Driver) steps(s *subject) []step {
 		{"size", "size", unconfigured, s.size},
 		{"user data", "write user data to", unconfigured, func(ctx context.Context, vm *held) (*spi.VM, error) { return d.configureGuest(ctx, s, vm) }},
 		// Power comes last: a Node that joins makes its Machine Running, whatever is left undone.
-		{"power on", "power on", func(vm *held) bool { return !vm.PoweredOn() }, s.powerOn},
+		{powerOnStep, "power on", func(vm *held) bool { return !vm.PoweredOn() }, s.powerOn},
 		{"address", "wait for the address of", func(vm *held) bool { return d.options.AwaitAddress && len(vm.addresses()) == 0 }, s.awaitAddress},
 	}
 }
@@ -52,7 +63,7 @@ func (d *Driver) provision(ctx context.Context, s *subject, vm *held) error {
 		began := time.Now()
 		next, err := step.run(ctx, vm)
 		if err != nil {
-			return fmt.Errorf("%s VM %q (%s): %w", step.verb, vm.Name, vm.ID, err)
+			return stepError{step.name, fmt.Errorf("%s VM %q (%s): %w", step.verb, vm.Name, vm.ID, err)}
 		}
 		vm.VM = next
 		story = append(story, step.name+" "+since(began))
@@ -80,27 +91,34 @@ func (d *Driver) finished(s *subject, vm *held) bool {
 // once it may have been a node; until then each call writes what is missing,
 // since the bootstrap token can have changed.
 func (s *subject) configured(vm *held) bool {
-	handedOver := s.machine.Spec.ProviderID != ""
-	if vm.fromFork || handedOver && vm.PoweredOn() {
+	saved := s.machine.Spec.ProviderID != ""
+	if vm.fromFork || saved && vm.PoweredOn() {
 		return true
 	}
 	hidden := vm.ExtraConfig == nil && s.spec.Guest.Channel == api.ChannelExtraConfig
-	written := hidden || guest.Configured(vm.VM)
-	return written && (handedOver || vm.PoweredOn())
+	written := (hidden || guest.Configured(vm.VM)) && (saved || vm.Name == s.machine.Name)
+	return written && (saved || vm.PoweredOn())
 }
 
 func (s *subject) tag(ctx context.Context, vm *held) (*spi.VM, error) {
-	metadata := map[string]string{
-		metadataOwner:   s.owner().String(),
-		metadataMachine: s.machine.Name,
-		metadataVMID:    vm.ID,
-		metadataClass:   s.object.Name,
-		metadataPool:    poolOf(s.spec, s.machine),
-		metadataZone:    s.spec.Zone,
-	}
+	metadata := map[string]string{metadataPool: poolOf(s.spec, s.machine), metadataZone: s.spec.Zone}
 	maps.Copy(metadata, s.spec.Metadata)
+	switch p := s.placement; {
+	case p == nil || p.VMID == "":
+	case p.HandedOver:
+		metadata[metadataHandOver] = claimed
+	default:
+		metadata[metadataStandby] = claimed
+	}
 	maps.DeleteFunc(metadata, func(_, value string) bool { return value == "" })
-	return vm.VM, s.vcd.SetMetadata(ctx, vm.VM, metadata)
+	return vm.VM, s.mark(ctx, vm.VM, metadata)
+}
+
+// mark adds the proof of ownership to metadata, and writes it.
+func (s *subject) mark(ctx context.Context, vm *spi.VM, metadata map[string]string) error {
+	metadata[metadataOwner], metadata[metadataMachine], metadata[metadataVMID] = s.owner().String(), s.machine.Name, vm.ID
+	metadata[metadataClass] = s.object.Name
+	return s.vcd.SetMetadata(ctx, vm, metadata)
 }
 
 func (s *subject) stop(ctx context.Context, vm *held) (*spi.VM, error) {

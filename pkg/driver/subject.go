@@ -28,6 +28,17 @@ type subject struct {
 	machine *v1alpha1.Machine
 	// placement is nil until one is recorded.
 	placement *placement
+	// standby is true if the Machine is made up, and stands for one of the class's standby VMs.
+	standby bool
+}
+
+// tell records an Event on the Machine or, for a standby, on its class.
+func (d *Driver) tell(s *subject, reason, format string, args ...any) {
+	if s.standby {
+		d.cluster.Eventf(s.object, corev1.EventTypeNormal, reason, "Standby "+s.machine.Name+": "+format, args...)
+	} else {
+		d.cluster.Eventf(s.machine, corev1.EventTypeNormal, reason, format, args...)
+	}
 }
 
 // held is a VM that is known to be the subject's.
@@ -100,9 +111,9 @@ func (s *subject) byProviderID(ctx context.Context) (*held, error) {
 	return &held{VM: vm, tagged: true}, nil
 }
 
-// claim sorts the VMs that bear the Machine's name. Its own come back with the
+// sortOut judges the VMs that bear the Machine's name. Its own come back with the
 // most advanced first; there are several only if VCD ran a clone request twice.
-func (s *subject) claim(ctx context.Context, named []*spi.VM) (own []*held, foreign *spi.VM, err error) {
+func (s *subject) sortOut(ctx context.Context, named []*spi.VM) (own []*held, foreign *spi.VM, err error) {
 	for _, vm := range named {
 		metadata, err := s.vcd.Metadata(ctx, vm.ID)
 		if err != nil {
@@ -141,8 +152,11 @@ func (h *held) progress() int {
 	return 3
 }
 
-func (h *held) addresses() []corev1.NodeAddress {
-	var addresses []corev1.NodeAddress
+// addresses is empty until the primary NIC has one, since the first is taken for the node's.
+func (h *held) addresses() (addresses []corev1.NodeAddress) {
+	if len(h.NICs) == 0 || !h.NICs[0].Address.IsValid() {
+		return nil
+	}
 	for _, nic := range h.NICs {
 		if nic.Address.IsValid() {
 			addresses = append(addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: nic.Address.String()})
@@ -160,11 +174,14 @@ func (s *subject) find(ctx context.Context) (*held, error) {
 	if s.placement == nil {
 		return nil, errGone
 	}
+	if s.placement.VMID != "" {
+		return s.taggedClaim(ctx)
+	}
 	vApp, err := s.vcd.VApp(ctx, s.placement.place())
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", s.placement, err)
 	}
-	own, _, err := s.claim(ctx, slices.DeleteFunc(vApp.Named(s.machine.Name), (*spi.VM).Unfinished))
+	own, _, err := s.sortOut(ctx, slices.DeleteFunc(vApp.Named(s.machine.Name), (*spi.VM).Unfinished))
 	switch {
 	case err != nil:
 		return nil, err

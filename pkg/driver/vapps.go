@@ -45,12 +45,11 @@ func (s site) is(other site) bool {
 	return s.VDCID == other.VDCID && strings.EqualFold(s.VApp, other.VApp)
 }
 
-// sharedSites returns the shared vApps that Machines are placed in, of one class or, for "", of all.
+// sharedSites returns the shared vApps that Machines and standbys are placed in, of one class or, for "", of all.
 func (d *Driver) sharedSites(className string) []site {
 	var sites []site
-	for _, machine := range d.cluster.CachedMachines() {
-		p, _ := placementOf(machine)
-		if p != nil && p.Shared && (className == "" || machine.Spec.Class.Name == className) && !slices.ContainsFunc(sites, p.is) {
+	for _, p := range d.placements(className) {
+		if p.Shared && !slices.ContainsFunc(sites, p.is) {
 			sites = append(sites, p.site)
 		}
 	}

@@ -11,10 +11,6 @@ import (
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
 )
 
-// listingTTL lets one listing serve the orphan sweeps that MCM starts, for
-// every class, after each deleted Machine.
-const listingTTL = 5 * time.Second
-
 // ListedVM is a VM as the query service showed it. Queries lag and can skip
 // records, so a listing never proves that a VM is, or is not, there.
 type ListedVM struct {
@@ -24,6 +20,10 @@ type ListedVM struct {
 	VAppName     string
 	Power        Power
 	ToolsRunning bool
+	// Address is that of the primary NIC, or empty.
+	Address string
+	// Created is zero if VCD does not say.
+	Created time.Time
 	// LeaseEnds is when VCD will stop the VM, or zero for never.
 	LeaseEnds time.Time
 	// OwnerName is the VCD user who owns the VM's vApp.
@@ -38,15 +38,16 @@ type listingKey struct {
 }
 
 // ListVMs returns the VMs that the user sees in a VDC, with up to eight
-// metadata keys. Callers share the result and must not change it.
-func (c *Client) ListVMs(ctx context.Context, vdcID string, metadataKeys ...string) ([]ListedVM, error) {
-	fields := []string{"name", "container", "containerName", "ownerName", "status", "vmToolsStatus", "autoUndeployDate"}
+// metadata keys, from a query that began at most maxAge ago. Callers share the
+// result and must not change it.
+func (c *Client) ListVMs(ctx context.Context, vdcID string, maxAge time.Duration, metadataKeys ...string) ([]ListedVM, error) {
+	fields := []string{"name", "container", "containerName", "ownerName", "status", "vmToolsStatus", "autoUndeployDate", "ipAddress", "dateCreated"}
 	for _, key := range metadataKeys {
 		fields = append(fields, "metadata:"+key)
 	}
 	listed, err := retry(ctx, func() ([]ListedVM, error) {
 		key := listingKey{vdcID, strings.Join(fields, ",")}
-		return c.listings.get(ctx, c.pool, key, listingTTL, func(ctx context.Context) ([]ListedVM, error) {
+		return c.listings.get(ctx, c.pool, key, maxAge, func(ctx context.Context) ([]ListedVM, error) {
 			return c.queryVMs(ctx, vdcID, fields)
 		})
 	})
@@ -75,6 +76,7 @@ func (c *Client) queryVMs(ctx context.Context, vdcID string, fields []string) ([
 		if id := uuidOf(record.HREF); id != "" && !seen[id] {
 			seen[id] = true
 			leaseEnds, _ := time.Parse(time.RFC3339, record.AutoUndeployDate)
+			created, _ := time.Parse(time.RFC3339, record.DateCreated)
 			listed = append(listed, ListedVM{
 				ID:     id,
 				Name:   record.Name,
@@ -83,6 +85,8 @@ func (c *Client) queryVMs(ctx context.Context, vdcID string, fields []string) ([
 				// These are vSphere's names for Tools that run, in a current version or an old one.
 				ToolsRunning: record.VmToolsStatus == "toolsOk" || record.VmToolsStatus == "toolsOld",
 				LeaseEnds:    leaseEnds,
+				Address:      record.IpAddress,
+				Created:      created,
 				VAppName:     record.ContainerName,
 				OwnerName:    record.OwnerName,
 				Metadata:     metadataOf(record.MetaData),
@@ -92,17 +96,11 @@ func (c *Client) queryVMs(ctx context.Context, vdcID string, fields []string) ([
 	return listed, nil
 }
 
-// Description returns what a listing lacks. It may be minutes old, so that a
-// VM that somebody else keeps beside ours is not read at every sweep.
-func (c *Client) Description(ctx context.Context, vmID string) (string, error) {
-	return retry(ctx, func() (string, error) {
-		return c.descriptions.get(ctx, c.pool, vmID, lookupTTL, func(ctx context.Context) (string, error) {
-			vm, err := c.readVM(ctx, vmID)
-			if err != nil {
-				return "", err
-			}
-			return vm.Description, nil
-		})
+// RecentVM returns what a listing lacks. It may be minutes old, so that a VM
+// that somebody else keeps beside ours is not read at every sweep.
+func (c *Client) RecentVM(ctx context.Context, id string) (*VM, error) {
+	return retry(ctx, func() (*VM, error) {
+		return c.recentVMs.get(ctx, c.pool, id, lookupTTL, func(ctx context.Context) (*VM, error) { return c.readVM(ctx, id) })
 	})
 }
 

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
 )
+
+// locationsTTL lets the classes of one VDC share a query.
+const locationsTTL = time.Second
 
 // Location says where a VM runs. What VCD does not show the user is empty.
 type Location struct {
@@ -17,7 +21,7 @@ type Location struct {
 // stands for one of its VMs. Callers share the result and must not change it.
 func (c *Client) Locations(ctx context.Context, vdcID string) (map[string]Location, error) {
 	return retry(ctx, func() (map[string]Location, error) {
-		return c.locations.get(ctx, c.pool, vdcID, listingTTL, func(ctx context.Context) (map[string]Location, error) {
+		return c.locations.get(ctx, c.pool, vdcID, locationsTTL, func(ctx context.Context) (map[string]Location, error) {
 			return c.queryLocations(ctx, vdcID)
 		})
 	})

@@ -44,11 +44,10 @@ func (c *Client) Login(ctx context.Context) (User, error) {
 	return s.user, nil
 }
 
-// Ping makes one attempt at a request that needs a login. Callers within a
-// moment of each other share it.
-func (c *Client) Ping(ctx context.Context) error {
-	const moment = time.Second
-	_, err := c.pings.get(ctx, c.pool, struct{}{}, moment, func(ctx context.Context) (User, error) {
+// Ping makes one attempt at a request that needs a login. One that began at most
+// maxAge ago will do, unless it has failed.
+func (c *Client) Ping(ctx context.Context, maxAge time.Duration) error {
+	_, err := c.pings.get(ctx, c.pool, struct{}{}, maxAge, func(ctx context.Context) (User, error) {
 		body, err := c.send(ctx, get(currentSessionPath))
 		if err != nil {
 			return User{}, err

@@ -132,6 +132,12 @@ func (p *pacer) room(a *applicant) int {
 	if p.underWay == 0 {
 		room = max(room, 1)
 	}
+	// The VMs of a batch become usable together, so batches grow only by doubling.
+	largest := wave
+	for _, t := range p.recent {
+		largest = max(largest, t.count)
+	}
+	room = min(room, 2*largest)
 	if room >= a.want {
 		return a.want
 	}

@@ -7,6 +7,7 @@
 package spi
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"sync"
@@ -16,7 +17,10 @@ import (
 )
 
 const (
-	defaultMaxInFlight = 32
+	// DefaultMaxInFlight and DefaultMaxPerSecond are the caps that zero Options stand for.
+	DefaultMaxInFlight  = 32
+	DefaultMaxPerSecond = 100
+
 	// idleClientTTL lets go of credentials that have been rotated away.
 	idleClientTTL = 2 * time.Hour
 )
@@ -42,8 +46,9 @@ type Credentials struct {
 // Options configure a Pool. The zero value works.
 type Options struct {
 	UserAgent string
-	// MaxInFlight caps the requests under way at once. Zero means 32.
-	MaxInFlight int
+	// MaxInFlight caps the requests under way at once, and MaxPerSecond their
+	// rate, of which two seconds' worth may come in a burst. All clients share both.
+	MaxInFlight, MaxPerSecond int
 	// Transport replaces the network, and with it the credentials' TLS and proxy settings.
 	Transport http.RoundTripper
 }
@@ -54,7 +59,7 @@ type Pool struct {
 	// end with the context of any one of them.
 	lifetime context.Context
 	options  Options
-	inFlight chan struct{}
+	throttle *throttle
 	queues   queues
 
 	mu      sync.Mutex
@@ -70,13 +75,10 @@ var silenceSDK = sync.OnceFunc(func() {
 // NewPool returns a Pool whose background work ends with ctx, and which logs to ctx's logger.
 func NewPool(ctx context.Context, options Options) *Pool {
 	silenceSDK()
-	if options.MaxInFlight == 0 {
-		options.MaxInFlight = defaultMaxInFlight
-	}
 	return &Pool{
 		lifetime: ctx,
 		options:  options,
-		inFlight: make(chan struct{}, options.MaxInFlight),
+		throttle: newThrottle(cmp.Or(options.MaxInFlight, DefaultMaxInFlight), cmp.Or(options.MaxPerSecond, DefaultMaxPerSecond)),
 		clients:  map[Credentials]*Client{},
 	}
 }

@@ -30,6 +30,11 @@ func recomposeRequest(vApp *VApp, members []*member) request {
 	return withXML(http.MethodPost, vAppPath(vApp.ID)+"/action/recomposeVApp", types.MimeRecomposeVappParams, params)
 }
 
+// noCustomization switches off VCD's guest customization, which races with cloud-init, and runs again after a reboot.
+func noCustomization(computerName string) *types.GuestCustomizationSection {
+	return &types.GuestCustomizationSection{Info: "Guest customization", Enabled: new(false), ComputerName: computerName}
+}
+
 func connectionsOf(nics []NICRequest) *types.NetworkConnectionSection {
 	section := &types.NetworkConnectionSection{Info: "NICs"}
 	for i, nic := range nics {
@@ -57,8 +62,7 @@ func sourcedItem(r *CloneRequest) types.SourcedCompositionItemParam {
 		VMGeneralParams:   &types.VMGeneralParams{Name: r.Name, Description: r.Description, RegenerateBiosUuid: true},
 		VAppScopedLocalID: r.Name,
 		InstantiationParams: &types.InstantiationParams{
-			// VCD's guest customization races with cloud-init, and runs again after a reboot.
-			GuestCustomizationSection: &types.GuestCustomizationSection{Info: "Guest customization", Enabled: new(false), ComputerName: r.Name},
+			GuestCustomizationSection: noCustomization(r.Name),
 			NetworkConnectionSection:  connectionsOf(r.NICs),
 		},
 	}

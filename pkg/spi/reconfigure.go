@@ -18,9 +18,8 @@ type Shape struct {
 	DataDisks   []DataDisk
 }
 
-// Has reports whether the VM has the shape's size and data disks.
-func (vm *VM) Has(shape Shape) bool {
-	return shape.Hardware.Over(vm.Hardware) == vm.Hardware && len(vm.missingDisks(shape.DataDisks)) == 0
+func (vm *VM) has(shape Shape) bool {
+	return vm.Name == shape.Name && shape.Hardware.Over(vm.Hardware) == vm.Hardware && len(vm.missingDisks(shape.DataDisks)) == 0
 }
 
 // needsConsolidation matches VCD's refusal to grow the disk of a linked clone.
@@ -32,7 +31,7 @@ func (c *Client) Reconfigure(ctx context.Context, vm *VM, shape Shape) (*VM, err
 		return nil, err
 	}
 	return c.converge(ctx, vm, change{
-		done: func(vm *VM) bool { return vm.Name == shape.Name && vm.Has(shape) },
+		done: func(vm *VM) bool { return vm.has(shape) },
 		apply: func(vm *VM) error {
 			reconfigure, err := reconfigureRequest(vm, shape)
 			if err != nil {
@@ -83,12 +82,16 @@ func reconfigureRequest(vm *VM, shape Shape) (request, error) {
 	if added := vm.missingDisks(shape.DataDisks); want.DiskMiB != vm.Hardware.DiskMiB || len(added) > 0 {
 		spec.DiskSection = vm.diskSection(want.DiskMiB, added)
 	}
-	return withXML(http.MethodPost, vmPath(vm.ID)+"/action/reconfigureVm", types.MimeVM, types.Vm{
+	params := types.Vm{
 		Xmlns:         types.XMLNamespaceVCloud,
 		Ovf:           types.XMLNamespaceOVF,
 		Name:          shape.Name,
 		Description:   shape.Description,
 		VmSpecSection: &spec,
 		ComputePolicy: vm.policies,
-	}), nil
+	}
+	if shape.Name != vm.Name {
+		params.GuestCustomizationSection = noCustomization(shape.Name)
+	}
+	return withXML(http.MethodPost, vmPath(vm.ID)+"/action/reconfigureVm", types.MimeVM, params), nil
 }

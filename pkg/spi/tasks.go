@@ -61,13 +61,16 @@ type poller struct {
 	watches map[*watch]struct{}
 	// wake is nil while the goroutine is not running.
 	wake chan struct{}
+	// usual holds, by operation, the age at which its latest task was last seen running.
+	usual map[string]time.Duration
 }
 
 type watch struct {
-	id     string
-	began  time.Time
-	result chan error
-	// due and trouble are guarded by the poller's mutex.
+	id, operation string
+	began         time.Time
+	result        chan error
+	// The rest is guarded by the poller's mutex. ranFor is the task's age when it was last seen running.
+	ranFor  time.Duration
 	due     time.Time
 	trouble error
 }
@@ -78,7 +81,7 @@ func (c *Client) await(ctx context.Context, task *types.Task) error {
 	if taskEnded(task.Status) {
 		return outcome(task, c.wire.secrets)
 	}
-	w := &watch{id: uuidOf(task.HREF), began: time.Now(), due: time.Now().Add(minPollGap), result: make(chan error, 1)}
+	w := &watch{id: uuidOf(task.HREF), operation: task.OperationName, began: time.Now(), result: make(chan error, 1)}
 	if w.id == "" {
 		return newFault(ErrUnavailable, "VCD answered with a task that has no ID")
 	}
@@ -102,7 +105,7 @@ func (p *poller) add(c *Client, w *watch) {
 		p.watches, p.wake = map[*watch]struct{}{}, make(chan struct{}, 1)
 		go p.run(c.pool.lifetime, c, p.wake)
 	}
-	p.watches[w] = struct{}{}
+	p.watches[w], w.due = struct{}{}, time.Now().Add(p.gap(w))
 	select {
 	case p.wake <- struct{}{}:
 	default:
@@ -193,17 +196,32 @@ func (p *poller) pollDirectly(ctx context.Context, c *Client, w *watch) {
 }
 
 func (p *poller) finish(w *watch, err error) {
-	_ = p.remove(w)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.watches, w)
+	if p.usual == nil {
+		p.usual = map[string]time.Duration{}
+	}
+	p.usual[w.operation] = w.ranFor
 	w.result <- err
 }
 
-// postpone polls a task less often as it ages, so that the time lost after its
-// end stays a small part of its length.
 func (p *poller) postpone(w *watch, trouble error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	gap := min(max(time.Since(w.began)/5, minPollGap), maxPollGap)
-	w.due, w.trouble = time.Now().Add(max(gap, faultOf(trouble).retryAfter)), trouble
+	if trouble == nil {
+		w.ranFor = time.Since(w.began)
+	}
+	w.due, w.trouble = time.Now().Add(max(p.gap(w), faultOf(trouble).retryAfter)), trouble
+}
+
+// gap leaves a task alone for as long as its kind usually takes, and then polls
+// it less often as it ages, so that the time lost after its end stays a small
+// part of its length. It needs the mutex.
+func (p *poller) gap(w *watch) time.Duration {
+	age := time.Since(w.began)
+	overdue := age - p.usual[w.operation]
+	return min(max(-overdue, overdue/5, age/20, minPollGap), maxPollGap)
 }
 
 func (c *Client) taskStatuses(ctx context.Context, watches []*watch) (map[string]string, error) {

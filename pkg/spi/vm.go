@@ -25,6 +25,8 @@ type VM struct {
 	Deployed bool
 
 	Hardware Hardware
+	// These are the IDs of its policies, or empty.
+	StoragePolicyID, SizingPolicyID, PlacementPolicyID string
 	// NICs begins with the primary one.
 	NICs []NIC
 	// ExtraConfig is nil on a VCD that does not report it.
@@ -85,6 +87,9 @@ func (vm *VM) Power() Power { return powerOf(types.VAppStatuses[vm.status]) }
 // PoweredOn reports whether the VM is running.
 func (vm *VM) PoweredOn() bool { return vm.Power() == PowerOn }
 
+// Busy reports whether a task runs on the VM.
+func (vm *VM) Busy() bool { return len(vm.tasks) > 0 }
+
 // HasNamedDisks reports whether a named disk is attached.
 func (vm *VM) HasNamedDisks() bool { return len(vm.namedDisks) > 0 }
 
@@ -97,6 +102,17 @@ func (vm *VM) Unfinished() bool {
 // VM reads the VM with the ID.
 func (c *Client) VM(ctx context.Context, id string) (*VM, error) {
 	return retry(ctx, func() (*VM, error) { return c.readVM(ctx, id) })
+}
+
+// IdleVM reads the VM once no task runs on it, so that no change is about to show.
+func (c *Client) IdleVM(ctx context.Context, id string) (*VM, error) {
+	return retry(ctx, func() (*VM, error) {
+		vm, err := c.readVM(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		return vm, busyWith(vm.tasks)
+	})
 }
 
 func vmPath(id string) string { return "/api/vApp/vm-" + id }
@@ -129,6 +145,10 @@ func newVM(reply *types.Vm, s *session) *VM {
 		spec:        reply.VmSpecSection,
 		policies:    policiesOf(reply),
 	}
+	vm.StoragePolicyID = idOf(reply.StorageProfile)
+	if policies := reply.ComputePolicy; policies != nil {
+		vm.SizingPolicyID, vm.PlacementPolicyID = idOf(policies.VmSizingPolicy), idOf(policies.VmPlacementPolicy)
+	}
 	vm.Created, _ = time.Parse(time.RFC3339, reply.DateCreated)
 	if !s.hidesExtraConfig {
 		vm.ExtraConfig = map[string]string{}
@@ -139,6 +159,13 @@ func newVM(reply *types.Vm, s *session) *VM {
 		}
 	}
 	return vm
+}
+
+func idOf(r *types.Reference) string {
+	if r == nil {
+		return ""
+	}
+	return uuidOf(r.HREF)
 }
 
 func parentID(links types.LinkList, mediaType string) string {

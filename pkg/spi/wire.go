@@ -29,7 +29,7 @@ const (
 type wire struct {
 	origin    *url.URL
 	transport http.RoundTripper
-	inFlight  chan struct{}
+	throttle  *throttle
 	logger    klog.Logger
 	// secrets are removed from whatever the other side says.
 	secrets []string
@@ -42,14 +42,14 @@ func newWire(pool *Pool, credentials Credentials) (*wire, error) {
 	}
 	transport := pool.options.Transport
 	if transport == nil {
-		if transport, err = newTransport(credentials, cap(pool.inFlight)); err != nil {
+		if transport, err = newTransport(credentials, cap(pool.throttle.inFlight)); err != nil {
 			return nil, err
 		}
 	}
 	return &wire{
 		origin:    origin,
 		transport: transport,
-		inFlight:  pool.inFlight,
+		throttle:  pool.throttle,
 		logger:    klog.FromContext(pool.lifetime),
 		secrets:   []string{credentials.Password, credentials.APIToken},
 	}, nil
@@ -102,12 +102,10 @@ type reply struct {
 // the SDK takes the login's from a link. Redirects are not followed either.
 func (w *wire) exchange(req *http.Request) (reply, error) {
 	caller := req.Context()
-	select {
-	case w.inFlight <- struct{}{}:
-		defer func() { <-w.inFlight }()
-	case <-caller.Done():
-		return reply{}, context.Cause(caller)
+	if err := w.throttle.enter(caller); err != nil {
+		return reply{}, err
 	}
+	defer w.throttle.leave()
 
 	ctx, cancel := context.WithTimeout(caller, requestTimeout)
 	defer cancel()

@@ -95,6 +95,9 @@ func (l *Lifecycle) Start(ctx context.Context) error {
 	}
 
 	if c.TargetInformers != nil {
+		if err := c.TargetInformers.Core().V1().Pods().Informer().SetTransform(trimPod); err != nil {
+			return fmt.Errorf("trim the cached Pods: %w", err)
+		}
 		// The library does not wait for its Pod cache, and would drain a Node that seems empty.
 		c.TargetInformers.Start(ctx.Done())
 		c.TargetInformers.WaitForCacheSync(ctx.Done())

@@ -141,7 +141,7 @@ func (l *Loop) attempt(ctx context.Context, p *patient, a action, next history, 
 	}
 	l.repairs.WithLabelValues(string(a), "failed").Inc()
 	l.Store.Event(p.Machine, corev1.EventTypeWarning, "RepairFailed", failure.Error())
-	if l.Driver.Ping(ctx, p.class, secret) == nil {
+	if l.Driver.Ping(ctx, p.class, secret, 0) == nil {
 		return failure
 	}
 

@@ -116,14 +116,19 @@ func (l *Loop) reconcile(ctx context.Context, s subject) (time.Duration, error) 
 		l.set(s, health{}, false)
 		return 0, nil
 	}
-	failure := l.probe(ctx, s, class)
+	l.mu.Lock()
+	before := l.health[s]
+	l.mu.Unlock()
+	// While all is well, the classes of one login share a probe in each period.
+	maxAge := minProbeGap
+	if before == (health{}) {
+		maxAge = l.period * 9 / 10
+	}
+	failure := l.probe(ctx, s, class, maxAge)
 	if ctx.Err() != nil {
 		return 0, ctx.Err()
 	}
 
-	l.mu.Lock()
-	before := l.health[s]
-	l.mu.Unlock()
 	after := before.next(failure == nil, time.Now(), l.patience)
 	l.set(s, after, failure == nil)
 	if after.frozen != before.frozen {
@@ -137,7 +142,7 @@ func (l *Loop) reconcile(ctx context.Context, s subject) (time.Duration, error) 
 	return wait.Jitter(max(l.patience/5, minProbeGap), 0.5), nil
 }
 
-func (l *Loop) probe(ctx context.Context, s subject, class *v1alpha1.MachineClass) (err error) {
+func (l *Loop) probe(ctx context.Context, s subject, class *v1alpha1.MachineClass, maxAge time.Duration) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	switch s.Dependency {
@@ -146,7 +151,7 @@ func (l *Loop) probe(ctx context.Context, s subject, class *v1alpha1.MachineClas
 	case Shoot:
 		_, err = l.store.Node(ctx, probeName)
 	case VCD:
-		err = l.driver.Ping(ctx, class, l.store.SecretOf(class))
+		err = l.driver.Ping(ctx, class, l.store.SecretOf(class), maxAge)
 	default:
 	}
 	return err

@@ -102,6 +102,11 @@ func (s *Store) Machine(ctx context.Context, name string) (*v1alpha1.Machine, er
 	return orNil(s.API.Machines(s.Namespace).Get(ctx, name, metav1.GetOptions{}))
 }
 
+// Class reads a MachineClass from the API server. It returns nil if there is none.
+func (s *Store) Class(ctx context.Context, name string) (*v1alpha1.MachineClass, error) {
+	return orNil(s.API.MachineClasses(s.Namespace).Get(ctx, name, metav1.GetOptions{}))
+}
+
 // Node reads a Node from the API server. It returns nil if there is none.
 func (s *Store) Node(ctx context.Context, name string) (*corev1.Node, error) {
 	if s.Target == nil {

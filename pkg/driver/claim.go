@@ -1,0 +1,129 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/klog/v2"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver/internal/guest"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
+)
+
+// A spare is a VM that a Machine can take instead of a clone: a standby, or one
+// that an operator has handed over. The claim is recorded on the Machine, then
+// tagged on the VM, which is then renamed. Until the tag the VM is unchanged, so
+// a Machine that goes before it leaves the VM for the next.
+
+// justNow lets the Machines of one scale-up share a listing.
+const justNow = time.Second
+
+// claimSpare returns nil if no spare is free. at is where a clone would go.
+func (d *Driver) claimSpare(ctx context.Context, s *subject, requested *v1alpha1.Machine, at placement, b blueprint) (*held, error) {
+	listed, err := s.listing(ctx, at.VDCID, justNow)
+	if err != nil {
+		klog.FromContext(ctx).Error(err, "Cannot look for a spare VM, so one is cloned", "machine", s.machine.Name)
+		return nil, ctx.Err()
+	}
+	pool := poolOf(s.spec, s.machine)
+	offers := slices.DeleteFunc(slices.Clone(listed), func(vm spi.ListedVM) bool { return !s.offeredTo(vm.Metadata, pool) })
+	standbys := slices.DeleteFunc(listed, func(vm spi.ListedVM) bool { return !s.readyStandby(vm.ID, vm.Metadata, s.shapeOf(b)) })
+
+	for i, spare := range slices.Concat(offers, standbys) {
+		if !d.reserve(spare.ID, s.machine.Name) {
+			continue
+		}
+		claim := at
+		claim.VMID, claim.HandedOver, claim.VApp = spare.ID, i < len(offers), spare.VAppName
+		claim.Shared = at.Shared || claim.HandedOver // either way, a vApp that does not go with the Machine
+
+		vm, misfit := s.inspect(ctx, &claim, b)
+		if misfit != nil {
+			d.release(spare.ID)
+			if ctx.Err() != nil {
+				return nil, misfit
+			}
+			if claim.HandedOver {
+				d.cluster.Eventf(s.machine, corev1.EventTypeWarning, "HandOverRefused", "VM %q is not claimed: %v", spare.Name, misfit)
+			}
+			continue
+		}
+		if err := d.record(ctx, requested, &claim); err != nil {
+			return nil, err
+		}
+		s.placement = &claim
+		d.tell(s, "VMClaimed", "Claimed VM %q (%s) instead of cloning one", vm.Name, vm.ID)
+		return &held{VM: vm}, nil
+	}
+	return nil, nil
+}
+
+// inspect reads a spare, which a listing only hints at, and returns why it cannot be claimed.
+func (s *subject) inspect(ctx context.Context, claim *placement, b blueprint) (*spi.VM, error) {
+	vm, err := s.vcd.VM(ctx, claim.VMID)
+	if err != nil {
+		return nil, err
+	}
+	metadata, err := s.vcd.Metadata(ctx, vm.ID)
+	if err == nil && claim.HandedOver {
+		err = s.misfit(vm, claim.VApp, metadata, b)
+	} else if err == nil {
+		err = s.checkVApp(claim.VApp)
+	}
+	if err == nil && (vm.Busy() || !s.stillSpare(claim, vm, metadata)) {
+		err = errors.New("it is busy, or no longer on offer")
+	}
+	return vm, err
+}
+
+// stillSpare reports whether nobody has used the VM, or withdrawn it.
+func (s *subject) stillSpare(claim *placement, vm *spi.VM, metadata map[string]string) bool {
+	if claim.HandedOver {
+		return s.offeredTo(metadata, poolOf(s.spec, s.machine)) && namesItself(metadata, vm.ID) && vm.Power() == spi.PowerOff
+	}
+	return claim.owner(s.object.Namespace).tagged(vm.ID, metadata) && isShape(metadata[metadataStandby]) && untouched(vm)
+}
+
+func untouched(vm *spi.VM) bool {
+	return !vm.Deployed && vm.Power() == spi.PowerOff && !guest.Configured(vm) && !vm.HasNamedDisks()
+}
+
+// readClaim returns the VM that the placement names, with its metadata, or errGone.
+func (s *subject) readClaim(ctx context.Context) (*held, map[string]string, error) {
+	id := s.placement.VMID
+	// A tag from before a restart may still be on its way.
+	vm, err := s.vcd.IdleVM(ctx, id)
+	if errors.Is(err, spi.ErrForbidden) {
+		return nil, nil, s.proveGone(ctx, id, err)
+	} else if err != nil {
+		return nil, nil, fmt.Errorf("read the claimed VM %s: %w", id, err)
+	}
+	metadata, err := s.vcd.Metadata(ctx, id)
+	if err != nil {
+		return nil, nil, fmt.Errorf("read the metadata of VM %q: %w", vm.Name, err)
+	}
+	return &held{VM: vm, tagged: s.owner().tagged(id, metadata) && metadata[metadataMachine] == s.machine.Name}, metadata, nil
+}
+
+// taggedClaim returns the claimed VM if it bears the Machine's tag, or else errGone.
+func (s *subject) taggedClaim(ctx context.Context) (*held, error) {
+	vm, _, err := s.readClaim(ctx)
+	if err == nil && !vm.tagged {
+		return nil, errGone
+	}
+	return vm, err
+}
+
+// resumeClaim returns errGone if the Machine must start over.
+func (s *subject) resumeClaim(ctx context.Context) (*held, error) {
+	vm, metadata, err := s.readClaim(ctx)
+	if err == nil && !vm.tagged && !s.stillSpare(s.placement, vm.VM, metadata) {
+		return nil, errGone
+	}
+	return vm, err
+}

@@ -1,0 +1,308 @@
+package driver_test
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
+)
+
+// tend makes one pass of the standby loop.
+func (w *world) tend(refill bool) (driver.Stock, error) {
+	return w.driver.TendStandbys(w.ctx, w.cluster.CachedClasses()[0], w.secret, refill, func(text string) error {
+		w.cluster.edit(func() { metav1.SetMetaDataAnnotation(&w.class.ObjectMeta, api.AnnotationStandbys, text) })
+		return nil
+	})
+}
+
+// stock fills the class's stock, and returns it once queries show it.
+func (w *world) stock(count int) []vcdsim.VM {
+	GinkgoHelper()
+	w.set(spec{"standby": count})
+	Expect(w.tend(true)).To(Equal(driver.Stock{Ready: count, Wanted: count}))
+	time.Sleep(2 * time.Minute)
+	return w.standbys()
+}
+
+func (w *world) standbys() []vcdsim.VM {
+	return slices.DeleteFunc(w.VMs(), func(vm vcdsim.VM) bool { return !strings.HasPrefix(vm.Name, "standby-") })
+}
+
+func (w *world) removeClass() error {
+	w.class.DeletionTimestamp = new(metav1.Now())
+	_, err := w.tend(false)
+	return err
+}
+
+func idsOf(vms []vcdsim.VM) (ids []string) {
+	for _, vm := range vms {
+		ids = append(ids, vm.ID)
+	}
+	return ids
+}
+
+var _ = Describe("Standby VMs", func() {
+	inBothLayouts("are sized, never booted and without user data, until Machines claim them", vcdsim.Config{}, func(w *world) {
+		stock := w.stock(2)
+		Expect(stock).To(HaveEach(And(HaveField("Boots", 0), HaveField("CPUs", 4), HaveField("DiskMiB", int64(50<<10)), HaveField("ExtraConfig", BeEmpty()))))
+
+		Expect(together(names(3), w.create)).To(BeEmpty())
+		Expect(w.Stats().Clones).To(Equal(3))
+		Expect(idsOf(w.VMs())).To(And(HaveLen(3), ContainElements(idsOf(stock))))
+		for _, name := range names(3) {
+			w.expectNode(name)
+			Expect(w.vm(name)).To(And(HaveField("ComputerName", name), HaveField("Description", ContainSubstring(name))))
+		}
+
+		Expect(w.stock(1)).To(HaveLen(1))
+		Expect(together(names(3), w.delete)).To(BeEmpty())
+		Expect(w.removeClass()).To(Succeed())
+		w.expectNothingLeft()
+		Expect(w.class.Annotations[api.AnnotationStandbys]).To(BeEmpty())
+	})
+
+	it("cost no request beyond the listing while they are in stock", func(w *world) {
+		w.stock(3)
+		before := w.Stats().Requests
+		Expect(w.tend(true)).To(HaveField("Ready", 3))
+		Expect(w.Stats().Requests - before).To(Equal(1))
+	})
+
+	it("are no orphans, until their class is gone", func(w *world) {
+		standby := w.stock(1)[0]
+		time.Sleep(time.Hour)
+		orphan := &mcm.DeleteMachineRequest{MachineClass: w.class, Secret: w.secret, Machine: &v1alpha1.Machine{
+			ObjectMeta: metav1.ObjectMeta{Name: standby.Name}, Spec: v1alpha1.MachineSpec{ProviderID: "vmware-cloud-director://" + standby.ID}}}
+		w.class.Annotations = nil
+		Expect(w.list()).To(BeEmpty())
+		Expect(w.driver.DeleteMachine(w.ctx, orphan)).Error().To(failWith(codes.FailedPrecondition, "standby"))
+
+		w.cluster.classes = nil
+		Expect(w.list()).To(HaveLen(1))
+		Expect(w.driver.DeleteMachine(w.ctx, orphan)).Error().NotTo(HaveOccurred())
+	})
+
+	inBothLayouts("are found again when their class has lost its ledger", vcdsim.Config{}, func(w *world) {
+		stock := w.stock(2)
+		w.class.Annotations = nil
+		Expect(w.stock(2)).To(Equal(stock))
+		w.class.Annotations = nil
+		Expect(w.removeClass()).To(Succeed())
+		w.expectNothingLeft()
+	})
+
+	it("are replaced when template or hardware changes, and only then", func(w *world) {
+		first := w.stock(1)
+		w.set(spec{"zone": "b", "metadata": spec{"a": "b"}})
+		Expect(w.stock(1)).To(Equal(first))
+
+		w.set(spec{"ram": "16Gi"})
+		Expect(w.create("worker")).To(Succeed())
+		Expect(w.standbys()).To(Equal(first))
+		second := w.stock(1)
+		Expect(second).To(ConsistOf(HaveField("MemoryMiB", int64(16<<10))))
+
+		w.RemoveTemplate(vcdsim.Catalog, vcdsim.Template)
+		w.AddCatalog(vcdsim.Org, vcdsim.Catalog, vcdsim.Template)
+		time.Sleep(10 * time.Minute)
+		Expect(idsOf(w.stock(1))).NotTo(Equal(idsOf(second)))
+	})
+
+	it("stay, unrefilled, for a class that is not in use or has a mistake", func(w *world) {
+		stock := w.stock(1)
+		w.set(spec{"standby": 2})
+		Expect(w.tend(false)).To(Equal(driver.Stock{Ready: 1, Wanted: 2}))
+		w.set(spec{"standby": "two"})
+		Expect(w.tend(true)).To(BeZero())
+		Expect(w.standbys()).To(Equal(stock))
+	})
+
+	it("never return to stock once they have had power, even if their removal is cut short", func(w *world) {
+		used := w.stock(1)[0]
+		Expect(w.PowerOn(used.Name)).To(Succeed())
+		w.fault(vcdsim.Fault{Method: "DELETE", Effect: vcdsim.Refuse, Status: 400})
+		Expect(w.tend(true)).Error().To(HaveOccurred())
+		Expect(w.vm(used.Name)).To(HaveField("Deployed", false))
+
+		w.ClearFaults()
+		w.restart()
+		Expect(w.create("worker")).To(Succeed())
+		Expect(append(idsOf(w.stock(1)), w.vm("worker").ID)).NotTo(ContainElement(used.ID))
+	})
+
+	It("are not claimed on the word of a lagging listing", func() {
+		inWorld(vcdsim.Config{Switches: vcdsim.Switches{QueryLag: time.Minute}}, func(w *world) {
+			stock := w.stock(2)
+			Expect(w.PowerOn(stock[0].Name)).To(Succeed())
+			Expect(w.create("first")).To(Succeed())
+			w.cluster.staleCache = true
+			w.restart()
+			Expect(w.create("second")).To(Succeed())
+			Expect(w.vm("first").ID).To(Equal(stock[1].ID))
+			Expect(w.vm("second").ID).NotTo(BeElementOf(idsOf(stock)))
+		})
+	})
+
+	it("stay with the Machine that recorded its claim before a restart, which clones if the VM is lost", func(w *world) {
+		stock := w.stock(2)
+		w.fault(vcdsim.Fault{Method: "POST", Path: "metadata", Effect: vcdsim.Refuse, Status: 400})
+		Expect(together([]string{"first", "second"}, w.create)).To(HaveLen(2))
+		w.ClearFaults()
+		w.restart()
+
+		Expect(w.create("third")).To(Succeed())
+		w.set(spec{"standby": 0})
+		Expect(w.tend(true)).To(BeZero())
+		Expect(w.standbys()).To(Equal(stock))
+
+		Expect(w.Vanish(stock[0].Name)).To(Succeed())
+		Expect(together([]string{"first", "second"}, w.create)).To(BeEmpty())
+		Expect(idsOf(w.VMs())).To(And(HaveLen(3), ContainElement(stock[1].ID)))
+	})
+
+	it("go either to a Machine or away, whenever a claim meets a trim", func(w *world) {
+		for i, name := range names(24) {
+			w.stock(1)
+			w.set(spec{"standby": 0})
+			var both sync.WaitGroup
+			both.Go(func() {
+				defer GinkgoRecover()
+				time.Sleep(time.Duration(i) * 100 * time.Millisecond)
+				Expect(w.create(name)).To(Succeed())
+			})
+			time.Sleep(time.Second)
+			Expect(w.tend(true)).Error().NotTo(HaveOccurred())
+			both.Wait()
+			w.expectNode(name)
+			Expect(w.standbys()).To(BeEmpty())
+		}
+		Expect(w.Stats().Clones).To(And(BeNumerically(">", 24), BeNumerically("<", 48)), "each side has won")
+	})
+
+	it("are not refilled while a Machine is being made", func(w *world) {
+		w.set(spec{"standby": 1})
+		var create sync.WaitGroup
+		create.Go(func() { _ = w.create("worker") })
+		time.Sleep(10 * time.Second)
+		Expect(w.tend(true)).To(Equal(driver.Stock{Wanted: 1, Short: true}))
+		create.Wait()
+		Expect(w.tend(true)).To(HaveField("Ready", 1))
+	})
+
+	inBothLayouts("give their quota back to a Machine of another shape, and leave it free", vcdsim.Config{}, func(w *world) {
+		w.SetQuota(vcdsim.Quota{StorageMiB: 150 << 10})
+		w.stock(3)
+		w.set(spec{"vAppTemplateName": vcdsim.NextTemplate})
+		Expect(w.create("worker")).To(Succeed())
+		Expect(w.standbys()).To(HaveLen(2))
+		w.set(spec{"vAppTemplateName": vcdsim.Template})
+		Expect(w.tend(true)).To(Equal(driver.Stock{Ready: 2, Wanted: 3, Short: true}))
+
+		time.Sleep(time.Hour)
+		Expect(w.tend(true)).Error().To(MatchError(ContainSubstring("storage quota")))
+		Expect(w.standbys()).To(HaveLen(2))
+	})
+
+	it("are kept when what is lacking is room to run", func(w *world) {
+		w.SetQuota(vcdsim.Quota{CPUs: 1})
+		w.stock(2)
+		Expect(w.create("worker")).To(failWith(codes.ResourceExhausted))
+		Expect(w.standbys()).To(HaveLen(1))
+	})
+})
+
+const handOverKey = "vcd.gardener.cloud/hand-over"
+
+// handOver makes a VM that fits the default class, but for the edits, and hands it to the pool.
+func (w *world) handOver(name string, edits ...func(*vcdsim.VM)) vcdsim.VM {
+	GinkgoHelper()
+	model := vcdsim.VM{Name: name, VApp: sharedVApp, CPUs: 4, MemoryMiB: 8192, NICs: []vcdsim.NIC{{Network: vcdsim.Network}}}
+	for _, edit := range edits {
+		edit(&model)
+	}
+	vm := must(w.AddVM(model))
+	Expect(w.Tag(name, handOverKey, namespace+"/dev/pool/"+vm.ID)).To(Succeed())
+	time.Sleep(2 * time.Minute)
+	return w.vm(name)
+}
+
+var _ = Describe("A VM that is handed over", func() {
+	offers := func(w *world) ([]driver.Offer, error) {
+		return w.driver.Offers(w.ctx, w.class, w.secret, []string{"pool"})
+	}
+
+	inBothLayouts("is claimed instead of a clone, and then dies with its Machine", vcdsim.Config{}, func(w *world) {
+		vm := w.handOver("prepared")
+		Expect(offers(w)).To(ConsistOf(driver.Offer{VM: "prepared"}))
+		Expect(w.create("worker")).To(Succeed())
+		w.expectNode("worker")
+		Expect(w.vm("worker")).To(And(HaveField("ID", vm.ID), HaveField("GuestCustomization", false)))
+		Expect(offers(w)).To(BeEmpty())
+
+		Expect(w.delete("worker")).To(Succeed())
+		Expect(w.VMs()).To(BeEmpty())
+		Expect(w.VApps()).To(HaveLen(1), "the operator's vApp")
+	})
+
+	it("is left as it is, with the reason, if it does not fit", func(w *world) {
+		misfits := map[string]func(*vcdsim.VM){
+			"it has 2 CPUs, not 4":       func(vm *vcdsim.VM) { vm.CPUs = 2 },
+			"it has 4096 MiB of memory":  func(vm *vcdsim.VM) { vm.MemoryMiB = 4096 },
+			"it is powered on":           func(vm *vcdsim.VM) { vm.Status = "POWERED_ON" },
+			`it is in vApp "elsewhere"`:  func(vm *vcdsim.VM) { vm.VApp = "elsewhere" },
+			"its NICs are on (storage)":  func(vm *vcdsim.VM) { vm.NICs[0].Network = vcdsim.OtherNetwork },
+			"it has user data already":   func(vm *vcdsim.VM) { vm.ExtraConfig = map[string]string{"guestinfo.userdata": "x"} },
+			"does not end in its own ID": func(*vcdsim.VM) {},
+		}
+		for i, why := range slices.Sorted(maps.Keys(misfits)) {
+			w.handOver(names(10)[i], misfits[why])
+		}
+		must(w.CopyVM(names(10)[0], "copy", sharedVApp))
+		Expect(w.Vanish(names(10)[0])).To(Succeed())
+		before := w.VMs()
+
+		Expect(w.create("cloned")).To(Succeed())
+		Expect(w.VMs()).To(And(HaveLen(len(before)+1), ContainElements(before)))
+		for why := range misfits {
+			Expect(w.cluster.events).To(ContainElement(And(HavePrefix("HandOverRefused"), ContainSubstring(why))))
+			Expect(offers(w)).To(ContainElement(HaveField("Misfit", ContainSubstring(why))))
+		}
+	})
+
+	it("is not claimed for another pool or cluster, nor without the entry, and is never swept", func(w *world) {
+		for name, entry := range map[string]string{"other-pool": namespace + "/dev/other/", "other-shoot": "shoot--other--vcd/dev/pool/", "plain": ""} {
+			vm := w.handOver(name)
+			Expect(w.Tag(name, handOverKey, entry+vm.ID)).To(Succeed())
+		}
+		Expect(w.create("worker")).To(Succeed())
+		Expect(w.Stats().Clones).To(Equal(1))
+		w.handOver("waiting")
+		Expect(w.list()).To(HaveLen(1))
+		Expect(w.removeClass()).To(Succeed())
+		Expect(w.VMs()).To(HaveLen(5))
+	})
+
+	it("outlives a Machine that goes before it has tagged it, and a full quota", func(w *world) {
+		vm := w.handOver("prepared")
+		w.fault(vcdsim.Fault{Method: "POST", Path: "metadata", Count: 1, Effect: vcdsim.Refuse, Status: 400})
+		Expect(w.create("first")).NotTo(Succeed())
+		Expect(w.delete("first")).To(Succeed())
+		Expect(w.VMs()).To(ConsistOf(vm))
+
+		w.SetQuota(vcdsim.Quota{CPUs: 1})
+		Expect(w.create("second")).To(failWith(codes.ResourceExhausted))
+		Expect(idsOf(w.VMs())).To(ConsistOf(vm.ID))
+	})
+})
