@@ -25,7 +25,7 @@ fuzz: ## Run each fuzz target for FUZZTIME (default 10s)
 soak: ## Run the chaos journey for 1,000 machine lives and 100 kills (CHAOS_SEED)
 	@hack/soak.sh
 
-bench: ## Measure how soon a node is repaired, with VCD's tasks in real time
+bench: ## Run the benchmark and print its table (PART=driver or PART=process)
 	@hack/bench.sh
 
 test-live: ## Check the driver against a real VCD (SECRET=file CLASS=file)

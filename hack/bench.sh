@@ -1,6 +1,29 @@
 #!/usr/bin/env bash
-# Prints the benchmark's figures. They gate nothing.
+# Runs the benchmark and prints its table. PART=driver or PART=process runs one half.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-go test -tags bench -count=1 -timeout 0 -v ./test/bench
+log=$(mktemp)
+trap 'rm -f "$log"' EXIT
+run() {
+  go test -tags bench -count=1 -timeout 0 -v "$@" >>"$log" 2>&1 || {
+    cat "$log"
+    exit 1
+  }
+}
+
+if [ "${PART:-driver}" = driver ]; then
+  echo "The driver, in virtual time (about a minute)" >&2
+  run ./test/bench -ginkgo.label-filter=driver
+  run ./test/bench -ginkgo.label-filter=counts
+  run ./pkg/controller -ginkgo.label-filter=counts
+fi
+if [ "${PART:-process}" = process ]; then
+  echo "The whole process, in real time (about 15 minutes; keep the machine idle)" >&2
+  go run ./cmd/sandbox prepare
+  run ./test/bench -ginkgo.label-filter=process -ginkgo.timeout=2h
+fi
+
+echo "| Work | Ours | Baseline | Limit | Ratio | Requests a machine |"
+echo "|---|---|---|---|---|---|"
+sed -n 's/^ROW\(|.*\)/\1|/p' "$log" | sed 's/|/ | /g; s/^ //; s/ $//; s/  */ /g'

@@ -1,12 +1,9 @@
 //go:build bench
 
-// Package bench_test measures the real binary in the sandbox. It prints times and judges none.
 package bench_test
 
 import (
-	"fmt"
 	"slices"
-	"testing"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -19,12 +16,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/test/internal/shoot"
 )
 
-func TestBench(t *testing.T) {
-	shoot.RunJourneys(t, "Benchmark")
-}
-
-var _ = It("times repairs, with default flags and VCD's tasks in real time", func() {
-	SetDefaultEventuallyTimeout(15 * time.Minute)
+var _ = It("times repairs, with default flags and VCD's tasks in real time", Label("process"), func() {
 	s := shoot.Start(sandbox.Options{Speed: 1})
 	s.AddClass("small", nil)
 	s.AddPool("pool", "small", 1)
@@ -51,7 +43,6 @@ var _ = It("times repairs, with default flags and VCD's tasks in real time", fun
 	Eventually(s.AllMachines).ShouldNot(ContainElement(And(HaveField("Name", name), alive)))
 	failed := time.Since(down)
 
-	fmt.Printf("\n%-42s %s\n", "From the Node's turning NotReady until", "Seconds")
-	fmt.Printf("%-42s %7.1f\n", "a powered-off VM is on again", poweredOn.Seconds())
-	fmt.Printf("%-42s %7.1f\n", "a vanished VM's Machine has failed", failed.Seconds())
+	row{work: "Node NotReady until its powered-off VM is on", ours: seconds(poweredOn)}.print()
+	row{work: "Node NotReady until its vanished VM's Machine has failed", ours: seconds(failed)}.print()
 })

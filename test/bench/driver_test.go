@@ -1,0 +1,55 @@
+//go:build bench
+
+package bench_test
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
+)
+
+var _ = Describe("The driver, in virtual time", Label("driver"), func() {
+	fifty := func(vcd vcdsim.Config) workload { return workload{machines: 50, vApps: 1, vcd: vcd} }
+
+	DescribeTable("makes",
+		func(w workload) {
+			o, base := w.runOurs(), w.runBaseline()
+			r := row{
+				work: CurrentSpecReport().LeafNodeText, ours: seconds(o.total), baseline: seconds(base.total), limit: seconds(w.limit()),
+				ratio:    fmt.Sprintf("%s; %.2f × as fast", ofLimit(o, w), base.total.Seconds()/o.total.Seconds()),
+				requests: fmt.Sprintf("%.1f against %.0f", o.requests, base.requests),
+			}
+			if w.machines > 1 {
+				r.ours += fmt.Sprintf(" (first %s, longest gap %s)", seconds(o.first), seconds(o.longestGap))
+			}
+			r.print()
+		},
+		Entry("1 machine, shared vApp", workload{machines: 1, vApps: 1}),
+		Entry("1 machine, its own vApp", workload{machines: 1}),
+		Entry("50 machines, shared vApp", fifty(vcdsim.Config{})),
+		Entry("… arriving over 5 s, task times ±20 %", workload{machines: 50, vApps: 1, arrival: 5 * time.Second, vcd: vcdsim.Config{TaskJitter: 0.2}}),
+		Entry("… with 4 slots", fifty(vcdsim.Config{CloneSlots: 4})),
+		Entry("… with 16 slots", fifty(vcdsim.Config{CloneSlots: 16})),
+		Entry("… VM operations refused during a recompose", fifty(vcdsim.Config{Switches: vcdsim.Switches{BusyDuringRecompose: true}})),
+		Entry("… clones of a recompose one after another", fifty(vcdsim.Config{Switches: vcdsim.Switches{SerialClones: true}})),
+		Entry("50 machines, a vApp each", workload{machines: 50}),
+	)
+
+	It("makes a machine from a standby", func() {
+		w := workload{machines: 1, vApps: 1}
+		cloned := w.runOurs()
+		w.onVCD(func(ctx context.Context, sim *vcdsim.Simulator) {
+			o := newOurs(ctx, sim, w)
+			Expect(o.TendStandbys(o.ctx, o.cluster.classes[0], o.secret, true, func(string) error { return nil })).To(HaveField("Ready", 1))
+			time.Sleep(10 * time.Minute) // so that no look-up is kept
+			claimed := w.race(sim, o.create)
+			row{"1 machine from a standby, against our clone", seconds(claimed.total), seconds(cloned.total), "",
+				fmt.Sprintf("%.2f × as fast", cloned.total.Seconds()/claimed.total.Seconds()), fmt.Sprintf("%.1f", claimed.requests)}.print()
+		})
+	})
+})
