@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"net/http"
-	"net/url"
 	"strings"
 )
 
@@ -86,15 +85,9 @@ func (s *Simulator) policiesOf(in *vdc) []*computePolicy {
 	return s.computePolicies
 }
 
-// getComputePolicies answers with OpenApiPages of VdcComputePolicyV2 (types/v56
-// in go-vcloud-director). It sends no Link header, as some of VCD's routes do
-// not (openApiGetAllPages there).
+// getComputePolicies answers with pages of VdcComputePolicyV2 (types/v56 in go-vcloud-director).
 func (s *Simulator) getComputePolicies(c *call) (reply, *refusal) {
 	in, no := s.targetVDC(c)
-	if no != nil {
-		return reply{}, no
-	}
-	q, no := s.parsePaging(c.URL.RawQuery)
 	if no != nil {
 		return reply{}, no
 	}
@@ -102,28 +95,7 @@ func (s *Simulator) getComputePolicies(c *call) (reply, *refusal) {
 	for _, p := range s.policiesOf(in) {
 		all = append(all, p.record())
 	}
-	pages := (len(all) + q.pageSize - 1) / q.pageSize
-	first := min(min(q.page-1, pages)*q.pageSize, len(all))
-	return jsonReply(http.StatusOK, map[string]any{
-		"resultTotal": len(all), "pageCount": pages, "page": q.page, "pageSize": q.pageSize,
-		"associations": nil, "values": all[first:min(first+q.pageSize, len(all))],
-	}), nil
-}
-
-func (s *Simulator) parsePaging(rawQuery string) (*query, *refusal) {
-	values, err := url.ParseQuery(rawQuery)
-	if err != nil {
-		return nil, invalid("Malformed query parameters: %v.", err)
-	}
-	params := map[string]string{}
-	for key, given := range values {
-		if len(given) > 1 || (key != "page" && key != "pageSize") {
-			return nil, invalid("The query parameter %q is repeated, unknown or not simulated.", key)
-		}
-		params[key] = given[0]
-	}
-	q := new(query)
-	return q, q.setPage(params, s.maxPageSize)
+	return s.jsonPage(c, all)
 }
 
 func (p *computePolicy) record() map[string]any {

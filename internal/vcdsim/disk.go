@@ -118,5 +118,5 @@ func (c *call) diskSettings(v *vm, d disk) *element {
 	if d.named != nil {
 		e.add(c.resource("Disk", d.named.ref()))
 	}
-	return e.add(c.resource("StorageProfile", policy.ref()), leaf("overrideVmDefault", d.policy != nil), leaf("iops", policy.iops))
+	return e.add(c.resource("StorageProfile", policy.ref(v.vApp.vdc)), leaf("overrideVmDefault", d.policy != nil), leaf("iops", policy.iops))
 }

@@ -63,6 +63,14 @@ func (s *Simulator) Suspend(name string) error {
 	})
 }
 
+// Rename renames a VM at once.
+func (s *Simulator) Rename(name, newName string) error {
+	return s.withVM(name, func(v *vm) error {
+		v.name = newName
+		return nil
+	})
+}
+
 // Tag sets one metadata entry of a VM at once.
 func (s *Simulator) Tag(name, key, value string) error {
 	return s.withVM(name, func(v *vm) error {

@@ -2,6 +2,7 @@ package vcdsim
 
 import (
 	"fmt"
+	"net/http"
 	"net/netip"
 	"slices"
 )
@@ -94,6 +95,21 @@ func (s *Simulator) getNetwork(c *call) (reply, *refusal) {
 		el("Configuration").add(n.scopes(false), leaf("FenceMode", "natRouted"), leaf("RetainNetInfoAcrossDeployments", false)),
 		leaf("IsShared", true),
 	))
+}
+
+// getNetworkUsage answers with part of an OpenApiOrgVdcNetwork (types/v56 in go-vcloud-director).
+func (s *Simulator) getNetworkUsage(c *call) (reply, *refusal) {
+	n, no := s.networkOf(c.target)
+	if no != nil {
+		return reply{}, no
+	}
+	used := 0
+	for host := poolStart; host < poolStart+n.PoolSize; host++ {
+		if n.taken[n.address(host)] {
+			used++
+		}
+	}
+	return jsonReply(http.StatusOK, map[string]any{"id": n.ref().urn, "name": n.Name, "totalIpCount": n.PoolSize, "usedIpCount": used}), nil
 }
 
 type networkConfigSection struct {

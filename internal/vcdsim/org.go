@@ -58,7 +58,7 @@ func (s *Simulator) getVDC(c *call) (reply, *refusal) {
 		networks.add(c.resource("Network", n.ref()))
 	}
 	for _, p := range s.policies {
-		policies.add(c.resource("VdcStorageProfile", p.ref()))
+		policies.add(c.resource("VdcStorageProfile", p.ref(v)))
 	}
 	return c.ok("vdc", c.resource("Vdc", v.ref()).with("status", "1").add(
 		c.link("up", s.org.ref()),
@@ -66,11 +66,13 @@ func (s *Simulator) getVDC(c *call) (reply, *refusal) {
 		c.link("down", v.rulesRef("vmaffinityrules")),
 		c.link("add", v.rulesRef("vmaffinityrule")),
 		leaf("AllocationModel", "AllocationVApp"),
+		s.computeCapacity(v),
 		s.resourceEntities(c, v),
 		networks,
 		leaf("VmQuota", s.quota.VMs),
 		leaf("IsEnabled", true),
 		policies,
+		leaf("VCpuInMhz2", vCPUMHz),
 	))
 }
 

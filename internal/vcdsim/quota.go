@@ -20,14 +20,33 @@ func (s *Simulator) SetQuota(quota Quota) {
 	s.quota = quota
 }
 
-// usageBeside sums up the other VMs in v's VDC. One that is being powered on
-// counts as running.
-func (s *Simulator) usageBeside(v *vm) (used Quota) {
-	if s.quota == (Quota{}) {
-		return used
+// vCPUMHz is what a virtual CPU counts for.
+const vCPUMHz = 2000
+
+// computeCapacity is as in the recordings of astratto/vcloud-rest.
+func (s *Simulator) computeCapacity(in *vdc) *element {
+	capacity := func(name, units string, limit, used int64) *element {
+		return el(name).add(leaf("Units", units), leaf("Allocated", 0), leaf("Limit", limit), leaf("Reserved", 0), leaf("Used", used))
 	}
+	used := s.usage(in, nil)
+	return el("ComputeCapacity").add(
+		capacity("Cpu", "MHz", int64(s.quota.CPUs)*vCPUMHz, int64(used.CPUs)*vCPUMHz),
+		capacity("Memory", "MB", s.quota.MemoryMiB, used.MemoryMiB),
+	)
+}
+
+// usageBeside sums up the other VMs in v's VDC, if there is a quota to hold them against.
+func (s *Simulator) usageBeside(v *vm) Quota {
+	if s.quota == (Quota{}) {
+		return Quota{}
+	}
+	return s.usage(v.vApp.vdc, v)
+}
+
+// usage counts a VM that is being powered on as running.
+func (s *Simulator) usage(in *vdc, except *vm) (used Quota) {
 	for _, other := range s.vms {
-		if other == v || other.vApp.vdc != v.vApp.vdc {
+		if other == except || other.vApp.vdc != in {
 			continue
 		}
 		used.VMs++

@@ -1,5 +1,10 @@
 package vcdsim
 
+import (
+	"maps"
+	"slices"
+)
+
 // Right is something that all users may do until it is revoked. Its value names
 // it in the 403, which reads like the one for a deleted object.
 type Right string
@@ -20,9 +25,38 @@ const (
 	RightDisks Right = "VAPP_VM_EDIT_DISK"
 	// RightAffinity covers making, changing and deleting affinity rules.
 	RightAffinity Right = "VDC_VM_VM_AFFINITY_EDIT"
+	// RightViewRoles covers reading the rights of a role.
+	RightViewRoles Right = "ROLE_VIEW"
 	// RightConsolidate covers consolidating a fast-provisioned VM.
 	RightConsolidate Right = "VAPP_VM_CONSOLIDATE"
 )
+
+// rightNames are those in the roles that VMware's Container Service Extension sets up.
+var rightNames = map[Right][]string{
+	RightExtraConfig: {"vApp: Allow All Extra Config"},
+	RightCreate:      {"vApp: Create / Reconfigure", "vApp Template / Media: View", "vApp Template: Checkout"},
+	RightEdit: {
+		"vApp: Edit Properties", "vApp: Edit VM Properties", "vApp: Edit VM CPU", "vApp: Edit VM Memory", "vApp: Edit VM Network", "vApp: Edit VM Compute Policy",
+	},
+	RightPower:       {"vApp: Power Operations"},
+	RightDelete:      {"vApp: Delete"},
+	RightDisks:       {"vApp: Edit VM Hard Disk"},
+	RightAffinity:    {"Organization vDC: VM-VM Affinity Edit"},
+	RightConsolidate: {"vApp: VM Migrate, Force Undeploy, Relocate, Consolidate"},
+}
+
+// getRights answers with pages of Right (GetRights in go-vcloud-director).
+func (s *Simulator) getRights(c *call) (reply, *refusal) {
+	var all []map[string]any
+	for _, right := range slices.Sorted(maps.Keys(rightNames)) {
+		for _, name := range rightNames[right] {
+			if !s.revoked[right] {
+				all = append(all, map[string]any{"name": name})
+			}
+		}
+	}
+	return s.jsonPage(c, all)
+}
 
 // Revoke takes a right from all users.
 func (s *Simulator) Revoke(right Right) {

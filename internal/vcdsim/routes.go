@@ -3,6 +3,7 @@ package vcdsim
 import (
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -23,6 +24,7 @@ const (
 	tokenRoute     = "POST /oauth/tenant/{org}/token" //nolint:gosec // A path, not a token.
 	queryRoute     = "GET /api/query"
 	policiesRoute  = "GET /cloudapi/2.0.0/vdcs/urn:vcloud:vdc:{id}/computePolicies"
+	rightsRoute    = "GET /cloudapi/1.0.0/roles/urn:vcloud:role:{id}/rights"
 	composeRoute   = "POST /api/vdc/{id}/action/composeVApp"
 	recomposeRoute = "POST /api/vApp/vapp-{id}/action/recomposeVApp"
 	unknownRoute   = "unknown"
@@ -45,6 +47,9 @@ func (s *Simulator) routeTable() map[string]route {
 		{name: "GET /api/vdc/{id}", handle: s.getVDC},
 		{name: policiesRoute, handle: s.getComputePolicies},
 		{name: "GET /api/network/{id}", handle: s.getNetwork},
+		{name: "GET /cloudapi/1.0.0/orgVdcNetworks/urn:vcloud:network:{id}", handle: s.getNetworkUsage},
+		{name: "GET /api/vdcStorageProfile/{id}", handle: s.getStoragePolicy},
+		{name: rightsRoute, handle: s.getRights, right: RightViewRoles},
 		{name: "GET /api/catalog/{id}", handle: s.getCatalog},
 		{name: "GET /api/vAppTemplate/vappTemplate-{id}", handle: s.getTemplate},
 		{name: "GET /api/vAppTemplate/vm-{id}", handle: s.getTemplateVM},
@@ -133,7 +138,7 @@ func (s *Simulator) dispatch(c *call) (reply, *refusal) {
 	if c.route.name != loginRoute && !s.authenticate(c) {
 		return c.unauthenticated(), nil
 	}
-	if c.URL.RawQuery != "" && c.route.name != queryRoute && c.route.name != policiesRoute {
+	if c.URL.RawQuery != "" && !slices.Contains([]string{queryRoute, policiesRoute, rightsRoute}, c.route.name) {
 		return reply{}, invalid("This route takes no query parameters.")
 	}
 	if no := c.checkBody(); no != nil {

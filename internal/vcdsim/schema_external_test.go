@@ -86,7 +86,10 @@ func walkInventory(t *tenant) {
 	t.get(parse[types.OrgList](t.get(host + "/api/org")).Org[0].HREF)
 	for _, network := range parse[types.Vdc](t.get(t.vdc)).AvailableNetworks[0].Network {
 		t.get(network.HREF)
+		t.get(host + "/cloudapi/1.0.0/orgVdcNetworks/" + network.ID)
 	}
+	t.get(parse[types.Vdc](t.get(t.vdc)).VdcStorageProfiles.VdcStorageProfile[0].HREF)
+	t.get(host + "/cloudapi/1.0.0/roles/urn:vcloud:role:00000000-0000-4000-8000-000000000000/rights")
 	t.get(t.query("catalog", "").CatalogRecord[0].HREF)
 	t.get(t.query("vAppTemplate", "").VappTemplateRecord[0].HREF)
 	t.get(t.source)

@@ -134,6 +134,7 @@ func (s *Simulator) getSession(c *call) (reply, *refusal) {
 		"org":                       named(s.org.ref()),
 		"operatingOrg":              named(s.org.ref()),
 		"roles":                     []string{role},
+		"roleRefs":                  []map[string]string{{"name": role, "id": "urn:vcloud:role:" + c.session.user.id}},
 		"sessionIdleTimeoutMinutes": int(s.config.SessionIdleTimeout.Minutes()),
 	}), nil
 }

@@ -3,15 +3,17 @@ package vcdsim
 import "fmt"
 
 type storagePolicy struct {
-	id, name string
+	name string
+	// ids holds its ID in each VDC.
+	ids map[*vdc]string
 	// iops is what a disk gets by default. Zero means that IOPS are not managed.
 	iops int
 }
 
-func (p *storagePolicy) ref() ref {
+func (p *storagePolicy) ref(in *vdc) ref {
 	return ref{
-		kind: "vdcStorageProfile", path: "/api/vdcStorageProfile/" + p.id,
-		name: p.name, urn: "urn:vcloud:vdcstorageProfile:" + p.id,
+		kind: "vdcStorageProfile", path: "/api/vdcStorageProfile/" + p.ids[in],
+		name: p.name, urn: "urn:vcloud:vdcstorageProfile:" + p.ids[in],
 	}
 }
 
@@ -19,7 +21,35 @@ func (p *storagePolicy) ref() ref {
 func (s *Simulator) AddStoragePolicy(name string) {
 	s.mu.Lock()
 	defer s.unlock()
-	s.policies = append(s.policies, &storagePolicy{id: s.newID(), name: name})
+	p := &storagePolicy{name: name, ids: map[*vdc]string{}}
+	for _, in := range s.vdcs {
+		p.ids[in] = s.newID()
+	}
+	s.policies = append(s.policies, p)
+}
+
+// storagePolicyOf returns the policy with that ID, and the VDC in which it has it.
+func (s *Simulator) storagePolicyOf(id string) (*storagePolicy, *vdc, *refusal) {
+	for _, p := range s.policies {
+		for in, known := range p.ids {
+			if known == id {
+				return p, in, nil
+			}
+		}
+	}
+	return nil, nil, forbidden("ORG_VDC_STORAGE_POLICY_VIEW", id)
+}
+
+// getStoragePolicy shows the VDC's one storage quota under each of its policies.
+func (s *Simulator) getStoragePolicy(c *call) (reply, *refusal) {
+	p, in, no := s.storagePolicyOf(c.target)
+	if no != nil {
+		return reply{}, no
+	}
+	return c.ok("vdcStorageProfile", c.resource("VdcStorageProfile", p.ref(in)).add(
+		leaf("Enabled", true), leaf("Units", "MB"), leaf("Limit", s.quota.StorageMiB), leaf("Default", p == s.policies[0]),
+		leaf("StorageUsedMB", s.usage(in, nil).StorageMiB),
+	))
 }
 
 // SetDefaultIOPS makes a storage policy manage IOPS. It then refuses a disk that
@@ -48,11 +78,8 @@ func (s *Simulator) policyAt(r *reference, fallback *storagePolicy) (*storagePol
 	if r == nil {
 		return fallback, nil
 	}
-	id := r.id()
-	if p := find(s.policies, func(p *storagePolicy) bool { return p.id == id }); p != nil {
-		return p, nil
-	}
-	return nil, forbidden("ORG_VDC_STORAGE_POLICY_VIEW", r.HREF)
+	p, _, no := s.storagePolicyOf(r.id())
+	return p, no
 }
 
 func (s *Simulator) consolidate(c *call, v *vm) (reply, *refusal) {

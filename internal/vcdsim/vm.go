@@ -140,7 +140,7 @@ func (s *Simulator) vmElement(c *call, v *vm) *element {
 		c.customizationSection(v),
 		productSection(v),
 		leaf("DateCreated", timestamp(v.created)),
-		c.resource("StorageProfile", v.policy.ref()),
+		c.resource("StorageProfile", v.policy.ref(v.vApp.vdc)),
 		s.computePolicy(c, v),
 	)
 }
