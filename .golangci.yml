@@ -109,6 +109,7 @@ linters:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/manifest
             - *version
         driver:
           list-mode: lax
@@ -128,7 +129,7 @@ linters:
             - *version
         leaves:
           list-mode: lax
-          files: ["!$test", "**/pkg/api/**", "**/internal/helm/**", "**/internal/version/**"]
+          files: ["!$test", "**/pkg/api/**", "**/internal/helm/**", "**/internal/manifest/**", "**/internal/version/**"]
           deny: *module
           allow:
             - *version

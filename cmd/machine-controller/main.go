@@ -6,13 +6,16 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/pflag"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/logs"
 	"k8s.io/klog/v2"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cli"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/version"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller"
 )
@@ -22,8 +25,11 @@ Machines in one namespace. It runs beside Gardener's machine-controller-manager.
 
 Usage:
   machine-controller --control-kubeconfig FILE --target-kubeconfig FILE --namespace NAME [flags]
+  machine-controller COMMAND [flags]
 
-It serves /healthz, /readyz, /metrics and /configz on --port.
+Without a command it runs, and serves /healthz, /readyz, /metrics and /configz on --port.
+
+These commands only look; each has its own --help:
 `
 
 const (
@@ -34,7 +40,11 @@ const (
 )
 
 func main() {
-	os.Exit(run(os.Args[1:]))
+	args := os.Args[1:]
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
+		os.Exit(cli.Run(context.Background(), args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+	}
+	os.Exit(run(args))
 }
 
 func run(args []string) int {
@@ -48,7 +58,7 @@ func run(args []string) int {
 	}
 	switch {
 	case *help:
-		fmt.Print(about)
+		fmt.Print(about, cli.Summary())
 		cliflag.PrintSections(os.Stdout, sections, helpWidth)
 		return 0
 	case *showVersion:
@@ -85,7 +95,7 @@ func parse(sections cliflag.NamedFlagSets, args []string) error {
 		return err
 	}
 	if flags.NArg() > 0 {
-		return fmt.Errorf("unexpected argument %q", flags.Arg(0))
+		return fmt.Errorf("unexpected argument %q; a command comes before all flags", flags.Arg(0))
 	}
 	return nil
 }

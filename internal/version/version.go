@@ -16,3 +16,6 @@ func Get() string {
 	}
 	return "devel"
 }
+
+// UserAgent names the provider to VCD and to API servers.
+func UserAgent() string { return "machine-controller-manager-provider-vcd/" + Get() }

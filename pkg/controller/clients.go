@@ -27,8 +27,6 @@ const (
 	inClusterConfig = "inClusterConfig"
 )
 
-func userAgent() string { return "machine-controller-manager-provider-vcd/" + version.Get() }
-
 type clients struct {
 	machines machineclient.Interface
 	control  kubernetes.Interface
@@ -97,7 +95,7 @@ func (o *Options) restConfig(flag, path string) (config *rest.Config, err error)
 	}
 	config.QPS, config.Burst = o.mcm.KubeAPIQPS, int(o.mcm.KubeAPIBurst)
 	config.ContentType = o.mcm.ContentType
-	config.UserAgent = userAgent()
+	config.UserAgent = version.UserAgent()
 	return config, nil
 }
 

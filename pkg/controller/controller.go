@@ -8,6 +8,7 @@ import (
 	"time"
 
 	machineinformers "github.com/gardener/machine-controller-manager/pkg/client/informers/externalversions"
+	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
@@ -20,6 +21,8 @@ import (
 type Controller struct {
 	options *Options
 	clients *clients
+	// metrics is the default registry, which MCM uses too, but for tests.
+	metrics prometheus.Registerer
 
 	// The seed's informers are limited to the namespace, as Gardener's role is.
 	machineInformers machineinformers.SharedInformerFactory
@@ -47,6 +50,7 @@ func newController(options *Options, clients *clients) *Controller {
 	c := &Controller{
 		options:          options,
 		clients:          clients,
+		metrics:          prometheus.DefaultRegisterer,
 		machineInformers: machineinformers.NewSharedInformerFactoryWithOptions(clients.machines, resync, machineinformers.WithNamespace(namespace)),
 		secretInformers:  informers.NewSharedInformerFactoryWithOptions(clients.control, resync, informers.WithNamespace(namespace)),
 	}

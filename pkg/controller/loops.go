@@ -7,18 +7,19 @@ import (
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	machineinformers "github.com/gardener/machine-controller-manager/pkg/client/informers/externalversions/machine/v1alpha1"
-	"github.com/prometheus/client_golang/prometheus"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/affinity"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/boot"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/capacity"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/class"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/inventory"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lease"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lifecycle"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/meter"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/placement"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/repair"
@@ -31,7 +32,7 @@ import (
 )
 
 // loopNames are the loops that --controllers switches.
-var loopNames = []string{safety.Name, class.Name, vapp.Name, lease.Name, inventory.Name, repair.Name, boot.Name, affinity.Name, placement.Name, standby.Name, gpu.Name}
+var loopNames = []string{safety.Name, class.Name, vapp.Name, lease.Name, inventory.Name, repair.Name, boot.Name, affinity.Name, placement.Name, standby.Name, capacity.Name, gpu.Name}
 
 // assembly says which loop watches what, and what freezes it.
 type assembly struct {
@@ -60,8 +61,10 @@ func (c *Controller) newAssembly(ctx context.Context, recorder record.EventRecor
 		Classes:       a.classes().Lister(),
 		Secrets:       a.secrets().Lister(),
 	}
-	a.vms = driver.New(spi.NewPool(ctx, c.options.vcd), a.cluster, c.options.driverOptions())
-	a.guard = safety.New(a.cluster, a.vms, c.options.mcm.SafetyOptions, prometheus.DefaultRegisterer)
+	measured, vcdOptions, driverOptions := meter.New(a.metrics), c.options.vcd, c.options.driverOptions()
+	vcdOptions.Meter, driverOptions.StepTook = measured, measured.Step
+	a.vms = driver.New(spi.NewPool(ctx, vcdOptions), a.cluster, driverOptions)
+	a.guard = safety.New(a.cluster, a.vms, c.options.mcm.SafetyOptions, a.metrics)
 	a.everything = a.guard.Gate(safety.Seed, safety.Shoot, safety.VCD, safety.NoPause)
 	return a
 }
@@ -98,13 +101,23 @@ func (a *assembly) addSeedLoops() {
 			Deployments: a.deployments().Lister(),
 			Period:      a.options.inventoryPeriod,
 			Frozen:      a.guard.Gate(safety.Seed, safety.VCD, safety.NoPause),
-			Metrics:     prometheus.DefaultRegisterer,
+			Metrics:     a.metrics,
 		})
 		a.add(standby.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.secrets(), l.SecretChanged),
 			watch(a.deployments(), l.DeploymentChanged), watch(a.machines(), l.MachineChanged))
 	}
+	if a.options.enabled(capacity.Name) {
+		l := capacity.New(capacity.Config{
+			Store:           a.cluster,
+			Driver:          a.vms,
+			InventoryPeriod: a.options.inventoryPeriod,
+			Frozen:          a.guard.Gate(safety.VCD),
+			Metrics:         a.metrics,
+		})
+		a.add(capacity.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.machines(), l.MachineChanged))
+	}
 	if a.options.enabled(lease.Name) {
-		l := lease.New(a.cluster, a.vms, a.guard.Gate(safety.VCD, safety.NoPause), prometheus.DefaultRegisterer)
+		l := lease.New(a.cluster, a.vms, a.guard.Gate(safety.VCD, safety.NoPause), a.metrics)
 		a.add(lease.Name, l.Run, watch(a.machines(), l.MachineChanged))
 	}
 }
@@ -125,7 +138,7 @@ func (a *assembly) addShootLoops() {
 			Frozen:        a.everything,
 			Unreplaceable: unreplaceable,
 			Wake:          func(machine *v1alpha1.Machine) { a.library.Wake(machine) },
-			Metrics:       prometheus.DefaultRegisterer,
+			Metrics:       a.metrics,
 		})
 		a.repair = l
 		a.add(repair.Name, l.Run, watch(a.machines(), l.MachineChanged), watch(a.classes(), l.ClassChanged), watch(nodes, l.NodeChanged))
@@ -160,7 +173,7 @@ func (a *assembly) addShootLoops() {
 			ChartAccess:       o.chartAccess,
 			ShootFrozen:       a.guard.Gate(safety.Seed, safety.Shoot),
 			ReplacementFrozen: a.everything,
-			Metrics:           prometheus.DefaultRegisterer,
+			Metrics:           a.metrics,
 		})
 		a.add(gpu.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.deployments(), l.DeploymentChanged),
 			watch(a.machines(), l.MachineChanged), watch(nodes, l.NodeChanged))
@@ -177,7 +190,7 @@ func (a *assembly) addInventory() {
 		Period:  a.options.inventoryPeriod,
 		Frozen:  a.guard.Gate(safety.VCD),
 		Changed: func(string) {},
-		Metrics: prometheus.DefaultRegisterer,
+		Metrics: a.metrics,
 	}
 	if a.repair != nil {
 		config.Changed = a.repair.VMChanged
@@ -189,7 +202,7 @@ func (a *assembly) addInventory() {
 func (a *assembly) addLibrary() *lifecycle.Lifecycle {
 	config := lifecycle.Config{
 		Settings:        a.options.mcm.MachineControllerConfiguration,
-		Driver:          a.vms,
+		Driver:          meter.Driver{Driver: a.vms},
 		JoinDeadline:    a.vms.JoinDeadline,
 		OrphansFrozen:   a.everything,
 		Store:           a.cluster,

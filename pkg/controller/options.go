@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	cliflag "k8s.io/component-base/cli/flag"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/version"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/repair"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
@@ -39,7 +40,7 @@ type Options struct {
 
 // NewOptions returns the defaults.
 func NewOptions() *Options {
-	o := &Options{mcm: mcmoptions.NewMCServer(), vcd: spi.Options{UserAgent: userAgent()}}
+	o := &Options{mcm: mcmoptions.NewMCServer(), vcd: spi.Options{UserAgent: version.UserAgent()}}
 	o.mcm.ConcurrentNodeSyncs = defaultConcurrentSyncs
 
 	ours := o.flags.FlagSet("VCD provider")

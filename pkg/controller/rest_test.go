@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -26,28 +28,32 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/virtual"
 )
 
-// The clients are fakes, since virtual time cannot wait for a real API server.
+// assembleOnFakes returns all loops, not yet running. Virtual time cannot wait for a real API server.
+func assembleOnFakes(ctx context.Context, vcd http.RoundTripper, metrics prometheus.Registerer) *assembly {
+	options := NewOptions()
+	options.vcd.Transport, options.mcm.Namespace = vcd, "shoot"
+	c := newController(options, &clients{machines: machinefake.NewSimpleClientset(), control: fake.NewSimpleClientset(), target: fake.NewSimpleClientset()})
+	c.metrics = metrics
+	a := c.newAssembly(ctx, &record.FakeRecorder{})
+	a.addLoops()
+	Expect(a.err).NotTo(HaveOccurred())
+	Expect(a.loops).To(HaveLen(len(loopNames)))
+	return a
+}
+
 var _ = Describe("All loops together", Label("counts"), func() {
 	const machines, classes = 500, 5
 
 	It("send VCD at most 12 requests a minute for 500 machines at rest", func() {
 		featurestesting.SetFeatureDuringTest(GinkgoTB(), features.WatchListClient, false)
 		apiwatch.DefaultChanSize = 10 * machines
-
 		virtual.Run(func(ctx context.Context) {
 			ctx = klog.NewContext(ctx, logr.Discard())
 			sim := vcdsim.New(vcdsim.Config{Speed: 1000})
 			defer sim.Close()
-			options := NewOptions()
-			options.vcd.Transport, options.mcm.Namespace = sim.Transport(), "shoot"
-			c := newController(options, &clients{machines: machinefake.NewSimpleClientset(), control: fake.NewSimpleClientset(), target: fake.NewSimpleClientset()})
-			a := c.newAssembly(ctx, &record.FakeRecorder{})
-			a.addLoops()
-			Expect(a.err).NotTo(HaveOccurred())
-			Expect(a.loops).To(HaveLen(len(loopNames)))
-			Expect(c.syncSeed(ctx)).To(Succeed())
-			c.targetInformers.Start(ctx.Done())
-
+			a := assembleOnFakes(ctx, sim.Transport(), prometheus.NewRegistry())
+			Expect(a.syncSeed(ctx)).To(Succeed())
+			a.targetInformers.Start(ctx.Done())
 			addPools(ctx, a, classes, machines/classes)
 			for _, run := range a.loops {
 				go run(ctx)

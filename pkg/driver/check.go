@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -25,7 +26,7 @@ func (d *Driver) Check(ctx context.Context, machineClass *v1alpha1.MachineClass,
 	if err != nil {
 		return Report{}, err
 	}
-	report := Report{Warnings: c.spec.Warnings}
+	report := Report{Warnings: slices.Concat(c.spec.Warnings, c.userDataWarnings)}
 	if c.secret.Insecure {
 		report.Warnings = append(report.Warnings, "secret.insecure is set, so VCD's certificate is not verified; prefer caBundle")
 	}
@@ -37,11 +38,7 @@ func (d *Driver) Check(ctx context.Context, machineClass *v1alpha1.MachineClass,
 	if err != nil {
 		return report, err
 	}
-	vdc, err := c.findVDC(ctx)
-	if err != nil {
-		return report, err
-	}
-	b, err := c.resolve(ctx, vdc.ID)
+	vdc, b, err := c.resolveHome(ctx)
 	if err != nil {
 		return report, err
 	}

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,12 +21,19 @@ import (
 // tagged on the VM, which is then renamed. Until the tag the VM is unchanged, so
 // a Machine that goes before it leaves the VM for the next.
 
-// justNow lets the Machines of one scale-up share a listing.
-const justNow = time.Second
+const (
+	// justNow lets the Machines of one scale-up share a listing.
+	justNow = time.Second
+	// spareSearch is as long as a query service in trouble may keep a Machine from its clone.
+	spareSearch = 10 * time.Second
+)
 
 // claimSpare returns nil if no spare is free. at is where a clone would go.
 func (d *Driver) claimSpare(ctx context.Context, s *subject, requested *v1alpha1.Machine, at placement, b blueprint) (*held, error) {
-	listed, err := s.listing(ctx, at.VDCID, justNow)
+	began := time.Now()
+	brief, cancel := context.WithTimeout(ctx, spareSearch)
+	defer cancel()
+	listed, err := s.listing(brief, at.VDCID, justNow)
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Cannot look for a spare VM, so one is cloned", "machine", s.machine.Name)
 		return nil, ctx.Err()
@@ -57,6 +65,7 @@ func (d *Driver) claimSpare(ctx context.Context, s *subject, requested *v1alpha1
 			return nil, err
 		}
 		s.placement = &claim
+		d.options.StepTook("claim", time.Since(began))
 		d.tell(s, "VMClaimed", "Claimed VM %q (%s) instead of cloning one", vm.Name, vm.ID)
 		return &held{VM: vm}, nil
 	}
@@ -70,9 +79,14 @@ func (s *subject) inspect(ctx context.Context, claim *placement, b blueprint) (*
 		return nil, err
 	}
 	metadata, err := s.vcd.Metadata(ctx, vm.ID)
-	if err == nil && claim.HandedOver {
+	switch {
+	case err != nil:
+	case claim.HandedOver:
 		err = s.misfit(vm, claim.VApp, metadata, b)
-	} else if err == nil {
+	case s.ownStandby(vm.ID, metadata) && !untouched(vm):
+		// A listing does not show all that spoils a standby, which would count as ready for ever.
+		err = cmp.Or(s.vcd.SetMetadata(ctx, vm, map[string]string{metadataStandby: retired}), errors.New("it has been used"))
+	default:
 		err = s.checkVApp(claim.VApp)
 	}
 	if err == nil && (vm.Busy() || !s.stillSpare(claim, vm, metadata)) {

@@ -25,30 +25,34 @@ type class struct {
 	userData []byte
 	vcd      *spi.Client
 
-	// mistakes is everything that keeps the class from making a VM.
-	mistakes error
+	// mistakes is everything that keeps the class from making a VM: the next three.
+	mistakes                        error
+	specErr, secretErr, userDataErr error
+	userDataWarnings                []string
+}
+
+// readClass asks nothing of VCD.
+func readClass(object *v1alpha1.MachineClass, secret *corev1.Secret) *class {
+	c := &class{object: object, userData: secret.Data[api.UserDataKey]}
+	c.spec, c.specErr = api.DecodeProviderSpecFromMachineClass(object)
+	c.secret, c.secretErr = api.DecodeSecret(secret.Data)
+	if len(secret.Data) > 0 {
+		if c.vdcName() == "" {
+			c.secretErr = joined(c.secretErr, errors.New("secret.vdc: Required value: the VDC to make VMs in, unless providerSpec.vdc names it"))
+		}
+		if c.userDataWarnings, c.userDataErr = guest.Check(c.spec, c.userData); c.userDataErr != nil {
+			c.userDataErr = fmt.Errorf("secret.%s: %w", api.UserDataKey, c.userDataErr)
+		}
+	}
+	if err := joined(c.specErr, c.secretErr, c.userDataErr); err != nil {
+		c.mistakes = problemf(codes.InvalidArgument, "MachineClass %q is invalid: %w", object.Name, err)
+	}
+	return c
 }
 
 // open fails, with all of the class's mistakes, only if VCD cannot be addressed.
 func (d *Driver) open(object *v1alpha1.MachineClass, secret *corev1.Secret) (*class, error) {
-	c := &class{object: object}
-	var specErr, secretErr, vdcErr, userDataErr error
-	c.spec, specErr = api.DecodeProviderSpecFromMachineClass(object)
-	c.secret, secretErr = api.DecodeSecret(secret.Data)
-	if len(secret.Data) > 0 {
-		if c.vdcName() == "" {
-			vdcErr = errors.New("secret.vdc: Required value: the VDC to make VMs in, unless providerSpec.vdc names it")
-		}
-		c.userData = secret.Data[api.UserDataKey]
-		var warnings []string
-		if warnings, userDataErr = guest.Check(c.spec, c.userData); userDataErr != nil {
-			userDataErr = fmt.Errorf("secret.%s: %w", api.UserDataKey, userDataErr)
-		}
-		c.spec.Warnings = append(c.spec.Warnings, warnings...)
-	}
-	if err := joined(specErr, secretErr, vdcErr, userDataErr); err != nil {
-		c.mistakes = problemf(codes.InvalidArgument, "MachineClass %q is invalid: %w", object.Name, err)
-	}
+	c := readClass(object, secret)
 	if c.secret.URL == "" {
 		return nil, c.mistakes
 	}

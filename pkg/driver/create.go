@@ -15,7 +15,11 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
-const diagnosisTimeout = 10 * time.Second
+const (
+	diagnosisTimeout = 10 * time.Second
+	// maxGiveBacks bounds what one call costs the stock when standbys do not hold what is lacking.
+	maxGiveBacks = 4
+)
 
 // CreateMachine makes the Machine's VM and starts it, or finishes one that an
 // earlier call began. It returns only a running VM, because MCM never creates
@@ -59,8 +63,8 @@ func (d *Driver) create(ctx context.Context, req *mcm.CreateMachineRequest) (*su
 	}
 
 	vm, err := d.makeNode(ctx, s, req.Machine)
-	// What was made would hold quota for the minutes until MCM tries again. An operator's VM cannot be made anew.
-	if errors.Is(err, spi.ErrExhausted) && (s.placement == nil || !s.placement.HandedOver) {
+	// What was made would hold quota for the minutes until MCM tries again. A claimed VM held it before.
+	if errors.Is(err, spi.ErrExhausted) && (s.placement == nil || s.placement.VMID == "") {
 		if cleanup := d.removeAll(ctx, s); cleanup != nil {
 			err = fmt.Errorf("%w; removing what was made failed too: %s", err, cleanup.Error())
 		}
@@ -75,14 +79,14 @@ func (d *Driver) create(ctx context.Context, req *mcm.CreateMachineRequest) (*su
 func (d *Driver) makeNode(ctx context.Context, s *subject, requested *v1alpha1.Machine) (*held, error) {
 	d.spares.creates.Add(1)
 	defer d.spares.creates.Add(-1)
-	for {
+	for given := 0; ; given++ {
 		vm, err := d.obtain(ctx, s, requested)
 		if err == nil {
 			err = d.provision(ctx, s, vm)
 		}
 		// A VM that is off holds nothing that a power-on needs.
 		var failed stepError
-		if !errors.Is(err, spi.ErrExhausted) || errors.As(err, &failed) && failed.step == powerOnStep || !d.giveBackStandby(ctx, s) {
+		if !errors.Is(err, spi.ErrExhausted) || errors.As(err, &failed) && failed.step == powerOnStep || given == maxGiveBacks || !d.giveBackStandby(ctx, s) {
 			return vm, err
 		}
 	}

@@ -82,9 +82,11 @@ var _ = Describe("Deleting a machine", func() {
 var _ = Describe("Listing machines", func() {
 	it("shares one query among the sweeps of a moment, and leaves out what has just been deleted", func(w *world) {
 		Expect(together(names(3), w.create)).To(BeEmpty())
+		time.Sleep(time.Minute)
+		before := w.Stats().ByRoute["GET /api/query?type=vm"]
 		Expect(together(names(10), func(string) error { _, err := w.list(); return err })).To(BeEmpty())
 		Expect(w.list()).To(HaveLen(3))
-		Expect(w.Stats().ByRoute["GET /api/query?type=vm"]).To(Equal(1))
+		Expect(w.Stats().ByRoute["GET /api/query?type=vm"]).To(Equal(before + 1))
 
 		time.Sleep(time.Minute)
 		Expect(w.list()).To(HaveLen(3))

@@ -49,6 +49,8 @@ type Options struct {
 	MaxOrphans int
 	// HintAge is how old a listing may be for periodic work that takes only hints from it.
 	HintAge time.Duration
+	// StepTook is told how long each step of making a VM has taken. It may be nil.
+	StepTook func(step string, took time.Duration)
 	// AwaitAddress makes a VM count as made only once VCD knows its address. It
 	// is for running without a target cluster, where no Node reports one.
 	AwaitAddress bool
@@ -66,5 +68,8 @@ var _ mcm.Driver = (*Driver)(nil)
 
 // New returns a Driver.
 func New(vcd *spi.Pool, cluster Cluster, options Options) *Driver {
+	if options.StepTook == nil {
+		options.StepTook = func(string, time.Duration) {}
+	}
 	return &Driver{vcd: vcd, cluster: cluster, options: options}
 }

@@ -77,7 +77,7 @@ func nicsOf(vm *spi.VM) (names []string) {
 }
 
 // nicNames begins with the primary NIC, as a VM's list does.
-func (b blueprint) nicNames() (names []string) {
+func (b *blueprint) nicNames() (names []string) {
 	for _, nic := range b.nics {
 		if name := nicName(nic.Network.Name, nic.DHCP); nic.Primary {
 			names = slices.Insert(names, 0, name)
@@ -102,7 +102,7 @@ func (d *Driver) Offers(ctx context.Context, machineClass *v1alpha1.MachineClass
 
 	c, err := d.open(machineClass, secret)
 	if err != nil || c.mistakes != nil {
-		return nil, nil //nolint:nilerr // The class loop reports mistakes.
+		return nil, nil // the class loop reports mistakes
 	}
 	vdc, err := c.home(ctx)
 	if err != nil {

@@ -45,26 +45,33 @@ func (d *Driver) ListMachines(ctx context.Context, req *mcm.ListMachinesRequest)
 	return &mcm.ListMachinesResponse{MachineList: machines}, nil
 }
 
-// list maps provider IDs to Machine names.
-func (d *Driver) list(ctx context.Context, c *class) (map[string]string, error) {
+// listAround returns all VMs of the VDCs that the class has used, and the vApps that it has, in lower case.
+func (d *Driver) listAround(ctx context.Context, c *class) (listed []spi.ListedVM, vApps sets.Set[string], _ error) {
 	vdc, err := c.home(ctx)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	vdcs, vApps := sets.New(vdc.ID), sets.New(strings.ToLower(c.spec.VAppName))
 	for _, at := range d.sweptSites(c) {
 		vdcs.Insert(at.VDCID)
 		vApps.Insert(strings.ToLower(at.VApp))
 	}
-	var listed []spi.ListedVM
-	for id := range vdcs {
+	for _, id := range sets.List(vdcs) {
 		vms, err := c.listing(ctx, id, recent)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		listed = append(listed, vms...)
 	}
+	return listed, vApps, nil
+}
 
+// list maps provider IDs to Machine names.
+func (d *Driver) list(ctx context.Context, c *class) (map[string]string, error) {
+	listed, vApps, err := d.listAround(ctx, c)
+	if err != nil {
+		return nil, err
+	}
 	machines := map[string]string{}
 	known := d.providerIDs()
 	for _, entry := range d.allStandbys() {

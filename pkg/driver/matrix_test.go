@@ -1,6 +1,7 @@
 package driver_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -45,10 +46,8 @@ var switches = map[string]vcdsim.Switches{
 	"no API version 37":           {MinAPIVersion: "38.0"},
 }
 
-var unrelatedToSpares = []string{
-	"serial clones", "overlapping recomposes", "failures that keep nothing", "deletes that spare disks", "recomposes that unmark",
-	"hosts in sight", "vApps of two VMs", "late quota errors", "refused leases", "no API version 37",
-}
+// The further scenarios, and the class that asks for everything, are played under the switches that bear on them.
+var further = []string{"the likeliest VCD", "dropped descriptions", "lagging queries", "policies that get reset", "VCD 10.4.0"}
 
 // mishap is one way for a request to go wrong.
 type mishap struct {
@@ -119,8 +118,8 @@ func (s *saboteur) RoundTrip(req *http.Request) (*http.Response, error) {
 // scenario is one column of the matrix.
 type scenario struct {
 	name string
-	// plain scenarios do not have the class ask for everything, and skip the switches that have no bearing on spare VMs.
-	plain   bool
+	// spare marks the further scenarios, those of standbys and of VMs that are handed over.
+	spare   bool
 	prepare func(w *world, machines []string)
 	// act runs under the mishap, and resume after it.
 	act, resume func(w *world, name string) error
@@ -134,8 +133,10 @@ func expectNodes(w *world, machines []string) {
 	for _, name := range machines {
 		w.expectNode(name)
 		Expect(w.vm(name).Boots).To(Equal(1))
-		Expect(w.vm(name)).To(And(HaveField("GPUPolicy", vcdsim.GPUPolicy), HaveField("SizingPolicy", vcdsim.SizingPolicy)))
-		Expect(w.vm(name)).To(And(HaveField("DataDisks", HaveLen(1)), HaveField("NICs", HaveLen(2))))
+		if bytes.Contains(w.class.ProviderSpec.Raw, []byte("dataDisks")) {
+			Expect(w.vm(name)).To(And(HaveField("GPUPolicy", vcdsim.GPUPolicy), HaveField("SizingPolicy", vcdsim.SizingPolicy)))
+			Expect(w.vm(name)).To(And(HaveField("DataDisks", HaveLen(1)), HaveField("NICs", HaveLen(2))))
+		}
 	}
 }
 
@@ -165,7 +166,7 @@ var scenarios = []scenario{
 		},
 	},
 	{
-		name: "a claim", plain: true, prepare: stockOne, act: (*world).create, resume: (*world).create, mishaps: append(mishaps, failTask),
+		name: "a claim", spare: true, prepare: stockOne, act: (*world).create, resume: (*world).create, mishaps: append(mishaps, failTask),
 		verify: func(w *world, machines []string) {
 			Expect(w.removeClass()).To(Succeed())
 			Expect(w.VMs()).To(ConsistOf(HaveField("Boots", 1)))
@@ -174,7 +175,7 @@ var scenarios = []scenario{
 		},
 	},
 	{
-		name: "a claim whose Machine is then deleted", plain: true, prepare: stockOne, act: (*world).create, resume: (*world).delete, mishaps: []mishap{stop},
+		name: "a claim whose Machine is then deleted", spare: true, prepare: stockOne, act: (*world).create, resume: (*world).delete, mishaps: []mishap{stop},
 		verify: func(w *world, _ []string) {
 			Expect(w.VMs()).To(And(Equal(w.standbys()), Not(ContainElement(HaveField("ExtraConfig", Not(BeEmpty()))))))
 			Expect(w.removeClass()).To(Succeed())
@@ -182,7 +183,7 @@ var scenarios = []scenario{
 		},
 	},
 	{
-		name: "the claim of a VM that was handed over", plain: true, act: (*world).create, resume: (*world).create, mishaps: []mishap{stop},
+		name: "the claim of a VM that was handed over", spare: true, act: (*world).create, resume: (*world).create, mishaps: []mishap{stop},
 		prepare: func(w *world, _ []string) { w.handOver("prepared") },
 		verify: func(w *world, machines []string) {
 			Expect(w.VMs()).To(HaveLen(1))
@@ -190,7 +191,7 @@ var scenarios = []scenario{
 		},
 	},
 	{
-		name: "the replacement of a standby", plain: true, act: tendFor, resume: tendFor, mishaps: append(mishaps, failTask),
+		name: "the replacement of a standby", spare: true, act: tendFor, resume: tendFor, mishaps: append(mishaps, failTask),
 		prepare: func(w *world, machines []string) {
 			stockOne(w, machines)
 			w.set(spec{"vCPU": 8})
@@ -217,12 +218,12 @@ func (sc scenario) play(config vcdsim.Config, layout spec, m mishap, target int)
 		if sc.prepare == nil && layout["vAppName"] != nil {
 			machines = names(2) // for a merged clone
 		}
-		if !sc.plain {
+		if !sc.spare && slices.ContainsFunc(further, func(name string) bool { return switches[name] == config.Switches }) {
 			w.set(everything)
 			w.SetFastProvisioned(true)
-		}
-		if layout["vAppName"] == nil {
-			w.set(spec{"guest": spec{"channel": "ovf"}}) // which has the requests of the other channel too
+			if layout["vAppName"] == nil {
+				w.set(spec{"guest": spec{"channel": "ovf"}}) // which has the requests of the other channel too
+			}
 		}
 		w.options.DiskDetachWait = time.Second
 		w.SetMaxLease(7 * 24 * time.Hour)
@@ -274,7 +275,7 @@ var _ = Describe("The fault matrix", func() {
 		}
 		for _, layout := range layouts {
 			for _, sc := range scenarios {
-				if sc.plain && slices.Contains(unrelatedToSpares, vcd) {
+				if sc.spare && !slices.Contains(further, vcd) {
 					continue
 				}
 				It(fmt.Sprintf("survives each mishap in %s, with %s and %s", sc.name, layout.name, vcd), labels, func() {

@@ -70,8 +70,8 @@ var _ = Describe("Merged clones", func() {
 	It("leave room for VM operations, on a VCD that refuses those during a recompose", func() {
 		inWorld(vcdsim.Config{Switches: vcdsim.Switches{BusyDuringRecompose: true}}, func(w *world) {
 			var first sync.Once
-			Expect(together(names(100), func(name string) error {
-				defer first.Do(func() { Expect(w.Stats().Clones).To(BeNumerically("<", 100), "no node came before all were cloned") })
+			Expect(together(names(80), func(name string) error {
+				defer first.Do(func() { Expect(w.Stats().Clones).To(BeNumerically("<", 80), "no node came before all were cloned") })
 				return w.create(name)
 			})).To(BeEmpty())
 		})

@@ -48,7 +48,8 @@ func (d *Driver) obtain(ctx context.Context, s *subject, requested *v1alpha1.Mac
 		if err != nil {
 			return nil, err
 		}
-		if s.placement == nil {
+		// A Machine that is too late to join would only destroy the VM.
+		if s.placement == nil && time.Now().Before(d.cloneDeadline(s.machine)) {
 			if vm, err = d.claimSpare(ctx, s, requested, *at, b); vm != nil || err != nil {
 				return vm, err
 			}
@@ -79,6 +80,7 @@ func (d *Driver) cloneFor(ctx context.Context, s *subject) (*held, error) {
 	} else if vm == nil {
 		return nil, fmt.Errorf("an earlier clone of VM %q had failed, and has been removed", s.machine.Name)
 	}
+	d.options.StepTook("clone", time.Since(began))
 	d.tell(s, "VMCloned", "Cloned VM %s in %s, any wait for its turn included", vm.ID, since(began))
 	return vm, nil
 }

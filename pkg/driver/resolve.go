@@ -25,7 +25,7 @@ type blueprint struct {
 }
 
 // size is what a VM will really have.
-func (b blueprint) size() spi.Hardware { return b.wish.Over(b.template.Hardware) }
+func (b *blueprint) size() spi.Hardware { return b.wish.Over(b.template.Hardware) }
 
 // lookup finds what one key of the providerSpec names.
 type lookup struct {
@@ -35,14 +35,19 @@ type lookup struct {
 	find func() error
 }
 
+// lookups come in an order in which each finds what it needs.
 func (c *class) lookups(ctx context.Context, vdcID string, b *blueprint) []lookup {
-	return slices.Concat(c.imageLookups(ctx, b), c.policyLookups(ctx, vdcID, b), c.networkLookups(ctx, vdcID, b), c.storageLookups(ctx, vdcID, b), []lookup{
-		{"disk", true, func() error { return b.fits(spi.Hardware{DiskMiB: b.wish.DiskMiB}) }},
-		{"coresPerSocket", true, func() error { return b.fits(spi.Hardware{CPUs: b.wish.CPUs, CoresPerSocket: b.wish.CoresPerSocket}) }},
-	})
+	return slices.Concat(c.imageLookups(ctx, b), c.networkLookups(ctx, vdcID, b), c.policyLookups(ctx, vdcID, b), c.storageLookups(ctx, vdcID, b), b.sizeLookups())
 }
 
-func (b blueprint) fits(wish spi.Hardware) error {
+func (b *blueprint) sizeLookups() []lookup {
+	return []lookup{
+		{"disk", true, func() error { return b.fits(spi.Hardware{DiskMiB: b.wish.DiskMiB}) }},
+		{"coresPerSocket", true, func() error { return b.fits(spi.Hardware{CPUs: b.wish.CPUs, CoresPerSocket: b.wish.CoresPerSocket}) }},
+	}
+}
+
+func (b *blueprint) fits(wish spi.Hardware) error {
 	if b.template == nil {
 		return nil
 	}
@@ -122,7 +127,28 @@ func (c *class) resolve(ctx context.Context, vdcID string) (blueprint, error) {
 	return b, err
 }
 
-func (c *class) lookUp(lookups []lookup) (unknown error) {
+// resolveHome resolves a class that has no mistakes, where it makes VMs now.
+func (c *class) resolveHome(ctx context.Context) (*spi.VDC, blueprint, error) {
+	if c.mistakes != nil {
+		return nil, blueprint{}, c.mistakes
+	}
+	vdc, err := c.findVDC(ctx)
+	if err != nil {
+		return nil, blueprint{}, err
+	}
+	b, err := c.resolve(ctx, vdc.ID)
+	return vdc, b, err
+}
+
+func (c *class) lookUp(lookups []lookup) error {
+	err := runLookups(lookups)
+	if errors.Is(err, spi.ErrInvalid) {
+		return problemf(codes.InvalidArgument, "MachineClass %q does not fit VCD: %w", c.object.Name, err)
+	}
+	return err
+}
+
+func runLookups(lookups []lookup) (unknown error) {
 	for _, lookup := range lookups {
 		if !lookup.set {
 			continue
@@ -134,10 +160,7 @@ func (c *class) lookUp(lookups []lookup) (unknown error) {
 			return fmt.Errorf("look up providerSpec.%s: %w", lookup.key, err)
 		}
 	}
-	if unknown != nil {
-		return problemf(codes.InvalidArgument, "MachineClass %q does not fit VCD: %w", c.object.Name, unknown)
-	}
-	return nil
+	return unknown
 }
 
 // diagnose returns all that is wrong with the class: its mistakes, and what VCD

@@ -19,8 +19,8 @@ type spares struct {
 	mu sync.Mutex
 	// holders maps the ID of a VM to the Machine that is claiming it, or to trimmer.
 	holders map[string]string
-	// noRoomUntil keeps standbys from taking quota that was lacking a moment ago.
-	noRoomUntil time.Time
+	// noRoomUntil keeps standbys from taking, in the VDC of that ID, quota that was lacking a moment ago.
+	noRoomUntil map[string]time.Time
 }
 
 const (
@@ -81,15 +81,18 @@ func claimOf(machine *v1alpha1.Machine) string {
 	return ""
 }
 
-func (s *spares) noteNoRoom() {
+func (s *spares) noteNoRoom(vdcID string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.noRoomUntil = time.Now().Add(noRoomPause)
+	if s.noRoomUntil == nil {
+		s.noRoomUntil = map[string]time.Time{}
+	}
+	s.noRoomUntil[vdcID] = time.Now().Add(noRoomPause)
 }
 
 // mayRefill is false while Machines need VCD's time or its quota.
-func (s *spares) mayRefill() bool {
+func (s *spares) mayRefill(vdcID string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.creates.Load() == 0 && time.Now().After(s.noRoomUntil)
+	return s.creates.Load() == 0 && time.Now().After(s.noRoomUntil[vdcID])
 }

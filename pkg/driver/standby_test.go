@@ -1,6 +1,7 @@
 package driver_test
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -133,7 +134,8 @@ var _ = Describe("Standby VMs", func() {
 		used := w.stock(1)[0]
 		Expect(w.PowerOn(used.Name)).To(Succeed())
 		w.fault(vcdsim.Fault{Method: "DELETE", Effect: vcdsim.Refuse, Status: 400})
-		Expect(w.tend(true)).Error().To(HaveOccurred())
+		_, err := w.tend(true)
+		Expect(err).To(HaveOccurred())
 		Expect(w.vm(used.Name)).To(HaveField("Deployed", false))
 
 		w.ClearFaults()
@@ -211,15 +213,35 @@ var _ = Describe("Standby VMs", func() {
 		Expect(w.tend(true)).To(Equal(driver.Stock{Ready: 2, Wanted: 3, Short: true}))
 
 		time.Sleep(time.Hour)
-		Expect(w.tend(true)).Error().To(MatchError(ContainSubstring("storage quota")))
+		_, err := w.tend(true)
+		Expect(err).To(MatchError(ContainSubstring("storage quota")))
 		Expect(w.standbys()).To(HaveLen(2))
 	})
 
 	it("are kept when what is lacking is room to run", func(w *world) {
 		w.SetQuota(vcdsim.Quota{CPUs: 1})
 		w.stock(2)
-		Expect(w.create("worker")).To(failWith(codes.ResourceExhausted))
-		Expect(w.standbys()).To(HaveLen(1))
+		for range 2 {
+			Expect(w.create("worker")).To(failWith(codes.ResourceExhausted))
+		}
+		Expect(w.VMs()).To(HaveLen(2))
+	})
+
+	it("are not claimed by a Machine that is too late to join", func(w *world) {
+		w.machine("late")
+		stock := w.stock(1)
+		time.Sleep(creationTimeout)
+		Expect(w.create("late")).To(failWith(codes.DeadlineExceeded))
+		Expect(w.VMs()).To(Equal(stock))
+	})
+
+	it("are replaced once a claim has found them used, or somebody has renamed them", func(w *world) {
+		stock := w.stock(2)
+		Expect(errors.Join(w.PowerOn(stock[0].Name), w.PowerOff(stock[0].Name), w.Rename(stock[1].Name, "mine"))).To(Succeed())
+		Expect(w.tend(false)).To(HaveField("Ready", 1))
+		Expect(w.create("worker")).To(Succeed())
+		w.stock(2)
+		Expect(idsOf(w.VMs())).To(And(HaveLen(3), Not(ContainElement(BeElementOf(idsOf(stock))))))
 	})
 })
 
@@ -244,12 +266,13 @@ var _ = Describe("A VM that is handed over", func() {
 	}
 
 	inBothLayouts("is claimed instead of a clone, and then dies with its Machine", vcdsim.Config{}, func(w *world) {
-		vm := w.handOver("prepared")
+		vm := w.handOver("prepared", func(vm *vcdsim.VM) { vm.Metadata = map[string]string{"vcd.gardener.cloud/standby": "v1:copied"} })
 		Expect(offers(w)).To(ConsistOf(driver.Offer{VM: "prepared"}))
 		Expect(w.create("worker")).To(Succeed())
 		w.expectNode("worker")
 		Expect(w.vm("worker")).To(And(HaveField("ID", vm.ID), HaveField("GuestCustomization", false)))
 		Expect(offers(w)).To(BeEmpty())
+		Expect(w.list()).To(HaveLen(1))
 
 		Expect(w.delete("worker")).To(Succeed())
 		Expect(w.VMs()).To(BeEmpty())

@@ -66,6 +66,7 @@ func (d *Driver) provision(ctx context.Context, s *subject, vm *held) error {
 			return stepError{step.name, fmt.Errorf("%s VM %q (%s): %w", step.verb, vm.Name, vm.ID, err)}
 		}
 		vm.VM = next
+		d.options.StepTook(step.name, time.Since(began))
 		story = append(story, step.name+" "+since(began))
 		klog.FromContext(ctx).V(2).Info("Finished a step", "machine", s.machine.Name, "step", step.name, "duration", since(began))
 	}
@@ -103,12 +104,12 @@ func (s *subject) configured(vm *held) bool {
 func (s *subject) tag(ctx context.Context, vm *held) (*spi.VM, error) {
 	metadata := map[string]string{metadataPool: poolOf(s.spec, s.machine), metadataZone: s.spec.Zone}
 	maps.Copy(metadata, s.spec.Metadata)
-	switch p := s.placement; {
-	case p == nil || p.VMID == "":
-	case p.HandedOver:
-		metadata[metadataHandOver] = claimed
-	default:
+	if p := s.placement; p != nil && p.VMID != "" {
+		// A VM that was handed over may be the copy of a standby.
 		metadata[metadataStandby] = claimed
+		if p.HandedOver {
+			metadata[metadataHandOver] = claimed
+		}
 	}
 	maps.DeleteFunc(metadata, func(_, value string) bool { return value == "" })
 	return vm.VM, s.mark(ctx, vm.VM, metadata)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -34,6 +35,7 @@ type stocktaking struct {
 
 	ledger []standby
 	save   func(string) error
+	vdcID  string
 	listed []spi.ListedVM
 }
 
@@ -65,7 +67,7 @@ func (d *Driver) TendStandbys(ctx context.Context, machineClass *v1alpha1.Machin
 		return Stock{Wanted: t.wanted}, err
 	}
 	ready, err := t.weed(ctx)
-	if err == nil && refill && ready < t.wanted && d.spares.mayRefill() {
+	if err == nil && refill && ready < t.wanted && d.spares.mayRefill(t.vdcID) {
 		var made int
 		made, err = t.refill(ctx, min(t.wanted-ready, refillWave))
 		ready += made
@@ -80,7 +82,7 @@ func (t *stocktaking) survey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if t.wanted > 0 {
+	if t.vdcID = vdc.ID; t.wanted > 0 {
 		b, err := c.resolve(ctx, vdc.ID)
 		if err != nil {
 			return err
@@ -112,7 +114,7 @@ func (t *stocktaking) weed(ctx context.Context) (ready int, _ error) {
 	for _, entry := range t.ledger {
 		well := slices.ContainsFunc(t.listed, func(vm spi.ListedVM) bool {
 			_, held := taken[vm.ID]
-			return vm.Name == entry.Machine && vm.Power == spi.PowerOff && !held && t.class.readyStandby(vm.ID, vm.Metadata, t.shape)
+			return vm.Name == entry.Machine && strings.EqualFold(vm.VAppName, entry.VApp) && vm.Power == spi.PowerOff && !held && t.class.readyStandby(vm.ID, vm.Metadata, t.shape)
 		})
 		if well && len(kept) < t.wanted {
 			kept = append(kept, entry)
@@ -196,6 +198,6 @@ func (t *stocktaking) giveUpIfNoRoom(ctx context.Context, s *subject, err error)
 	if !errors.Is(err, spi.ErrExhausted) {
 		return err
 	}
-	t.spares.noteNoRoom()
+	t.spares.noteNoRoom(s.placement.VDCID)
 	return joined(err, t.removeAll(ctx, s))
 }

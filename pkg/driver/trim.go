@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -30,7 +31,11 @@ func (t *stocktaking) settle(ctx context.Context, entry standby, mayStay bool) (
 	if err != nil {
 		return unsettled, err
 	}
-	if mayStay && len(vms) == 1 && !vms[0].Unfinished() && untouched(vms[0].VM) {
+	if len(vms) == 0 {
+		if vms, err = t.strays(ctx, entry); err != nil {
+			return unsettled, err
+		}
+	} else if mayStay && len(vms) == 1 && !vms[0].Unfinished() && untouched(vms[0].VM) {
 		vm := vms[0]
 		if _, held := t.taken()[vm.ID]; held {
 			return unsettled, nil
@@ -49,6 +54,21 @@ func (t *stocktaking) settle(ctx context.Context, entry standby, mayStay bool) (
 		}
 	}
 	return t.trim(ctx, s, vms)
+}
+
+// strays finds a standby by its metadata, after somebody has renamed or moved it, or its vApp.
+func (t *stocktaking) strays(ctx context.Context, entry standby) (vms []*held, _ error) {
+	for _, listed := range t.listed {
+		if !t.class.ownStandby(listed.ID, listed.Metadata) || listed.Metadata[metadataMachine] != entry.Machine {
+			continue
+		}
+		if vm, err := t.class.vcd.VM(ctx, listed.ID); err == nil {
+			vms = append(vms, &held{VM: vm, tagged: true})
+		} else if !errors.Is(err, spi.ErrForbidden) {
+			return nil, err
+		}
+	}
+	return vms, nil
 }
 
 // trim deletes the VMs of a standby, unless a Machine is claiming one, and then its own vApp.
@@ -101,14 +121,15 @@ func (d *Driver) giveBackStandby(ctx context.Context, s *subject) bool {
 	if s.placement == nil {
 		return false
 	}
-	d.spares.noteNoRoom()
 	// Standbys that are being made hold quota too, and can go once they are there.
 	err := wait.PollUntilContextCancel(ctx, time.Second, true, func(context.Context) (bool, error) { return d.spares.refills.Load() == 0, nil })
 	var listed []spi.ListedVM
 	if err == nil {
 		listed, err = s.listing(ctx, s.placement.VDCID, justNow)
 	}
-	for _, vm := range listed {
+	// One of the same class holds what the Machine lacks, whatever that is.
+	alike := slices.DeleteFunc(slices.Clone(listed), func(vm spi.ListedVM) bool { return vm.Metadata[metadataClass] != s.object.Name })
+	for _, vm := range slices.Concat(alike, listed) {
 		if !s.owner().isStandby(vm.ID, vm.Metadata) {
 			continue
 		}
@@ -119,6 +140,7 @@ func (d *Driver) giveBackStandby(ctx context.Context, s *subject) bool {
 		}
 		var outcome fate
 		if outcome, err = d.trim(ctx, standby, vms); outcome == gone {
+			d.spares.noteNoRoom(s.placement.VDCID)
 			d.tell(s, "StandbyGivenBack", "Deleted standby VM %q to make room", vm.Name)
 			return true
 		}

@@ -106,7 +106,7 @@ func newWorld(ctx context.Context, sim *vcdsim.Simulator, namespace string) *wor
 		cluster:   newCluster(),
 		class:     &v1alpha1.MachineClass{ObjectMeta: metav1.ObjectMeta{Name: "small", Namespace: namespace}, Provider: "VCD"},
 		secret:    &corev1.Secret{Data: map[string][]byte{}},
-		options:   driver.Options{CreationTimeout: creationTimeout, DiskDetachWait: diskDetachWait, MaxOrphans: maxOrphans},
+		options:   driver.Options{CreationTimeout: creationTimeout, DiskDetachWait: diskDetachWait, MaxOrphans: maxOrphans, HintAge: 5 * time.Second},
 		transport: sim.Transport(),
 		logger:    logr.Discard(),
 		root:      ctx,

@@ -36,17 +36,19 @@ type Client struct {
 	shortages shortages
 	activity  activity
 
-	vdcIDs    shared[string, string]
-	vdcs      shared[string, *VDC]
-	networks  shared[string, *Network]
-	policies  shared[string, []*ComputePolicy]
-	catalogs  shared[catalogKey, *Catalog]
-	templates shared[templateKey, *Template]
-	vApps     shared[Place, *VApp]
-	listings  shared[listingKey, []ListedVM]
-	locations shared[string, map[string]Location]
-	recentVMs shared[string, *VM]
-	deleted   recentlyDeleted
+	vdcIDs          shared[string, string]
+	vdcs            shared[string, *VDC]
+	networks        shared[string, *Network]
+	policies        shared[string, []*ComputePolicy]
+	catalogs        shared[catalogKey, *Catalog]
+	templates       shared[templateKey, *Template]
+	vApps           shared[Place, *VApp]
+	listings        shared[listingKey, []ListedVM]
+	locations       shared[string, map[string]Location]
+	recentVMs       shared[string, *VM]
+	storageProfiles shared[string, *types.VdcStorageProfile]
+	addressQuotas   shared[string, Quota]
+	deleted         recentlyDeleted
 
 	// vAppIDs maps a Place to the ID last found there, which saves a read of its VDC.
 	vAppIDs sync.Map

@@ -64,6 +64,7 @@ func (c *Client) session(ctx context.Context) (*session, error) {
 		}
 		s, err := c.login(ctx)
 		c.loginHold.note(err)
+		c.pool.options.Meter.Login(resultOf(err))
 		return s, err
 	})
 	return s, describe(err, "log in to org %q at %s", c.credentials.Org, c.wire.origin.Host)
@@ -111,6 +112,11 @@ func (c *Client) authenticate(vcd *govcd.VCDClient) error {
 	return err
 }
 
+// tooOld is the error of a VCD that answers, but not in a version that will do.
+type tooOld struct{ error }
+
+func (e tooOld) Unwrap() error { return e.error }
+
 // apiVersions returns the oldest offered version that will do, and the newest.
 func (c *Client) apiVersions(ctx context.Context) (use, newest string, err error) {
 	anonymous := &session{sdk: &govcd.Client{UserAgent: c.pool.options.UserAgent}}
@@ -134,7 +140,7 @@ func (c *Client) apiVersions(ctx context.Context) (use, newest string, err error
 		}
 	}
 	if len(usable) == 0 {
-		return "", "", newFault(ErrInvalid, "this VCD does not offer API version %s or later; VCD 10.4 or later is needed", oldestAPIVersion)
+		return "", "", tooOld{newFault(ErrInvalid, "this VCD does not offer API version %s or later; VCD 10.4 or later is needed", oldestAPIVersion)}
 	}
 	slices.SortFunc(usable, func(a, b *version.Version) int {
 		order, _ := a.Compare(b.String())

@@ -2,11 +2,8 @@ package spi
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"net/url"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
@@ -80,27 +77,12 @@ func (c *Client) computePolicies(ctx context.Context, vdcID string, maxAge time.
 	})
 }
 
-func (c *Client) readPolicies(ctx context.Context, vdcID string) (policies []*ComputePolicy, err error) {
-	r := get("/cloudapi/2.0.0/vdcs/urn:vcloud:vdc:" + vdcID + "/computePolicies")
-	for page, pages := 1, 1; page <= min(pages, maxPages); page++ {
-		r.query = url.Values{"page": {strconv.Itoa(page)}, "pageSize": {strconv.Itoa(pageSize)}}
-		body, err := c.send(ctx, r)
-		if err != nil {
-			return nil, err
-		}
-		var reply struct {
-			PageCount int                        `json:"pageCount"`
-			Values    []types.VdcComputePolicyV2 `json:"values"`
-		}
-		if json.Unmarshal(body, &reply) != nil || reply.Values == nil {
-			return nil, newFault(ErrUnavailable, "expected compute policies from VCD, but got %s", excerpt(body))
-		}
-		pages = reply.PageCount
-		for _, policy := range reply.Values {
-			policies = append(policies, newComputePolicy(policy))
-		}
+func (c *Client) readPolicies(ctx context.Context, vdcID string) (policies []*ComputePolicy, _ error) {
+	replies, err := values[types.VdcComputePolicyV2](ctx, c, "/cloudapi/2.0.0/vdcs/urn:vcloud:vdc:"+vdcID+"/computePolicies")
+	for _, reply := range replies {
+		policies = append(policies, newComputePolicy(reply))
 	}
-	return policies, nil
+	return policies, err
 }
 
 func newComputePolicy(reply types.VdcComputePolicyV2) *ComputePolicy {

@@ -49,6 +49,8 @@ type Options struct {
 	// MaxInFlight caps the requests under way at once, and MaxPerSecond their
 	// rate, of which two seconds' worth may come in a burst. All clients share both.
 	MaxInFlight, MaxPerSecond int
+	// Meter may be nil.
+	Meter Meter
 	// Transport replaces the network, and with it the credentials' TLS and proxy settings.
 	Transport http.RoundTripper
 }
@@ -75,6 +77,9 @@ var silenceSDK = sync.OnceFunc(func() {
 // NewPool returns a Pool whose background work ends with ctx, and which logs to ctx's logger.
 func NewPool(ctx context.Context, options Options) *Pool {
 	silenceSDK()
+	if options.Meter == nil {
+		options.Meter = noMeter{}
+	}
 	return &Pool{
 		lifetime: ctx,
 		options:  options,

@@ -2,6 +2,7 @@ package spi
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/url"
 	"strconv"
@@ -56,6 +57,27 @@ func records[R any](ctx context.Context, c *Client, q query, pick func(*types.Qu
 		}
 	}
 	return nil, newFault(ErrRejected, "the %s query has more than the limit of %d pages", q.kind, maxPages)
+}
+
+// values returns every page of a list in VCD's OpenAPI, or an error.
+func values[V any](ctx context.Context, c *Client, path string) (all []V, _ error) {
+	r := get(path)
+	for page, pages := 1, 1; page <= min(pages, maxPages); page++ {
+		r.query = url.Values{"page": {strconv.Itoa(page)}, "pageSize": {strconv.Itoa(pageSize)}}
+		body, err := c.send(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		var reply struct {
+			PageCount int `json:"pageCount"`
+			Values    []V `json:"values"`
+		}
+		if json.Unmarshal(body, &reply) != nil || reply.Values == nil {
+			return nil, newFault(ErrUnavailable, "expected a list from VCD at %s, but got %s", path, excerpt(body))
+		}
+		pages, all = reply.PageCount, append(all, reply.Values...)
+	}
+	return all, nil
 }
 
 // filterValue returns a pattern that matches at least the given name; callers

@@ -77,11 +77,13 @@ type watch struct {
 
 // await waits for a task to end. Failed polls do not end the wait, because the
 // task runs on regardless. Nor does the end of ctx cancel the task.
-func (c *Client) await(ctx context.Context, task *types.Task) error {
+func (c *Client) await(ctx context.Context, task *types.Task) (err error) {
+	operation, began := taskOperation(task.OperationName), time.Now()
+	defer func() { c.pool.options.Meter.Task(operation, resultOf(err), time.Since(began)) }()
 	if taskEnded(task.Status) {
 		return outcome(task, c.wire.secrets)
 	}
-	w := &watch{id: uuidOf(task.HREF), operation: task.OperationName, began: time.Now(), result: make(chan error, 1)}
+	w := &watch{id: uuidOf(task.HREF), operation: operation, began: began, result: make(chan error, 1)}
 	if w.id == "" {
 		return newFault(ErrUnavailable, "VCD answered with a task that has no ID")
 	}

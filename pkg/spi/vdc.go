@@ -18,6 +18,7 @@ type VDC struct {
 	vApps           []reference
 	networks        []reference
 	storagePolicies []reference
+	quotas          ComputeQuotas
 	// rulesPath is empty if VCD offers the user no affinity rules.
 	rulesPath string
 }
@@ -71,11 +72,13 @@ func (c *Client) findVDC(ctx context.Context, name string) (string, error) {
 
 func (c *Client) vdc(ctx context.Context, id string, maxAge time.Duration) (*VDC, error) {
 	return c.vdcs.get(ctx, c.pool, id, maxAge, func(ctx context.Context) (*VDC, error) {
-		reply, err := read[types.Vdc](ctx, c, get("/api/vdc/"+id), "Vdc")
+		reply, err := read[vdcReply](ctx, c, get("/api/vdc/"+id), "Vdc")
 		if err != nil {
 			return nil, describe(err, "read VDC %s", id)
 		}
-		return newVDC(reply), sameEntity(id, reply.HREF)
+		vdc := newVDC(&reply.Vdc)
+		vdc.quotas = reply.quotas()
+		return vdc, sameEntity(id, reply.HREF)
 	})
 }
 

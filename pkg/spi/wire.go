@@ -30,6 +30,7 @@ type wire struct {
 	origin    *url.URL
 	transport http.RoundTripper
 	throttle  *throttle
+	meter     Meter
 	logger    klog.Logger
 	// secrets are removed from whatever the other side says.
 	secrets []string
@@ -50,6 +51,7 @@ func newWire(pool *Pool, credentials Credentials) (*wire, error) {
 		origin:    origin,
 		transport: transport,
 		throttle:  pool.throttle,
+		meter:     pool.options.Meter,
 		logger:    klog.FromContext(pool.lifetime),
 		secrets:   []string{credentials.Password, credentials.APIToken},
 	}, nil
@@ -100,7 +102,7 @@ type reply struct {
 
 // exchange sends a request to the configured host, whichever host it names:
 // the SDK takes the login's from a link. Redirects are not followed either.
-func (w *wire) exchange(req *http.Request) (reply, error) {
+func (w *wire) exchange(req *http.Request) (_ reply, failure error) {
 	caller := req.Context()
 	if err := w.throttle.enter(caller); err != nil {
 		return reply{}, err
@@ -113,6 +115,7 @@ func (w *wire) exchange(req *http.Request) (reply, error) {
 	req.URL.Scheme, req.URL.Host, req.Host = w.origin.Scheme, w.origin.Host, w.origin.Host
 
 	began := time.Now()
+	defer func() { w.meter.Request(operationOf(req), resultOf(failure), time.Since(began)) }()
 	answer, err := w.roundTrip(req)
 	// Headers and bodies hold credentials and user data, so neither is ever logged.
 	w.logger.V(requestLogLevel).Info("VCD request", "method", req.Method, "path", req.URL.Path,

@@ -17,6 +17,8 @@ var _ = Describe("Requests to VCD", Label("counts"), func() {
 		Expect(few.requests).To(BeNumerically("<=", 20))
 		Expect(few.logins).To(Equal(1))
 
+		Expect(workload{machines: 50}.runOurs().requests).To(BeNumerically("<=", 21), "with a vApp each")
+
 		w := workload{machines: 500, vApps: 5}
 		w.onVCD(func(ctx context.Context, sim *vcdsim.Simulator) {
 			o := newOurs(ctx, sim, w)

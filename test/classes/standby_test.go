@@ -1,6 +1,7 @@
 package classes_test
 
 import (
+	"regexp"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -54,6 +55,20 @@ var _ = Describe("Standby VMs", func() {
 		},
 		shoot.Layouts,
 	)
+
+	It("back off when they cannot be made", func() {
+		s.VCD.Revoke(vcdsim.RightCreate)
+		DeferCleanup(s.VCD.Grant, vcdsim.RightCreate)
+		log := s.LogFromNow("controller")
+		s.AddPool("pool", "small", 0)
+		s.AddClass("small", shoot.Spec{"standby": 1})
+		awaitEvent("small", "Warning StandbyFailed", "VAPP_CREATE")
+
+		// The loop's own writes to the class must not bring the next try on.
+		Eventually(log).Should(MatchRegexp(`loop="standby" key="small" retries=3`))
+		times := regexp.MustCompile(`(\d\d:\d\d:\d\d)\.\d+ .*loop="standby" key="small" retries=[23]`).FindAllStringSubmatch(s.Controller.Log(), -1)
+		Expect(times[len(times)-1][1]).NotTo(Equal(times[len(times)-2][1]))
+	})
 })
 
 var _ = Describe("A VM that an operator hands over", func() {

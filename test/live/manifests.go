@@ -1,106 +1,61 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/yaml"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/manifest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
 
 // harmlessUserData replaces the Secret's, with which a VM could join a real cluster.
 const harmlessUserData = "#cloud-config\n{}\n"
 
-var lineNumber = regexp.MustCompile(`line \d+`)
-
-// readObjects returns the objects of one kind in a file of documents and Lists.
-func readObjects[T any](path, kind string) ([]T, error) {
-	text, err := os.ReadFile(path) //nolint:gosec // The user names the file.
+func readFile(path string) (*manifest.Set, error) {
+	file, err := os.Open(path) //nolint:gosec // The user names the file.
 	if err != nil {
 		return nil, err
 	}
-	var objects []T
-	documents := utilyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
-	for number := 1; ; number++ {
-		document, err := documents.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err == nil {
-			objects, err = appendObjects(objects, document, kind)
-		}
-		if err != nil {
-			// The parser's own words can quote a password.
-			where := strings.TrimSpace(fmt.Sprintf("document %d %s", number, lineNumber.FindString(err.Error())))
-			return nil, fmt.Errorf("%s: %s is not a valid manifest; check its YAML, and that the values under data are base64", path, where)
-		}
+	defer file.Close()
+	set := &manifest.Set{}
+	if err := set.Read(file); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	if len(objects) == 0 {
-		return nil, fmt.Errorf("%s holds no %s", path, kind)
-	}
-	return objects, nil
+	return set, nil
 }
 
-func appendObjects[T any](objects []T, document []byte, kind string) ([]T, error) {
-	var head struct {
-		Kind  string            `json:"kind"`
-		Items []json.RawMessage `json:"items"`
+func readClass(path string) (*v1alpha1.MachineClass, error) {
+	set, err := readFile(path)
+	if err != nil {
+		return nil, err
 	}
-	err := yaml.Unmarshal(document, &head)
-	if err == nil && head.Kind == kind {
-		var object T
-		err = yaml.Unmarshal(document, &object)
-		objects = append(objects, object)
+	if len(set.Classes) == 0 {
+		return nil, fmt.Errorf("%s holds no MachineClass", path)
 	}
-	for _, item := range head.Items {
-		if err == nil {
-			objects, err = appendObjects(objects, item, kind)
-		}
-	}
-	return objects, err
+	return set.Classes[0], nil
 }
 
-// readSecret merges the Secrets that the class names, as MCM does. A file's only Secret may have any name.
+// readSecret lets a file's only Secret have any name.
 func readSecret(path string, class *v1alpha1.MachineClass) (*corev1.Secret, error) {
-	secrets, err := readObjects[corev1.Secret](path, "Secret")
+	set, err := readFile(path)
 	if err != nil {
 		return nil, err
 	}
-	chosen := secrets
-	if len(secrets) > 1 {
-		chosen = nil
-		for _, ref := range []*corev1.SecretReference{class.SecretRef, class.CredentialsSecretRef} {
-			if i := slices.IndexFunc(secrets, func(s corev1.Secret) bool { return ref != nil && s.Name == ref.Name }); i >= 0 {
-				chosen = append(chosen, secrets[i])
-			}
-		}
+	secret, _ := set.SecretOf(class)
+	if len(set.Secrets) == 1 {
+		secret = manifest.Merge(set.Secrets...)
+	} else if len(secret.Data) == 0 {
+		return nil, fmt.Errorf("%s holds %d Secrets, and MachineClass %q names none of them", path, len(set.Secrets), class.Name)
 	}
-	if len(chosen) == 0 {
-		return nil, fmt.Errorf("%s holds %d Secrets, and MachineClass %q names none of them", path, len(secrets), class.Name)
-	}
-
-	data := map[string][]byte{}
-	for _, secret := range chosen {
-		maps.Copy(data, secret.Data)
-		for key, value := range secret.StringData {
-			data[key] = []byte(value)
-		}
-	}
-	data[api.UserDataKey] = []byte(harmlessUserData)
-	return &corev1.Secret{Data: data}, nil
+	secret.Data[api.UserDataKey] = []byte(harmlessUserData)
+	return secret, nil
 }
 
 // disowned returns a class that makes the same kind of VM for another owner, in another vApp.

@@ -53,11 +53,10 @@ type trial struct {
 }
 
 func newTrial(secretFile, classFile string, out io.Writer, pace pace) (*trial, error) {
-	classes, err := readObjects[v1alpha1.MachineClass](classFile, "MachineClass")
+	class, err := readClass(classFile)
 	if err != nil {
 		return nil, err
 	}
-	class := &classes[0]
 	t := &trial{id: "live-test-" + strings.ToLower(rand.Text()[:10]), out: out, pace: pace, report: newReport()}
 	if t.secret, err = readSecret(secretFile, class); err != nil {
 		return nil, err

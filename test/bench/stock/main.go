@@ -75,8 +75,12 @@ func (c cluster) CachedMachines() []*v1alpha1.Machine {
 
 func (c cluster) Annotate(ctx context.Context, machine *v1alpha1.Machine, key, value string) error {
 	patch, err := json.Marshal(metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{key: value}}})
+	if err != nil {
+		return err
+	}
+	patched, err := c.machines.Patch(ctx, machine.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 	if err == nil {
-		_, err = c.machines.Patch(ctx, machine.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+		*machine = *patched // as our host does, or MCM's next write would conflict
 	}
 	return err
 }

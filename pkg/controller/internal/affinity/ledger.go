@@ -37,7 +37,8 @@ func listedBy(class *v1alpha1.MachineClass) []driver.RuleID {
 
 // list adds a rule to the class's ledger, or takes it out.
 func (l *Loop) list(ctx context.Context, class string, id driver.RuleID, listed bool) error {
-	return l.store.EditLedger(ctx, class, ledger, func(text string) (string, error) {
+	return l.store.EditLedger(ctx, class, ledger, func(current *v1alpha1.MachineClass) (string, error) {
+		text := current.Annotations[ledger.Annotation]
 		rules, err := parse(text)
 		if err != nil || slices.Contains(rules, id) == listed {
 			return text, err

@@ -137,9 +137,9 @@ func (l *Loop) patch(ctx context.Context, node *corev1.Node, at spi.Location) er
 	}
 	patch.Metadata.UID, patch.Metadata.Labels = node.UID, map[string]*string{}
 	for key, value := range labelsOf(at) {
-		switch {
-		case value == node.Labels[key]:
-		case value == "":
+		switch value {
+		case node.Labels[key]:
+		case "":
 			patch.Metadata.Labels[key] = nil
 		default:
 			patch.Metadata.Labels[key] = &value

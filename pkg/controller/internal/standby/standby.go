@@ -34,6 +34,8 @@ const (
 
 var ledger = store.Ledger{Annotation: api.AnnotationStandbys, Finalizer: api.FinalizerStandby}
 
+var errLeaving = errors.New("the class's deletion has begun")
+
 // Config is what the loop runs on.
 type Config struct {
 	Store       *store.Store
@@ -66,13 +68,14 @@ func New(config Config) *Loop {
 	return l
 }
 
-// ClassChanged also sees MCM overwrite the finalizers from its cache.
+// ClassChanged sees MCM overwrite the finalizers from its cache. It ignores the
+// loop's own writes, which would cut short the back-off after a failure.
 func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
 	switch {
 	case after == nil:
 		l.Add(before.Name)
-	case before == nil || before.Generation != after.Generation || !slices.Equal(before.Finalizers, after.Finalizers) ||
-		before.Annotations[ledger.Annotation] != "" && after.Annotations[ledger.Annotation] == "":
+	case before == nil || before.Generation != after.Generation,
+		slices.Contains(after.Finalizers, ledger.Finalizer) != (after.Annotations[ledger.Annotation] != ""):
 		l.Add(after.Name)
 	}
 }
@@ -140,11 +143,18 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 		if text == saved {
 			return nil
 		}
+		err := l.Store.EditLedger(ctx, name, ledger, func(current *v1alpha1.MachineClass) (string, error) {
+			// A class that is being deleted can get no finalizer, and so no new standby.
+			if current.DeletionTimestamp != nil && class.DeletionTimestamp == nil {
+				return "", errLeaving
+			}
+			return text, nil
+		})
 		saved = text
-		return l.Store.EditLedger(ctx, name, ledger, func(string) (string, error) { return text, nil })
+		return err
 	})
 	l.report(name, stock)
-	if err != nil && ctx.Err() == nil && (stock.Wanted > 0 || saved != "") {
+	if err != nil && ctx.Err() == nil && !errors.Is(err, errLeaving) && (stock.Wanted > 0 || saved != "") {
 		l.Store.Event(class, corev1.EventTypeWarning, "StandbyFailed", err.Error())
 	}
 

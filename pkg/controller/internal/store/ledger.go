@@ -55,13 +55,13 @@ func (s *Store) WriteLedger(ctx context.Context, class *v1alpha1.MachineClass, l
 
 // EditLedger changes the ledger of the class as the API server has it now, for a
 // write that must be there before something is made. A class that is gone is an error.
-func (s *Store) EditLedger(ctx context.Context, name string, ledger Ledger, edit func(string) (string, error)) error {
+func (s *Store) EditLedger(ctx context.Context, name string, ledger Ledger, edit func(*v1alpha1.MachineClass) (string, error)) error {
 	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		class, err := s.API.MachineClasses(s.Namespace).Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return err
 		}
-		value, err := edit(class.Annotations[ledger.Annotation])
+		value, err := edit(class)
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
+)
+
+type capacityReport struct {
+	Classes []classCapacity `json:"classes"`
+}
+
+type classCapacity struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	// Machines is null where VCD shows no limit, or after an error.
+	Machines  *int64         `json:"machines"`
+	LimitedBy string         `json:"limitedBy,omitempty"`
+	Limits    []driver.Limit `json:"limits"`
+	Error     string         `json:"error,omitempty"`
+}
+
+func capacity(ctx context.Context, in *input) report {
+	var r capacityReport
+	for _, class := range in.chosen {
+		c := classCapacity{Namespace: class.Namespace, Name: class.Name, Limits: []driver.Limit{}}
+		var limits []driver.Limit
+		secret, err := in.usableSecretOf(class)
+		if err == nil {
+			limits, err = in.driverFor(class).Capacity(ctx, class, secret)
+		}
+		if err != nil {
+			c.Error = err.Error()
+		} else if len(limits) > 0 {
+			c.Machines, c.LimitedBy, c.Limits = &limits[0].Machines, limits[0].Resource, limits
+		}
+		r.Classes = append(r.Classes, c)
+	}
+	return r
+}
+
+func (r capacityReport) failed() bool {
+	return slices.ContainsFunc(r.Classes, func(c classCapacity) bool { return c.Error != "" })
+}
+
+func (r capacityReport) writeTable(table io.Writer) {
+	writeRow(table, "CLASS", "MORE MACHINES", "LIMITED BY", "OTHER LIMITS")
+	for _, c := range r.Classes {
+		switch {
+		case c.Error != "":
+			writeRow(table, c.Name, "unknown", "", "error: "+c.Error)
+		case c.Machines == nil:
+			writeRow(table, c.Name, "no limit shown", "", "")
+		default:
+			var others []string
+			for _, limit := range c.Limits[1:] {
+				others = append(others, fmt.Sprintf("%s: %d", limit, limit.Machines))
+			}
+			writeRow(table, c.Name, fmt.Sprint(*c.Machines), c.Limits[0].String(), strings.Join(others, ", "))
+		}
+	}
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/manifest"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
+)
+
+// input is what a command works on.
+type input struct {
+	manifest.Set
+	// chosen are the classes that were asked about.
+	chosen []*v1alpha1.MachineClass
+	// fromCluster says that the objects are all that there are, and not only those in some files.
+	fromCluster bool
+	offline     bool
+	vcd         *spi.Pool
+}
+
+func load(ctx context.Context, o *options, stdin io.Reader) (*input, error) {
+	in := &input{offline: o.offline, fromCluster: len(o.files) == 0 || *o.kube.KubeConfig != "" || *o.kube.Context != ""}
+	for _, path := range o.files {
+		if err := in.readPath(path, stdin); err != nil {
+			return nil, err
+		}
+	}
+
+	namespace, source := cmp.Or(*o.kube.Namespace, metav1.NamespaceDefault), strings.Join(o.files, ", ")
+	if in.fromCluster {
+		var err error
+		if namespace, _, err = o.kube.ToRawKubeConfigLoader().Namespace(); err != nil {
+			return nil, fmt.Errorf("read the kubeconfig: %w; name one with --kubeconfig, or give files with -f", err)
+		}
+	}
+	in.defaultNamespaces(namespace)
+	in.chosen = slices.Clone(in.Classes)
+
+	if in.fromCluster {
+		if err := in.readCluster(ctx, o.kube, namespace); err != nil {
+			return nil, err
+		}
+		if len(in.chosen) == 0 {
+			in.chosen, source = slices.Clone(in.Classes), fmt.Sprintf("namespace %q", namespace)
+		}
+	}
+	return in, in.choose(o.classes, source)
+}
+
+func (in *input) readPath(path string, stdin io.Reader) error {
+	if path == "-" {
+		return prefixed("standard input", in.Read(stdin))
+	}
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return in.readFile(path)
+	}
+	for _, entry := range entries {
+		if !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(entry.Name()))) {
+			err = errors.Join(err, in.readFile(filepath.Join(path, entry.Name())))
+		}
+	}
+	return err
+}
+
+func (in *input) readFile(path string) error {
+	file, err := os.Open(path) //nolint:gosec // The user names the file.
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return prefixed(path, in.Read(file))
+}
+
+func prefixed(prefix string, err error) error {
+	if err != nil {
+		return fmt.Errorf("%s: %w", prefix, err)
+	}
+	return nil
+}
+
+// defaultNamespaces does what kubectl apply would. The namespace is part of who owns a VM.
+func (in *input) defaultNamespaces(namespace string) {
+	for _, class := range in.Classes {
+		class.Namespace = cmp.Or(class.Namespace, namespace)
+	}
+	for _, machine := range in.Machines {
+		machine.Namespace = cmp.Or(machine.Namespace, namespace)
+	}
+	for _, deployment := range in.Deployments {
+		deployment.Namespace = cmp.Or(deployment.Namespace, namespace)
+	}
+}
+
+func (in *input) choose(names []string, source string) error {
+	var known []string
+	for _, class := range in.chosen {
+		known = append(known, class.Name)
+	}
+	if len(known) == 0 {
+		return fmt.Errorf("there is no MachineClass in %s", source)
+	}
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("there is no MachineClass %q in %s; there are %s", name, source, strings.Join(known, ", "))
+		}
+	}
+	in.chosen = slices.DeleteFunc(in.chosen, func(class *v1alpha1.MachineClass) bool { return len(names) > 0 && !slices.Contains(names, class.Name) })
+	return nil
+}

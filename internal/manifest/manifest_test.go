@@ -1,0 +1,62 @@
+package manifest_test
+
+import (
+	"strings"
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"golang.org/x/text/encoding/unicode"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/manifest"
+)
+
+func TestManifest(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "Manifest")
+}
+
+const (
+	class      = "kind: MachineClass\nmetadata:\n  name: small\nsecretRef:\n  name: vcd\n"
+	secret     = "kind: Secret\nmetadata:\n  name: vcd\nstringData:\n  userData: |\n    #!/bin/sh\n    é\n"
+	both       = class + "---\n" + secret
+	classJSON  = `{"kind": "MachineClass", "metadata": {"name": "small"}, "secretRef": {"name": "vcd"}}`
+	secretBody = `"metadata": {"name": "vcd"}, "data": {"userData": "IyEvYmluL3NoCsOpCg=="}`
+	secretJSON = `{"kind": "Secret", ` + secretBody + `}`
+)
+
+func utf16(text string) string {
+	encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
+	return encoded
+}
+
+var _ = Describe("Manifests", func() {
+	DescribeTable("are read as people keep them",
+		func(text string) {
+			var set manifest.Set
+			Expect(set.Read(strings.NewReader(text))).To(Succeed())
+			Expect(set.Classes).To(HaveLen(1))
+			Expect(set.SecretOf(set.Classes[0])).To(HaveField("Data", HaveKeyWithValue("userData", BeEquivalentTo("#!/bin/sh\né\n"))))
+		},
+		Entry("with empty documents and comments", "---\n# first\n---\n"+both+"--- # last\n"),
+		Entry("with unrelated objects between", class+"---\nkind: ConfigMap\ndata: {a: 1}\nitems: 3\n---\njust text\n---\nkind: [1]\n---\n"+secret),
+		Entry("with a byte-order mark and CRLF", "\ufeff"+strings.ReplaceAll(both, "\n", "\r\n")),
+		Entry("joined from files with marks", "\ufeff"+class+"\ufeff---\n\ufeff"+secret),
+		Entry("in UTF-16, as PowerShell writes", utf16(both)),
+		Entry("as a stream of JSON", "\ufeff"+classJSON+"\r\n"+secretJSON),
+		Entry("as JSON among YAML", classJSON+"\n---\n"+secret),
+		Entry("as a List", "{\n\t\"kind\": \"List\", \"items\": ["+classJSON+","+secretJSON+"]}"),
+		Entry("as an array", "["+classJSON+","+secretJSON+"]"),
+		Entry("as the API server lists them", classJSON+`{"kind": "SecretList", "items": [{`+secretBody+`}]}`),
+		Entry("twice, the later counting", "kind: Secret\nmetadata: {name: vcd}\n---\n"+class+"---\n"+both),
+		Entry("with stringData over data", both+"data: {userData: b2xk}\n"),
+	)
+
+	DescribeTable("are refused with the place, and without the password",
+		func(text, message string) {
+			Expect(new(manifest.Set).Read(strings.NewReader(text))).To(MatchError(And(ContainSubstring(message), Not(ContainSubstring("hunter2")))))
+		},
+		Entry(nil, class+"---\nkind: Secret\nstringData:\n\tpassword: hunter2", "document 2 line 3 is not valid YAML"),
+		Entry(nil, "kind: Secret\nmetadata: {name: vcd}\ndata: {password: hunter2!}", `Secret "vcd" is not valid: values under data must be base64`),
+	)
+})

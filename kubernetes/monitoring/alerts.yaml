@@ -1,0 +1,68 @@
+# Prometheus rules. They tell clusters apart by the label `namespace`, which a ServiceMonitor adds.
+# docs/troubleshooting.md says what to do.
+groups:
+  - name: machine-controller-manager-provider-vcd
+    rules:
+      - alert: VCDFrozen
+        expr: mcm_vcd_frozen == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Work is frozen, since {{ $labels.dependency }} cannot be reached"
+      - alert: VCDLoginRefused
+        expr: sum by (namespace) (increase(mcm_vcd_logins_total{result="unauthenticated"}[20m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "VCD refuses the credentials in a Secret"
+      - alert: VCDRequestsFailing
+        expr: sum by (namespace) (rate(mcm_vcd_requests_total{result="unavailable"}[10m])) / sum by (namespace) (rate(mcm_vcd_requests_total[10m])) > 0.2
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "More than a fifth of the requests to VCD get no usable answer"
+      - alert: VCDCreatesFailing
+        expr: sum by (namespace, error_code) (increase(mcm_cloud_api_driver_requests_failed_total{operation="create_machine", error_code!~"Aborted|DeadlineExceeded"}[15m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Machines keep failing to be made, with {{ $labels.error_code }}"
+      - alert: VCDInventoryStale
+        expr: mcm_vcd_inventory_age_seconds > 600
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The VMs of class {{ $labels.class }} have not been listed for 10 minutes"
+      - alert: VCDLeaseEnding
+        expr: mcm_vcd_lease_remaining_seconds < 0.25 * max_over_time(mcm_vcd_lease_remaining_seconds[7d])
+        labels: {severity: critical}
+        annotations:
+          summary: "A lease of class {{ $labels.class }} is not being renewed, and VCD will stop its nodes"
+      - alert: VCDOutOfCapacity
+        expr: mcm_vcd_capacity_machines == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "No further machine of class {{ $labels.class }} fits, for lack of {{ $labels.limit }}"
+      - alert: VCDRepairsFrequent
+        expr: sum by (namespace) (increase(mcm_vcd_repairs_total[1h])) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: "More than 5 repairs within an hour"
+      - alert: VCDStandbysMissing
+        expr: mcm_vcd_standby_vms{state="ready"} < ignoring (state) mcm_vcd_standby_vms{state="wanted"}
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "Class {{ $labels.class }} lacks standby VMs"
+      - alert: VCDGPUChartFailed
+        expr: mcm_vcd_gpu_release{state="failed"} == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The release of {{ $labels.chart }} cannot be installed or upgraded"
+      - alert: VCDGPUMissing
+        expr: mcm_vcd_gpu_nodes_overdue > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A node of a GPU pool has no allocatable GPU"

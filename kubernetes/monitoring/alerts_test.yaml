@@ -1,0 +1,128 @@
+# For promtool test rules. Each case has series that must alert and series that must not.
+rule_files: [alerts.yaml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'mcm_vcd_frozen{namespace="a", dependency="vcd"}', values: 1x30}
+      - {series: 'mcm_vcd_frozen{namespace="a", dependency="seed"}', values: 0x30}
+    alert_rule_test:
+      - {alertname: VCDFrozen, eval_time: 3m, exp_alerts: []}
+      - alertname: VCDFrozen
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {namespace: a, severity: warning, dependency: vcd}
+            exp_annotations: {summary: "Work is frozen, since vcd cannot be reached"}
+  - interval: 1m
+    input_series:
+      - {series: 'mcm_vcd_logins_total{namespace="a", result="unauthenticated"}', values: 0x8 1x20}
+      - {series: 'mcm_vcd_logins_total{namespace="b", result="ok"}', values: 0+1x30}
+    alert_rule_test:
+      - {alertname: VCDLoginRefused, eval_time: 3m, exp_alerts: []}
+      - alertname: VCDLoginRefused
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {namespace: a, severity: critical}
+            exp_annotations: {summary: "VCD refuses the credentials in a Secret"}
+  - interval: 1m
+    input_series:
+      - {series: 'mcm_vcd_requests_total{namespace="a", result="unavailable"}', values: 0+5x40}
+      - {series: 'mcm_vcd_requests_total{namespace="a", result="ok"}', values: 0+5x40}
+      - {series: 'mcm_vcd_requests_total{namespace="b", result="unavailable"}', values: 0+1x40}
+      - {series: 'mcm_vcd_requests_total{namespace="b", result="ok"}', values: 0+9x40}
+    alert_rule_test:
+      - {alertname: VCDRequestsFailing, eval_time: 3m, exp_alerts: []}
+      - alertname: VCDRequestsFailing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {namespace: a, severity: warning}
+            exp_annotations: {summary: "More than a fifth of the requests to VCD get no usable answer"}
+  - interval: 1m
+    input_series:
+      - {series: 'mcm_cloud_api_driver_requests_failed_total{namespace="a", operation="create_machine", error_code="ResourceExhausted"}', values: 0+1x50}
+      - {series: 'mcm_cloud_api_driver_requests_failed_total{namespace="a", operation="create_machine", error_code="Aborted"}', values: 0+1x50}
+    alert_rule_test:
+      - {alertname: VCDCreatesFailing, eval_time: 3m, exp_alerts: []}
+      - alertname: VCDCreatesFailing
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {namespace: a, severity: warning, error_code: ResourceExhausted}
+            exp_annotations: {summary: "Machines keep failing to be made, with ResourceExhausted"}
+  - interval: 1m
+    input_series:
+      - {series: 'mcm_vcd_inventory_age_seconds{namespace="a", class="x"}', values: 0+60x30}
+      - {series: 'mcm_vcd_inventory_age_seconds{namespace="a", class="y"}', values: 30x30}
+    alert_rule_test:
+      - {alertname: VCDInventoryStale, eval_time: 3m, exp_alerts: []}
+      - alertname: VCDInventoryStale
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {namespace: a, severity: warning, class: "x"}
+            exp_annotations: {summary: "The VMs of class x have not been listed for 10 minutes"}
+  - interval: 1m
+    input_series:
+      - {series: 'mcm_vcd_lease_remaining_seconds{namespace="a", class="x"}', values: 3600-60x55}
+      - {series: 'mcm_vcd_lease_remaining_seconds{namespace="a", class="y"}', values: 3600-60x30 3600-60x30}
+    alert_rule_test:
+      - {alertname: VCDLeaseEnding, eval_time: 3m, exp_alerts: []}
+      - alertname: VCDLeaseEnding
+        eval_time: 50m
+        exp_alerts:
+          - exp_labels: {namespace: a, severity: critical, class: "x"}
+            exp_annotations: {summary: "A lease of class x is not being renewed, and VCD will stop its nodes"}
+  - interval: 1m
+    input_series:
+      - {series: 'mcm_vcd_capacity_machines{namespace="a", class="x", limit="cpu"}', values: 0x40}
+      - {series: 'mcm_vcd_capacity_machines{namespace="a", class="y", limit="cpu"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: VCDOutOfCapacity, eval_time: 3m, exp_alerts: []}
+      - alertname: VCDOutOfCapacity
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {namespace: a, severity: warning, class: "x", limit: cpu}
+            exp_annotations: {summary: "No further machine of class x fits, for lack of cpu"}
+  - interval: 1m
+    input_series:
+      - {series: 'mcm_vcd_repairs_total{namespace="a", action="reset", result="done"}', values: 0+1x30}
+      - {series: 'mcm_vcd_repairs_total{namespace="b", action="reset", result="done"}', values: 0x10 1x20}
+    alert_rule_test:
+      - {alertname: VCDRepairsFrequent, eval_time: 3m, exp_alerts: []}
+      - alertname: VCDRepairsFrequent
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {namespace: a, severity: warning}
+            exp_annotations: {summary: "More than 5 repairs within an hour"}
+  - interval: 1m
+    input_series:
+      - {series: 'mcm_vcd_standby_vms{namespace="a", class="x", state="ready"}', values: 1x70}
+      - {series: 'mcm_vcd_standby_vms{namespace="a", class="x", state="wanted"}', values: 2x70}
+      - {series: 'mcm_vcd_standby_vms{namespace="a", class="y", state="ready"}', values: 2x70}
+      - {series: 'mcm_vcd_standby_vms{namespace="a", class="y", state="wanted"}', values: 2x70}
+    alert_rule_test:
+      - {alertname: VCDStandbysMissing, eval_time: 3m, exp_alerts: []}
+      - alertname: VCDStandbysMissing
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {namespace: a, severity: info, class: "x"}
+            exp_annotations: {summary: "Class x lacks standby VMs"}
+  - interval: 1m
+    input_series:
+      - {series: 'mcm_vcd_gpu_release{namespace="a", chart="x", state="failed"}', values: 1x40}
+      - {series: 'mcm_vcd_gpu_release{namespace="a", chart="y", state="current"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: VCDGPUChartFailed, eval_time: 3m, exp_alerts: []}
+      - alertname: VCDGPUChartFailed
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {namespace: a, severity: warning, chart: x, state: failed}
+            exp_annotations: {summary: "The release of x cannot be installed or upgraded"}
+  - interval: 1m
+    input_series:
+      - {series: 'mcm_vcd_gpu_nodes_overdue{namespace="a"}', values: 1x20}
+      - {series: 'mcm_vcd_gpu_nodes_overdue{namespace="b"}', values: 0x20}
+    alert_rule_test:
+      - {alertname: VCDGPUMissing, eval_time: 3m, exp_alerts: []}
+      - alertname: VCDGPUMissing
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {namespace: a, severity: warning}
+            exp_annotations: {summary: "A node of a GPU pool has no allocatable GPU"}

@@ -1,0 +1,128 @@
+package controller
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/metrics"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/pflag"
+	"sigs.k8s.io/yaml"
+)
+
+func readFile(path string) string {
+	GinkgoHelper()
+	text, err := os.ReadFile("../../" + path)
+	Expect(err).NotTo(HaveOccurred())
+	return string(text)
+}
+
+func matches(pattern, text string) (found []string) {
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		found = append(found, match[1])
+	}
+	return found
+}
+
+// catalogue maps each metric that is registered with it to its labels. A registry would show only those that have a series.
+type catalogue map[string][]string
+
+func (c catalogue) Register(collector prometheus.Collector) error {
+	descriptions := make(chan *prometheus.Desc, 10)
+	collector.Describe(descriptions)
+	close(descriptions)
+	for description := range descriptions {
+		text := description.String()
+		c[matches(`fqName: "(\w+)"`, text)[0]] = matches(`(\w+)`, matches(`variableLabels: \{(.*?)\}`, text)[0])
+	}
+	return nil
+}
+
+func (c catalogue) MustRegister(collectors ...prometheus.Collector) {
+	for _, collector := range collectors {
+		Expect(c.Register(collector)).To(Succeed())
+	}
+}
+
+func (catalogue) Unregister(prometheus.Collector) bool { return false }
+
+func served(ctx context.Context) catalogue {
+	c := catalogue{}
+	assembleOnFakes(ctx, nil, c)
+	c.MustRegister(mcm.APIRequestCount, mcm.APIFailedRequestCount, mcm.APIRequestDuration, mcm.DriverAPIRequestDuration, mcm.DriverFailedAPIRequests)
+	return c
+}
+
+// query is an expression, with the text that shows its labels.
+type query struct{ Expr, LegendFormat string }
+
+func dashboardQueries() (queries []query) {
+	var dashboard struct{ Panels []struct{ Targets []query } }
+	Expect(json.Unmarshal([]byte(readFile("kubernetes/monitoring/dashboard.json")), &dashboard)).To(Succeed())
+	for _, panel := range dashboard.Panels {
+		queries = append(queries, panel.Targets...)
+	}
+	return queries
+}
+
+func alertQueries() (queries []query) {
+	var file struct{ Groups []struct{ Rules []query } }
+	Expect(yaml.Unmarshal([]byte(readFile("kubernetes/monitoring/alerts.yaml")), &file)).To(Succeed())
+	return file.Groups[0].Rules
+}
+
+var _ = Describe("What is shipped beside the program", func() {
+	It("has a row for each flag, with its default, and for no other", func() {
+		reference := readFile("docs/flags.md")
+		var names []string
+		for _, section := range NewOptions().Flags().FlagSets {
+			section.VisitAll(func(flag *pflag.Flag) {
+				names = append(names, flag.Name)
+				shown := "`" + strings.Trim(flag.DefValue, "[]") + "`"
+				Expect(reference).To(ContainSubstring("| `--%s` | %s |", flag.Name, strings.Replace(shown, "``", "–", 1)))
+			})
+		}
+		Expect(matches("(?m)^\\| `--([\\w-]+)` ", reference)).To(ConsistOf(names))
+		for _, loop := range loopNames {
+			Expect(reference).To(ContainSubstring("\n| `%s` |", loop))
+		}
+	})
+
+	It("has a row for each metric, with its labels, and for no other", func(ctx context.Context) {
+		var rows []string
+		for name, labels := range served(ctx) {
+			rows = append(rows, strings.TrimSuffix(name+"{"+strings.Join(labels, ",")+"}", "{}"))
+		}
+		Expect(matches("(?m)^\\| `(mcm_\\S+)` ", readFile("docs/metrics.md"))).To(ConsistOf(rows))
+	})
+
+	It("says what to do about each alert", func() {
+		alerts := matches(`alert: (\w+)`, readFile("kubernetes/monitoring/alerts.yaml"))
+		Expect(alerts).NotTo(BeEmpty())
+		Expect(matches("`(VCD[A-Z]\\w+)`", readFile("docs/troubleshooting.md"))).To(ConsistOf(alerts))
+	})
+
+	It("asks, in the dashboard and the alerts, only for metrics and labels that are served", func(ctx context.Context) {
+		known, queries := served(ctx), slices.Concat(dashboardQueries(), alertQueries())
+		Expect(len(queries)).To(BeNumerically(">", 20))
+		for _, q := range queries {
+			labels := []string{"namespace"} // Prometheus adds it
+			for _, name := range matches(`(mcm_\w+)`, q.Expr) {
+				name, bucket := strings.CutSuffix(name, "_bucket")
+				Expect(known).To(HaveKey(name))
+				if labels = append(labels, known[name]...); bucket {
+					labels = append(labels, "le")
+				}
+			}
+			grouping := strings.Join(matches(`(?:by|ignoring) \((.*?)\)`, q.Expr), ",")
+			used := slices.Concat(matches(`(\w+)(?:=|=~|!=|!~)"`, q.Expr), matches(`(\w+)`, grouping), matches(`\{\{(\w+)\}\}`, q.LegendFormat))
+			Expect(labels).To(ContainElements(slices.Compact(slices.Sorted(slices.Values(used)))), q.Expr)
+		}
+	})
+})

@@ -1,0 +1,196 @@
+package driver
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
+)
+
+// Result is how a check has come out.
+type Result string
+
+const (
+	// Pass needs nothing done.
+	Pass Result = "pass"
+	// Warn lets VMs be made, but needs a look.
+	Warn Result = "warn"
+	// Fail keeps VMs from being made or removed.
+	Fail Result = "fail"
+)
+
+// Finding is the outcome of one check.
+type Finding struct {
+	Check   string `json:"check"`
+	Result  Result `json:"result"`
+	Message string `json:"message"`
+	// Advice says what to do. It is empty after a pass.
+	Advice string `json:"advice,omitempty"`
+}
+
+// preflight is one run of checks. It leaves out those that an earlier failure makes impossible.
+type preflight struct {
+	*Driver
+	class    *class
+	findings []Finding
+}
+
+// judge records a failure for an error, or else a pass, and reports which.
+func (p *preflight) judge(check string, err error, advice string, passed func() string) bool {
+	if err != nil {
+		p.findings = append(p.findings, Finding{check, Fail, err.Error(), advice})
+	} else {
+		p.pass(check, "%s", passed())
+	}
+	return err == nil
+}
+
+func (p *preflight) pass(check, format string, args ...any) {
+	p.findings = append(p.findings, Finding{Check: check, Result: Pass, Message: fmt.Sprintf(format, args...)})
+}
+
+func (p *preflight) warn(check, message, advice string) {
+	p.findings = append(p.findings, Finding{check, Warn, message, advice})
+}
+
+// review is judge for input that may also have warnings.
+func (p *preflight) review(check string, err error, warnings []string, advice, passed string) {
+	if err == nil && len(warnings) > 0 {
+		p.warn(check, strings.Join(warnings, "; "), advice)
+		return
+	}
+	p.judge(check, err, advice, func() string { return passed })
+}
+
+// PreflightOffline checks a class, and its Secret if that has data, without asking VCD.
+func PreflightOffline(machineClass *v1alpha1.MachineClass, secret *corev1.Secret) []Finding {
+	p := &preflight{class: readClass(machineClass, secret)}
+	p.checkInput(len(secret.Data) > 0)
+	p.checkLayout(nil)
+	return p.findings
+}
+
+// Preflight checks all that a create depends on, by the look-ups that a create
+// makes, and whether that many machines would fit. It changes nothing.
+func (d *Driver) Preflight(ctx context.Context, machineClass *v1alpha1.MachineClass, secret *corev1.Secret, machines int) []Finding {
+	p := &preflight{Driver: d, class: readClass(machineClass, secret)}
+	p.checkInput(true)
+	if c, err := d.open(machineClass, secret); err == nil {
+		p.class = c
+		p.checkVCD(ctx, machines)
+	}
+	p.checkLayout(d.cluster.CachedClasses())
+	return p.findings
+}
+
+func (p *preflight) checkInput(withSecret bool) {
+	c := p.class
+	p.review("spec", c.specErr, c.spec.Warnings, "edit the class; docs/machine-class.md lists every key", "the providerSpec is valid")
+	if !withSecret {
+		return
+	}
+	p.review("secret", c.secretErr, nil, "edit the Secret; docs/machine-class.md lists every key", c.secret.String())
+	if c.userDataErr != nil || len(c.userData) > 0 {
+		p.review("user data", c.userDataErr, c.userDataWarnings, "edit the Secret's userData or the class; see docs/guests.md",
+			fmt.Sprintf("%d bytes, which fit the channel %s", len(c.userData), c.spec.Guest.Channel))
+	}
+}
+
+func (p *preflight) checkVCD(ctx context.Context, machines int) {
+	if !p.checkAccess(ctx) {
+		return
+	}
+	c, vdcID := p.class, ""
+	if c.vdcName() != "" {
+		vdc, err := c.findVDC(ctx)
+		if p.judge("vdc", err, "name one of the choices, or have the user given access to the VDC", func() string { return vdc.Name }) {
+			vdcID = vdc.ID
+		}
+	}
+	b := p.checkNames(ctx, vdcID)
+	if vdcID != "" {
+		p.checkRoom(ctx, vdcID, b, machines)
+		p.checkLease(ctx, vdcID)
+	}
+	p.checkRights(ctx)
+}
+
+func (p *preflight) checkAccess(ctx context.Context) bool {
+	c := p.class
+	if err := c.vcd.Reach(ctx); err == nil && c.secret.Insecure {
+		p.warn("tls", "VCD answers, but its certificate is not verified", "put its CA into the Secret's caBundle, and remove insecure")
+	} else if !p.judge("tls", err, "check the Secret's url, caBundle and proxyURL, and that this machine may reach VCD",
+		func() string { return c.secret.URL + " answers, with a trusted certificate" }) {
+		return false
+	}
+
+	used, newest, err := c.vcd.APIVersions(ctx)
+	if !p.judge("api version", err, "ask the provider for VCD 10.4 or later", func() string { return fmt.Sprintf("using %s; VCD offers up to %s", used, newest) }) {
+		return false
+	}
+	user, err := c.vcd.Login(ctx)
+	return p.judge("login", err, "correct the Secret's org and credentials before you try again, since failures can lock the account",
+		func() string { return fmt.Sprintf("logged in as %q", user.Name) })
+}
+
+// checkNames runs a create's look-ups in groups, so that each group has its own finding.
+func (p *preflight) checkNames(ctx context.Context, vdcID string) blueprint {
+	c := p.class
+	b := blueprint{wish: c.hardware()}
+	const advice = "name one of the choices, by name or ID, or ask the provider for what is missing"
+	if c.spec.CatalogName != "" && c.spec.VAppTemplateName != "" {
+		p.judge("template", runLookups(c.imageLookups(ctx, &b)), advice, func() string {
+			return fmt.Sprintf("%q in catalog %q", c.spec.VAppTemplateName, c.spec.CatalogName)
+		})
+	}
+	if vdcID == "" {
+		return b
+	}
+	if c.spec.NetworkName != "" {
+		p.judge("networks", runLookups(c.networkLookups(ctx, vdcID, &b)), advice, func() string { return strings.Join(b.nicNames(), ", ") })
+	}
+	policies := slices.Concat(c.policyLookups(ctx, vdcID, &b), c.storageLookups(ctx, vdcID, &b))
+	p.judge("policies", runLookups(policies), advice, func() string { return "those that the class names are there, and agree with it" })
+	if b.template != nil {
+		size := b.size()
+		p.review("size", runLookups(b.sizeLookups()), c.nodeTemplateWarnings(size), "make the class's sizes agree with its template and its nodeTemplate",
+			fmt.Sprintf("%d CPUs, %d MiB of memory and a root disk of %d MiB", size.CPUs, size.MemoryMiB, size.DiskMiB))
+	}
+	return b
+}
+
+func (p *preflight) checkRoom(ctx context.Context, vdcID string, b blueprint, machines int) {
+	if slices.ContainsFunc(b.nics, func(nic spi.NICRequest) bool { return !nic.DHCP }) {
+		found, err := p.class.addressLimits(ctx, b)
+		p.judgeRoom("addresses", found, err, machines, "enlarge the network's static pool, or use ipMode DHCP")
+	}
+	if b.template != nil {
+		found, err := p.quotaLimits(ctx, p.class, vdcID, b)
+		p.judgeRoom("quota", found, err, machines, "free capacity in the VDC, or ask its provider for more")
+	}
+}
+
+func (p *preflight) judgeRoom(check string, found limits, err error, machines int, advice string) {
+	switch {
+	case err != nil:
+		p.warn(check, "cannot be read: "+err.Error(), "look it up in VCD's portal")
+	case len(found) == 0:
+		p.pass(check, "VCD shows no limit")
+	case found[0].Machines >= int64(machines):
+		p.pass(check, "room for %d more machines, limited by %s", found[0].Machines, found[0])
+	default:
+		message := fmt.Sprintf("room for %d more machines where %d may be needed, limited by %s: %d free, and each takes %d",
+			found[0].Machines, machines, found[0], found[0].Free, found[0].PerMachine)
+		// Standbys hold room that a Machine can claim.
+		result := Warn
+		if found[0].Machines == 0 && p.class.spec.Standby == 0 {
+			result = Fail
+		}
+		p.findings = append(p.findings, Finding{check, result, message, advice})
+	}
+}

@@ -1,0 +1,71 @@
+package spi
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"regexp"
+	"time"
+)
+
+// Meter is told of the pool's work. Operations and results are few enough to be labels of metrics.
+type Meter interface {
+	Request(operation string, result Result, took time.Duration)
+	Task(operation string, result Result, took time.Duration)
+	Login(result Result)
+}
+
+// Result is "ok", "cancelled", or a word for the kind of an error.
+type Result string
+
+// Failed is false also for work that its caller has given up.
+func (r Result) Failed() bool { return r != "ok" && r != "cancelled" }
+
+func resultOf(err error) Result {
+	switch {
+	case err == nil:
+		return "ok"
+	case errors.Is(err, context.Canceled):
+		return "cancelled"
+	case errors.Is(err, errBusy):
+		return "busy"
+	case errors.Is(err, ErrUnauthenticated):
+		return "unauthenticated"
+	case errors.Is(err, ErrForbidden):
+		return "forbidden"
+	case errors.Is(err, ErrExhausted):
+		return "exhausted"
+	case errors.Is(err, ErrRejected):
+		return "rejected"
+	}
+	return "unavailable"
+}
+
+var (
+	idInPath  = regexp.MustCompile(`(urn:vcloud:\w+:)?` + uuidPattern.String())
+	orgInPath = regexp.MustCompile(`/tenant/[^/]+`)
+	// taskName is what VCD's operation names look like. Anything else might differ for each task.
+	taskName = regexp.MustCompile(`^[A-Za-z_]{1,64}$`)
+)
+
+// operationOf names a request without what it is about.
+func operationOf(req *http.Request) string {
+	path := orgInPath.ReplaceAllString(idInPath.ReplaceAllString(req.URL.Path, "{id}"), "/tenant/{org}")
+	if kind := req.URL.Query().Get("type"); kind != "" {
+		path += "?type=" + kind
+	}
+	return req.Method + " " + path
+}
+
+func taskOperation(name string) string {
+	if taskName.MatchString(name) {
+		return name
+	}
+	return "other"
+}
+
+type noMeter struct{}
+
+func (noMeter) Request(string, Result, time.Duration) {}
+func (noMeter) Task(string, Result, time.Duration)    {}
+func (noMeter) Login(Result)                          {}

@@ -1,0 +1,119 @@
+package spi
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/vmware/go-vcloud-director/v2/types/v56"
+)
+
+// usageTTL lets the classes of one VDC share the reads of its usage.
+const usageTTL = 5 * time.Second
+
+// Quota is a limit, and how much of it is taken.
+type Quota struct {
+	// Limited is false where there is no limit, or VCD does not show one.
+	Limited     bool
+	Limit, Used int64
+}
+
+func quotaOf(limit, used int64) Quota { return Quota{Limited: limit > 0, Limit: limit, Used: used} }
+
+// ComputeQuotas are those of a VDC. VCD does not say how many VMs it holds.
+type ComputeQuotas struct {
+	CPUs, MemoryMiB Quota
+	// MaxVMs is zero for no limit.
+	MaxVMs int
+}
+
+// vdcReply adds what the SDK's type lacks.
+type vdcReply struct {
+	types.Vdc
+	VCPUMHz int64 `xml:"VCpuInMhz2"`
+}
+
+func (r *vdcReply) quotas() ComputeQuotas {
+	quotas := ComputeQuotas{MaxVMs: r.VMQuota}
+	// A reservation pool admits a VM of any size, and shows its use in other terms.
+	if len(r.ComputeCapacity) == 0 || r.AllocationModel == "ReservationPool" {
+		return quotas
+	}
+	if cpu := r.ComputeCapacity[0].CPU; cpu != nil && r.VCPUMHz > 0 {
+		scale := int64(1)
+		if strings.EqualFold(cpu.Units, "GHz") {
+			scale = 1000
+		}
+		quotas.CPUs = Quota{Limited: cpu.Limit > 0, Limit: cpu.Limit * scale / r.VCPUMHz, Used: (cpu.Used*scale + r.VCPUMHz - 1) / r.VCPUMHz}
+	}
+	if memory := r.ComputeCapacity[0].Memory; memory != nil {
+		quotas.MemoryMiB = inMiB(memory.Units, memory.Limit, memory.Used)
+	}
+	return quotas
+}
+
+func inMiB(units string, limit, used int64) Quota {
+	if strings.EqualFold(units, "GB") {
+		return quotaOf(limit<<10, used<<10)
+	}
+	return quotaOf(limit, used)
+}
+
+// ComputeQuotas reads the VDC's quotas.
+func (c *Client) ComputeQuotas(ctx context.Context, vdcID string) (ComputeQuotas, error) {
+	vdc, err := retry(ctx, func() (*VDC, error) { return c.vdc(ctx, vdcID, usageTTL) })
+	if err != nil {
+		return ComputeQuotas{}, err
+	}
+	return vdc.quotas, nil
+}
+
+// StorageQuota returns the name and the quota, in MiB, of a storage policy or, for nil, of the VDC's default one.
+func (c *Client) StorageQuota(ctx context.Context, vdcID string, policy *StoragePolicy) (name string, _ Quota, _ error) {
+	reply, err := retry(ctx, func() (*types.VdcStorageProfile, error) {
+		if policy != nil {
+			return c.storageProfile(ctx, policy.ID)
+		}
+		vdc, err := c.vdc(ctx, vdcID, lookupTTL)
+		if err != nil {
+			return nil, err
+		}
+		for _, candidate := range vdc.storagePolicies {
+			if reply, err := c.storageProfile(ctx, candidate.id()); err != nil || reply.Default {
+				return reply, err
+			}
+		}
+		return nil, newFault(ErrInvalid, "VDC %q has no default storage policy", vdc.Name)
+	})
+	if err != nil {
+		return "", Quota{}, err
+	}
+	return reply.Name, quotaOf(reply.Limit, reply.StorageUsedMB), nil
+}
+
+func (c *Client) storageProfile(ctx context.Context, id string) (*types.VdcStorageProfile, error) {
+	return c.storageProfiles.get(ctx, c.pool, id, usageTTL, func(ctx context.Context) (*types.VdcStorageProfile, error) {
+		return read[types.VdcStorageProfile](ctx, c, get("/api/vdcStorageProfile/"+id), "VdcStorageProfile")
+	})
+}
+
+// AddressQuota reads how full a network's static pool is. One without a pool has a limit of zero.
+func (c *Client) AddressQuota(ctx context.Context, network *Network) (Quota, error) {
+	return retry(ctx, func() (Quota, error) {
+		return c.addressQuotas.get(ctx, c.pool, network.ID, usageTTL, func(ctx context.Context) (Quota, error) {
+			body, err := c.send(ctx, get("/cloudapi/1.0.0/orgVdcNetworks/urn:vcloud:network:"+network.ID))
+			if err != nil {
+				return Quota{}, err
+			}
+			var reply types.OpenApiOrgVdcNetwork
+			switch {
+			case json.Unmarshal(body, &reply) != nil || reply.ID == "":
+				return Quota{}, newFault(ErrUnavailable, "expected a network from VCD, but got %s", excerpt(body))
+			case reply.TotalIpCount == nil || reply.UsedIpCount == nil:
+				return Quota{}, nil
+			}
+			return Quota{Limited: true, Limit: int64(*reply.TotalIpCount), Used: int64(*reply.UsedIpCount)}, nil
+		})
+	})
+}
