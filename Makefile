@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build demo sandbox test race fuzz soak bench test-live check verify-external deflake
+.PHONY: help build demo sandbox test race fuzz soak bench test-live check verify-external dist verify-dist deflake
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -34,8 +34,14 @@ test-live: ## Check the driver against a real VCD (SECRET=file CLASS=file)
 check: ## Check formatting, go vet, the linters and go.mod
 	@hack/check.sh
 
-verify-external: ## Check against outside files: VCD_REFERENCE_DIR, GPU_CHARTS_DIR, CLOUD_INIT_ROOT
+verify-external: ## Check against outside files: VCD_REFERENCE_DIR, GPU_CHARTS_DIR, CLOUD_INIT_ROOT; promtool
 	@hack/verify-external.sh
+
+dist: ## Write archives for linux/amd64 and arm64, with checksums, to dist/ (VERSION)
+	@hack/dist.sh
+
+verify-dist: ## Run the main journey with an archive's binary, and with one from go install
+	@hack/verify-dist.sh
 
 deflake: ## Repeat the tests in random order under the race detector (ROUNDS, PACKAGES)
 	@hack/deflake.sh

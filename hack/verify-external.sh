@@ -46,3 +46,12 @@ else
   echo "Left out: cloud-init's own reading of our user data and network config."
   echo "To check it, unpack Debian's cloud-init and its python3-* dependencies with dpkg-deb -x, and set CLOUD_INIT_ROOT to that folder."
 fi
+
+if command -v promtool >/dev/null; then
+  promtool check rules kubernetes/monitoring/alerts.yaml
+  promtool test rules kubernetes/monitoring/alerts_test.yaml
+  verify promtool
+else
+  echo "Left out: the tests of the alert rules, and the syntax of the dashboard's queries."
+  echo "To run them, put Prometheus's promtool on PATH."
+fi

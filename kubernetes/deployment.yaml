@@ -1,9 +1,7 @@
 # MCM's manager with this provider beside it, on the flags that Gardener passes. The sandbox reads
 # its flags from this file. Under Gardener you do not apply it: gardenlet deploys the first
 # container, and a provider extension adds the second.
-#
-# Elsewhere, apply MCM's CRDs, rbac-seed.yaml and rbac-shoot.yaml, set the two images, and put a
-# kubeconfig for the shoot's ServiceAccount in the Secret named at the end.
+# Elsewhere, install the chart in chart/.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

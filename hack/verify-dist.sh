@@ -1,0 +1,86 @@
+#!/usr/bin/env bash
+# Takes the controller as users do, from an archive and by go install of what is committed, and runs
+# the main journey with each, outside the checkout. It needs Linux.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+checkout=$PWD
+
+fail() {
+  echo "verify-dist: $*" >&2
+  exit 1
+}
+
+away=$(mktemp -d)
+sandbox=
+stop_sandbox() {
+  if [ -n "$sandbox" ]; then
+    kill "$sandbox" 2>/dev/null || true
+    wait "$sandbox" || true
+    sandbox=
+  fi
+}
+trap 'stop_sandbox; rm -rf "$away"' EXIT
+
+# await repeats a command until it succeeds.
+await() {
+  local deadline=$((SECONDS + 300))
+  until "$@"; do
+    kill -0 "$sandbox" 2>/dev/null || fail "the sandbox has exited"
+    [ "$SECONDS" -lt "$deadline" ] || fail "gave up waiting for: $*"
+    sleep 0.5
+  done
+}
+
+seed() { "$KUBECTL" --kubeconfig "$dir/control.kubeconfig" "$@"; }
+
+# machines_are holds if exactly that many Machines run, all of that class, and the cluster has as many VMs.
+machines_are() {
+  local machines
+  machines=$(seed get machines -o 'jsonpath={range .items[*]}{.status.currentStatus.phase} {.spec.class.name}{"\n"}{end}')
+  [ "$(grep -c . <<<"$machines")" = "$1" ] && [ "$(grep -cx "Running $2" <<<"$machines")" = "$1" ] &&
+    [ "$("$controller" vms --kubeconfig "$dir/control.kubeconfig" -o json | grep -c '"id"')" = "$1" ]
+}
+
+journey() {
+  controller=$1
+  dir=$(mktemp -d -p "$away")
+  "$away/bin/sandbox" up --dir "$dir" --controller "$controller" >/dev/null &
+  sandbox=$!
+  await test -e "$dir/ready"
+  # shellcheck disable=SC1091 # written by the sandbox
+  . "$dir/env"
+
+  "$controller" check -f "$dir/secret.yaml" -f "$samples/machine-class.yaml" >/dev/null
+  seed apply -f "$dir/secret.yaml" -f "$samples/machine-class.yaml" -f "$samples/machine-class-full.yaml" -f "$samples/machine-deployment.yaml" >/dev/null
+  await machines_are 3 vcd-small
+  seed patch machinedeployment workers --type=merge -p '{"spec": {"template": {"spec": {"class": {"name": "vcd-full"}}}}}' >/dev/null
+  await machines_are 3 vcd-full
+  seed patch machinedeployment workers --type=merge -p '{"spec": {"replicas": 0}}' >/dev/null
+  await machines_are 0 vcd-full
+  stop_sandbox
+  echo "Scaled up, rolled and scaled down with $("$controller" --version)"
+}
+
+version=v0.0.0-verify
+VERSION=$version hack/dist.sh
+(cd dist && sha256sum --check --quiet SHA256SUMS)
+hack/build.sh
+mkdir "$away/bin"
+cp -R bin/sandbox bin/machine-controller-manager bin/crds "$away/bin"
+
+cd "$away"
+for arch in amd64 arm64; do
+  mkdir "$arch"
+  tar -C "$arch" --strip-components=1 -xzf "$checkout"/dist/*_linux_"$arch".tar.gz
+  built=$(go version -m "$arch/machine-controller")
+  grep -q "GOARCH=$arch" <<<"$built" && grep -q CGO_ENABLED=0 <<<"$built" || fail "the binary for $arch is not a static one for it"
+done
+native=$away/$(go env GOARCH)
+samples=$native/kubernetes
+[ "$("$native/machine-controller" --version)" = "machine-controller $version" ] || fail "the version is not stamped in"
+journey "$native/machine-controller"
+
+git clone --quiet "file://$checkout" clone
+(cd clone && GOBIN=$away/installed go install ./cmd/machine-controller)
+rm -rf clone
+journey "$away/installed/machine-controller"

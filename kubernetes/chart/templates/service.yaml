@@ -1,0 +1,32 @@
+{{- if not .Values.target.rightsOnly }}
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "vcd.metadata" . | nindent 2 }}
+spec:
+  clusterIP: None
+  # A controller that waits for its target cluster has metrics that say so.
+  publishNotReadyAddresses: true
+  selector:
+    {{- include "vcd.selector" . | nindent 4 }}
+  ports:
+    - {name: metrics, port: 10258}
+    - {name: providermetrics, port: 10259}
+{{- if .Values.serviceMonitor.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- include "vcd.metadata" . | nindent 2 }}
+    {{- with .Values.serviceMonitor.labels }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "vcd.selector" . | nindent 6 }}
+  endpoints:
+    - port: metrics
+    - port: providermetrics
+{{- end }}
+{{- end }}

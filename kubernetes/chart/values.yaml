@@ -1,0 +1,52 @@
+# MCM's CRDs must be installed first. One release serves the Machines of its namespace.
+
+controller:
+  # Your build of the Dockerfile. No image is published.
+  image: ""
+  # Further flags; see docs/flags.md.
+  args: []
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+
+manager:
+  image: europe-docker.pkg.dev/gardener-project/releases/gardener/machine-controller-manager:v0.63.1
+  args: []
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+
+# The cluster that the nodes join.
+target:
+  # local: the one that this release is in. The release brings its own rights there.
+  # kubeconfig: another, reached through the key `kubeconfig` of the Secret secretName.
+  # gardener: a shoot, reached through Gardener's generic token kubeconfig in the Secret secretName,
+  #   and the token in the Secret tokenSecretName.
+  # none: there is none yet.
+  mode: local
+  secretName: ""
+  tokenSecretName: shoot-access-machine-controller-manager
+  # Set this in a second release, in the other cluster, to get only a ServiceAccount with the rights needed there.
+  rightsOnly: false
+
+# For GPU pools; see docs/gpu.md.
+gpu:
+  # A Secret whose key `kubeconfig` may install charts in the target cluster.
+  kubeconfigSecretName: ""
+  # A Secret whose key `settings.yaml` holds the settings.
+  settingsSecretName: ""
+
+# A ServiceMonitor for both containers. It needs the Prometheus operator's CRDs.
+serviceMonitor:
+  enabled: false
+  labels: {}
+
+# Names every object of the release. Those outside the namespace also get that in front.
+name: machine-controller-manager
+# A second replica only stands by.
+replicas: 1
+imagePullSecrets: []
+priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
