@@ -12,6 +12,7 @@ secretRef:
   namespace: shoot--dev--vcd
 providerSpec:
   # Together with the namespace, this marks a VM as ours. No other VM is listed or deleted.
+  # Change it: two clusters with the same pair would delete each other's VMs as orphans.
   cluster: dev
   # The vApp that the VMs share, made when first needed. VMware's cloud controller and CSI driver
   # require one. Leave it out to give each machine a vApp of its own.

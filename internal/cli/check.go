@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
-	"k8s.io/apimachinery/pkg/util/intstr"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
 )
@@ -28,46 +29,54 @@ type checkedClass struct {
 func check(ctx context.Context, in *input) report {
 	r := checkReport{Result: driver.Pass}
 	for _, class := range in.chosen {
-		secret, findings := in.secretOf(class)
-		// Without any data, the reference has said all that can be of the Secret.
-		if in.offline || len(secret.Data) == 0 && len(findings) > 0 {
+		secret, missing := in.secretOf(class)
+		findings := slices.Concat(in.checkManifests(class), checkReferences(class), missing, in.checkPools(class))
+		if in.offline || secret == nil {
 			findings = append(findings, driver.PreflightOffline(class, secret)...)
 		} else {
 			findings = append(findings, in.driverFor(class).Preflight(ctx, class, secret, in.machinesToCome(class))...)
 		}
 		checked := checkedClass{Namespace: class.Namespace, Name: class.Name, Result: driver.Pass, Findings: findings}
-		for _, finding := range findings {
-			checked.Result = worse(checked.Result, finding.Result)
+		for _, f := range findings {
+			checked.Result = worse(checked.Result, f.Result)
 		}
 		r.Result, r.Classes = worse(r.Result, checked.Result), append(r.Classes, checked)
 	}
 	return r
 }
 
+// checkManifests finds what the API server would refuse in the class, its Secrets or its pools.
+func (in *input) checkManifests(class *v1alpha1.MachineClass) (findings []driver.Finding) {
+	if class.Name == "" {
+		findings = append(findings, finding("manifest", driver.Fail, "add metadata.name", "the class has no name"))
+	}
+	objects := []metav1.Object{class}
+	for _, secret := range in.Secrets {
+		for _, ref := range []*corev1.SecretReference{class.SecretRef, class.CredentialsSecretRef} {
+			if ref != nil && ref.Name == secret.Name {
+				objects = append(objects, secret)
+				break
+			}
+		}
+	}
+	for _, pool := range in.poolsOf(class) {
+		objects = append(objects, pool)
+	}
+	for _, object := range objects {
+		for _, err := range in.UnknownFields(object) {
+			findings = append(findings, finding("manifest", driver.Fail, "correct its spelling, letter case or indentation", "%q has an %v", object.GetName(), err))
+		}
+	}
+	return findings
+}
+
+func finding(check string, result driver.Result, advice, format string, args ...any) driver.Finding {
+	return driver.Finding{Check: check, Result: result, Message: fmt.Sprintf(format, args...), Advice: advice}
+}
+
 func worse(a, b driver.Result) driver.Result {
 	order := []driver.Result{driver.Pass, driver.Warn, driver.Fail}
 	return order[max(slices.Index(order, a), slices.Index(order, b))]
-}
-
-// machinesToCome is how many more VMs the class's pools may need at once: those that they lack, and a roll's surge.
-func (in *input) machinesToCome(class *v1alpha1.MachineClass) (count int) {
-	for _, deployment := range inNamespace(in.Deployments, class.Namespace) {
-		if deployment.Spec.Template.Spec.Class.Name != class.Name {
-			continue
-		}
-		wanted := int(deployment.Spec.Replicas)
-		if rolling := deployment.Spec.Strategy.RollingUpdate; rolling != nil && rolling.MaxSurge != nil {
-			surge, _ := intstr.GetScaledValueFromIntOrPercent(rolling.MaxSurge, wanted, true) // MCM reports a bad one
-			count += surge
-		}
-		for _, machine := range inNamespace(in.Machines, class.Namespace) {
-			if machine.Labels["name"] == deployment.Name && machine.Spec.ProviderID != "" {
-				wanted--
-			}
-		}
-		count += max(wanted, 0)
-	}
-	return max(count, 1)
 }
 
 func (r checkReport) failed() bool { return r.Result == driver.Fail }
@@ -78,10 +87,10 @@ func (r checkReport) writeTable(table io.Writer) {
 			fmt.Fprintln(table)
 		}
 		writeRow(table, fmt.Sprintf("MachineClass %s/%s: %s", class.Namespace, class.Name, class.Result))
-		for _, finding := range class.Findings {
-			writeRow(table, "  "+strings.ToUpper(string(finding.Result)), finding.Check, finding.Message)
-			if finding.Advice != "" {
-				writeRow(table, " ", " ", "To do: "+finding.Advice)
+		for _, f := range class.Findings {
+			writeRow(table, "  "+strings.ToUpper(string(f.Result)), f.Check, f.Message)
+			if f.Advice != "" {
+				writeRow(table, " ", " ", "To do: "+f.Advice)
 			}
 		}
 	}

@@ -60,34 +60,21 @@ func load(ctx context.Context, o *options, stdin io.Reader) (*input, error) {
 
 func (in *input) readPath(path string, stdin io.Reader) error {
 	if path == "-" {
-		return prefixed("standard input", in.Read(stdin))
+		if err := in.Read(stdin); err != nil {
+			return fmt.Errorf("standard input: %w", err)
+		}
+		return nil
 	}
 	entries, err := os.ReadDir(path)
 	if err != nil {
-		return in.readFile(path)
+		return in.ReadFile(path)
 	}
 	for _, entry := range entries {
 		if !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(entry.Name()))) {
-			err = errors.Join(err, in.readFile(filepath.Join(path, entry.Name())))
+			err = errors.Join(err, in.ReadFile(filepath.Join(path, entry.Name())))
 		}
 	}
 	return err
-}
-
-func (in *input) readFile(path string) error {
-	file, err := os.Open(path) //nolint:gosec // The user names the file.
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return prefixed(path, in.Read(file))
-}
-
-func prefixed(prefix string, err error) error {
-	if err != nil {
-		return fmt.Errorf("%s: %w", prefix, err)
-	}
-	return nil
 }
 
 // defaultNamespaces does what kubectl apply would. The namespace is part of who owns a VM.

@@ -61,9 +61,12 @@ func (r *vmsReport) addNamespace(ctx context.Context, in *input, namespace strin
 	for _, machine := range inNamespace(in.Machines, namespace) {
 		machines[machine.Name] = machine
 	}
-	blind := !in.fromCluster && len(machines) == 0
+	// A Machine that was written by hand, unlike one from a dump, says nothing of the others.
+	blind := !in.fromCluster && !slices.ContainsFunc(inNamespace(in.Machines, namespace), func(m *v1alpha1.Machine) bool { return m.Spec.ProviderID != "" })
 	if blind {
-		r.Warnings = append(r.Warnings, fmt.Sprintf("the files hold no Machines of namespace %q, so orphans pass for workers; add --kubeconfig to tell them apart", namespace))
+		r.Warnings = append(r.Warnings, fmt.Sprintf("the files hold no Machines with VMs of namespace %q, so orphans pass for workers; add --kubeconfig to tell them apart", namespace))
+	} else if !in.fromCluster {
+		r.Warnings = append(r.Warnings, "a VM whose Machine is not in the files passes for an orphan; add --kubeconfig to be sure")
 	}
 
 	seen, withVM, surveyed := map[string]bool{}, map[string]bool{}, map[string]bool{}

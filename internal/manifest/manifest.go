@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
-	"sigs.k8s.io/yaml"
+	strictjson "sigs.k8s.io/json"
 )
 
 // maxBytes is far above a dump of a large shoot's namespace.
@@ -30,6 +31,24 @@ type Set struct {
 	Secrets     []*corev1.Secret
 	Machines    []*v1alpha1.Machine
 	Deployments []*v1alpha1.MachineDeployment
+
+	unknownFields map[metav1.Object][]error
+}
+
+// UnknownFields returns the keys of an object that its kind does not have.
+func (s *Set) UnknownFields(object metav1.Object) []error { return s.unknownFields[object] }
+
+// ReadFile adds the objects in a file.
+func (s *Set) ReadFile(path string) error {
+	file, err := os.Open(path) //nolint:gosec // The user names the file.
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := s.Read(file); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
 }
 
 var lineNumber = regexp.MustCompile(`line \d+`)
@@ -65,7 +84,7 @@ func (s *Set) Read(r io.Reader) error {
 // add takes the kind of a list's items, which the API server leaves out of each.
 func (s *Set) add(document json.RawMessage, kind string) error {
 	var head struct {
-		Kind  string          `json:"kind"`
+		metav1.TypeMeta
 		Items json.RawMessage `json:"items"`
 	}
 	if bytes.HasPrefix(document, []byte("[")) {
@@ -73,16 +92,24 @@ func (s *Set) add(document json.RawMessage, kind string) error {
 	} else if json.Unmarshal(document, &head) != nil {
 		return nil //nolint:nilerr // Whatever it is, it is none of our objects.
 	}
+	if group := head.GroupVersionKind().Group; group != "" && group != v1alpha1.GroupName {
+		return nil // Cluster API has Machines too
+	}
 
 	switch kind = cmp.Or(head.Kind, kind); kind {
 	case "MachineClass":
-		return put(&s.Classes, document, "check the types of its fields, such as the quantities in nodeTemplate")
+		return put(s, &s.Classes, document, "check the types of its fields, such as the quantities in nodeTemplate")
 	case "Secret":
-		return put(&s.Secrets, document, "values under data must be base64; put plain text under stringData")
+		return put(s, &s.Secrets, document, secretAdvice(document))
 	case "Machine":
-		return put(&s.Machines, document, "check the types of its fields")
+		return put(s, &s.Machines, document, "check the types of its fields")
 	case "MachineDeployment":
-		return put(&s.Deployments, document, "check the types of its fields")
+		return put(s, &s.Deployments, document, "check the types of its fields")
+	}
+	for _, ours := range []string{"MachineClass", "Secret", "Machine", "MachineDeployment"} {
+		if strings.EqualFold(strings.TrimSpace(kind), ours) {
+			return fmt.Errorf("kind %q must be spelt %s, or kubectl will refuse it", kind, ours)
+		}
 	}
 	var items []json.RawMessage
 	if itemKind, isList := strings.CutSuffix(kind, "List"); isList && json.Unmarshal(head.Items, &items) == nil {
@@ -95,17 +122,22 @@ func (s *Set) add(document json.RawMessage, kind string) error {
 	return nil
 }
 
+// put decodes as the API server does, so that what passes here can be applied.
 func put[T any, P interface {
 	*T
 	metav1.Object
-}](objects *[]P, document json.RawMessage, advice string) error {
+}](s *Set, objects *[]P, document json.RawMessage, advice string) error {
 	object := P(new(T))
-	// Unlike encoding/json, this takes an unquoted number where text is wanted.
-	if yaml.Unmarshal(document, object) != nil {
+	unknown, err := strictjson.UnmarshalStrict(document, object, strictjson.DisallowUnknownFields)
+	if err != nil {
 		var named metav1.PartialObjectMetadata
 		_ = json.Unmarshal(document, &named) // it is reported either way
 		return fmt.Errorf("%s %q is not valid: %s", named.Kind, named.Name, advice)
 	}
+	if s.unknownFields == nil {
+		s.unknownFields = map[metav1.Object][]error{}
+	}
+	s.unknownFields[object] = unknown
 	*objects = append(slices.DeleteFunc(*objects, func(earlier P) bool {
 		return object.GetName() != "" && earlier.GetName() == object.GetName() && earlier.GetNamespace() == object.GetNamespace()
 	}), object)

@@ -46,6 +46,8 @@ var _ = Describe("Manifests", func() {
 		Entry("as a stream of JSON", "\ufeff"+classJSON+"\r\n"+secretJSON),
 		Entry("as JSON among YAML", classJSON+"\n---\n"+secret),
 		Entry("as a List", "{\n\t\"kind\": \"List\", \"items\": ["+classJSON+","+secretJSON+"]}"),
+		Entry("with JSON's escapes", classJSON+`{"kind": "Secret", "type": "\ud83d\ude00\/", `+secretBody+`}`),
+		Entry("beside another API's kinds", both+"---\napiVersion: other.example/v1\nkind: MachineClass\nmetadata: {name: foreign}\n"),
 		Entry("as an array", "["+classJSON+","+secretJSON+"]"),
 		Entry("as the API server lists them", classJSON+`{"kind": "SecretList", "items": [{`+secretBody+`}]}`),
 		Entry("twice, the later counting", "kind: Secret\nmetadata: {name: vcd}\n---\n"+class+"---\n"+both),
@@ -57,6 +59,8 @@ var _ = Describe("Manifests", func() {
 			Expect(new(manifest.Set).Read(strings.NewReader(text))).To(MatchError(And(ContainSubstring(message), Not(ContainSubstring("hunter2")))))
 		},
 		Entry(nil, class+"---\nkind: Secret\nstringData:\n\tpassword: hunter2", "document 2 line 3 is not valid YAML"),
+		Entry(nil, "kind: Secret\nstringData: {password: hunter2, org: 0123}", "stringData.org in quotes"),
+		Entry(nil, "kind: secret\nstringData: {password: hunter2}", `kind "secret" must be spelt Secret`),
 		Entry(nil, "kind: Secret\nmetadata: {name: vcd}\ndata: {password: hunter2!}", `Secret "vcd" is not valid: values under data must be base64`),
 	)
 })

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -67,10 +68,10 @@ func (p *preflight) review(check string, err error, warnings []string, advice, p
 	p.judge(check, err, advice, func() string { return passed })
 }
 
-// PreflightOffline checks a class, and its Secret if that has data, without asking VCD.
+// PreflightOffline checks a class, and its Secret unless that is nil, without asking VCD.
 func PreflightOffline(machineClass *v1alpha1.MachineClass, secret *corev1.Secret) []Finding {
-	p := &preflight{class: readClass(machineClass, secret)}
-	p.checkInput(len(secret.Data) > 0)
+	p := &preflight{class: readClass(machineClass, cmp.Or(secret, &corev1.Secret{}))}
+	p.checkInput(secret != nil)
 	p.checkLayout(nil)
 	return p.findings
 }

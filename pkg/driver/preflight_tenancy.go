@@ -55,6 +55,9 @@ func (c *class) rights() (needed, useful []string) {
 	if c.spec.GPU || c.spec.SizingPolicy+c.spec.PlacementPolicy != "" {
 		useful = append(useful, "vApp: Edit VM Compute Policy")
 	}
+	if c.spec.CatalogOrg != "" && !strings.EqualFold(c.spec.CatalogOrg, c.secret.Org) {
+		useful = append(useful, "Catalog: View Published Catalogs")
+	}
 	if c.spec.AntiAffinity != api.AntiAffinityNone {
 		useful = append(useful, "Organization vDC: VM-VM Affinity Edit")
 	}

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"strings"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -18,22 +17,9 @@ import (
 // harmlessUserData replaces the Secret's, with which a VM could join a real cluster.
 const harmlessUserData = "#cloud-config\n{}\n"
 
-func readFile(path string) (*manifest.Set, error) {
-	file, err := os.Open(path) //nolint:gosec // The user names the file.
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	set := &manifest.Set{}
-	if err := set.Read(file); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return set, nil
-}
-
 func readClass(path string) (*v1alpha1.MachineClass, error) {
-	set, err := readFile(path)
-	if err != nil {
+	var set manifest.Set
+	if err := set.ReadFile(path); err != nil {
 		return nil, err
 	}
 	if len(set.Classes) == 0 {
@@ -44,8 +30,8 @@ func readClass(path string) (*v1alpha1.MachineClass, error) {
 
 // readSecret lets a file's only Secret have any name.
 func readSecret(path string, class *v1alpha1.MachineClass) (*corev1.Secret, error) {
-	set, err := readFile(path)
-	if err != nil {
+	var set manifest.Set
+	if err := set.ReadFile(path); err != nil {
 		return nil, err
 	}
 	secret, _ := set.SecretOf(class)

@@ -24,7 +24,7 @@ var _ = Describe("The files", func() {
 			Expect([]string{t.spec.Cluster, t.spec.VAppName, t.shared.Namespace, t.own.Namespace}).To(HaveEach(t.id))
 			Expect(string(t.own.ProviderSpec.Raw)).NotTo(ContainSubstring("prod"))
 		},
-		Entry("with stringData, unquoted", "{kind: Secret, stringData: {"+login+", password: 1234}}"),
+		Entry("with stringData", "{kind: Secret, stringData: {"+login+", password: '1234'}}"),
 		Entry("with data too", "{kind: Secret, stringData: {"+login+"}, data: {password: MTIzNA==}}"),
 		Entry("as a List", "{kind: List, items: [{kind: Secret, stringData: {"+login+", password: '1234'}}]}"),
 		Entry("as the two Secrets of a class, among others", strings.Join([]string{

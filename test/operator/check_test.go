@@ -50,7 +50,8 @@ var _ = Describe("check", func() {
 		Expect(o.Status).To(BeZero())
 		Expect(findings(o)).To(And(HaveEach(HavePrefix("pass")), HaveLen(16)))
 
-		windows := "\ufeff" + strings.ReplaceAll(sample("machine-deployment.yaml")+"---\n"+sample("machine-class-full.yaml"), "\n", "\r\n")
+		windows := "\ufeff" + strings.NewReplacer("\n", "\r\n", "name: vcd-small", "name: vcd-full").Replace(
+			sample("machine-deployment.yaml")+"---\nkind: Secret\nmetadata: {name: unrelated}\nsops: {}\n---\n"+sample("machine-class-full.yaml"))
 		Expect(run(ctx, windows, "check", "-f", s.Path(sandbox.SecretFile), "-f", "-")).To(exits(0, "MachineClass shoot--dev--vcd/vcd-full: pass", "PASS  login"))
 	})
 
@@ -98,20 +99,31 @@ var _ = Describe("check", func() {
 		s.AddClass(shoot.ClassName, shoot.Spec{"networkName": "tight"})
 		s.AddPool("pool", shoot.ClassName, 1)
 		s.AwaitRunning(1)
-		s.Patch("machinedeployment", "pool", `{"spec": {"strategy": {"rollingUpdate": {"maxSurge": 2}}}}`)
 		s.VCD.SetQuota(vcdsim.Quota{CPUs: 7})
 
-		// The class is in a file, and all else in the cluster.
-		next := strings.NewReplacer(vcdsim.Template, vcdsim.NextTemplate, "networkName: nodes", "networkName: tight").Replace(sample("machine-class.yaml"))
-		Expect(findings(run(ctx, next, "check", "-f", "-", "-o", "json", "--kubeconfig", s.Path(sandbox.ControlKubeconfig)))).To(MatchKeys(IgnoreExtras, Keys{
+		// The edits are in files, and all else is in the cluster.
+		edits := strings.NewReplacer(vcdsim.Template, vcdsim.NextTemplate, "networkName: nodes", "networkName: tight", "name: vcd-small", "name: vcd-next",
+			"name: workers", "name: pool", "replicas: 3", "replicas: 1", "maxSurge: 1", "maxSurge: 2")
+		next := func(files string) map[string]string {
+			return findings(run(ctx, edits.Replace(files), "check", "-f", "-", "-o", "json", "--kubeconfig", s.Path(sandbox.ControlKubeconfig)))
+		}
+		Expect(next(sample("machine-class.yaml"))).To(HaveKeyWithValue("pools", warns("only one machine")))
+		Expect(next(sample("machine-class.yaml") + "---\n" + sample("machine-deployment.yaml"))).To(MatchKeys(IgnoreExtras, Keys{
 			"template": ContainSubstring(vcdsim.NextTemplate), "addresses": warns("room for 1 more machines where 2 may be needed"),
 			"quota": fails("cpu: 3 free, and each takes 4"), "lease": warns("1h0m0s"), "rights": warns("cannot be read"),
 		}))
 	})
 
+	It("fails files that would not work once applied", func(ctx context.Context) {
+		Expect(findings(edited(ctx, "nodeTemplate:", "nodeTemplte:"))).To(HaveKeyWithValue("manifest", fails(`unknown field "nodeTemplte"`)))
+		Expect(findings(edited(ctx, "stringData:", "stringdata:"))).To(MatchKeys(IgnoreExtras, Keys{"manifest": fails("stringdata"), "secret": HavePrefix("fail")}))
+		elsewhere := sample("machine-class.yaml") + "---\n" + strings.Replace(secretText(), "namespace: "+s.Namespace, "namespace: other", 1)
+		Expect(run(ctx, elsewhere, "check", "-f", "-")).To(exits(1, `in namespace "other"`))
+	})
+
 	It("asks nothing of VCD when offline, and needs no Secret then", func(ctx context.Context) {
 		before := s.VCD.Stats().Requests
-		Expect(run(ctx, sample("machine-class.yaml"), "check", "--offline", "-f", "-")).To(exits(0, "PASS  spec"))
+		Expect(run(ctx, sample("machine-class.yaml"), "check", "--offline", "-f", "-")).To(exits(0, "PASS  spec", "not checked"))
 		Expect(run(ctx, strings.Replace(sample("machine-class.yaml"), "vCPU:", "cpus:", 1), "check", "--offline", "-f", "-", "-f", s.Path(sandbox.SecretFile))).
 			To(exits(1, `did you mean "vCPU"`, "To do: edit the class", "PASS  user data"))
 		Expect(run(ctx, sample("machine-class.yaml"), "check", "-f", "-")).To(exits(1, `Secret "vcd" is in none of the files`))

@@ -3,6 +3,7 @@ package operator_test
 import (
 	"context"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -53,6 +54,12 @@ var _ = Describe("vms", func() {
 		fromFiles := run(ctx, sample("machine-class.yaml"), "vms", "-f", "-", "-f", s.Path(sandbox.SecretFile), "-o", "json")
 		Expect(rows(fromFiles)).To(And(HaveLen(3), Not(ContainElement(HaveField("Role", "orphan")))))
 		Expect(fromFiles).To(exits(0, "hold no Machines"))
+		withSample := run(ctx, sample("machine-class.yaml")+"---\n"+sample("machine.yaml"), "vms", "-f", "-", "-f", s.Path(sandbox.SecretFile), "-o", "json")
+		Expect(rows(withSample)).NotTo(ContainElement(HaveField("Role", "orphan")))
+
+		By("not looking under another owner for a class without its namespace")
+		homeless := strings.Replace(sample("machine-class.yaml"), "  namespace: "+s.Namespace+"\n", "", 1)
+		Expect(run(ctx, homeless, "vms", "-f", "-", "-f", s.Path(sandbox.SecretFile))).To(exits(1, "with -n"))
 
 		By("never taking a VCD that fails for one without VMs")
 		Expect(s.VCD.AddFault(vcdsim.Fault{Path: "type=vm", Effect: vcdsim.Refuse, Status: http.StatusBadRequest})).To(Succeed())
