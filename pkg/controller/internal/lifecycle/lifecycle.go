@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/informers"
 	coreinformers "k8s.io/client-go/informers/core/v1"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
@@ -62,7 +63,9 @@ type Lifecycle struct {
 // New returns a Lifecycle that has not been started.
 func New(config Config) *Lifecycle {
 	l := &Lifecycle{config: config, driver: &guardedDriver{Driver: config.Driver, store: config.Store, frozen: config.OrphansFrozen}}
-	l.machines = &machineView{SharedIndexInformer: config.Machines.Informer(), hidden: l.nameTooShort, healthClock: config.HealthClock}
+	informer := config.Machines.Informer()
+	written := cache.NewIntegerResourceVersionMutationCacheWithOptions(klog.Background(), informer.GetStore(), cache.MutationCacheOptions{MaxCacheSize: maxUnseenWrites})
+	l.machines = &machineView{SharedIndexInformer: informer, written: written, hidden: l.nameTooShort, healthClock: config.HealthClock}
 	l.refusals = queue.New("refusals", 1, l.refuse)
 	return l
 }
@@ -87,7 +90,7 @@ func (l *Lifecycle) Start(ctx context.Context) error {
 	if exhaustedRetry == 0 {
 		exhaustedRetry = machineutils.LongRetry
 	}
-	controller, err := library.NewController(c.Store.Namespace, c.Store.API, c.Control, l.targetClient(), l.driver,
+	controller, err := library.NewController(c.Store.Namespace, notingAPI{c.Store.API, l.machines.written}, c.Control, l.targetClient(), l.driver,
 		c.TargetInformers, c.Secrets, classView{c.Classes}, l.machines, c.Store.EventRecorder,
 		c.Settings.SafetyOptions, c.Settings.NodeConditions, c.Settings.BootstrapTokenAuthExtraGroups, targetVersion, exhaustedRetry)
 	if err != nil {

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -15,6 +16,7 @@ import (
 
 // MachineChanged hurries a creation or deletion along, and answers a Machine that the library must not see.
 func (l *Lifecycle) MachineChanged(before, after *v1alpha1.Machine) {
+	l.machines.written.OnAddOrUpdate(cmp.Or(after, before)) // frees the write that this change shows
 	switch {
 	case after == nil:
 		l.driver.cancelCreate(before.Name)

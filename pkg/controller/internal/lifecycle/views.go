@@ -46,6 +46,7 @@ func (c classView) Lister() machinelisters.MachineClassLister {
 // machineView is the Machine informer as the library sees it.
 type machineView struct {
 	cache.SharedIndexInformer
+	written     cache.MutationCache
 	hidden      func(*v1alpha1.Machine) bool
 	healthClock func(*v1alpha1.Machine) time.Time
 
@@ -58,7 +59,7 @@ func (m *machineView) Informer() cache.SharedIndexInformer { return m }
 // Lister hands out copies. The library edits a cached Machine during in-place
 // updates, and Store.Annotate edits the one that the driver is called with.
 func (m *machineView) Lister() machinelisters.MachineLister {
-	return machinelisters.NewMachineLister(view[v1alpha1.Machine]{m.GetIndexer(), func(cached *v1alpha1.Machine) *v1alpha1.Machine {
+	return machinelisters.NewMachineLister(view[v1alpha1.Machine]{withWrites{m.GetIndexer(), m.written}, func(cached *v1alpha1.Machine) *v1alpha1.Machine {
 		if m.hidden(cached) {
 			return nil
 		}
