@@ -68,18 +68,19 @@ func (d *Driver) TendVApps(ctx context.Context, machineClass *v1alpha1.MachineCl
 		return machineClass.Annotations[api.AnnotationVApps], err
 	}
 	others := slices.DeleteFunc(d.cluster.CachedClasses(), func(other *v1alpha1.MachineClass) bool { return other.Name == machineClass.Name })
-	for _, at := range slices.Concat(d.sharedSites(machineClass.Name), ledgersOf(others)) {
-		if !slices.ContainsFunc(sites, at.is) && d.uses(machineClass, at) {
+	uses := d.usedBy(machineClass)
+	for _, at := range slices.Concat(uses.occupied, ledgersOf(others)) {
+		if !slices.ContainsFunc(sites, at.is) && uses.includes(at) {
 			sites = append(sites, at)
 		}
 	}
 
 	var failures error
 	sites = slices.DeleteFunc(sites, func(at site) bool {
-		if d.uses(machineClass, at) {
+		if uses.includes(at) {
 			return false
 		}
-		heirs := slices.DeleteFunc(slices.Clone(others), func(other *v1alpha1.MachineClass) bool { return !d.uses(other, at) })
+		heirs := slices.DeleteFunc(slices.Clone(others), func(other *v1alpha1.MachineClass) bool { return !d.usedBy(other).includes(at) })
 		if len(heirs) > 0 {
 			// The entry is dropped only once it stands in another ledger.
 			return slices.ContainsFunc(ledgersOf(heirs), at.is)
@@ -99,15 +100,24 @@ func ledgersOf(classes []*v1alpha1.MachineClass) (all []site) {
 	return all
 }
 
-func (d *Driver) uses(machineClass *v1alpha1.MachineClass, at site) bool {
-	return names(machineClass, at) || slices.ContainsFunc(d.sharedSites(machineClass.Name), at.is)
+// usage is the shared vApps that a class uses: the one that it names, and those that its VMs are in.
+type usage struct {
+	vApp, vdc string
+	occupied  []site
 }
 
-// names errs towards yes: it ignores the VDC unless the class itself names one.
-func names(machineClass *v1alpha1.MachineClass, at site) bool {
-	spec, _ := api.DecodeProviderSpecFromMachineClass(machineClass)
-	return machineClass.DeletionTimestamp == nil && strings.EqualFold(spec.VAppName, at.VApp) &&
-		(spec.VDC == "" || at.inVDC(spec.VDC))
+func (d *Driver) usedBy(machineClass *v1alpha1.MachineClass) usage {
+	u := usage{occupied: d.sharedSites(machineClass.Name)}
+	if machineClass.DeletionTimestamp == nil {
+		spec, _ := api.DecodeProviderSpecFromMachineClass(machineClass)
+		u.vApp, u.vdc = spec.VAppName, spec.VDC
+	}
+	return u
+}
+
+// includes errs towards yes: it ignores the VDC unless the class itself names one.
+func (u usage) includes(at site) bool {
+	return strings.EqualFold(u.vApp, at.VApp) && (u.vdc == "" || at.inVDC(u.vdc)) || slices.ContainsFunc(u.occupied, at.is)
 }
 
 // releaseVApp returns nil once the vApp is gone, or is not ours to delete.

@@ -64,9 +64,12 @@ func (l *Loop) SecretChanged(before, after *corev1.Secret) {
 
 // MachineChanged reacts when a Machine enters or leaves a vApp or a class.
 func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
-	if before == nil || after == nil || before.Spec.Class != after.Spec.Class ||
-		before.Annotations[api.AnnotationPlacement] != after.Annotations[api.AnnotationPlacement] {
+	switch {
+	case after == nil || before != nil && before.Spec.Class != after.Spec.Class:
 		l.addAll()
+	case before == nil || before.Annotations[api.AnnotationPlacement] != after.Annotations[api.AnnotationPlacement]:
+		// The other classes hear of it if this one's list changes.
+		l.Add(job{Class: after.Spec.Class.Name})
 	}
 }
 
