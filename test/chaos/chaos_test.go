@@ -62,6 +62,7 @@ var _ = It("Machines, VMs and Nodes match after a storm, and nothing else is har
 	Eventually(func() string { return s.Run("get", "machineclasses", "-o", "name") }).Should(BeEmpty())
 	Eventually(s.Nodes).Should(BeEmpty())
 	Expect(others.workers()).To(BeEmpty())
+	Expect(s.VCD.AffinityRules()).To(BeEmpty())
 	for _, vApp := range emptyVApps(s.VCD) {
 		// A shared vApp is never undeployed, so it stays on a VCD that does not do that by itself.
 		Expect(vApp).To(And(HaveField("Name", BeElementOf(sharedVApps)), HaveField("Deployed", true)))
@@ -108,7 +109,7 @@ func logFolder() string {
 }
 
 // expectSettled wants each pool at its size and class, one running VM and one
-// Node for each Machine, nothing more, and no empty vApp but those that classes name.
+// Node for each Machine, nothing more but standbys, and no empty vApp but those that classes name.
 func (s *storm) expectSettled(g Gomega) {
 	var wanted, vms, nodes []string
 	machines := s.AllMachines()
@@ -121,6 +122,9 @@ func (s *storm) expectSettled(g Gomega) {
 		g.Expect(p.settled(machines)).To(BeTrue(), "pool %s must have %d Machines of class %s", p.name, p.replicas, p.class)
 	}
 	for _, vm := range s.others.workers() {
+		if strings.HasPrefix(vm.Name, "standby-") && vm.Status != poweredOn {
+			continue
+		}
 		g.Expect(vm.Status).To(Equal(poweredOn), "VM %s", vm.Name)
 		vms = append(vms, vm.Name+" "+providerID(vm))
 	}

@@ -24,14 +24,14 @@ const (
 	standstill = 5 * time.Minute
 )
 
-// classes cover both layouts and both VDCs. Any pool can roll to any of them.
+// classes cover both layouts, both VDCs, standbys and anti-affinity. Any pool can roll to any of them.
 var classes = map[string]shoot.Spec{
 	"own":        {"vAppName": nil},
 	"shared":     {"vAppName": sharedVApps[0]},
 	"own-next":   {"vAppName": nil, "vAppTemplateName": vcdsim.NextTemplate, "vdc": vcdsim.OtherVDC},
-	"shared-big": {"vAppName": sharedVApps[0], "vCPU": 8, "ipMode": "DHCP"},
-	"own-dhcp":   {"vAppName": nil, "ipMode": "DHCP"},
-	"shared-far": {"vAppName": sharedVApps[1], "vdc": vcdsim.OtherVDC},
+	"shared-big": {"vAppName": sharedVApps[0], "vCPU": 8, "ipMode": "DHCP", "standby": 2},
+	"own-dhcp":   {"vAppName": nil, "ipMode": "DHCP", "standby": 2},
+	"shared-far": {"vAppName": sharedVApps[1], "vdc": vcdsim.OtherVDC, "antiAffinity": "preferred"},
 	"lodger":     {"vAppName": mixedVApp},
 }
 
