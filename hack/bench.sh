@@ -19,7 +19,7 @@ if [ "${PART:-driver}" = driver ]; then
   run ./pkg/controller -ginkgo.label-filter=counts
 fi
 if [ "${PART:-process}" = process ]; then
-  echo "The whole process, in real time (about 15 minutes; keep the machine idle)" >&2
+  echo "The whole process, in real time (about 10 minutes; keep the machine idle)" >&2
   go run ./cmd/sandbox prepare
   run ./test/bench -ginkgo.label-filter=process -ginkgo.timeout=2h
 fi
