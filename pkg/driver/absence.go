@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,20 +29,36 @@ func (s *subject) proveGone(ctx context.Context, vmID string, refusal error) err
 	if vApp.Holds(vmID) {
 		return fmt.Errorf("VM %s is still in %s: %w", vmID, at, refusal)
 	}
-	return errGone
+
+	// The VM may have been moved, or its vApp renamed. A listing can lag, so it only says where else to look.
+	listed, err := s.listing(ctx, at.VDCID, recent)
+	if err != nil {
+		return unproved(err)
+	}
+	if i := slices.IndexFunc(listed, func(vm spi.ListedVM) bool { return vm.ID == vmID }); i >= 0 {
+		err = s.confirmNotIn(ctx, listed[i].VAppID, vmID, refusal)
+	}
+	return cmp.Or(err, errGone)
 }
 
-// proveDeleted is proveGone for a VM that has just been read, and so may be
-// known to stand in a vApp that was renamed, or is not its placement's.
+// proveDeleted is proveGone for a VM that has just been read, so that its vApp is known for sure.
 func (s *subject) proveDeleted(ctx context.Context, vm *spi.VM, refusal error) error {
-	vApp, err := s.vcd.VAppByID(ctx, vm.VAppID)
+	if err := s.confirmNotIn(ctx, vm.VAppID, vm.ID, refusal); err != nil {
+		return err
+	}
+	return s.proveGone(ctx, vm.ID, refusal)
+}
+
+// confirmNotIn returns nil if the vApp lacks the VM, or is refused too. That alone is no proof.
+func (s *subject) confirmNotIn(ctx context.Context, vAppID, vmID string, refusal error) error {
+	vApp, err := s.vcd.VAppByID(ctx, vAppID)
 	switch {
-	case err == nil && vApp.Holds(vm.ID):
-		return fmt.Errorf("VM %s is still in vApp %q: %w", vm.ID, vApp.Name, refusal)
+	case err == nil && vApp.Holds(vmID):
+		return fmt.Errorf("VM %s is still in vApp %q: %w", vmID, vApp.Name, refusal)
 	case err != nil && !errors.Is(err, spi.ErrForbidden):
 		return unproved(err)
 	}
-	return s.proveGone(ctx, vm.ID, refusal)
+	return nil
 }
 
 // presumedSite falls back on the class for a Machine that has lost its

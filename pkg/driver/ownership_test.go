@@ -219,6 +219,21 @@ var _ = Describe("A VM counts as gone only with proof:", func() {
 		Expect(w.delete("worker")).To(failWith(codes.Unavailable, "is still in vApp"))
 	})
 
+	inBothLayouts("not when it is refused, and has been moved or its vApp renamed", vcdsim.Config{}, func(w *world) {
+		Expect(together([]string{"worker", "sibling"}, w.create)).To(BeEmpty())
+		w.addVM(vcdsim.VM{Name: "bastion"})
+		time.Sleep(time.Minute)
+		w.fault(refusing("/vm-"))
+		for _, former := range []string{"bastion", "its-former-name"} {
+			w.editPlacement("worker", "vApp", former)
+			Expect(w.delete("worker")).To(failWith(codes.Unavailable, "is still in vApp"))
+		}
+
+		By("deleting it for real, which the listing does not show yet")
+		Expect(w.Vanish("worker")).To(Succeed())
+		Expect(w.delete("worker")).To(Succeed())
+	})
+
 	inBothLayouts("not when its vApp or VDC cannot be read either", vcdsim.Config{}, func(w *world) {
 		Expect(w.create("worker")).To(Succeed())
 		for _, faults := range [][]vcdsim.Fault{
