@@ -6,17 +6,22 @@ import (
 	"fmt"
 	"runtime/debug"
 	"sync"
+	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/status"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
+
+// gatePeriod can be short, since a gate reads only memory.
+const gatePeriod = 100 * time.Millisecond
 
 var errMachineDeleted = fmt.Errorf("the Machine is being deleted: %w", context.Canceled)
 
@@ -104,14 +109,33 @@ func (g *guardedDriver) GetMachineStatus(ctx context.Context, req *mcm.GetMachin
 
 func (g *guardedDriver) DeleteMachine(ctx context.Context, req *mcm.DeleteMachineRequest) (*mcm.DeleteMachineResponse, error) {
 	if orphan := req.Machine.DeletionTimestamp == nil; orphan {
-		if why := g.frozen(req.MachineClass.Name); why != nil {
-			return nil, status.Error(codes.Unavailable, "orphan deletes are frozen: "+why.Error())
-		}
-		return guarded(ctx, g, req, g.Driver.DeleteMachine)
+		return g.deleteOrphan(ctx, req)
 	}
 	resp, err := guarded(ctx, g, req, g.Driver.DeleteMachine)
 	g.report(ctx, req.Machine, "DeleteFailed", err)
 	return resp, err
+}
+
+// deleteOrphan goes on asking the gate, since a delete can wait minutes for disks or a busy vApp.
+func (g *guardedDriver) deleteOrphan(ctx context.Context, req *mcm.DeleteMachineRequest) (*mcm.DeleteMachineResponse, error) {
+	frozen := func() error {
+		if why := g.frozen(req.MachineClass.Name); why != nil {
+			return fmt.Errorf("orphan deletes are frozen: %w", why)
+		}
+		return nil
+	}
+	if why := frozen(); why != nil {
+		return nil, status.Error(codes.Unavailable, why.Error())
+	}
+
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go wait.UntilWithContext(ctx, func(context.Context) {
+		if why := frozen(); why != nil {
+			cancel(why)
+		}
+	}, gatePeriod)
+	return guarded(ctx, g, req, g.Driver.DeleteMachine)
 }
 
 // ListMachines lists nothing instead of failing, since the library stops its

@@ -120,3 +120,23 @@ var _ = Describe("An orphan found during a freeze", func() {
 		Expect(h.driver.deletes.Load()).To(BeZero())
 	})
 })
+
+var _ = Describe("An orphan delete that is still waiting", func() {
+	It("is ended by a freeze", func() {
+		h := newHost()
+		h.OrphansFrozen = func(string) error {
+			if h.driver.deletes.Load() > 0 {
+				return errors.New("the class is paused")
+			}
+			return nil
+		}
+		h.driver.onList = func(*mcm.ListMachinesRequest) (map[string]string, error) { return oneOrphan, nil }
+		h.driver.onDelete = func(ctx context.Context) error {
+			<-ctx.Done()
+			return context.Cause(ctx)
+		}
+		h.addMachine("worker")
+		h.startShimmed()
+		Eventually(logs).Should(gbytes.Say("orphan deletes are frozen: the class is paused"))
+	})
+})

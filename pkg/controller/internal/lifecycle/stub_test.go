@@ -17,6 +17,7 @@ type stubDriver struct {
 	store *store.Store
 
 	onCreate func(context.Context, *mcm.CreateMachineRequest) error
+	onDelete func(context.Context) error
 	onList   func(*mcm.ListMachinesRequest) (map[string]string, error)
 
 	creates, deletes atomic.Int32
@@ -43,8 +44,11 @@ func (d *stubDriver) InitializeMachine(context.Context, *mcm.InitializeMachineRe
 	return &mcm.InitializeMachineResponse{}, nil
 }
 
-func (d *stubDriver) DeleteMachine(context.Context, *mcm.DeleteMachineRequest) (*mcm.DeleteMachineResponse, error) {
+func (d *stubDriver) DeleteMachine(ctx context.Context, _ *mcm.DeleteMachineRequest) (*mcm.DeleteMachineResponse, error) {
 	d.deletes.Add(1)
+	if d.onDelete != nil {
+		return nil, d.onDelete(ctx)
+	}
 	return &mcm.DeleteMachineResponse{}, nil
 }
 
