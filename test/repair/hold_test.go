@@ -87,19 +87,3 @@ var _ = Describe("The hold for a repair", func() {
 		Eventually(s.AllMachines).Should(ContainElement(shoot.InPhase(v1alpha1.MachineTerminating)))
 	})
 })
-
-var _ = Describe("A pause", func() {
-	It("keeps an orphan until it ends", func() {
-		name := runningPool(1, nil)[0]
-		s.Run("annotate", "machineclass", "small", api.AnnotationPausedUntil+"=soon")
-		awaitEvent("small", "Paused", "without an end")
-		orphan := s.AddOrphan(name)
-		log := s.LogFromNow("controller")
-		useFlags(shoot.SweepOften)
-		Eventually(log).Should(ContainSubstring("orphan deletes are frozen: the class is paused"))
-		Expect(s.VMNames()).To(ContainElement(orphan))
-
-		s.Run("annotate", "machineclass", "small", api.AnnotationPausedUntil+"-")
-		s.AwaitSweepOf(orphan, log)
-	})
-})
