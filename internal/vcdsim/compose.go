@@ -226,6 +226,10 @@ func (s *Simulator) describeClone(app *vApp, item sourcedItem, networks []*netwo
 		v.description = cmp.Or(item.Description, templateDescription)
 	}
 	no = cmp.Or(s.applyComputePolicies(&v.settings, item.Compute, app.vdc), v.customize(item.Sections.Customization))
+	if v.sizing == nil {
+		v.sizing = app.vdc.defaultSizing
+		v.sizing.impose(&v.settings)
+	}
 	if no == nil && item.Sections.Connections != nil {
 		nics, no = item.Sections.Connections.nics(networks)
 	}

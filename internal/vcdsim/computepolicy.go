@@ -68,13 +68,26 @@ func (p *computePolicy) urn() string { return computePolicyURN + p.id }
 func (s *Simulator) SetFreeGPUs(policy string, n int) {
 	s.mu.Lock()
 	defer s.unlock()
-	p := find(s.computePolicies, func(p *computePolicy) bool { return p.kind == gpuKind && p.Name == policy })
-	if p == nil {
-		panic(fmt.Sprintf("vcdsim: no vGPU policy is named %q", policy))
-	}
+	p := s.mustHavePolicy(gpuKind, policy)
 	if p.gpus = n; n < 0 {
 		p.gpus = math.MaxInt
 	}
+}
+
+// SetDefaultSizingPolicy makes a sizing policy that of every clone in [VDC] whose request names
+// none (the vcd_vapp_vm resource of vmware/terraform-provider-vcd). It panics at an unknown policy.
+func (s *Simulator) SetDefaultSizingPolicy(policy string) {
+	s.mu.Lock()
+	defer s.unlock()
+	find(s.vdcs, func(v *vdc) bool { return v.name == VDC }).defaultSizing = s.mustHavePolicy(sizingKind, policy)
+}
+
+func (s *Simulator) mustHavePolicy(kind policyKind, name string) *computePolicy {
+	p := find(s.computePolicies, func(p *computePolicy) bool { return p.kind == kind && p.Name == name })
+	if p == nil {
+		panic(fmt.Sprintf("vcdsim: no policy of that kind is named %q", name))
+	}
+	return p
 }
 
 // policiesOf begins with the default policy.
@@ -195,12 +208,13 @@ func (s *Simulator) refusePlacement(v *vm) *refusal {
 // computePolicy has the VDC's default as the sizing policy of a VM that was given
 // none (the vcd_vapp_vm resource of vmware/terraform-provider-vcd).
 func (s *Simulator) computePolicy(c *call, v *vm) *element {
-	policy := func(tag string, p *computePolicy) *element {
-		return c.resource(tag, ref{path: computePolicyPath + p.urn(), urn: p.urn(), name: p.Name}).with("type", "application/json")
-	}
 	policies := el("ComputePolicy")
 	if v.placement != nil {
-		policies.add(policy("VmPlacementPolicy", v.placement), leaf("VmPlacementPolicyFinal", false))
+		policies.add(v.placement.resource(c, "VmPlacementPolicy"), leaf("VmPlacementPolicyFinal", false))
 	}
-	return policies.add(policy("VmSizingPolicy", cmp.Or(v.sizing, s.computePolicies[0])), leaf("VmSizingPolicyFinal", false))
+	return policies.add(cmp.Or(v.sizing, s.computePolicies[0]).resource(c, "VmSizingPolicy"), leaf("VmSizingPolicyFinal", false))
+}
+
+func (p *computePolicy) resource(c *call, tag string) *element {
+	return c.resource(tag, ref{path: computePolicyPath + p.urn(), urn: p.urn(), name: p.Name}).with("type", "application/json")
 }

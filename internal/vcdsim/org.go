@@ -12,7 +12,11 @@ func (o *org) ref() ref {
 	return ref{kind: "org", path: "/api/org/" + o.id, name: o.name, urn: "urn:vcloud:org:" + o.id}
 }
 
-type vdc struct{ id, name string }
+type vdc struct {
+	id, name string
+	// defaultSizing is nil for DefaultComputePolicy.
+	defaultSizing *computePolicy
+}
 
 func (v *vdc) ref() ref {
 	return ref{kind: "vdc", path: "/api/vdc/" + v.id, name: v.name, urn: "urn:vcloud:vdc:" + v.id}
@@ -72,6 +76,7 @@ func (s *Simulator) getVDC(c *call) (reply, *refusal) {
 		leaf("VmQuota", s.quota.VMs),
 		leaf("IsEnabled", true),
 		policies,
+		cmp.Or(v.defaultSizing, s.computePolicies[0]).resource(c, "DefaultComputePolicy"),
 		leaf("VCpuInMhz2", vCPUMHz),
 	))
 }

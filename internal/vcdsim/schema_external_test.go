@@ -29,7 +29,11 @@ var newerAttributes = map[string]string{
 	"VMRecord":           "vdcName|isExpired|dateCreated|vmPlacementPolicyId",
 }
 
-func withoutNewerAttributes(body []byte) []byte {
+// newerElement is as new, and is in that package's Vdc.
+var newerElement = regexp.MustCompile(`<DefaultComputePolicy [^>]*>(</DefaultComputePolicy>)?`)
+
+func withoutNewerParts(body []byte) []byte {
+	body = newerElement.ReplaceAll(body, nil)
 	for record, attributes := range newerAttributes {
 		attribute := regexp.MustCompile(` (` + attributes + `)="[^"]*"`)
 		body = regexp.MustCompile(`<`+record+` [^>]*>`).ReplaceAllFunc(body, func(tag []byte) []byte { return attribute.ReplaceAll(tag, nil) })
@@ -62,7 +66,7 @@ var _ = Describe("VMware's schemas", Label("external"), func() {
 		folder := GinkgoT().TempDir()
 		for i, e := range slices.Collect(maps.Values(replies)) {
 			files = append(files, filepath.Join(folder, fmt.Sprintf("%d %s.xml", i, strings.ReplaceAll(e.Route, "/", "_"))))
-			Expect(os.WriteFile(files[i], withoutNewerAttributes(e.ReplyBody), 0o600)).To(Succeed())
+			Expect(os.WriteFile(files[i], withoutNewerParts(e.ReplyBody), 0o600)).To(Succeed())
 		}
 		output, err := exec.CommandContext(ctx, filepath.Join(reference, "validate"), files...).CombinedOutput()
 		Expect(err).NotTo(HaveOccurred(), "%s", output)

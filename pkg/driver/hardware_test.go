@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
 )
 
 const reconfigureRoute = "POST /api/vApp/vm-{id}/action/reconfigureVm"
@@ -37,6 +38,25 @@ var _ = Describe("Policies", func() {
 		Expect(w.create("worker")).To(Succeed())
 		w.expectNode("worker")
 		Expect(w.vm("worker")).To(And(HaveField("SizingPolicy", "cpu only"), HaveField("PlacementPolicy", "B")))
+	})
+
+	it("that are the VDC's default are warned of by the preflight, if a create would founder on them", func(w *world) {
+		w.SetDefaultSizingPolicy(vcdsim.SizingPolicy)
+		policies := func() (f driver.Finding) {
+			Expect(w.driver.Preflight(w.ctx, w.class, w.secret, 1)).To(ContainElement(HaveField("Check", "policies"), &f))
+			return f
+		}
+		Expect(policies().Result).To(Equal(driver.Pass))
+		Expect(w.create("agreeing")).To(Succeed())
+
+		w.set(spec{"vCPU": 8})
+		Expect(policies()).To(And(HaveField("Result", driver.Warn), HaveField("Message", ContainSubstring(`default sizing policy "medium" fixes 4 CPUs, not 8`))))
+		Expect(w.create("conflicting")).To(failWith(codes.FailedPrecondition, "compute policy"))
+
+		w.set(spec{"sizingPolicy": vcdsim.DefaultComputePolicy})
+		Expect(policies().Result).To(Equal(driver.Pass))
+		Expect(w.create("overriding")).To(Succeed())
+		Expect(w.vm("overriding").CPUs).To(Equal(8))
 	})
 
 	it("that conflict with the class, or are of another kind, make nothing", func(w *world) {

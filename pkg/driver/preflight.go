@@ -156,13 +156,33 @@ func (p *preflight) checkNames(ctx context.Context, vdcID string) blueprint {
 		p.judge("networks", runLookups(c.networkLookups(ctx, vdcID, &b)), advice, func() string { return strings.Join(b.nicNames(), ", ") })
 	}
 	policies := slices.Concat(c.policyLookups(ctx, vdcID, &b), c.storageLookups(ctx, vdcID, &b))
-	p.judge("policies", runLookups(policies), advice, func() string { return "those that the class names are there, and agree with it" })
+	if err := runLookups(policies); err != nil {
+		p.findings = append(p.findings, Finding{"policies", Fail, err.Error(), advice})
+	} else {
+		p.review("policies", nil, c.defaultPolicyWarnings(ctx, vdcID, b), "name a sizingPolicy that has, or leaves open, the size you want",
+			"those that the class names are there, and agree with it")
+	}
 	if b.template != nil {
 		size := b.size()
 		p.review("size", runLookups(b.sizeLookups()), c.nodeTemplateWarnings(size), "make the class's sizes agree with its template and its nodeTemplate",
 			fmt.Sprintf("%d CPUs, %d MiB of memory and a root disk of %d MiB", size.CPUs, size.MemoryMiB, size.DiskMiB))
 	}
 	return b
+}
+
+// defaultPolicyWarnings is no reason to refuse a create, since only VCD knows whether it applies the default.
+func (c *class) defaultPolicyWarnings(ctx context.Context, vdcID string, b blueprint) []string {
+	if b.sizing != nil {
+		return nil
+	}
+	policy, err := c.vcd.DefaultComputePolicy(ctx, vdcID)
+	if err != nil || policy == nil {
+		return nil // a class that names no policy needs no right to read them
+	}
+	if _, err := policy.Apply(b.wish); err != nil {
+		return []string{"the VDC's default " + err.Error() + ", so VCD may refuse to size a VM after cloning it"}
+	}
+	return nil
 }
 
 func (p *preflight) checkRoom(ctx context.Context, vdcID string, b blueprint, machines int) {

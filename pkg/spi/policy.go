@@ -50,6 +50,21 @@ func (c *Client) ComputePolicy(ctx context.Context, vdcID string, kind PolicyKin
 	})
 }
 
+// DefaultComputePolicy returns the policy of a VM that is made without one, or nil if the VDC shows none.
+func (c *Client) DefaultComputePolicy(ctx context.Context, vdcID string) (*ComputePolicy, error) {
+	return retry(ctx, func() (*ComputePolicy, error) {
+		vdc, err := c.vdc(ctx, vdcID, lookupTTL)
+		if err != nil {
+			return nil, err
+		}
+		policies, err := c.computePolicies(ctx, vdcID, lookupTTL)
+		if i := slices.IndexFunc(policies, func(p *ComputePolicy) bool { return p.ID == vdc.defaultPolicyID }); i >= 0 {
+			return policies[i], nil
+		}
+		return nil, err
+	})
+}
+
 func pickPolicy(kind PolicyKind, nameOrID string, policies []*ComputePolicy) (*ComputePolicy, error) {
 	policies = slices.DeleteFunc(slices.Clone(policies), func(p *ComputePolicy) bool { return p.kind != kind })
 	var candidates []reference

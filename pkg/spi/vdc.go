@@ -19,6 +19,7 @@ type VDC struct {
 	networks        []reference
 	storagePolicies []reference
 	quotas          ComputeQuotas
+	defaultPolicyID string
 	// rulesPath is empty if VCD offers the user no affinity rules.
 	rulesPath string
 }
@@ -84,6 +85,9 @@ func (c *Client) vdc(ctx context.Context, id string, maxAge time.Duration) (*VDC
 
 func newVDC(reply *types.Vdc) *VDC {
 	vdc := &VDC{ID: uuidOf(reply.HREF), Name: reply.Name, href: reply.HREF}
+	if reply.DefaultComputePolicy != nil {
+		vdc.defaultPolicyID = uuidOf(reply.DefaultComputePolicy.HREF)
+	}
 	for _, link := range reply.Link {
 		if link.Rel == "down" && strings.EqualFold(link.Type, mimeAffinityRules) {
 			vdc.rulesPath = pathOf(link.HREF)
