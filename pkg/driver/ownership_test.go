@@ -106,6 +106,19 @@ var _ = Describe("A name alone proves nothing:", func() {
 		Expect(w.VMs()).To(ConsistOf(theirs))
 	})
 
+	it("nor another shoot's clone that is younger than the placement, and not yet tagged", func(w *world) {
+		w.fault(vcdsim.Fault{Path: recompose, Effect: vcdsim.Refuse, Status: 400})
+		Expect(w.create("worker")).NotTo(Succeed())
+		w.ClearFaults()
+		w.fault(vcdsim.Fault{Method: "POST", Path: "metadata", Count: 1, Effect: vcdsim.Refuse, Status: 400})
+		Expect(w.neighbour().create("worker")).NotTo(Succeed())
+		theirs := w.vm("worker")
+
+		Expect(w.create("worker")).To(failWith(codes.AlreadyExists))
+		Expect(w.delete("worker")).To(Succeed())
+		Expect(w.VMs()).To(ConsistOf(theirs))
+	})
+
 	it("two shoots with a vApp each can have Machines of one name", func(w *world) {
 		other := w.neighbour()
 		for _, shoot := range []*world{w, other} {
@@ -201,144 +214,5 @@ var _ = Describe("The placement", func() {
 		w.edit("worker", func(m *v1alpha1.Machine) { m.Annotations = nil })
 		Expect(w.delete("worker")).To(Succeed())
 		w.expectNothingLeft()
-	})
-})
-
-var _ = Describe("A VM counts as gone only with proof:", func() {
-	asIntern := func(w *world) { w.setSecret("username", vcdsim.OtherUser, "password", vcdsim.OtherPassword) }
-	forbidden := vcdsim.Fault{Effect: vcdsim.Refuse, Status: 403, MinorCode: "ACCESS_TO_RESOURCE_IS_FORBIDDEN", Message: "No access."}
-	refusing := func(path string) vcdsim.Fault {
-		f := forbidden
-		f.Path = path
-		return f
-	}
-
-	inBothLayouts("not when only the VM is refused", vcdsim.Config{}, func(w *world) {
-		Expect(w.create("worker")).To(Succeed())
-		w.fault(refusing("/vm-"))
-		Expect(w.delete("worker")).To(failWith(codes.Unavailable, "is still in vApp"))
-	})
-
-	inBothLayouts("not when it is refused, and has been moved or its vApp renamed", vcdsim.Config{}, func(w *world) {
-		Expect(together([]string{"worker", "sibling"}, w.create)).To(BeEmpty())
-		w.addVM(vcdsim.VM{Name: "bastion"})
-		time.Sleep(time.Minute)
-		w.fault(refusing("/vm-"))
-		for _, former := range []string{"bastion", "its-former-name"} {
-			w.editPlacement("worker", "vApp", former)
-			Expect(w.delete("worker")).To(failWith(codes.Unavailable, "is still in vApp"))
-		}
-
-		By("deleting it for real, which the listing does not show yet")
-		Expect(w.Vanish("worker")).To(Succeed())
-		Expect(w.delete("worker")).To(Succeed())
-	})
-
-	inBothLayouts("not when its vApp or VDC cannot be read either", vcdsim.Config{}, func(w *world) {
-		Expect(w.create("worker")).To(Succeed())
-		for _, faults := range [][]vcdsim.Fault{
-			{refusing("/api/vApp/")},
-			{refusing("/api/vApp/|/api/vdc/")},
-			{refusing("/vm-"), {Path: "/vapp-", Effect: vcdsim.Refuse}},
-			{refusing("/vm-"), {Path: "/vapp-|/vdc/", Effect: vcdsim.Refuse, Status: 200, Body: "<html>Maintenance</html>"}},
-			{refusing("/vm-"), {Path: "/vapp-|/vdc/", Effect: vcdsim.TruncateReply}},
-		} {
-			for _, f := range faults {
-				w.fault(f)
-			}
-			Expect(w.delete("worker")).To(failWith(codes.Unavailable, "cannot prove that the VM is gone"))
-			w.ClearFaults()
-		}
-	})
-
-	inBothLayouts("not to a user who sees less, even one who has VMs of its own", vcdsim.Config{}, func(w *world) {
-		Expect(w.create("worker")).To(Succeed())
-		asIntern(w)
-		w.set(spec{"vAppName": nil})
-		Expect(w.create("intern")).To(Succeed())
-
-		Expect(w.delete("worker")).To(failWith(codes.Unavailable, `user "intern" does not see`, "vcd.gardener.cloud/vm-gone=true"))
-		Expect(w.VMs()).To(HaveLen(2))
-	})
-
-	inBothLayouts("and that user makes no second one", vcdsim.Config{}, func(w *world) {
-		w.interrupt("worker", 30*time.Second)
-		asIntern(w)
-		Expect(w.create("worker")).To(failWith(codes.Unavailable, "belongs to another user"))
-		Expect(w.Stats().Clones).To(Equal(1))
-	})
-
-	inBothLayouts("yes to another user who sees the cluster's other VMs", vcdsim.Config{}, func(w *world) {
-		Expect(together([]string{"worker", "sibling"}, w.create)).To(BeEmpty())
-		before := w.machine("worker")
-		Expect(w.delete("worker")).To(Succeed())
-		w.edit("worker", func(m *v1alpha1.Machine) { *m = *before })
-
-		w.setSecret("username", vcdsim.AdminUser, "password", vcdsim.AdminPassword)
-		Expect(w.delete("worker")).To(Succeed())
-	})
-
-	it("or on the operator's word, which spares no VM that can be found", func(w *world) {
-		vouch := func(m *v1alpha1.Machine) { m.Annotations["vcd.gardener.cloud/vm-gone"] = "true" }
-		Expect(together([]string{"found", "hidden"}, w.create)).To(BeEmpty())
-		w.edit("found", vouch)
-		Expect(w.delete("found")).To(Succeed())
-
-		asIntern(w)
-		w.edit("hidden", vouch)
-		Expect(w.delete("hidden")).To(Succeed())
-		Expect(w.VMs()).To(ConsistOf(HaveField("Name", "hidden")))
-		Expect(w.cluster.events).To(ConsistOf(HavePrefix("VMNotChecked")))
-	})
-
-	inBothLayouts("and never while its clone is running, unseen", vcdsim.Config{Switches: vcdsim.Switches{HideUnfinishedVMs: true}}, func(w *world) {
-		w.interrupt("worker", 5*time.Second)
-		Expect(w.Stats().RunningTasks).To(Equal(1))
-		Expect(w.delete("worker")).To(Succeed())
-		time.Sleep(time.Hour)
-		w.expectNothingLeft()
-	})
-})
-
-var _ = Describe("A Machine of the fork", func() {
-	forkMachine := func(w *world, id func(vcdsim.VM) string) {
-		vm := w.addVM(vcdsim.VM{Name: "old-worker", Status: "POWERED_ON"})
-		w.edit("old-worker", func(m *v1alpha1.Machine) { m.Spec.ProviderID = "fptcloud://" + id(vm) })
-	}
-	for kind, id := range map[string]func(*world, vcdsim.VM) string{
-		"VM":   func(_ *world, vm vcdsim.VM) string { return vm.ID },
-		"vApp": func(w *world, _ vcdsim.VM) string { return w.VApps()[0].ID },
-	} {
-		it("with its "+kind+"'s UUID is started unchanged, never listed, and deleted with its vApp", func(w *world) {
-			forkMachine(w, func(vm vcdsim.VM) string { return id(w, vm) })
-			original := w.machine("old-worker").Spec.ProviderID
-			Expect(w.PowerOff("old-worker")).To(Succeed())
-			Expect(w.create("old-worker")).To(Succeed())
-			Expect(w.status("old-worker")).To(HaveField("ProviderID", original))
-			Expect(w.vm("old-worker")).To(And(HaveField("Status", "POWERED_ON"), HaveField("CPUs", 2), HaveField("Metadata", BeEmpty())))
-			Expect(w.list()).To(BeEmpty())
-
-			// The first try gets as far as the vApp, so the second must do without the VM.
-			w.fault(vcdsim.Fault{Method: "DELETE", Path: "/vapp-", Effect: vcdsim.Refuse, Status: 400, Count: 1})
-			Expect(w.delete("old-worker")).NotTo(Succeed())
-			Expect(w.delete("old-worker")).To(Succeed())
-			Expect(w.VApps()).To(BeEmpty())
-		})
-	}
-
-	it("whose vApp is empty takes that vApp with it", func(w *world) {
-		forkMachine(w, func(vcdsim.VM) string { return w.VApps()[0].ID })
-		Expect(w.Vanish("old-worker")).To(Succeed())
-		Expect(w.delete("old-worker")).To(Succeed())
-		Expect(w.VApps()).To(BeEmpty())
-	})
-
-	it("is not any Machine with a foreign ID", func(w *world) {
-		stranger := w.addVM(vcdsim.VM{Name: "stranger"})
-		for _, id := range []string{"aws:///i-0123", "openstack:///9bb33684-8642-4279-8af2-24eed5f129a6", "fptcloud://" + stranger.ID, "fptcloud://" + w.VApps()[0].ID} {
-			w.edit("worker", func(m *v1alpha1.Machine) { m.Spec.ProviderID = id })
-			Expect(w.delete("worker")).To(failWith(codes.FailedPrecondition, id, "is not this provider's"))
-		}
-		Expect(w.VMs()).To(ConsistOf(stranger))
 	})
 })

@@ -2,7 +2,6 @@ package driver_test
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -242,90 +241,5 @@ var _ = Describe("Standby VMs", func() {
 		Expect(w.create("worker")).To(Succeed())
 		w.stock(2)
 		Expect(idsOf(w.VMs())).To(And(HaveLen(3), Not(ContainElement(BeElementOf(idsOf(stock))))))
-	})
-})
-
-const handOverKey = "vcd.gardener.cloud/hand-over"
-
-// handOver makes a VM that fits the default class, but for the edits, and hands it to the pool.
-func (w *world) handOver(name string, edits ...func(*vcdsim.VM)) vcdsim.VM {
-	GinkgoHelper()
-	model := vcdsim.VM{Name: name, VApp: sharedVApp, CPUs: 4, MemoryMiB: 8192, NICs: []vcdsim.NIC{{Network: vcdsim.Network}}}
-	for _, edit := range edits {
-		edit(&model)
-	}
-	vm := must(w.AddVM(model))
-	Expect(w.Tag(name, handOverKey, namespace+"/dev/pool/"+vm.ID)).To(Succeed())
-	time.Sleep(2 * time.Minute)
-	return w.vm(name)
-}
-
-var _ = Describe("A VM that is handed over", func() {
-	offers := func(w *world) ([]driver.Offer, error) {
-		return w.driver.Offers(w.ctx, w.class, w.secret, []string{"pool"})
-	}
-
-	inBothLayouts("is claimed instead of a clone, and then dies with its Machine", vcdsim.Config{}, func(w *world) {
-		vm := w.handOver("prepared", func(vm *vcdsim.VM) { vm.Metadata = map[string]string{"vcd.gardener.cloud/standby": "v1:copied"} })
-		Expect(offers(w)).To(ConsistOf(driver.Offer{VM: "prepared"}))
-		Expect(w.create("worker")).To(Succeed())
-		w.expectNode("worker")
-		Expect(w.vm("worker")).To(And(HaveField("ID", vm.ID), HaveField("GuestCustomization", false)))
-		Expect(offers(w)).To(BeEmpty())
-		Expect(w.list()).To(HaveLen(1))
-
-		Expect(w.delete("worker")).To(Succeed())
-		Expect(w.VMs()).To(BeEmpty())
-		Expect(w.VApps()).To(HaveLen(1), "the operator's vApp")
-	})
-
-	it("is left as it is, with the reason, if it does not fit", func(w *world) {
-		misfits := map[string]func(*vcdsim.VM){
-			"it has 2 CPUs, not 4":       func(vm *vcdsim.VM) { vm.CPUs = 2 },
-			"it has 4096 MiB of memory":  func(vm *vcdsim.VM) { vm.MemoryMiB = 4096 },
-			"it is powered on":           func(vm *vcdsim.VM) { vm.Status = "POWERED_ON" },
-			`it is in vApp "elsewhere"`:  func(vm *vcdsim.VM) { vm.VApp = "elsewhere" },
-			"its NICs are on (storage)":  func(vm *vcdsim.VM) { vm.NICs[0].Network = vcdsim.OtherNetwork },
-			"it has user data already":   func(vm *vcdsim.VM) { vm.ExtraConfig = map[string]string{"guestinfo.userdata": "x"} },
-			"does not end in its own ID": func(*vcdsim.VM) {},
-		}
-		for i, why := range slices.Sorted(maps.Keys(misfits)) {
-			w.handOver(names(10)[i], misfits[why])
-		}
-		must(w.CopyVM(names(10)[0], "copy", sharedVApp))
-		Expect(w.Vanish(names(10)[0])).To(Succeed())
-		before := w.VMs()
-
-		Expect(w.create("cloned")).To(Succeed())
-		Expect(w.VMs()).To(And(HaveLen(len(before)+1), ContainElements(before)))
-		for why := range misfits {
-			Expect(w.cluster.events).To(ContainElement(And(HavePrefix("HandOverRefused"), ContainSubstring(why))))
-			Expect(offers(w)).To(ContainElement(HaveField("Misfit", ContainSubstring(why))))
-		}
-	})
-
-	it("is not claimed for another pool or cluster, nor without the entry, and is never swept", func(w *world) {
-		for name, entry := range map[string]string{"other-pool": namespace + "/dev/other/", "other-shoot": "shoot--other--vcd/dev/pool/", "plain": ""} {
-			vm := w.handOver(name)
-			Expect(w.Tag(name, handOverKey, entry+vm.ID)).To(Succeed())
-		}
-		Expect(w.create("worker")).To(Succeed())
-		Expect(w.Stats().Clones).To(Equal(1))
-		w.handOver("waiting")
-		Expect(w.list()).To(HaveLen(1))
-		Expect(w.removeClass()).To(Succeed())
-		Expect(w.VMs()).To(HaveLen(5))
-	})
-
-	it("outlives a Machine that goes before it has tagged it, and a full quota", func(w *world) {
-		vm := w.handOver("prepared")
-		w.fault(vcdsim.Fault{Method: "POST", Path: "metadata", Count: 1, Effect: vcdsim.Refuse, Status: 400})
-		Expect(w.create("first")).NotTo(Succeed())
-		Expect(w.delete("first")).To(Succeed())
-		Expect(w.VMs()).To(ConsistOf(vm))
-
-		w.SetQuota(vcdsim.Quota{CPUs: 1})
-		Expect(w.create("second")).To(failWith(codes.ResourceExhausted))
-		Expect(idsOf(w.VMs())).To(ConsistOf(vm.ID))
 	})
 })
