@@ -7,6 +7,7 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
 )
@@ -104,6 +105,9 @@ var _ = Describe("A VM counts as gone only with proof:", func() {
 
 		asIntern(w)
 		w.edit("hidden", vouch)
+		Expect(w.status("hidden")).Error().To(failWith(codes.Unavailable), "the word counts only for a deletion")
+		w.edit("hidden", func(m *v1alpha1.Machine) { m.DeletionTimestamp = new(metav1.Now()) })
+		Expect(w.status("hidden")).Error().To(failWith(codes.NotFound))
 		Expect(w.delete("hidden")).To(Succeed())
 		Expect(w.VMs()).To(ConsistOf(HaveField("Name", "hidden")))
 		Expect(w.cluster.events).To(ConsistOf(HavePrefix("VMNotChecked")))

@@ -9,11 +9,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
 )
@@ -162,6 +164,45 @@ var _ = Describe("Creating a machine", func() {
 		unpacked, err := gzip.NewReader(bytes.NewBufferString(guestinfo(vm, "userdata")))
 		Expect(err).NotTo(HaveOccurred())
 		Expect(io.ReadAll(unpacked)).To(BeEquivalentTo(large))
+	})
+
+	Describe("that a stale cache shows", func() {
+		createAs := func(w *world, stale *v1alpha1.Machine) error {
+			_, err := w.driver.CreateMachine(w.ctx, &mcm.CreateMachineRequest{Machine: stale, MachineClass: w.class, Secret: w.secret})
+			return err
+		}
+
+		it("clones nothing once it is being deleted", func(w *world) {
+			stale := w.machine("worker")
+			w.edit("worker", func(m *v1alpha1.Machine) { m.DeletionTimestamp = new(metav1.Now()) })
+			Expect(createAs(w, stale)).To(failWith(codes.Aborted, "being deleted"))
+			Expect(w.VMs()).To(BeEmpty())
+		})
+
+		it("clones no second VM behind its provider ID", func(w *world) {
+			stale := w.machine("worker")
+			Expect(w.create("worker")).To(Succeed())
+			Expect(w.Vanish("worker")).To(Succeed())
+			Expect(createAs(w, stale)).NotTo(Succeed())
+			Expect(w.VMs()).To(BeEmpty())
+		})
+	})
+
+	It("carries on with the running one of two clones, and removes the other", func() {
+		inWorld(vcdsim.Config{Switches: vcdsim.Switches{AllowDuplicateVMNames: true}}, func(w *world) {
+			w.fault(vcdsim.Fault{Path: recompose, Effect: vcdsim.Refuse, Status: 400})
+			Expect(w.create("worker")).NotTo(Succeed())
+			w.ClearFaults()
+			double := w.addVM(vcdsim.VM{Name: "double", VApp: sharedVApp})
+			Expect(w.create("worker")).To(Succeed())
+			running := w.vm("worker")
+			Expect(w.Rename(double.ID, "worker")).To(Succeed())
+			w.edit("worker", func(m *v1alpha1.Machine) { m.Spec.ProviderID = "" })
+
+			Expect(w.driver.CreateMachine(w.ctx, &mcm.CreateMachineRequest{Machine: w.machine("worker"), MachineClass: w.class, Secret: w.secret})).
+				To(HaveField("ProviderID", providerID(running)))
+			Expect(w.VMs()).To(ConsistOf(running))
+		})
 	})
 
 	Describe("from a wrong class", func() {

@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
 var _ = Describe("Deleting a machine", func() {
@@ -29,6 +31,26 @@ var _ = Describe("Deleting a machine", func() {
 		Expect(w.PowerOff("worker")).To(Succeed())
 		Expect(w.delete("worker")).To(Succeed())
 		w.expectNothingLeft()
+	})
+
+	it("removes a VM that somebody has renamed", func(w *world) {
+		Expect(w.create("worker")).To(Succeed())
+		Expect(w.Rename("worker", "renamed")).To(Succeed())
+		Expect(w.delete("worker")).To(Succeed())
+		w.expectNothingLeft()
+	})
+
+	it("keeps a named disk that is attached to a stopped VM just after it was read", func(w *world) {
+		id, _ := api.ParseProviderID(providerID(w.addVM(vcdsim.VM{Name: "worker"})))
+		vcd := must(spi.NewPool(w.ctx, spi.Options{Transport: w.transport}).Client(
+			spi.Credentials{URL: "https://vcd.example.com", Org: vcdsim.Org, Username: vcdsim.User, Password: vcdsim.Password}))
+		stale := must(vcd.VM(w.ctx, id))
+		w.AddDisk("data")
+		Expect(w.AttachDisk("data", "worker")).To(Succeed())
+
+		Expect(vcd.DeleteVM(w.ctx, stale, 0)).To(Succeed())
+		Expect(w.VMs()).To(BeEmpty())
+		Expect(w.Disks()).To(HaveLen(1))
 	})
 
 	inBothLayouts("learns the name of a Node that may yet join, while the VM is being powered on", vcdsim.Config{}, func(w *world) {
