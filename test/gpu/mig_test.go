@@ -78,8 +78,13 @@ var _ = Describe("MIG", Ordered, func() {
 	It("gets a bounded number of restarts, and then an Event", func() {
 		// One more restart would succeed.
 		s.GPUs.FailMIG(3)
+		// The sandbox's driver can be quicker than MCM's label, and a whole GPU would lift the taint.
+		s.GPUs.Withhold(func(node string) bool { return node != worker })
 		s.Scale("whole", 1)
 		stuck := s.AwaitRunning(2)[1].Name
+		Eventually(node(stuck)).Should(HaveField("Labels", HaveKey(migState)))
+		s.GPUs.Withhold(nil)
+
 		Eventually(s.Events(stuck)).Should(told("Warning MIGFailed", "all-balanced", "after 2 restarts"))
 		Expect(retries(stuck)).To(HaveLen(2))
 		Eventually(node(stuck)).Should(And(inMIGState("failed"), beTainted()))
