@@ -102,7 +102,7 @@ func measure(ctx context.Context, options sandbox.Options) (f figures) {
 
 	s.Controller.Stop()
 	addPods(ctx, s)
-	s.RestartController(options.ControllerFlags...)
+	s.RestartController()
 	scale(1, 1) // which only a controller with full caches can do
 	scale(1, 0)
 	f.heapMiB = numberIn(must(s.Get(s.Controller.URL()+"/debug/pprof/heap?gc=1&debug=1")()), `# HeapAlloc = (\d+)`) / (1 << 20)

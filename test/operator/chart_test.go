@@ -86,7 +86,7 @@ var _ = Describe("The chart", func() {
 		logs := []func() (string, error){s.LogFromNow("manager"), s.LogFromNow("controller")}
 		s.Manager.Stop()
 		Expect(s.Manager.Start(portable(containers[0])...)).To(Succeed())
-		s.RestartController(append(portable(containers[1]), lookOften)...)
+		s.RestartController(portable(containers[1])...)
 
 		s.AddClass("first", shoot.Spec{"antiAffinity": "preferred"})
 		s.AddPool("pool", "first", 2)

@@ -39,7 +39,7 @@ var _ = Describe("The replacement of an unhealthy Machine", func() {
 		Expect(s.VCD.Hang("hanging")).To(Succeed())
 		Eventually(s.AllMachines).Should(HaveEach(shoot.InPhase(v1alpha1.MachineUnknown)))
 
-		useFlags(shoot.FailAtOnce)
+		s.UseFlags(shoot.FailAtOnce)
 		awaitPhase("witness", v1alpha1.MachineFailed)
 		for name, why := range map[string]string{"hanging": "being repaired", "exempt": "annotation", "forked": "annotation", "resting": "paused until"} {
 			awaitEvent(name, "ReplacementHeld", why)
@@ -54,7 +54,7 @@ var _ = Describe("The replacement of an unhealthy Machine", func() {
 	})
 
 	It("is held while VCD is down, which uses up no attempt", func() {
-		useFlags(shoot.FailAtOnce)
+		s.UseFlags(shoot.FailAtOnce)
 		name := runningPool(1, oneQuickReset)[0]
 		Expect(s.VCD.AddFault(vcdsim.Fault{Effect: vcdsim.Refuse, Status: http.StatusServiceUnavailable})).To(Succeed())
 		awaitEvent("small", "Frozen", "VCD cannot be reached")
@@ -79,7 +79,7 @@ var _ = Describe("The hold for a repair", func() {
 		}
 		Eventually(s.AllMachines).Should(HaveEach(shoot.InPhase(v1alpha1.MachineUnknown)))
 		s.Run("label", "machines", "--all", "force-deletion=True")
-		useFlags(shoot.FailAtOnce)
+		s.UseFlags(shoot.FailAtOnce)
 		awaitEvent(names[0], "ReplacementHeld", "being repaired")
 
 		s.HoldDeletes()

@@ -41,7 +41,7 @@ var _ = Describe("Repair", func() {
 		Expect(s.VM(name).Boots).To(Equal(2))
 		Expect(s.Run("describe", "machine", name)).To(shoot.Containing("Cloning template", "Cloned VM", "user data", "power on", "Resetting the VM", "Ready again"))
 
-		useFlags("--repair-forget-after=1s")
+		s.UseFlags("--repair-forget-after=1s")
 		Eventually(s.Machine(name)).ShouldNot(HaveField("Annotations", HaveKey(api.AnnotationRepairs)))
 	})
 
@@ -56,7 +56,7 @@ var _ = Describe("Repair", func() {
 		awaitEvent(name, "RepairGaveUp", "after 1 resets")
 		Eventually(func() vcdsim.VM { return s.VM(name) }).Should(HaveField("Boots", 2))
 
-		useFlags(shoot.FailAtOnce)
+		s.UseFlags(shoot.FailAtOnce)
 		awaitReplacementOf(name)
 	})
 
@@ -101,7 +101,7 @@ var _ = Describe("Repair", func() {
 	})
 
 	It("resets no more VMs at once than it may", func() {
-		useFlags("--repair-max-concurrent-resets=1")
+		s.UseFlags("--repair-max-concurrent-resets=1")
 		names := runningPool(2, oneQuickReset)
 		Expect(s.VCD.AddFault(vcdsim.Fault{Path: "action/reset", Effect: vcdsim.HoldTask})).To(Succeed())
 		Expect(s.VCD.Hang(names[0])).To(Succeed())
@@ -140,7 +140,7 @@ var _ = Describe("Repair", func() {
 	})
 
 	It("only talks in a dry run, while the inventory tells what happens", func() {
-		useFlags("--repair-dry-run")
+		s.UseFlags("--repair-dry-run")
 		names := runningPool(2, nil)
 
 		Expect(s.VCD.PowerOff(names[0])).To(Succeed())

@@ -3,7 +3,6 @@
 package repair_test
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -26,13 +25,6 @@ var _ = BeforeSuite(func() {
 })
 
 var lookOften = []string{"--inventory-period=1s", "--machine-safety-apiserver-statuscheck-period=1s", "--machine-safety-apiserver-statuscheck-timeout=1s"}
-
-// useFlags restarts the controller with further flags until the spec ends.
-func useFlags(flags ...string) {
-	GinkgoHelper()
-	s.RestartController(slices.Concat(lookOften, flags)...)
-	DeferCleanup(func() { s.RestartController(lookOften...) })
-}
 
 // Registered first, this runs last: after a spec has cleared away what is not the controller's.
 var _ = BeforeEach(func() { DeferCleanup(s.TearDown) })

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -41,6 +42,8 @@ func RunJourneys(t *testing.T, description string) {
 type Shoot struct {
 	*sandbox.Sandbox
 	ctx context.Context
+	// flags outlast every restart, so that no spec depends on which ran before it.
+	flags []string
 }
 
 // Start returns a shoot that lives until the calling Ginkgo node is cleaned up.
@@ -53,7 +56,7 @@ func Start(options sandbox.Options) *Shoot {
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(box.Stop)
 
-	s := &Shoot{Sandbox: box, ctx: ctx}
+	s := &Shoot{Sandbox: box, ctx: ctx, flags: options.ControllerFlags}
 	s.ApplySecret()
 	return s
 }
@@ -183,11 +186,11 @@ func (s *Shoot) Roll(pool, class string) {
 	s.Patch("machinedeployment", pool, fmt.Sprintf(`{"spec": {"template": {"spec": {"class": {"name": %q}}}}}`, class))
 }
 
-// RestartController runs the controller anew, with these flags after Gardener's.
+// RestartController runs the controller anew, with these flags after Gardener's and the shoot's own.
 func (s *Shoot) RestartController(flags ...string) {
 	GinkgoHelper()
 	s.Controller.Stop()
-	Expect(s.Controller.Start(flags...)).To(Succeed())
+	Expect(s.Controller.Start(slices.Concat(s.flags, flags)...)).To(Succeed())
 	Expect(s.Controller.WaitReady(s.ctx)).To(Succeed())
 }
 
