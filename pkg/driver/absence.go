@@ -35,7 +35,8 @@ func (s *subject) proveGone(ctx context.Context, vmID string, refusal error) err
 	if err != nil {
 		return unproved(err)
 	}
-	if i := slices.IndexFunc(listed, func(vm spi.ListedVM) bool { return vm.ID == vmID }); i >= 0 {
+	elsewhere := func(vm spi.ListedVM) bool { return vm.ID == vmID && (vApp == nil || vm.VAppID != vApp.ID) }
+	if i := slices.IndexFunc(listed, elsewhere); i >= 0 {
 		err = s.confirmNotIn(ctx, listed[i].VAppID, vmID, refusal)
 	}
 	return cmp.Or(err, errGone)
