@@ -82,6 +82,9 @@ func (s *Sandbox) startShoot(ctx context.Context, base cluster.Options) error {
 	if s.ShootLink, err = s.admitServices(ctx, server, shoot); err != nil {
 		return err
 	}
+	if err := s.createSample(ctx, TargetKubeconfig, "rbac-join.yaml"); err != nil {
+		return err
+	}
 	if err := s.offerCharts(ctx, server); err != nil {
 		return err
 	}
