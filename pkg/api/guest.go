@@ -3,6 +3,7 @@ package api
 import (
 	"encoding/json"
 	"errors"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -33,8 +34,12 @@ const (
 type Guest struct {
 	Channel Channel
 	Network NetworkConfig
-	Proxy   Proxy
-	// CloudConfig is a YAML mapping to add to the user data.
+	// ChannelNamed and NetworkNamed are false if the class leaves the key out. The field above
+	// then holds only a fallback, and the driver chooses what suits the image.
+	ChannelNamed, NetworkNamed bool
+
+	Proxy Proxy
+	// CloudConfig is a YAML mapping to add to the user data, or a Jinja template of one.
 	CloudConfig string
 }
 
@@ -46,31 +51,20 @@ type Proxy struct {
 
 func (g *Guest) reader() reader {
 	return object([]key{
-		{name: "channel", about: "how user data reaches the guest", read: oneOf(&g.Channel, ChannelExtraConfig, ChannelOVF)},
-		{name: "network", about: "who sets up the guest's network; Garden Linux needs networkd for pool addresses", read: enumeration(&g.Network,
-			[]NetworkConfig{NetworkCloudInit, NetworkNetworkd}, map[string]NetworkConfig{"systemd-networkd": NetworkNetworkd, "cloudinit": NetworkCloudInit})},
-		{name: "proxy", about: "an HTTP proxy for containerd, the kubelet and Gardener's node agent", read: g.Proxy.reader()},
+		{name: "channel", about: "how user data reaches the guest, if not as suits the template", read: oneOf(&g.Channel, ChannelExtraConfig, ChannelOVF).noting(&g.ChannelNamed)},
+		{name: "network", about: "who sets up the guest's network, if not as suits the image", read: enumeration(&g.Network,
+			[]NetworkConfig{NetworkCloudInit, NetworkNetworkd}, map[string]NetworkConfig{"systemd-networkd": NetworkNetworkd, "cloudinit": NetworkCloudInit}).noting(&g.NetworkNamed)},
+		{name: "proxy", about: "an HTTP proxy for apt, the installer, containerd, the kubelet and Gardener's node agent", read: g.Proxy.reader()},
 		{name: "cloudConfig", mistakenFor: "cloudinit", about: "cloud-config to add to the user data", read: cloudConfig(&g.CloudConfig)},
 	})
 }
 
 func (p *Proxy) reader() reader {
 	return object([]key{
-		{name: "httpProxy", required: true, about: "the proxy's address, such as http://proxy.example.com:3128", read: proxyAddress(&p.HTTP)},
-		{name: "httpsProxy", about: "another proxy for HTTPS", read: proxyAddress(&p.HTTPS)},
+		{name: "httpProxy", required: true, about: "the proxy's address, such as http://proxy.example.com:3128", read: unquoted(&p.HTTP, parseProxy)},
+		{name: "httpsProxy", about: "another proxy for HTTPS", read: unquoted(&p.HTTPS, parseProxy)},
 		{name: "noProxy", about: "hosts, domains and ranges to reach directly, such as those of nodes, pods and services", read: hostList(&p.NoProxy)},
-	}).orShort(proxyAddress(&p.HTTP))
-}
-
-// proxyAddress never quotes the value, which may hold a password.
-func proxyAddress(dst *string) reader {
-	return leaf(func(v value) error {
-		text, err := v.text()
-		if err == nil {
-			*dst, err = parseProxy(text)
-		}
-		return err
-	}, "string")
+	}).orShort(unquoted(&p.HTTP, parseProxy))
 }
 
 // hostList reads a list, or text with commas as in NO_PROXY.
@@ -89,6 +83,13 @@ func hostList(dst *[]string) reader {
 	}, "array", "string")
 }
 
+var (
+	jinjaHeader = regexp.MustCompile(`(?i)^\s*## template: ?jinja`)
+	mergeKey    = regexp.MustCompile(`(?m)^["']?merge_(how|type)["']?\s*:`)
+
+	errMergeKey = errors.New("must not set merge_how or merge_type, which could drop parts of the user data")
+)
+
 // cloudConfig reads YAML text, or the same written as part of the class. Its errors never quote it.
 func cloudConfig(dst *string) reader {
 	return leaf(func(v value) error {
@@ -98,17 +99,31 @@ func cloudConfig(dst *string) reader {
 			text = string(asYAML)
 		}
 		text = strings.TrimPrefix(text, "\ufeff")
-		var merging struct {
-			How  json.RawMessage `json:"merge_how"`
-			Type json.RawMessage `json:"merge_type"`
-		}
-		if asJSON, err := yaml.YAMLToJSON([]byte(text)); err != nil || asJSON[0] != '{' || json.Unmarshal(asJSON, &merging) != nil {
-			return errors.New("must be cloud-config: valid YAML of keys and values, not a script")
-		}
-		if merging.How != nil || merging.Type != nil {
-			return errors.New("must not set merge_how or merge_type, which could drop parts of the user data")
+		if err := checkCloudConfig(text); err != nil {
+			return err
 		}
 		*dst = text
 		return nil
 	}, "string", "object")
+}
+
+func checkCloudConfig(text string) error {
+	// A template need not be YAML until the guest has rendered it.
+	if jinjaHeader.MatchString(text) {
+		if mergeKey.MatchString(text) {
+			return errMergeKey
+		}
+		return nil
+	}
+	var merging struct {
+		How  json.RawMessage `json:"merge_how"`
+		Type json.RawMessage `json:"merge_type"`
+	}
+	if asJSON, err := yaml.YAMLToJSON([]byte(text)); err != nil || asJSON[0] != '{' || json.Unmarshal(asJSON, &merging) != nil {
+		return errors.New("must be cloud-config: valid YAML of keys and values, not a script")
+	}
+	if merging.How != nil || merging.Type != nil {
+		return errMergeKey
+	}
+	return nil
 }

@@ -58,6 +58,8 @@ type ProviderSpec struct {
 
 	PublicKey string
 	Guest     Guest
+	// Join is nil if joining is left to the Secret's user data.
+	Join *Join
 	// ExtraConfig and Metadata hold none of the provider's own keys.
 	ExtraConfig map[string]string
 	Metadata    map[string]string
@@ -116,6 +118,7 @@ func (s *ProviderSpec) keys(portalKeys *[]string) []key {
 
 		{name: "publicKey", mistakenFor: "ssh", about: "OpenSSH public keys for the image's default user, one on each line", read: publicKeys(&s.PublicKey)},
 		{name: "guest", about: "how the guest is set up", read: s.Guest.reader()},
+		{name: "join", mistakenFor: "kubeadm", about: "how the provider joins nodes to a cluster without Gardener", read: optional(&s.Join, (*Join).reader)},
 		{name: "extraConfig", about: "further keys for the VM's VMX file", read: entries(&s.ExtraConfig, maxGuestInfoValue, checkExtraConfigKey)},
 		{name: "metadata", mistakenFor: "tags", about: "further metadata for the VM in VCD", read: entries(&s.Metadata, maxMetadataValue, checkMetadataKey)},
 

@@ -74,6 +74,16 @@ func (r reader) orShort(short reader) reader {
 	return r
 }
 
+// noting also records that the key was given.
+func (r reader) noting(given *bool) reader {
+	decode := r.decode
+	r.decode = func(v value, path *field.Path) mistakes {
+		*given = true
+		return decode(v, path)
+	}
+	return r
+}
+
 // listOf takes a lone item for a list of one.
 func listOf[T any](dst *[]T, most int, item func(*T) reader) reader {
 	element := item(new(T)).shape

@@ -56,6 +56,17 @@ func scalar[T any](dst *T, parse func(string) (T, error)) reader {
 	}, typesOf[T]()...)
 }
 
+// unquoted is scalar for a value that may hold a password, and so stays out of the message.
+func unquoted(dst *string, parse func(string) (string, error)) reader {
+	return leaf(func(v value) error {
+		text, err := v.text()
+		if err == nil {
+			*dst, err = parse(text)
+		}
+		return err
+	}, "string")
+}
+
 func name(dst *string, maxLength int) reader {
 	return scalar(dst, func(s string) (string, error) {
 		switch {
@@ -112,8 +123,8 @@ func enumeration[T ~string](dst *T, choices []T, synonyms map[string]T) reader {
 		if choice, known := synonyms[strings.ToLower(s)]; known {
 			return choice, nil
 		}
-		if len(names) == 2 {
-			return "", fmt.Errorf("must be %s or %s", names[0], names[1])
+		if len(names) <= 2 {
+			return "", fmt.Errorf("must be %s", strings.Join(names, " or "))
 		}
 		return "", fmt.Errorf("must be one of %s", strings.Join(names, ", "))
 	})
