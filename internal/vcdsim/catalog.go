@@ -146,7 +146,7 @@ func (s *Simulator) getTemplateVM(c *call) (reply, *refusal) {
 }
 
 func (c *call) templateVM(name string, t *template) *element {
-	model := &vm{settings: templateSettings(nil)}
+	model := &vm{settings: templateSettings(t.name, nil)}
 	model.id, model.name, model.self = t.vmID, templateComputerName, t.vmRef()
 	return c.resource(name, t.vmRef()).with("status", "8").add(
 		c.link("up", t.ref()),
@@ -177,7 +177,7 @@ func (t *template) row() *row {
 
 func (t *template) vmRow() *row {
 	return &row{ref: t.vmRef(), fields: map[string]string{
-		"name": templateComputerName, "isVAppTemplate": "true", "catalogName": t.catalog.name,
+		"name": templateComputerName, "isVAppTemplate": "true", "catalogName": t.catalog.name, "guestOs": imageOf(t.name).osName,
 		"container": t.ref().path, "containerName": t.name, "vdc": t.catalog.vdc.ref().path,
 		"status": poweredOff.String(), "isDeployed": "false", "isBusy": "false", "isDeleted": "false",
 		"numberOfCpus": strconv.Itoa(templateCPUs), "memoryMB": strconv.Itoa(templateMemoryMiB),

@@ -220,7 +220,7 @@ func (s *Simulator) describeClone(app *vApp, item sourcedItem, networks []*netwo
 	if no != nil {
 		return nil, nil, no
 	}
-	v = s.newVM(item.vmName(), app, templateSettings(policy))
+	v = s.newVM(item.vmName(), app, templateSettings(source.name, policy))
 	v.template, v.linked, v.description = source.name, s.fastProvisioned, templateDescription
 	if !s.config.Switches.DropCloneDescription {
 		v.description = cmp.Or(item.Description, templateDescription)

@@ -107,7 +107,7 @@ var _ = Describe("Cloning", func() {
 	It("answers 403 for a template that is gone", in(func(t *tenant) {
 		t.RemoveTemplate(vcdsim.Catalog, vcdsim.Template)
 		Expect(t.clone(t.vApp("app"), "a")).To(refused(http.StatusForbidden, "target entity is invalid"))
-		Expect(t.query("vAppTemplate", "").VappTemplateRecord).To(ConsistOf(HaveField("Name", vcdsim.NextTemplate)))
+		Expect(t.query("vAppTemplate", "name==ubuntu*").VappTemplateRecord).To(ConsistOf(HaveField("Name", vcdsim.NextTemplate)))
 	}))
 
 	It("works from the catalog of another org, which stays closed", in(func(t *tenant) {

@@ -207,7 +207,7 @@ func (s *Simulator) handMade(spec VM) (*vm, error) {
 	if no := s.refuseVMName(app, spec.Name); no != nil {
 		return nil, errors.New(no.message)
 	}
-	v := s.newVM(spec.Name, app, templateSettings(s.policies[0]))
+	v := s.newVM(spec.Name, app, templateSettings(Template, s.policies[0]))
 	v.description, v.status, v.deployed = spec.Description, state, spec.Deployed || state == suspended
 	v.created = cmp.Or(spec.Created, v.created)
 	v.cpus, v.memoryMiB = cmp.Or(spec.CPUs, v.cpus), cmp.Or(spec.MemoryMiB, v.memoryMiB)

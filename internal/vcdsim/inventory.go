@@ -6,11 +6,20 @@ const (
 	VDC      = "workers"
 	OtherVDC = "workers-b"
 
-	// Catalog holds Template and NextTemplate. Each has one VM with 2 CPUs on
+	// Catalog holds the templates below. Each has one VM with 2 CPUs on
 	// one socket, 2048 MiB of memory, a disk of 10240 MiB and no NIC.
 	Catalog      = "images"
 	Template     = "ubuntu-24.04"
 	NextTemplate = "ubuntu-24.04-v2"
+	// The start of a template's name tells its operating system and its OVF properties.
+	// The end of a name matters only to the sandbox's guests.
+	DebianTemplate      = "debian-12"
+	BareTemplate        = "debian-12-bare"
+	NetworkdTemplate    = "debian-12-networkd"
+	IfupdownTemplate    = "debian-12-ifupdown"
+	GardenLinuxTemplate = "gardenlinux-1877"
+	FlatcarTemplate     = "flatcar-stable"
+	RockyTemplate       = "rocky-9"
 
 	// Network is 10.20.0.0/16, with a large address pool and DHCP.
 	Network = "nodes"
@@ -64,4 +73,5 @@ func (s *Simulator) stock() {
 	s.AddGPUPolicy(PolicyConfig{Name: GPUPolicy})
 	s.AddSizingPolicy(PolicyConfig{Name: SizingPolicy, CPUs: 4, CoresPerSocket: 2, MemoryMiB: 8192})
 	s.AddPlacementPolicy(PlacementPolicy)
+	s.AddCatalog(Org, Catalog, DebianTemplate, BareTemplate, NetworkdTemplate, IfupdownTemplate, GardenLinuxTemplate, FlatcarTemplate, RockyTemplate)
 }

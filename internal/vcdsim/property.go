@@ -17,14 +17,19 @@ type property struct {
 
 func (p property) effective() string { return cmp.Or(p.Value.Text, p.Default) }
 
-// templateProperties are some of those in Ubuntu's cloud image.
-func templateProperties() []property {
-	return []property{{Key: "instance-id", Default: "id-ovf"}, {Key: "hostname", Default: "ubuntuguest"}, {Key: "seedfrom"}, {Key: "user-data"}}
-}
-
 func getProperties(c *call, v *vm) (reply, *refusal) {
 	self := v.ref().below("/productSections/", "productSections")
 	return c.ok("productSections", c.resource("ProductSectionList", self).add(c.link("edit", self), productSection(v)))
+}
+
+// getTemplateProperties is GET /vAppTemplate/{id}/productSections in the VCD API reference.
+func (s *Simulator) getTemplateProperties(c *call) (reply, *refusal) {
+	t, no := s.templateOfVM(c.target)
+	if no != nil {
+		return reply{}, no
+	}
+	self := t.vmRef().below("/productSections/", "productSections")
+	return c.ok("productSections", c.resource("ProductSectionList", self).add(productSection(&vm{settings: templateSettings(t.name, nil)})))
 }
 
 // putProperties replaces all properties (SetProductSectionList in go-vcloud-director).

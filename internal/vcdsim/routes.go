@@ -53,6 +53,7 @@ func (s *Simulator) routeTable() map[string]route {
 		{name: "GET /api/catalog/{id}", handle: s.getCatalog},
 		{name: "GET /api/vAppTemplate/vappTemplate-{id}", handle: s.getTemplate},
 		{name: "GET /api/vAppTemplate/vm-{id}", handle: s.getTemplateVM},
+		{name: "GET /api/vAppTemplate/vm-{id}/productSections/", handle: s.getTemplateProperties},
 
 		{name: "GET /api/vdc/{id}/vmAffinityRules/", handle: s.getAffinityRules},
 		{name: "POST /api/vdc/{id}/vmAffinityRules/", handle: s.addAffinityRule, body: "VmAffinityRule", right: RightAffinity},

@@ -109,7 +109,7 @@ var _ = Describe("go-vcloud-director over HTTPS", func() {
 
 		Expect(vdc.QueryVmList(types.VmQueryFilterOnlyDeployed)).To(HaveLen(60))
 		Expect(sim.Stats().ByRoute).To(HaveKeyWithValue("GET /api/query?type=vm", 3))
-		Expect(sdk.Client.QueryVmList(types.VmQueryFilterAll)).To(HaveLen(62), "with the VMs of the templates")
+		Expect(sdk.Client.QueryVmList(types.VmQueryFilterAll)).To(HaveLen(60+9), "with the VMs of the templates")
 		Expect(sdk.Client.GetSessionInfo()).To(HaveField("User.Name", vcdsim.User))
 	})
 

@@ -27,10 +27,10 @@ type settings struct {
 	computerName      string
 }
 
-func templateSettings(policy *storagePolicy) settings {
+func templateSettings(template string, policy *storagePolicy) settings {
 	return settings{
 		cpus: templateCPUs, coresPerSocket: templateCPUs, memoryMiB: templateMemoryMiB,
-		disks: []disk{{sizeMiB: templateDiskMiB}}, policy: policy, extraConfig: map[string]string{}, properties: templateProperties(),
+		disks: []disk{{sizeMiB: templateDiskMiB}}, policy: policy, extraConfig: map[string]string{}, properties: imageOf(template).properties,
 		customization: true, computerName: templateComputerName,
 	}
 }

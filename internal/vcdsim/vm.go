@@ -163,7 +163,7 @@ func (c *call) specSection(v *vm) *element {
 	}
 	return el("VmSpecSection", "Modified", "false").add(
 		leaf("ovf:Info", "The configuration parameters of the virtual machine"),
-		leaf("OsType", "ubuntu64Guest"),
+		leaf("OsType", imageOf(v.template).osType),
 		leaf("NumCpus", v.cpus),
 		leaf("NumCoresPerSocket", v.coresPerSocket),
 		el("MemoryResourceMb").add(leaf("Configured", v.memoryMiB)),
@@ -181,7 +181,7 @@ func (v *vm) row() *row {
 		"isVAppTemplate": "false", "isDeleted": "false", "isExpired": "false", "isAutoNature": "false",
 		"numberOfCpus": strconv.Itoa(v.cpus), "memoryMB": strconv.FormatInt(v.memoryMiB, 10),
 		"storageProfileName": v.policy.name, "dateCreated": timestamp(v.created),
-		"autoUndeployDate": timestamp(v.vApp.expires), "vmToolsStatus": "toolsNotRunning", "hostName": v.host,
+		"autoUndeployDate": timestamp(v.vApp.expires), "vmToolsStatus": "toolsNotRunning", "hostName": v.host, "guestOs": imageOf(v.template).osName,
 	}
 	if v.placement != nil {
 		fields["vmPlacementPolicyId"] = v.placement.id

@@ -224,7 +224,7 @@ var _ = Describe("Creating a machine", func() {
 		it("reports every name that VCD does not know, with the choices", func(w *world) {
 			w.set(spec{"vAppTemplateName": "debian", "networkName": "lan", "storagePolicy": "gold"})
 			refused(w, "worker",
-				`providerSpec.vAppTemplateName: in catalog "images": there is no template "debian"; the choices are "ubuntu-24.04", "ubuntu-24.04-v2"`,
+				`providerSpec.vAppTemplateName: in catalog "images": there is no template "debian"; the choices are "debian-12", `, `"ubuntu-24.04", "ubuntu-24.04-v2"`,
 				`providerSpec.networkName: in VDC "workers": there is no network "lan"; the choices are "nodes", "storage"`,
 				`providerSpec.storagePolicy`)
 		})

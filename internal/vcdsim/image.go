@@ -1,0 +1,35 @@
+package vcdsim
+
+import "strings"
+
+// image is what a template's OVA says of its operating system.
+type image struct {
+	// osType is vSphere's identifier, and osName the words that VCD shows for it.
+	osType, osName string
+	// properties are some of the OVF properties that the OVA declares.
+	properties []property
+}
+
+// imageOf goes by the start of a template's name, and takes any other name for Ubuntu's cloud image.
+func imageOf(template string) image {
+	switch {
+	case strings.HasPrefix(template, "debian"):
+		// Debian publishes no OVA, so its disk is imported without properties.
+		return image{osType: "debian12_64Guest", osName: "Debian GNU/Linux 12 (64-bit)"}
+	case strings.HasPrefix(template, "rocky"):
+		return image{osType: "rockylinux_64Guest", osName: "Rocky Linux (64-bit)"}
+	case strings.HasPrefix(template, "gardenlinux"):
+		// gardenlinux/gardenlinux, features/vmware/vmware.ovf.template.
+		return image{osType: "debian10_64Guest", osName: "Debian GNU/Linux 10 (64-bit)", properties: []property{
+			{Key: "instance-id", Default: "id-ovf"}, {Key: "hostname", Default: "gardenlinux"}, {Key: "seedfrom"}, {Key: "user-data"},
+		}}
+	case strings.HasPrefix(template, "flatcar"):
+		// flatcar/scripts, build_library/template_vmware.ovf.
+		return image{osType: "other3xLinux64Guest", osName: "Other 3.x Linux (64-bit)", properties: []property{
+			{Key: "guestinfo.hostname"}, {Key: "guestinfo.ignition.config.data"}, {Key: "guestinfo.ignition.config.data.encoding"},
+		}}
+	}
+	return image{osType: "ubuntu64Guest", osName: "Ubuntu Linux (64-bit)", properties: []property{
+		{Key: "instance-id", Default: "id-ovf"}, {Key: "hostname", Default: "ubuntuguest"}, {Key: "seedfrom"}, {Key: "user-data"},
+	}}
+}
