@@ -100,6 +100,7 @@ linters:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join
             - *version
         cli:
           list-mode: lax
@@ -109,6 +110,7 @@ linters:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/manifest
             - *version
         driver:
@@ -119,7 +121,16 @@ linters:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver/internal/
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join
             - *version
+        join:
+          list-mode: lax
+          files: ["!$test", "**/internal/join/**"]
+          deny: *module
+          allow:
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/guest
         spi:
           list-mode: lax
           files: ["!$test", "**/pkg/spi/**"]

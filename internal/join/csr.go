@@ -1,0 +1,135 @@
+package join
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	certificatesv1 "k8s.io/api/certificates/v1"
+)
+
+// CSROutcome says what to do with a certificate signing request. None denies it: a denial is final,
+// and would keep another approver or an administrator from deciding.
+type CSROutcome string
+
+// The outcomes of ReviewCSR.
+const (
+	// CSRApproved means that everything in the request agrees with a Machine and its VM.
+	CSRApproved CSROutcome = "approved"
+	// CSRRefused means that the request is about one of our Machines, and does not agree with it.
+	CSRRefused CSROutcome = "refused"
+	// CSRIgnored means that the request is for another approver to judge.
+	CSRIgnored CSROutcome = "ignored"
+	// CSRWaiting means that nothing is wrong so far, but VCD does not yet show enough of the VM.
+	CSRWaiting CSROutcome = "waiting"
+)
+
+// CSRMachine is what the review must know of a Machine.
+type CSRMachine struct {
+	// Name is also the host name of its VM, and so the name of its Node.
+	Name string
+	// NodeLabel is the Node that MCM has recorded for it. It is empty until the VM is made.
+	NodeLabel      string
+	JoinsByKubeadm bool
+	Deleting       bool
+}
+
+// CSRVM is what a direct read of VCD shows of a Machine's VM.
+type CSRVM struct {
+	Running   bool
+	Addresses []netip.Addr
+}
+
+// CSRDecision is the result of ReviewCSR.
+type CSRDecision struct {
+	Outcome CSROutcome
+	// Machine names the Machine that the request is about. It is empty if there is none.
+	Machine string
+	// Why is a clause for an Event, such as "the Machine is being deleted".
+	Why string
+	// DependsOnVM is set if a later read of the VM could lead to another outcome.
+	DependsOnVM bool
+}
+
+// ReviewCSR decides whether a request for a kubelet's serving certificate may be approved.
+// It does not look at the Node, because a kubelet can write any address into its own Node.
+//
+// Call it first with a nil vm. If the decision depends on the VM, read that of the decision's
+// Machine and call it again. That way a request that is wrong in itself costs no request to VCD.
+func ReviewCSR(csr *certificatesv1.CertificateSigningRequest, machines []CSRMachine, vm *CSRVM) CSRDecision {
+	if csr.Spec.SignerName != certificatesv1.KubeletServingSignerName {
+		return CSRDecision{Outcome: CSRIgnored, Why: "it is not for a kubelet's serving certificate"}
+	}
+	node, claimants := nodeOfCSR(csr, machines)
+	if len(claimants) == 0 {
+		return CSRDecision{Outcome: CSRIgnored, Why: fmt.Sprintf("its requester %.100q is not the kubelet of any Machine", csr.Spec.Username)}
+	}
+	i := slices.IndexFunc(claimants, func(machine CSRMachine) bool { return machine.JoinsByKubeadm })
+	if i < 0 {
+		return CSRDecision{Outcome: CSRIgnored, Machine: claimants[0].Name, Why: "the Machine's class does not join by kubeadm"}
+	}
+	machine := claimants[i]
+
+	refuse := func(why string) CSRDecision {
+		return CSRDecision{Outcome: CSRRefused, Machine: machine.Name, Why: why}
+	}
+	switch {
+	case len(claimants) > 1:
+		return refuse(fmt.Sprintf("Machines %s and %s both claim the Node %s; delete the wrong one", claimants[0].Name, claimants[1].Name, node))
+	case machine.Name != node:
+		return refuse(fmt.Sprintf("the Machine's label names the Node %s, but its VM's host name is %s", node, machine.Name))
+	case machine.Deleting:
+		return refuse("the Machine is being deleted")
+	}
+	addresses, err := checkServingRequest(csr.Spec, node)
+	if err != nil {
+		return refuse(err.Error())
+	}
+	outcome, why := compareWithVM(addresses, vm)
+	return CSRDecision{Outcome: outcome, Machine: machine.Name, Why: why, DependsOnVM: outcome != CSRApproved}
+}
+
+// nodeOfCSR returns the Node that a request is about, and the Machines that claim that Node.
+// If the requester is no Machine's kubelet it goes by the subject, so that a request that somebody
+// else makes in a Machine's name is reported on that Machine.
+func nodeOfCSR(csr *certificatesv1.CertificateSigningRequest, machines []CSRMachine) (node string, claimants []CSRMachine) {
+	users := []string{csr.Spec.Username}
+	if request, err := parseCSR(csr.Spec.Request); err == nil {
+		users = append(users, request.Subject.CommonName)
+	}
+	for _, user := range users {
+		node, isKubelet := strings.CutPrefix(user, kubeletUserPrefix)
+		if !isKubelet || node == "" {
+			continue
+		}
+		for _, machine := range machines {
+			if machine.Name == node || machine.NodeLabel == node {
+				claimants = append(claimants, machine)
+			}
+		}
+		if len(claimants) > 0 {
+			// The order must not depend on a cache's, or the same decision would read differently each time.
+			slices.SortFunc(claimants, func(a, b CSRMachine) int { return strings.Compare(a.Name, b.Name) })
+			return node, claimants
+		}
+	}
+	return "", nil
+}
+
+func compareWithVM(requested []netip.Addr, vm *CSRVM) (outcome CSROutcome, why string) {
+	switch {
+	case vm == nil:
+		return CSRWaiting, "the VM has not been read"
+	case !vm.Running:
+		return CSRWaiting, "VCD shows no running VM for the Machine"
+	case len(vm.Addresses) == 0:
+		return CSRWaiting, "VCD shows no address for the VM yet; it learns a DHCP address from VMware Tools in the guest"
+	}
+	for _, address := range requested {
+		if !slices.Contains(vm.Addresses, address) {
+			return CSRRefused, fmt.Sprintf("it asks for the address %s, but VCD shows only %s for the VM", address, vm.Addresses)
+		}
+	}
+	return CSRApproved, "its requester, name and addresses agree with the Machine and its VM"
+}

@@ -1,0 +1,11 @@
+package join_test
+
+import (
+	"testing"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/virtual"
+)
+
+func TestJoin(t *testing.T) {
+	virtual.RunSpecs(t, "Join")
+}
