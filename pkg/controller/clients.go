@@ -101,14 +101,25 @@ func (o *Options) restConfig(flag, path string) (config *rest.Config, err error)
 
 // recorder writes Events to the seed; Gardener's role allows none in the shoot.
 func (c *clients) recorder(ctx context.Context) record.EventRecorder {
+	// By default an object gets one Event in 5 minutes after its first 25, which
+	// would leave somebody who is mending a class without an answer.
+	return newRecorder(ctx, c.control, record.CorrelatorOptions{BurstSize: 50, QPS: 0.5})
+}
+
+// targetRecorder writes Events about certificate requests to the target cluster, which needs rbac-join.yaml.
+func (c *clients) targetRecorder(ctx context.Context) record.EventRecorder {
+	// Each request is a new object, and any node can send many, so all of them share one limit.
+	oneForAll := func(*corev1.Event) string { return "" }
+	return newRecorder(ctx, c.target, record.CorrelatorOptions{BurstSize: 25, QPS: 1.0 / 60, SpamKeyFunc: oneForAll})
+}
+
+func newRecorder(ctx context.Context, cluster kubernetes.Interface, limits record.CorrelatorOptions) record.EventRecorder {
 	scheme := runtime.NewScheme()
 	utilruntime.Must(kubescheme.AddToScheme(scheme))
 	utilruntime.Must(machinescheme.AddToScheme(scheme))
 
-	// By default an object gets one Event in 5 minutes after its first 25, which
-	// would leave somebody who is mending a class without an answer.
-	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{BurstSize: 50, QPS: 0.5}))
+	broadcaster := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(limits))
 	broadcaster.StartStructuredLogging(2)
-	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: c.control.CoreV1().Events("")})
+	broadcaster.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: cluster.CoreV1().Events("")})
 	return broadcaster.NewRecorder(scheme, corev1.EventSource{Component: component})
 }

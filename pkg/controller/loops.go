@@ -15,6 +15,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/boot"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/capacity"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/class"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/csr"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/inventory"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lease"
@@ -32,7 +33,7 @@ import (
 )
 
 // loopNames are the loops that --controllers switches.
-var loopNames = []string{safety.Name, class.Name, vapp.Name, lease.Name, inventory.Name, repair.Name, boot.Name, affinity.Name, placement.Name, standby.Name, capacity.Name, gpu.Name}
+var loopNames = []string{safety.Name, class.Name, vapp.Name, lease.Name, inventory.Name, repair.Name, boot.Name, csr.Name, affinity.Name, placement.Name, standby.Name, capacity.Name, gpu.Name}
 
 // assembly says which loop watches what, and what freezes it.
 type assembly struct {
@@ -42,6 +43,8 @@ type assembly struct {
 	guard   *safety.Loop
 	// everything is the gate of work that stops or deletes a VM on its own judgement.
 	everything queue.Gate
+	// targetEvents is nil without a target cluster.
+	targetEvents record.EventRecorder
 
 	// repair is nil if it does not run.
 	repair  *repair.Loop
@@ -60,6 +63,9 @@ func (c *Controller) newAssembly(ctx context.Context, recorder record.EventRecor
 		Machines:      a.machines().Lister(),
 		Classes:       a.classes().Lister(),
 		Secrets:       a.secrets().Lister(),
+	}
+	if c.clients.target != nil {
+		a.targetEvents = c.clients.targetRecorder(ctx)
 	}
 	measured, vcdOptions, driverOptions := meter.New(a.metrics), c.options.vcd, c.options.driverOptions()
 	vcdOptions.Meter, driverOptions.StepTook = measured, measured.Step
@@ -153,6 +159,17 @@ func (a *assembly) addShootLoops() {
 			DryRun:        o.repair.DryRun,
 		})
 		a.add(boot.Name, l.Run, watch(a.machines(), l.MachineChanged))
+	}
+	if o.enabled(csr.Name) {
+		l := csr.New(csr.Config{
+			Store:        a.cluster,
+			Driver:       a.vms,
+			TargetEvents: a.targetEvents,
+			// A pause does not stop it, since a certificate can expire during one.
+			Frozen:  a.guard.Gate(safety.Seed, safety.Shoot, safety.VCD),
+			Metrics: a.metrics,
+		})
+		a.add(csr.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.machines(), l.MachineChanged))
 	}
 	if o.enabled(placement.Name) {
 		l := placement.New(placement.Config{
