@@ -26,6 +26,9 @@ target:
   tokenSecretName: shoot-access-machine-controller-manager
   # Set this in a second release, in the other cluster, to get only a ServiceAccount with the rights needed there.
   rightsOnly: false
+  # Wherever the release brings the rights, it adds those that classes with `join: {method: kubeadm}` need:
+  # to read the cluster's address and CA, and to approve the kubelets' serving certificates.
+  joinRights: true
 
 # For GPU pools; see docs/gpu.md.
 gpu:
@@ -50,3 +53,6 @@ podAnnotations: {}
 nodeSelector: {}
 tolerations: []
 affinity: {}
+# In the mode `local`, lets the pod run on a control plane node and prefer one, since a new kubeadm cluster has
+# no other. It fills in `tolerations` and `affinity` only where you leave them empty.
+preferControlPlane: true

@@ -2,6 +2,7 @@ package operator_test
 
 import (
 	"context"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -11,9 +12,16 @@ import (
 	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
+	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v3/pkg/releaseutil"
+	appsv1 "k8s.io/api/apps/v1"
+	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/yaml"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join/csrtest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/test/internal/shoot"
 )
@@ -23,14 +31,51 @@ const (
 	mcmName = "machine-controller-manager"
 )
 
-func render(namespace, values string) (string, error) {
+// dryRun installs the chart in no cluster. The cluster that it assumes also serves the given APIs.
+func dryRun(namespace, values string, apiVersions ...string) (*release.Release, error) {
 	install := action.NewInstall(&action.Configuration{Log: GinkgoWriter.Printf})
 	install.ClientOnly, install.DryRun, install.ReleaseName, install.Namespace = true, true, "vcd", namespace
-	release, err := install.Run(must(loader.Load("../../kubernetes/chart")), must(chartutil.ReadValues([]byte(values))))
+	install.APIVersions = apiVersions
+	return install.Run(must(loader.Load("../../kubernetes/chart")), must(chartutil.ReadValues([]byte(values))))
+}
+
+func render(namespace, values string) (string, error) {
+	rendered, err := dryRun(namespace, values)
 	if err != nil {
 		return "", err
 	}
-	return release.Manifest, nil
+	return rendered.Manifest, nil
+}
+
+// objectsIn returns the objects of these kinds in a manifest.
+func objectsIn[T any](manifest string, kinds ...string) (objects []T) {
+	GinkgoHelper()
+	for _, document := range releaseutil.SplitManifests(manifest) {
+		var header metav1.TypeMeta
+		Expect(yaml.Unmarshal([]byte(document), &header)).To(Succeed())
+		if slices.Contains(kinds, header.Kind) {
+			var object T
+			Expect(yaml.UnmarshalStrict([]byte(document), &object)).To(Succeed())
+			objects = append(objects, object)
+		}
+	}
+	return objects
+}
+
+// joinRules returns the rules of a manifest's roles for joining, by their namespace.
+func joinRules(manifest string) map[string][]rbacv1.PolicyRule {
+	rules := map[string][]rbacv1.PolicyRule{}
+	for _, role := range objectsIn[rbacv1.Role](manifest, "Role", "ClusterRole") {
+		if strings.HasSuffix(role.Name, ":join") {
+			rules[role.Namespace] = role.Rules
+		}
+	}
+	return rules
+}
+
+func podOf(values string) corev1.PodSpec {
+	GinkgoHelper()
+	return objectsIn[appsv1.Deployment](must(render("any", image+values)), "Deployment")[0].Spec.Template.Spec
 }
 
 func kubectl(ctx context.Context, kubeconfig, stdin string, args ...string) {
@@ -75,11 +120,44 @@ var _ = Describe("The chart", func() {
 		Expect(render("any", image+"serviceMonitor: {enabled: true, labels: {release: mine}}")).To(shoot.Containing("kind: ServiceMonitor", "\n    release: mine"))
 	})
 
-	It("grants enough, in place of Gardener's roles, to make, drain, roll and repair a pool", func(ctx context.Context) {
+	It("lets the pod onto a control plane node of its own cluster, unless the values say where it goes", func() {
+		const role = "node-role.kubernetes.io/control-plane"
+		tolerating := HaveField("Tolerations", ConsistOf(corev1.Toleration{Key: role, Operator: corev1.TolerationOpExists, Effect: corev1.TaintEffectNoSchedule}))
+		preferring := HaveField("Affinity.NodeAffinity", HaveValue(And(
+			HaveField("RequiredDuringSchedulingIgnoredDuringExecution", BeNil()),
+			HaveField("PreferredDuringSchedulingIgnoredDuringExecution", ConsistOf(HaveField("Preference.MatchExpressions", ConsistOf(HaveField("Key", role))))),
+		)))
+		Expect(podOf("")).To(And(tolerating, preferring))
+		Expect(podOf("tolerations: [{key: mine}]")).To(HaveField("Tolerations", ConsistOf(corev1.Toleration{Key: "mine"})))
+		Expect(podOf("affinity: {podAffinity: {}}")).To(And(tolerating, HaveField("Affinity", Equal(&corev1.Affinity{PodAffinity: &corev1.PodAffinity{}}))))
+		for _, values := range []string{"preferControlPlane: false", "target: {mode: gardener, secretName: generic}", "target: {mode: kubeconfig, secretName: shoot}"} {
+			Expect(podOf(values)).To(And(HaveField("Tolerations", BeEmpty()), HaveField("Affinity.NodeAffinity", BeNil())), values)
+		}
+	})
+
+	It("has the rights of rbac-join.yaml wherever it brings the target's rights, unless they are switched off", func() {
+		wanted := joinRules(string(must(os.ReadFile("../../kubernetes/rbac-join.yaml"))))
+		Expect(wanted).NotTo(BeEmpty())
+		for _, values := range []string{image, "target: {rightsOnly: true}"} {
+			Expect(joinRules(must(render("any", values)))).To(Equal(wanted), values)
+		}
+		for _, values := range []string{"target: {joinRights: false}", "target: {mode: gardener, secretName: generic}", "target: {mode: none}"} {
+			Expect(must(render("any", image+values))).NotTo(ContainSubstring(":join"), values)
+		}
+	})
+
+	It("says what to do next, and how to install MCM's CRDs if they are missing", func() {
+		Expect(must(dryRun("nodes", image)).Info.Notes).To(shoot.Containing("lacks MCM's CRDs", "-f '{{.Dir}}'", "machine-class-kubeadm.yaml", "get machines -n nodes"))
+		Expect(must(dryRun("nodes", image, "machine.sapcloud.io/v1alpha1")).Info.Notes).To(HavePrefix("The controller serves"))
+		Expect(must(dryRun("nodes", "target: {rightsOnly: true}")).Info.Notes).To(HavePrefix("The ServiceAccount nodes/" + mcmName))
+	})
+
+	It("grants enough, in place of the sample roles, to make, drain and repair a pool, and to roll it to a class that joins by kubeadm", func(ctx context.Context) {
 		// The sandbox's two ServiceAccounts have the names that the chart gives them.
 		kubectl(ctx, sandbox.ControlKubeconfig, must(render(s.Namespace, image+"target: {mode: kubeconfig, secretName: shoot}")), "apply", "-f", "-")
 		kubectl(ctx, sandbox.TargetKubeconfig, must(render("kube-system", "target: {rightsOnly: true}")), "apply", "-f", "-")
 		kubectl(ctx, sandbox.TargetKubeconfig, "", "delete", "-n", "kube-system", "clusterrolebinding,rolebinding", "gardener.cloud:target:"+mcmName)
+		kubectl(ctx, sandbox.TargetKubeconfig, "", "delete", "-f", must(s.Sample("rbac-join.yaml")))
 		Expect(s.Control.RbacV1().Roles(s.Namespace).Get(ctx, mcmName, metav1.GetOptions{})).NotTo(HaveField("Rules", ContainElement(HaveField("Verbs", ContainElement("deletecollection")))))
 
 		containers := must(s.Control.AppsV1().Deployments(s.Namespace).Get(ctx, mcmName, metav1.GetOptions{})).Spec.Template.Spec.Containers
@@ -94,9 +172,11 @@ var _ = Describe("The chart", func() {
 		Expect(s.VCD.PowerOff(name)).To(Succeed())
 		Eventually(s.Events(name)).Should(ContainElement(ContainSubstring("Repaired")))
 		s.AddPod(ctx, "app", name)
-		s.AddClass("second", nil)
+		s.AddClass("second", shoot.Spec{"join": shoot.Spec{"method": "kubeadm"}})
 		s.Roll("pool", "second")
-		s.AwaitRunning(2, HaveField("Spec.Class.Name", "second"))
+		name = s.AwaitRunning(2, HaveField("Spec.Class.Name", "second"))[0].Name
+		s.SendCSR("renewal", csrtest.Serving(name, s.VM(name).NICs[0].IP))
+		Eventually(s.CSRConditions("renewal")).Should(ConsistOf(certificatesv1.CertificateApproved))
 		Expect(s.AllPods(ctx)).To(BeEmpty())
 		s.TearDown()
 		for _, log := range logs {

@@ -20,6 +20,10 @@ labels:
 {{- if has .Values.target.mode (list "kubeconfig" "gardener") }}true{{ end }}
 {{- end }}
 
+{{- define "vcd.bringsTargetRights" -}}
+{{- if or .Values.target.rightsOnly (eq .Values.target.mode "local") }}true{{ end }}
+{{- end }}
+
 {{- /* Gardener's kubeconfig names its token by this path. */}}
 {{- define "vcd.targetDir" -}}
 /var/run/secrets/gardener.cloud/shoot/generic-kubeconfig

@@ -30,8 +30,25 @@ spec:
       priorityClassName: {{ .Values.priorityClassName | quote }}
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
+      {{- $onControlPlane := and .Values.preferControlPlane (eq .Values.target.mode "local") }}
+      {{- if and $onControlPlane (not .Values.tolerations) }}
+      tolerations:
+        - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+      {{- else }}
       tolerations: {{ toJson .Values.tolerations }}
+      {{- end }}
+      {{- if and $onControlPlane (not .Values.affinity) }}
+      # On a worker, the controller would go down with a node that it should repair.
+      affinity:
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              preference:
+                matchExpressions:
+                  - {key: node-role.kubernetes.io/control-plane, operator: Exists}
+      {{- else }}
       affinity: {{ toJson .Values.affinity }}
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 65532

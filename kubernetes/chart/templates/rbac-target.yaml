@@ -1,4 +1,4 @@
-{{- if or .Values.target.rightsOnly (eq .Values.target.mode "local") }}
+{{- if include "vcd.bringsTargetRights" . }}
 {{- $name := printf "%s:%s" .Release.Namespace .Values.name | quote }}
 # To keep Nodes in step with their Machines, and to drain them.
 apiVersion: rbac.authorization.k8s.io/v1
