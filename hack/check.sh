@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks all that can be checked without running the code, and changes nothing.
+# Checks all that can be checked without a cluster, and changes no source file.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -20,6 +20,11 @@ go mod tidy -diff
 echo "go vet"
 go vet ./...
 go vet -tags external,bench ./...
+
+echo "what the releases offered"
+# The next step takes the metrics from docs/metrics.md, and this spec holds that page to the code.
+go test ./pkg/controller -ginkgo.focus 'has a row for each metric' -ginkgo.fail-on-empty
+go run ./test/release
 
 if [ ! -x "$linter_dir/golangci-lint" ]; then
   echo "Building golangci-lint $linter_version (once)"
