@@ -15,7 +15,11 @@ import (
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/child"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/loopback"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/pki"
 )
+
+// ServiceNetwork is the range of a cluster's Services.
+const ServiceNetwork = "100.64.0.0/16"
 
 // Options describes one API server.
 type Options struct {
@@ -27,6 +31,8 @@ type Options struct {
 	// Dir takes its keys.
 	Dir string
 	Log child.LogFile
+	// Kubelets is set if real kubelets join the cluster, which then needs a kube-controller-manager.
+	Kubelets *Kubelets
 }
 
 // APIServer is a running kube-apiserver that enforces RBAC and accepts bootstrap tokens.
@@ -36,6 +42,10 @@ type APIServer struct {
 	// Config and Client are an administrator's, with no rate limit.
 	Config *rest.Config
 	Client kubernetes.Interface
+	// CA signs the server's certificate, and those of its clients.
+	CA pki.Files
+	// ServiceAccountKey is the file with the key that signs ServiceAccount tokens.
+	ServiceAccountKey string
 
 	name    string
 	process *child.Process
@@ -57,11 +67,15 @@ func (s *APIServer) start(ctx context.Context, o Options) error {
 		return err
 	}
 	defer port.Release()
-	keys, err := writeCredentials(o.Dir)
+	keys, err := writeCredentials(o)
 	if err != nil {
 		return err
 	}
-	s.Address = port.Address()
+	nodeArgs, err := o.Kubelets.prepare(o.Dir, keys)
+	if err != nil {
+		return err
+	}
+	s.Address, s.CA, s.ServiceAccountKey = port.Address(), keys.caFiles, keys.serving.Key
 	httpClient, err := s.connect(keys)
 	if err != nil {
 		return err
@@ -69,7 +83,7 @@ func (s *APIServer) start(ctx context.Context, o Options) error {
 
 	s.process, err = child.Command{
 		Path: o.Program,
-		Args: apiServerArgs(o, port.Number, keys),
+		Args: append(apiServerArgs(o, port.Number, keys), nodeArgs...),
 		Env:  []string{"GOGC=400"}, // Much of its start goes into collecting garbage.
 	}.Start(o.Log)
 	if err != nil {
@@ -82,7 +96,7 @@ func (s *APIServer) connect(keys credentials) (*http.Client, error) {
 	s.Config = &rest.Config{
 		Host:            "https://" + s.Address,
 		BearerToken:     keys.adminToken,
-		TLSClientConfig: rest.TLSClientConfig{CAData: keys.certPEM},
+		TLSClientConfig: rest.TLSClientConfig{CAData: keys.ca.CertPEM},
 		QPS:             -1,
 	}
 	httpClient, err := rest.HTTPClientFor(s.Config)
@@ -101,19 +115,15 @@ func apiServerArgs(o Options, port int, keys credentials) []string {
 		"--advertise-address=" + loopback.Host,
 		"--endpoint-reconciler-type=none", // The others refuse a loopback address.
 		"--secure-port=" + strconv.Itoa(port),
-		"--tls-cert-file=" + keys.certFile,
-		"--tls-private-key-file=" + keys.keyFile,
+		"--tls-cert-file=" + keys.serving.Cert,
+		"--tls-private-key-file=" + keys.serving.Key,
 		"--token-auth-file=" + keys.tokenFile,
 		"--enable-bootstrap-token-auth",
-		"--authorization-mode=RBAC",
 		"--service-account-issuer=https://" + o.Name + ".sandbox.invalid",
-		"--service-account-key-file=" + keys.keyFile,
-		"--service-account-signing-key-file=" + keys.keyFile,
-		"--service-cluster-ip-range=100.64.0.0/16",
+		"--service-account-key-file=" + keys.serving.Key,
+		"--service-account-signing-key-file=" + keys.serving.Key,
+		"--service-cluster-ip-range=" + ServiceNetwork,
 		"--allow-privileged",
-		// These count on a kube-controller-manager: to make each namespace's default ServiceAccount,
-		// and to remove the finalizers and the taint that they add.
-		"--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection,TaintNodesByCondition",
 		"--enable-priority-and-fairness=false",
 		"--max-requests-inflight=0",
 		"--max-mutating-requests-inflight=0",
@@ -130,7 +140,7 @@ func (s *APIServer) Stop() {
 // Token issues a token for a ServiceAccount.
 func (s *APIServer) Token(ctx context.Context, namespace, serviceAccount string) (string, error) {
 	request := &authenticationv1.TokenRequest{
-		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(lifetime.Seconds()))},
+		Spec: authenticationv1.TokenRequestSpec{ExpirationSeconds: new(int64(pki.Lifetime.Seconds()))},
 	}
 	reply, err := s.Client.CoreV1().ServiceAccounts(namespace).CreateToken(ctx, serviceAccount, request, metav1.CreateOptions{})
 	if err != nil {

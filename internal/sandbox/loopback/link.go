@@ -1,11 +1,6 @@
 package loopback
 
-import (
-	"context"
-	"io"
-	"net"
-	"sync"
-)
+import "sync"
 
 // Link relays TCP connections to a server, so that a test can take the server away from some
 // clients and not from others.
@@ -55,23 +50,7 @@ func (l *Link) Restore() error {
 	if err != nil {
 		return err
 	}
-
-	ctx, cancel := context.WithCancel(context.Background())
-	var relays sync.WaitGroup
-	relays.Go(func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			relays.Go(func() { l.relay(ctx, client) })
-		}
-	})
-	l.cut = func() {
-		_ = listener.Close()
-		cancel()
-		relays.Wait()
-	}
+	l.cut = Relay(listener, l.server)
 	return nil
 }
 
@@ -79,23 +58,4 @@ func (l *Link) Restore() error {
 func (l *Link) Close() {
 	l.Cut()
 	l.port.Release()
-}
-
-// relay copies both ways until either side hangs up or the link is cut.
-func (l *Link) relay(ctx context.Context, client net.Conn) {
-	server, err := dial(l.server)
-	if err != nil {
-		_ = client.Close()
-		return
-	}
-
-	ctx, hangUp := context.WithCancel(ctx)
-	defer hangUp()
-	var copies sync.WaitGroup
-	copies.Go(func() { _, _ = io.Copy(server, client); hangUp() })
-	copies.Go(func() { _, _ = io.Copy(client, server); hangUp() })
-	<-ctx.Done()
-	_ = client.Close()
-	_ = server.Close()
-	copies.Wait()
 }

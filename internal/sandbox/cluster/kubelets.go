@@ -1,0 +1,57 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// Kubelets says how an API server and real kubelets, on a network of their own, reach each other.
+type Kubelets struct {
+	// ServerHost is the address under which they know the API server.
+	ServerHost string
+	// ProxySocket is the Unix socket of an HTTP proxy into their network.
+	ProxySocket string
+}
+
+const egressConfig = `apiVersion: apiserver.k8s.io/v1beta1
+kind: EgressSelectorConfiguration
+egressSelections:
+  - name: cluster
+    connection:
+      proxyProtocol: HTTPConnect
+      transport:
+        uds: {udsName: %q}
+`
+
+// prepare writes to dir what the API server needs for its kubelets, and returns the flags that
+// depend on them. k is nil in a cluster that has none.
+func (k *Kubelets) prepare(dir string, keys credentials) (flags []string, _ error) {
+	if k == nil {
+		return []string{
+			"--authorization-mode=RBAC",
+			// These count on a kube-controller-manager: to make each namespace's default ServiceAccount,
+			// and to remove the finalizers and the taint that they add.
+			"--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection,TaintNodesByCondition",
+		}, nil
+	}
+
+	client, err := keys.ca.IssueClient("kube-apiserver-kubelet-client", "system:masters")
+	if err != nil {
+		return nil, err
+	}
+	clientFiles, err := client.Write(filepath.Join(dir, "kubelet-client"))
+	egressFile := filepath.Join(dir, "egress.yaml")
+	return []string{
+		"--authorization-mode=Node,RBAC",
+		"--enable-admission-plugins=NodeRestriction",
+		"--client-ca-file=" + keys.caFiles.Cert,
+		"--egress-selector-config-file=" + egressFile,
+		"--kubelet-client-certificate=" + clientFiles.Cert,
+		"--kubelet-client-key=" + clientFiles.Key,
+		"--kubelet-preferred-address-types=InternalIP",
+		// So logs and exec work only once the kubelet's request for a serving certificate is approved.
+		"--kubelet-certificate-authority=" + keys.caFiles.Cert,
+	}, errors.Join(err, os.WriteFile(egressFile, fmt.Appendf(nil, egressConfig, k.ProxySocket), 0o600))
+}
