@@ -28,12 +28,20 @@ type Command struct {
 	Dir string
 	// Env is added to our own environment.
 	Env []string
+	// Stdin may be nil.
+	Stdin *os.File
+	// Isolated makes the program process 1 of its own PID namespace, with its own mounts, host name
+	// and IPC. All that it starts or mounts then ends with it. It needs Linux and root.
+	Isolated bool
 }
 
 func (c Command) build(ctx context.Context) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, c.Path, c.Args...)
 	cmd.Dir = c.Dir
 	cmd.Env = append(cmd.Environ(), c.Env...)
+	if c.Stdin != nil {
+		cmd.Stdin = c.Stdin
+	}
 	return cmd
 }
 
@@ -45,7 +53,7 @@ func (c Command) Output(ctx context.Context) (string, error) {
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	cmd.WaitDelay = time.Second // A grandchild may hold the pipes open after a cancellation.
 
-	release, err := tether(cmd)
+	release, err := tether(cmd, c.Isolated)
 	if err != nil {
 		return "", err
 	}
@@ -70,7 +78,7 @@ func (c Command) Start(log LogFile) (*Process, error) {
 
 	p := &Process{LogFile: log, cmd: c.build(context.Background()), exited: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr = out, out
-	release, err := tether(p.cmd)
+	release, err := tether(p.cmd, c.Isolated)
 	if err != nil {
 		return nil, err
 	}
@@ -80,6 +88,25 @@ func (c Command) Start(log LogFile) (*Process, error) {
 		close(p.exited)
 	}()
 	return p, nil
+}
+
+// Run runs the command to its end, and appends its output to the log. An error ends with the
+// last lines of the log.
+func (c Command) Run(ctx context.Context, log LogFile) error {
+	p, err := c.Start(log)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		p.Kill()
+		return ctx.Err()
+	case <-p.Exited():
+	}
+	if code := p.ExitCode(); code != 0 {
+		return log.Explain(fmt.Errorf("%s exited with status %d", filepath.Base(c.Path), code))
+	}
+	return nil
 }
 
 // Process is one run of a command.
