@@ -10,6 +10,8 @@ version=$(git describe --tags --always --dirty 2>/dev/null || true)
 echo "Building the controller, the sandbox and MCM's manager into bin/ (a few minutes the first time)"
 go build -o bin/ -ldflags "-X $(go list -m)/internal/version.stamped=$version" \
   ./cmd/machine-controller ./cmd/sandbox "$mcm/cmd/machine-controller-manager"
+# This one runs inside real guests, among other libraries than the machine's.
+CGO_ENABLED=0 go build -o bin/ ./cmd/sandbox-guest
 
 mkdir -p bin/crds
 install -m 0644 "$(go list -m -f '{{.Dir}}' "$mcm")"/kubernetes/crds/*.yaml bin/crds/

@@ -20,6 +20,7 @@ import (
 const (
 	module            = "github.com/machinecontrollermanagerprovidervcd/" + project
 	controllerPackage = module + "/cmd/machine-controller"
+	guestPackage      = module + "/cmd/sandbox-guest"
 	managerPackage    = "github.com/gardener/machine-controller-manager/cmd/machine-controller-manager"
 
 	// quietBuild is how long a build may take without a word. One with nothing to do is quicker.
@@ -35,6 +36,12 @@ func Controller(ctx context.Context, progress io.Writer) (string, error) {
 // Manager returns the path of MCM's manager, found as [Controller] is.
 func Manager(ctx context.Context, progress io.Writer) (string, error) {
 	return findOrBuild(ctx, managerPackage, progress)
+}
+
+// Guest returns the path of the program that boots a real guest, found as [Controller] is. It runs
+// among the guest's libraries, so it is linked with none of the machine's.
+func Guest(ctx context.Context, progress io.Writer) (string, error) {
+	return findOrBuild(ctx, guestPackage, progress, "CGO_ENABLED=0")
 }
 
 // CRDs returns the folder with MCM's CRDs: the one beside the running program, or else the one in
@@ -55,7 +62,7 @@ func CRDs(ctx context.Context) (string, error) {
 	return filepath.Join(strings.TrimSpace(dir), "kubernetes", "crds"), nil
 }
 
-func findOrBuild(ctx context.Context, pkg string, progress io.Writer) (string, error) {
+func findOrBuild(ctx context.Context, pkg string, progress io.Writer, env ...string) (string, error) {
 	name := path.Base(pkg)
 	if program, ok := beside(name); ok {
 		return program, nil
@@ -77,7 +84,7 @@ func findOrBuild(ctx context.Context, pkg string, progress io.Writer) (string, e
 
 	// Go leaves an up-to-date output alone. Without the commit in it, it stays so for longer, and
 	// without debug information it links in half the time.
-	build := child.Command{Path: "go", Dir: root, Args: []string{"build", "-buildvcs=false", "-ldflags=-w", "-o", program, pkg}}
+	build := child.Command{Path: "go", Dir: root, Env: env, Args: []string{"build", "-buildvcs=false", "-ldflags=-w", "-o", program, pkg}}
 	if _, err := build.Output(ctx); err != nil {
 		return "", err
 	}

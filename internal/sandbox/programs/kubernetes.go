@@ -14,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/child"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/filelock"
 )
 
 const (
@@ -74,12 +73,7 @@ func FindKubernetes(ctx context.Context, progress io.Writer) (Kubernetes, error)
 }
 
 func (k Kubernetes) fill(ctx context.Context, progress io.Writer) error {
-	lock := string(k) + ".lock"
-	unlock, err := filelock.Try(lock)
-	if errors.Is(err, filelock.ErrHeld) {
-		fmt.Fprintln(progress, "Waiting for another process to fetch etcd, kube-apiserver and kubectl")
-		unlock, err = filelock.Wait(ctx, lock)
-	}
+	unlock, err := takeTurn(ctx, progress, string(k), "etcd, kube-apiserver and kubectl")
 	if err != nil {
 		return err
 	}
@@ -120,11 +114,14 @@ func (k Kubernetes) take(from Kubernetes) error {
 }
 
 func fromCondaForge(ctx context.Context, dir string) (Kubernetes, error) {
-	_, err := child.Command{Path: "micromamba", Args: []string{
-		"create", "--yes", "--quiet", "--prefix", dir, "--override-channels", "--channel", "conda-forge",
-		"kubernetes-server=" + kubernetesVersion, "kubernetes-client=" + kubernetesVersion, "etcd=" + etcdVersion,
-	}}.Output(ctx)
+	err := condaInstall(ctx, dir, "kubernetes-server="+kubernetesVersion, "kubernetes-client="+kubernetesVersion, "etcd="+etcdVersion)
 	return Kubernetes(filepath.Join(dir, "bin")), err
+}
+
+func condaInstall(ctx context.Context, prefix string, packages ...string) error {
+	args := []string{"create", "--yes", "--quiet", "--prefix", prefix, "--override-channels", "--channel", "conda-forge"}
+	_, err := child.Command{Path: "micromamba", Args: append(args, packages...)}.Output(ctx)
+	return err
 }
 
 func fromEnvtest(ctx context.Context, dir string) (Kubernetes, error) {

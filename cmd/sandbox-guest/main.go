@@ -1,0 +1,11 @@
+// Command sandbox-guest boots a real guest of the sandbox from the inside, and stands in for
+// systemctl and VMware Tools there. Only the sandbox runs it. See docs/sandbox.md.
+package main
+
+import (
+	"os"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/guestos"
+)
+
+func main() { os.Exit(guestos.Main(os.Args)) }

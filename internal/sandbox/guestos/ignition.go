@@ -1,0 +1,73 @@
+package guestos
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/guestos/systemd"
+)
+
+const (
+	ignition       = "/usr/lib/dracut/modules.d/30ignition/ignition"
+	ignitionConfig = "/run/sandbox/config.ign"
+	ignitionPreset = "/etc/systemd/system-preset/20-ignition.preset"
+)
+
+// ignite runs Ignition's stage for files, users and units. Ignition would ask the hypervisor for its
+// config by a CPU instruction, so it gets a file instead.
+func ignite(manager *systemd.Manager) error {
+	config, err := decodeIgnition(guestInfo("ignition.config.data"), guestInfo("ignition.config.data.encoding"))
+	if err != nil {
+		return fmt.Errorf("read guestinfo.ignition.config.data: %w", err)
+	}
+	if len(config) == 0 {
+		fmt.Println("No user data runs: guestinfo.ignition.config.data is not set")
+		return nil
+	}
+	if err := put(ignitionConfig, string(config), 0o600); err != nil {
+		return err
+	}
+	for _, stage := range []string{"fetch-offline", "files"} {
+		err := run("env", "IGNITION_CONFIG_FILE="+ignitionConfig, ignition, "--platform=file", "--root=/", "--log-to-stdout", "--stage="+stage)
+		if err != nil {
+			return err
+		}
+	}
+
+	// Ignition leaves it to systemd's first boot to enable units.
+	preset, _ := os.ReadFile(ignitionPreset) // There is none if the config enables nothing.
+	var errs []error
+	for line := range strings.Lines(string(preset)) {
+		if name, ok := strings.CutPrefix(strings.TrimSpace(line), "enable "); ok {
+			errs = append(errs, manager.Enable(name))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func decodeIgnition(data, encoding string) ([]byte, error) {
+	switch encoding {
+	case "":
+		return []byte(data), nil
+	case "base64", "b64":
+		return base64.StdEncoding.DecodeString(data)
+	case "gzip+base64", "gz+base64", "gzip+b64", "gz+b64":
+		packed, err := base64.StdEncoding.DecodeString(data)
+		if err != nil {
+			return nil, err
+		}
+		reader, err := gzip.NewReader(bytes.NewReader(packed))
+		if err != nil {
+			return nil, err
+		}
+		return io.ReadAll(reader)
+	default:
+		return nil, fmt.Errorf("the encoding %q is unknown", encoding)
+	}
+}
