@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [external, bench]
+  build-tags: [external, bench, real]
   allow-parallel-runners: true
 
 formatters:

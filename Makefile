@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build demo sandbox test race fuzz soak bench test-live check verify-external dist verify-dist deflake
+.PHONY: help build demo demo-real sandbox test test-real race fuzz soak bench test-live check verify-external dist verify-dist deflake
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -10,11 +10,17 @@ build: ## Build bin/machine-controller and bin/sandbox
 demo: build ## Watch a pool scale up, roll and scale down on a simulated VCD
 	@bin/sandbox demo
 
+demo-real: build ## Watch real nodes join by kubeadm, run pods, get repaired and roll (Linux, root)
+	@bin/sandbox demo --guests real
+
 sandbox: build ## Run the demo's world until Ctrl-C, to try it with kubectl
 	@bin/sandbox up --dir .sandbox
 
 test: ## Run every spec and journey
 	@hack/test.sh
+
+test-real: ## Run the journeys with real guests (Linux, root)
+	@hack/test-real.sh
 
 race: ## Run the specs of our own packages under the race detector
 	@hack/race.sh

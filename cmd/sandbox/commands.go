@@ -67,4 +67,11 @@ func playDemo(ctx context.Context, o sandbox.Options) error {
 	return nil
 }
 
-func prepare(ctx context.Context, o sandbox.Options) error { return sandbox.Prepare(ctx, o.Progress) }
+func prepare(ctx context.Context, o sandbox.Options) error {
+	if o.Guests == sandbox.RealGuests {
+		if err := sandbox.PrepareRealGuests(ctx, o.Progress); err != nil {
+			return err
+		}
+	}
+	return sandbox.Prepare(ctx, o.Progress)
+}

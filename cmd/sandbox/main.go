@@ -17,10 +17,10 @@ import (
 )
 
 const usage = `Usage:
-  sandbox up   --dir DIR   [--controller PATH] [--speed N] [-- CONTROLLER FLAGS]
-  sandbox demo [--dir DIR] [--controller PATH] [--speed N] [-- CONTROLLER FLAGS]
+  sandbox up   --dir DIR   [--guests KIND] [--controller PATH] [--speed N] [-- CONTROLLER FLAGS]
+  sandbox demo [--dir DIR] [--guests KIND] [--controller PATH] [--speed N] [-- CONTROLLER FLAGS]
   sandbox vcd  --dir DIR   [--speed N]
-  sandbox prepare
+  sandbox prepare          [--guests KIND]
 
   up       Run two API servers, MCM's manager, the controller and a simulated VCD until signalled.
   demo     Scale a pool up, roll it and scale it down in that world.
@@ -29,6 +29,8 @@ const usage = `Usage:
 
 Flags:
   --dir DIR          Where to write kubeconfigs, secret.yaml, env, logs and, last, ready.
+  --guests KIND      simulated (the default), or real: cloud-init, containerd and the kubelet in
+                     namespaces, with the real scheduler and controller manager. Needs Linux and root.
   --controller PATH  The controller to run. Default: machine-controller beside this program.
   --speed N          Divides VCD's task times. 1 is real time; the default, 70, clones in a second.
   -- FLAGS           For the controller. They override Gardener's.
@@ -43,8 +45,8 @@ const (
 
 // command is a subcommand and the flags that it takes.
 type command struct {
-	run                 func(context.Context, sandbox.Options) error
-	simulates, controls bool
+	run                            func(context.Context, sandbox.Options) error
+	simulates, controls, hasGuests bool
 	// serves is set if it runs until signalled. A signal is then its proper end, and --dir the only
 	// way to reach it.
 	serves bool
@@ -52,10 +54,10 @@ type command struct {
 
 func commands() map[string]command {
 	return map[string]command{
-		"up":      {run: up, simulates: true, controls: true, serves: true},
-		"demo":    {run: playDemo, simulates: true, controls: true},
+		"up":      {run: up, simulates: true, controls: true, hasGuests: true, serves: true},
+		"demo":    {run: playDemo, simulates: true, controls: true, hasGuests: true},
 		"vcd":     {run: vcd, simulates: true, serves: true},
-		"prepare": {run: prepare},
+		"prepare": {run: prepare, hasGuests: true},
 	}
 }
 
@@ -114,6 +116,9 @@ func (c command) parseFlags(args []string, o *sandbox.Options) error {
 	if c.controls {
 		flags.StringVar(&o.Controller, "controller", "", "")
 	}
+	if c.hasGuests {
+		flags.StringVar((*string)(&o.Guests), "guests", string(sandbox.SimulatedGuests), "")
+	}
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
@@ -124,6 +129,8 @@ func (c command) parseFlags(args []string, o *sandbox.Options) error {
 		return fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	case c.serves && o.Dir == "":
 		return errors.New("--dir is required")
+	case c.hasGuests && o.Guests != sandbox.SimulatedGuests && o.Guests != sandbox.RealGuests:
+		return fmt.Errorf("--guests must be simulated or real, not %q", o.Guests)
 	case c.simulates && (o.Speed <= 0 || math.IsNaN(o.Speed) || math.IsInf(o.Speed, 0)):
 		return errors.New("--speed must be a number above 0")
 	}

@@ -72,7 +72,12 @@ func (s *Sandbox) startSeed(ctx context.Context, base cluster.Options) error {
 	return err
 }
 
-func (s *Sandbox) startShoot(ctx context.Context, base cluster.Options) error {
+func (s *Sandbox) startShoot(ctx context.Context, base cluster.Options) (err error) {
+	if s.Lab != nil {
+		if base.Kubelets, err = s.tunnelToKubelets(ctx); err != nil {
+			return err
+		}
+	}
 	shoot := side{name: "shoot", kubeconfig: TargetKubeconfig, adminNamespace: metav1.NamespaceDefault, accountNamespace: metav1.NamespaceSystem}
 	server, err := s.startAPIServer(ctx, base, shoot)
 	if err != nil {
@@ -87,6 +92,9 @@ func (s *Sandbox) startShoot(ctx context.Context, base cluster.Options) error {
 	}
 	if err := s.offerCharts(ctx, server); err != nil {
 		return err
+	}
+	if s.Lab != nil {
+		return s.runRealGuests(ctx, server)
 	}
 	if err := guest.AllowJoining(ctx, s.Target); err != nil {
 		return fmt.Errorf("let guests join the shoot: %w", err)
@@ -158,6 +166,11 @@ func (s *Sandbox) Apply(ctx context.Context, files ...string) error {
 	}
 	_, err := s.Kubectl(ctx, args...)
 	return err
+}
+
+// ShootKubectl is Kubectl for the shoot, in the namespace default.
+func (s *Sandbox) ShootKubectl(ctx context.Context, args ...string) (string, error) {
+	return s.kubectl(ctx, TargetKubeconfig, args...)
 }
 
 func (s *Sandbox) kubectl(ctx context.Context, kubeconfig string, args ...string) (string, error) {

@@ -27,7 +27,8 @@ const (
 	TargetKubeconfig = "target.kubeconfig"
 	// SecretFile is the sample Secret with the simulator's address and login.
 	SecretFile = "secret.yaml"
-	// EnvFile sets VCD_URL, VCD_CA_FILE, NAMESPACE and KUBECTL when a shell sources it.
+	// EnvFile sets VCD_URL, VCD_CA_FILE, NAMESPACE and KUBECTL when a shell sources it. With real
+	// guests it also sets TEST_IMAGE, MIRROR_URL and PROXY_URL.
 	EnvFile = "env"
 	// GPUSettings is the controller's --gpu-settings, and may be edited.
 	GPUSettings = "gpu-settings.yaml"
@@ -35,6 +36,8 @@ const (
 	GPUKubeconfig = "gpu.kubeconfig"
 	// GuestsLog says which guests have joined and why others have not.
 	GuestsLog = "guests.log"
+	// ConsolesDir has each real guest's console as NAME.log, and the ID of its first process as NAME.pid.
+	ConsolesDir = "guests"
 
 	caFile    = "vcd-ca.pem"
 	readyFile = "ready"
@@ -85,7 +88,7 @@ func (s *Sandbox) newLog(name string) child.LogFile {
 	return child.LogFile(s.Path(name + ".log"))
 }
 
-func (s *Sandbox) writeVCDFiles(caPEM []byte) error {
+func (s *Sandbox) writeVCDFiles(caPEM []byte, guests GuestKind) error {
 	var secret corev1.Secret
 	if err := readSample("secret.yaml", &secret); err != nil {
 		return err
@@ -99,6 +102,10 @@ func (s *Sandbox) writeVCDFiles(caPEM []byte) error {
 		"username": vcdsim.User,
 		"password": vcdsim.Password,
 		"userData": secret.StringData["userData"],
+	}
+	if guests == RealGuests {
+		// The sample's user data joins nothing. A class with `join` needs none.
+		delete(secret.StringData, "userData")
 	}
 	manifest, err := yaml.Marshal(secret)
 	if err != nil {
@@ -122,6 +129,9 @@ func readSample(name string, into any) error {
 func (s *Sandbox) writeReady() error {
 	env := fmt.Sprintf("VCD_URL=%s\nVCD_CA_FILE=%s\nNAMESPACE=%s\nKUBECTL=%s\n",
 		s.VCDURL, ShellWord(s.Path(caFile)), s.Namespace, ShellWord(cmp.Or(s.KubectlPath, "kubectl")))
+	if s.Guests != nil {
+		env += fmt.Sprintf("TEST_IMAGE=%s\nMIRROR_URL=%s\nPROXY_URL=%s\n", TestImage, s.Mirror.URL, s.Proxy.URL)
+	}
 	if err := os.WriteFile(s.Path(EnvFile), []byte(env), 0o600); err != nil {
 		return err
 	}

@@ -1,5 +1,5 @@
 // Package sandbox runs the machine controller in a world as near to Gardener's as one machine
-// allows: two real API servers, MCM's real manager, a simulated VCD and simulated guests.
+// allows: two real API servers, MCM's real manager, a simulated VCD, and simulated or real guests.
 // docs/sandbox.md says what is real and what stands in.
 package sandbox
 
@@ -14,7 +14,11 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/charts"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/lab"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/loopback"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/mirror"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/proxy"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/realguest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/standin"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
 )
@@ -35,6 +39,8 @@ type Options struct {
 	// Simulator.Speed, or else DefaultSpeed.
 	Speed     float64
 	Simulator vcdsim.Config
+	// Guests is SimulatedGuests if empty.
+	Guests GuestKind
 	// ControllerFlags and ManagerFlags follow Gardener's flags, and so override them.
 	// --target-kubeconfig=none among the former reaches the manager too.
 	ControllerFlags, ManagerFlags []string
@@ -67,13 +73,20 @@ type Sandbox struct {
 
 	// Charts serves the stand-in charts that GPUSettings names at first.
 	Charts *charts.Server
-	// GPUs and Hooks stand in for what those charts would run.
+	// GPUs and Hooks stand in for what those charts would run. They are nil with real guests.
 	GPUs  *standin.GPUs
 	Hooks *standin.Hooks
 
-	speed    float64
-	programs toolchain
-	volumes  *standin.Volumes
+	// These are nil with simulated guests. The mirror and the proxy are on the lab's network.
+	Guests *realguest.Fleet
+	Lab    *lab.Lab
+	Mirror *mirror.Mirror
+	Proxy  *proxy.Proxy
+
+	speed      float64
+	guestParts guestParts
+	programs   toolchain
+	volumes    *standin.Volumes
 
 	mu       sync.Mutex
 	cleanups []func() error
@@ -105,4 +118,5 @@ func (s *Sandbox) onStopErr(f func() error) {
 }
 
 // HoldDetaches keeps named disks attached after their pods have gone, until release is called.
+// It needs simulated guests.
 func (s *Sandbox) HoldDetaches() (release func()) { return s.volumes.HoldDetaches() }

@@ -14,14 +14,12 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/standin"
 )
 
-// populateShoot runs the guests and the stand-ins until Stop. ctx bounds their start only.
+// populateShoot runs the simulated guests and the stand-ins until Stop. ctx bounds their start only.
 func (s *Sandbox) populateShoot(ctx context.Context) error {
-	file, err := os.Create(s.Path(GuestsLog))
+	log, err := s.openGuestsLog()
 	if err != nil {
 		return err
 	}
-	s.onStopErr(file.Close)
-	log := slog.New(slog.NewTextHandler(file, nil))
 
 	factory := informers.NewSharedInformerFactory(s.Target, 0)
 	fleet, fleetErr := guest.NewFleet(s.VCD.VMs, s.speed, guest.Shoot{Config: s.TargetConfig, Client: s.Target, Informers: factory}, log)
@@ -41,4 +39,13 @@ func (s *Sandbox) populateShoot(ctx context.Context) error {
 	}
 	s.onStop(stop)
 	return nil
+}
+
+func (s *Sandbox) openGuestsLog() (*slog.Logger, error) {
+	file, err := os.Create(s.Path(GuestsLog))
+	if err != nil {
+		return nil, err
+	}
+	s.onStopErr(file.Close)
+	return slog.New(slog.NewTextHandler(file, nil)), nil
 }

@@ -32,7 +32,14 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 	// A build takes a second even when it has nothing to do, so the API servers start meanwhile.
 	err = together(ctx,
 		func(ctx context.Context) error { return s.programs.findBuilt(ctx, o.Controller, progress) },
-		func(ctx context.Context) error { return s.startClusters(ctx, progress) },
+		func(ctx context.Context) error {
+			if o.Guests == RealGuests {
+				if err := s.startLab(ctx, progress); err != nil {
+					return err
+				}
+			}
+			return s.startClusters(ctx, progress)
+		},
 	)
 	if err == nil {
 		fmt.Fprintln(progress, "Starting MCM's manager and the machine controller")
@@ -66,7 +73,7 @@ func open(o Options) (*Sandbox, error) {
 	err := s.claimDir(o.Dir)
 	if err == nil {
 		o.Simulator.Speed = s.speed
-		err = s.startSimulator(o.Simulator)
+		err = s.startSimulator(o.Simulator, o.Guests)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.Stop())
@@ -74,7 +81,7 @@ func open(o Options) (*Sandbox, error) {
 	return s, nil
 }
 
-func (s *Sandbox) startSimulator(config vcdsim.Config) error {
+func (s *Sandbox) startSimulator(config vcdsim.Config, guests GuestKind) error {
 	s.VCD = vcdsim.New(config)
 	s.onStop(s.VCD.Close)
 	server, err := s.VCD.Serve()
@@ -83,7 +90,7 @@ func (s *Sandbox) startSimulator(config vcdsim.Config) error {
 	}
 	s.onStop(server.Close)
 	s.VCDURL = server.URL
-	return s.writeVCDFiles(server.CAPEM)
+	return s.writeVCDFiles(server.CAPEM, guests)
 }
 
 // announce ends a start: it marks the folder as ready or, after an error, undoes what was started.

@@ -115,7 +115,13 @@ var Layouts = []TableEntry{Entry("with a shared vApp", Spec{}), Entry("with a vA
 // AddClass creates the sample class under a name, with changes.
 func (s *Shoot) AddClass(name string, changes Spec, edits ...func(*v1alpha1.MachineClass)) {
 	GinkgoHelper()
-	class := sample[v1alpha1.MachineClass](s, "machine-class.yaml")
+	s.AddClassFrom("machine-class.yaml", name, changes, edits...)
+}
+
+// AddClassFrom is AddClass for any class in kubernetes/.
+func (s *Shoot) AddClassFrom(file, name string, changes Spec, edits ...func(*v1alpha1.MachineClass)) {
+	GinkgoHelper()
+	class := sample[v1alpha1.MachineClass](s, file)
 	spec := Spec{}
 	Expect(json.Unmarshal(class.ProviderSpec.Raw, &spec)).To(Succeed())
 	maps.Copy(spec, changes)
@@ -206,8 +212,7 @@ func (s *Shoot) UseFlags(flags ...string) {
 func (s *Shoot) TearDown() {
 	GinkgoHelper()
 	if CurrentSpecReport().Failed() {
-		log := strings.Split(s.Controller.Log(), "\n")
-		AddReportEntry("the end of the controller's log", strings.Join(log[max(len(log)-60, 0):], "\n"))
+		AddReportEntry("the end of the controller's log", lastLines(s.Controller.Log()))
 		AddReportEntry("machines", s.Run("get", "machines", "-o", "wide"))
 	}
 	s.VCD.ClearFaults()
@@ -224,4 +229,9 @@ func (s *Shoot) TearDown() {
 	Expect(s.VCD.AffinityRules()).To(BeEmpty())
 	Expect(s.VCD.VApps()).NotTo(ContainElement(HaveField("Description", HavePrefix("vcd.gardener.cloud/"))))
 	Expect(s.VCD.Violations()).To(BeEmpty())
+}
+
+func lastLines(log string) string {
+	lines := strings.Split(log, "\n")
+	return strings.Join(lines[max(len(lines)-60, 0):], "\n")
 }

@@ -1,0 +1,34 @@
+//go:build real
+
+// Package real_test holds the journeys whose guests are real: cloud-init runs what the driver gave
+// the VM, kubeadm joins it, and the kubelet runs pods. They need Linux and root.
+package real_test
+
+import (
+	"testing"
+
+	. "github.com/onsi/ginkgo/v2"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/test/internal/shoot"
+)
+
+func TestReal(t *testing.T) {
+	shoot.RunJourneys(t, "Real guests")
+}
+
+// s serves all specs, since a sandbox takes seconds to start.
+var s *shoot.Shoot
+
+var _ = BeforeSuite(func() {
+	s = shoot.Start(sandbox.Options{Guests: sandbox.RealGuests, ControllerFlags: []string{"--inventory-period=1s"}})
+})
+
+// Registered first, these run last: after a spec has cleared away what is not the controller's.
+var _ = BeforeEach(func() {
+	DeferCleanup(s.Mirror.Reset)
+	DeferCleanup(s.Proxy.Reset)
+	DeferCleanup(s.TearDown)
+})
+
+var _ = JustAfterEach(func() { s.ReportGuests() })
