@@ -42,6 +42,7 @@ type Client struct {
 	policies        shared[string, []*ComputePolicy]
 	catalogs        shared[catalogKey, *Catalog]
 	templates       shared[templateKey, *Template]
+	templateGuests  shared[string, *TemplateGuest]
 	vApps           shared[Place, *VApp]
 	listings        shared[listingKey, []ListedVM]
 	locations       shared[string, map[string]Location]

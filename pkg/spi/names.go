@@ -71,4 +71,5 @@ func (c *Client) ForgetLookups() {
 	c.policies.forgetAll()
 	c.catalogs.forgetAll()
 	c.templates.forgetAll()
+	c.templateGuests.forgetAll()
 }

@@ -25,7 +25,15 @@ type Template struct {
 	// ID is that of the vApp template.
 	ID string
 
-	vmHref string
+	name, vmHref string
+}
+
+// TemplateGuest is what VCD knows of the system inside a template.
+type TemplateGuest struct {
+	// OS is in VCD's words, such as "Ubuntu Linux (64-bit)". It is empty if VCD does not say.
+	OS string
+	// Properties are the OVF properties that the template declares. It is nil if VCD does not show them.
+	Properties map[string]string
 }
 
 // Catalog returns the catalog of that name. The org that owns it may be empty,
@@ -56,6 +64,46 @@ func (c *Client) Template(ctx context.Context, catalog *Catalog, name string) (*
 			return c.readTemplate(ctx, template)
 		})
 	})
+}
+
+// TemplateGuest reads what is known of the system inside the template. It costs two requests, which a clone does not need.
+func (c *Client) TemplateGuest(ctx context.Context, template *Template) (*TemplateGuest, error) {
+	return retry(ctx, func() (*TemplateGuest, error) {
+		return c.templateGuests.get(ctx, c.pool, template.ID, lookupTTL, func(ctx context.Context) (*TemplateGuest, error) {
+			var guest TemplateGuest
+			var err error
+			if guest.Properties, err = c.templateProperties(ctx, template); err != nil && !withheld(err) {
+				return nil, describe(err, "read the template's OVF properties")
+			}
+			if guest.OS, err = c.templateOS(ctx, template); err != nil && !withheld(err) {
+				return nil, describe(err, "read the template's operating system")
+			}
+			return &guest, nil
+		})
+	})
+}
+
+// withheld reports whether VCD keeps a fact from this user, who may still be able to clone.
+func withheld(err error) bool { return errors.Is(err, ErrForbidden) || errors.Is(err, ErrRejected) }
+
+func (c *Client) templateProperties(ctx context.Context, template *Template) (map[string]string, error) {
+	path := "/api/vAppTemplate/vm-" + uuidOf(template.vmHref) + "/productSections/"
+	list, err := read[types.ProductSectionList](ctx, c, get(path), "ProductSectionList")
+	if err != nil {
+		return nil, err
+	}
+	return propertiesOf(list.ProductSection), nil
+}
+
+func (c *Client) templateOS(ctx context.Context, template *Template) (string, error) {
+	found, err := records(ctx, c, query{kind: types.QtVm, filter: "isVAppTemplate==true;containerName==" + filterValue(template.name)},
+		func(r *types.QueryResultRecordsType) []*types.QueryResultVMRecordType { return r.VMRecord })
+	for _, record := range found {
+		if uuidOf(record.HREF) == uuidOf(template.vmHref) {
+			return record.GuestOS, nil
+		}
+	}
+	return "", err
 }
 
 func (c *Client) findCatalog(ctx context.Context, org, name string) (reference, error) {
@@ -113,5 +161,5 @@ func (c *Client) readTemplate(ctx context.Context, template reference) (*Templat
 		return nil, newFault(ErrInvalid, "template %q holds %d VMs; it must hold exactly one", template.name, len(reply.VMs))
 	}
 	vm := &reply.VMs[0]
-	return &Template{Hardware: hardwareOf(vm), ID: template.id(), vmHref: vm.HREF}, nil
+	return &Template{Hardware: hardwareOf(vm), ID: template.id(), name: template.name, vmHref: vm.HREF}, nil
 }
