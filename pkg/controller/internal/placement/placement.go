@@ -1,4 +1,4 @@
-// Package placement labels each Node with where its VM runs.
+// Package placement writes on each Node where its VM runs: labels, and the provider ID if the Node lacks one.
 package placement
 
 import (
@@ -113,9 +113,12 @@ func (l *Loop) label(ctx context.Context, class *v1alpha1.MachineClass, nodes []
 	if l.Frozen(class.Name) != nil {
 		return false, nil //nolint:nilerr // A freeze is announced by the safety loop.
 	}
-	locations, err := l.Driver.Locations(ctx, class, l.Store.SecretOf(class))
-	if err != nil {
-		return false, err
+	for _, node := range nodes {
+		err = errors.Join(err, l.setProviderID(ctx, node))
+	}
+	locations, unread := l.Driver.Locations(ctx, class, l.Store.SecretOf(class))
+	if unread != nil {
+		return false, errors.Join(err, unread)
 	}
 	complete = true
 	for _, node := range nodes {
@@ -128,14 +131,20 @@ func (l *Loop) label(ctx context.Context, class *v1alpha1.MachineClass, nodes []
 	return complete, err
 }
 
+// nodePatch is a JSON merge patch, in which a nil label is removed.
+type nodePatch struct {
+	Metadata struct {
+		UID    types.UID          `json:"uid"`
+		Labels map[string]*string `json:"labels,omitempty"`
+	} `json:"metadata"`
+	Spec struct {
+		ProviderID string `json:"providerID"`
+	} `json:"spec,omitzero"`
+}
+
 func (l *Loop) patch(ctx context.Context, node *corev1.Node, at spi.Location) error {
-	var patch struct {
-		Metadata struct {
-			UID    types.UID          `json:"uid"`
-			Labels map[string]*string `json:"labels"`
-		} `json:"metadata"`
-	}
-	patch.Metadata.UID, patch.Metadata.Labels = node.UID, map[string]*string{}
+	var patch nodePatch
+	patch.Metadata.Labels = map[string]*string{}
 	for key, value := range labelsOf(at) {
 		switch value {
 		case node.Labels[key]:
@@ -148,6 +157,12 @@ func (l *Loop) patch(ctx context.Context, node *corev1.Node, at spi.Location) er
 	if len(patch.Metadata.Labels) == 0 {
 		return nil
 	}
+	return l.send(ctx, node, patch)
+}
+
+// send changes only this Node, and not a later one of its name.
+func (l *Loop) send(ctx context.Context, node *corev1.Node, patch nodePatch) error {
+	patch.Metadata.UID = node.UID
 	body, err := json.Marshal(patch)
 	if err == nil {
 		_, err = l.Store.Target.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, body, metav1.PatchOptions{})

@@ -4,6 +4,8 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/label"
 )
 
 // CompleteNodeTemplate returns a copy of the class's nodeTemplate with
@@ -26,7 +28,7 @@ func CompleteNodeTemplate(class *v1alpha1.MachineClass) (template *v1alpha1.Node
 		value *string
 	}{{"instanceType", &template.InstanceType}, {"region", &template.Region}, {"zone", &template.Zone}} {
 		if *field.value == "" {
-			*field.value = "unknown"
+			*field.value = label.Unknown
 			missing = append(missing, "nodeTemplate."+field.name)
 		}
 	}

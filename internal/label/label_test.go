@@ -1,4 +1,4 @@
-package placement
+package label
 
 import (
 	"strings"
@@ -9,15 +9,15 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-func TestPlacement(t *testing.T) {
+func TestLabel(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "Placement")
+	RunSpecs(t, "Label")
 }
 
 var _ = DescribeTable("A name in VCD becomes a valid label value",
 	func(name, pattern string) {
-		Expect(labelValue(name)).To(MatchRegexp("^" + pattern + "$"))
-		Expect(validation.IsValidLabelValue(labelValue(name))).To(BeEmpty())
+		Expect(Value(name)).To(MatchRegexp("^" + pattern + "$"))
+		Expect(validation.IsValidLabelValue(Value(name))).To(BeEmpty())
 	},
 	Entry(nil, "esx-01.dc.example", `esx-01\.dc\.example`),
 	Entry(nil, " Gold (SSD) ", "Gold-SSD"),
