@@ -100,6 +100,7 @@ linters:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/label
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join
             - *version
         cli:
@@ -119,7 +120,8 @@ linters:
           deny: *module
           allow:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver/internal/
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/guest
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/label
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join
             - *version
@@ -131,6 +133,13 @@ linters:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/guest
+        guest:
+          list-mode: lax
+          files: ["!$test", "**/internal/guest/**"]
+          deny: *module
+          allow:
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
         spi:
           list-mode: lax
           files: ["!$test", "**/pkg/spi/**"]
@@ -140,7 +149,7 @@ linters:
             - *version
         leaves:
           list-mode: lax
-          files: ["!$test", "**/pkg/api/**", "**/internal/helm/**", "**/internal/manifest/**", "**/internal/version/**"]
+          files: ["!$test", "**/pkg/api/**", "**/internal/helm/**", "**/internal/label/**", "**/internal/manifest/**", "**/internal/version/**"]
           deny: *module
           allow:
             - *version

@@ -42,7 +42,15 @@ func (d *Driver) Check(ctx context.Context, machineClass *v1alpha1.MachineClass,
 	if err != nil {
 		return report, err
 	}
-	report.Warnings = append(report.Warnings, c.nodeTemplateWarnings(b.size())...)
+	guestWarnings, err := d.checkGuest(ctx, c, b.template)
+	if err != nil {
+		return report, err
+	}
+	for _, warning := range slices.Concat(guestWarnings, c.nodeTemplateWarnings(b.size())) {
+		if !slices.Contains(report.Warnings, warning) {
+			report.Warnings = append(report.Warnings, warning)
+		}
+	}
 	report.Summary = fmt.Sprintf("The class and its Secret are valid; logged in to %s as %q, and found what the class names in VDC %q", c.secret, user.Name, vdc.Name)
 	return report, nil
 }

@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver/internal/guest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
@@ -40,9 +39,7 @@ func readClass(object *v1alpha1.MachineClass, secret *corev1.Secret) *class {
 		if c.vdcName() == "" {
 			c.secretErr = joined(c.secretErr, errors.New("secret.vdc: Required value: the VDC to make VMs in, unless providerSpec.vdc names it"))
 		}
-		if c.userDataWarnings, c.userDataErr = guest.Check(c.spec, c.userData); c.userDataErr != nil {
-			c.userDataErr = fmt.Errorf("secret.%s: %w", api.UserDataKey, c.userDataErr)
-		}
+		c.userDataWarnings, c.userDataErr = checkUserData(c.trialGuest(), nil)
 	}
 	if err := joined(c.specErr, c.secretErr, c.userDataErr); err != nil {
 		c.mistakes = problemf(codes.InvalidArgument, "MachineClass %q is invalid: %w", object.Name, err)

@@ -1,11 +1,8 @@
 package driver_test
 
 import (
-	"bytes"
-	"compress/gzip"
 	"crypto/rand"
 	"fmt"
-	"io"
 	"strings"
 	"time"
 
@@ -35,7 +32,7 @@ var _ = Describe("Creating a machine", func() {
 			HaveField("NICs", ConsistOf(And(HaveField("Network", vcdsim.Network), HaveField("Mode", "POOL"), HaveField("Adapter", "E1000E"), HaveField("Connected", true)))),
 			HaveField("ExtraConfig", HaveKeyWithValue("disk.enableUUID", "TRUE")),
 		))
-		Expect(guestinfo(vm, "userdata")).To(Equal(userData))
+		Expect(partsOf(userDataOf(vm))).To(ContainElement(userData))
 		Expect(w.VApps()).To(ConsistOf(And(HaveField("RuntimeLease", time.Duration(0)), HaveField("StorageLease", time.Duration(0)))))
 	})
 
@@ -60,10 +57,11 @@ var _ = Describe("Creating a machine", func() {
 	})
 
 	it("tells the guest its name, a stable ID and its pool address", func(w *world) {
+		w.set(spec{"vAppTemplateName": vcdsim.DebianTemplate})
 		Expect(w.create("worker")).To(Succeed())
 
 		vm := w.vm("worker")
-		Expect(guestinfo(vm, "metadata")).To(MatchJSON(fmt.Sprintf(`{
+		Expect(metadataOf(vm)).To(MatchJSON(fmt.Sprintf(`{
 			"instance-id": %q, "local-hostname": "worker",
 			"network": {"version": 2, "ethernets": {"nic0": {
 				"match": {"macaddress": %q}, "dhcp4": false, "addresses": ["%s/16"],
@@ -79,7 +77,7 @@ var _ = Describe("Creating a machine", func() {
 
 		vm := w.vm("worker")
 		Expect(vm.NICs).To(ConsistOf(HaveField("Mode", "DHCP")))
-		Expect(guestinfo(vm, "metadata")).To(And(ContainSubstring(`"dhcp4":true`), Not(ContainSubstring("addresses"))))
+		Expect(metadataOf(vm)).To(And(ContainSubstring(`"dhcp4":true,"dhcp-identifier":"mac"`), Not(ContainSubstring("addresses"))))
 	})
 
 	it("keeps the template's size where the class gives none", func(w *world) {
@@ -143,6 +141,7 @@ var _ = Describe("Creating a machine", func() {
 	})
 
 	it("does not start a VM whose user data VCD has silently dropped", func(w *world) {
+		w.set(spec{"vAppTemplateName": vcdsim.DebianTemplate})
 		w.Revoke(vcdsim.RightExtraConfig)
 		Expect(w.create("worker")).To(failWith(codes.FailedPrecondition, "write user data", "Preserve All ExtraConfig Elements"))
 		Expect(w.vm("worker").Boots).To(BeZero())
@@ -155,15 +154,14 @@ var _ = Describe("Creating a machine", func() {
 	})
 
 	it("compresses user data that would not fit", func(w *world) {
+		w.set(spec{"vAppTemplateName": vcdsim.DebianTemplate})
 		large := "#!/bin/sh\n" + strings.Repeat("echo hello\n", 20000)
 		w.setSecret("userData", large)
 		Expect(w.create("worker")).To(Succeed())
 
 		vm := w.vm("worker")
 		Expect(vm.ExtraConfig).To(HaveKeyWithValue("guestinfo.userdata.encoding", "gzip+base64"))
-		unpacked, err := gzip.NewReader(bytes.NewBufferString(guestinfo(vm, "userdata")))
-		Expect(err).NotTo(HaveOccurred())
-		Expect(io.ReadAll(unpacked)).To(BeEquivalentTo(large))
+		Expect(partsOf(userDataOf(vm))).To(ContainElement(large))
 	})
 
 	Describe("that a stale cache shows", func() {

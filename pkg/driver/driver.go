@@ -13,7 +13,9 @@ import (
 	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/kubernetes"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
@@ -54,6 +56,8 @@ type Options struct {
 	// AwaitAddress makes a VM count as made only once VCD knows its address. It
 	// is for running without a target cluster, where no Node reports one.
 	AwaitAddress bool
+	// Target is the cluster that nodes join, and holds their bootstrap tokens. Without it, no class can have the key join.
+	Target kubernetes.Interface
 }
 
 // Driver makes, finds and deletes the VMs of Machines. It is safe for concurrent use.
@@ -61,7 +65,9 @@ type Driver struct {
 	vcd     *spi.Pool
 	cluster Cluster
 	options Options
-	spares  spares
+	// target is nil without a target cluster.
+	target *join.Target
+	spares spares
 }
 
 var _ mcm.Driver = (*Driver)(nil)
@@ -71,5 +77,9 @@ func New(vcd *spi.Pool, cluster Cluster, options Options) *Driver {
 	if options.StepTook == nil {
 		options.StepTook = func(string, time.Duration) {}
 	}
-	return &Driver{vcd: vcd, cluster: cluster, options: options}
+	d := &Driver{vcd: vcd, cluster: cluster, options: options}
+	if options.Target != nil {
+		d.target = join.NewTarget(options.Target)
+	}
+	return d
 }

@@ -70,33 +70,51 @@ func partsOf(text string) (parts []string) {
 var _ = Describe("User data", func() {
 	long := userData + strings.Repeat("# padding\n", 20000)
 
-	DescribeTable("arrives byte for byte, under the key of its format and channel",
-		func(channel, data, key, encoding string) {
+	DescribeTable("arrives under the key of its format, by the one channel that suits the template or that the class names",
+		func(template, named, data, channel, key, encoding string) {
 			inWorld(vcdsim.Config{}, func(w *world) {
-				w.set(spec{"guest": spec{"channel": channel}, "ipMode": "DHCP"})
+				w.set(spec{"vAppTemplateName": template, "guest": spec{"channel": named}})
 				w.setSecret("userData", data)
 				Expect(w.create("worker")).To(Succeed())
 				vm := w.vm("worker")
 				used, other := vm.ExtraConfig, vm.Properties
 				if channel == "ovf" {
 					used, other = other, used
-					Expect(used).To(And(HaveKeyWithValue("hostname", "worker"), HaveKeyWithValue("instance-id", HaveLen(36)), HaveKey("seedfrom")))
+					Expect(used).To(And(HaveKeyWithValue("hostname", "worker"), HaveKeyWithValue("instance-id", HaveLen(36))))
 					Expect(unpacked(used["network-config"])).To(HavePrefix(`{"network":{"version":2`))
+					Expect(other).NotTo(HaveKey(HavePrefix("guestinfo.")), "Garden Linux would run nothing")
 				}
-				Expect(unpacked(used[key])).To(Equal(data))
+				if data == ignition {
+					Expect(unpacked(used[key])).To(And(ContainSubstring(`"version":"3.3.0"`), ContainSubstring("/etc/hostname")))
+				} else {
+					Expect(partsOf(unpacked(used[key]))).To(ContainElement(data))
+				}
 				Expect(used[key+".encoding"]).To(Equal(encoding))
 				Expect(other).NotTo(ContainElement(used[key]))
 				Expect(vm.ExtraConfig).To(HaveKeyWithValue("disk.enableUUID", "TRUE"))
 			})
 		},
-		Entry("cloud-config", "extraConfig", cloudConfig, "guestinfo.userdata", "base64"),
-		Entry("MIME", "extraConfig", mimeMessage, "guestinfo.userdata", "base64"),
-		Entry("Ignition", "extraConfig", ignition, ignitionKey, "base64"),
-		Entry("a long Ignition config", "extraConfig", ignition+strings.Repeat(" ", 1<<17), ignitionKey, "gzip+base64"),
-		Entry("a script, by OVF", "ovf", userData, "user-data", ""),
-		Entry("a long script, by OVF", "ovf", long, "user-data", ""),
-		Entry("Ignition, by OVF", "ovf", ignition, ignitionKey, "base64"),
+		Entry("Ubuntu's OVA", vcdsim.Template, "", cloudConfig, "ovf", "user-data", ""),
+		Entry("Ubuntu's OVA, with a long script", vcdsim.Template, "", long, "ovf", "user-data", ""),
+		Entry("Ubuntu's OVA, told to use guestinfo", vcdsim.Template, "extraConfig", cloudConfig, "extraConfig", "guestinfo.userdata", "base64"),
+		Entry("Garden Linux", vcdsim.GardenLinuxTemplate, "", userData, "ovf", "user-data", ""),
+		Entry("a template without properties", vcdsim.DebianTemplate, "", userData, "extraConfig", "guestinfo.userdata", "base64"),
+		Entry("a template without properties, told to use OVF", vcdsim.DebianTemplate, "ovf", userData, "ovf", "user-data", ""),
+		Entry("Flatcar", vcdsim.FlatcarTemplate, "", ignition, "extraConfig", ignitionKey, "base64"),
+		Entry("Flatcar, told to use OVF", vcdsim.FlatcarTemplate, "ovf", ignition, "ovf", ignitionKey, "base64"),
+		Entry("Ignition on a template that declares user-data", vcdsim.Template, "", ignition, "extraConfig", ignitionKey, "base64"),
 	)
+
+	it("leaves the template's other OVF properties", func(w *world) {
+		Expect(w.create("worker")).To(Succeed())
+		Expect(w.vm("worker").Properties).To(HaveKey("seedfrom"))
+	})
+
+	it("may be as large as guestinfo allows, on a template that reads guestinfo", func(w *world) {
+		w.set(spec{"vAppTemplateName": vcdsim.DebianTemplate})
+		w.setSecret("userData", noise(56<<10))
+		Expect(w.create("worker")).To(Succeed())
+	})
 
 	it("stands unedited between the additions", func(w *world) {
 		w.set(additions)
@@ -104,8 +122,8 @@ var _ = Describe("User data", func() {
 			w.setSecret("userData", data)
 			Expect(w.create(name)).To(Succeed())
 			_, body, _ := strings.Cut(data, "\r\n\r\n")
-			Expect(partsOf(guestinfo(w.vm(name), "userdata"))).To(HaveExactElements(
-				ContainSubstring("/etc/systemd/network/"), BeElementOf(data, body), ContainSubstring("AAAAC3"), HaveSuffix("packages: [jq]")))
+			Expect(partsOf(userDataOf(w.vm(name)))).To(HaveExactElements(
+				ContainSubstring("/etc/systemd/network/"), BeElementOf(data, body), HaveSuffix("packages: [jq]"), ContainSubstring("AAAAC3")))
 		}
 	})
 
@@ -118,8 +136,9 @@ var _ = Describe("User data", func() {
 				Expect(w.VApps()).To(BeEmpty())
 			})
 		},
-		Entry("Ignition with additions", additions, ignition, "Ignition", "providerSpec.guest.proxy", "providerSpec.publicKey"),
-		Entry("Ignition with a pool address by OVF", spec{"guest": spec{"channel": "ovf"}}, ignition, "ipMode DHCP"),
+		Entry("Ignition with cloud-config", additions, ignition, "Ignition", "remove providerSpec.guest.cloudConfig"),
+		Entry("Ignition with a pool address by OVF and no network files", spec{"guest": spec{"channel": "ovf", "network": "cloud-init"}}, ignition, "ipMode DHCP"),
+		Entry("too large for the channel of its template", spec{}, noise(56<<10), "too large", "set guest.channel to extraConfig"),
 		Entry("an unknown format with additions", spec{"publicKey": awkwardKey}, "hello", "cannot take additions"),
 		Entry("too large for OVF", spec{"guest": spec{"channel": "ovf"}}, noise(56<<10), "too large", "53248"),
 		Entry("too large with its additions", spec{"guest": spec{"cloudConfig": spec{"a": noise(40 << 10)}}}, noise(40<<10), "too large"),

@@ -92,7 +92,7 @@ var _ = Describe("A name that two things have", func() {
 		networks := idsIn(w.create("first"))
 		w.set(spec{"networkName": networks[0]})
 		Expect(w.create("first")).To(Succeed())
-		Expect(guestinfo(w.vm("first"), "metadata")).To(ContainSubstring(w.vm("first").NICs[0].Gateway))
+		Expect(metadataOf(w.vm("first"))).To(ContainSubstring(w.vm("first").NICs[0].Gateway))
 
 		w.set(spec{"networkName": networks[1]})
 		Expect(w.create("second")).To(failWith(codes.InvalidArgument, "cannot reach two of one name"))
@@ -133,7 +133,7 @@ var _ = Describe("Hardware", func() {
 			And(HaveField("Network", vcdsim.OtherNetwork), HaveField("Adapter", "E1000E"), HaveField("Primary", true)),
 			And(HaveField("Network", vcdsim.Network), HaveField("Mode", "POOL"), HaveField("Primary", false)),
 		))
-		told := guestinfo(w.vm("worker"), "metadata")
+		told := metadataOf(w.vm("worker"))
 		Expect(told).To(And(ContainSubstring(nics[1].IP+"/16"), ContainSubstring(nics[2].IP+"/16"), ContainSubstring(`"via":"10.21.0.1"`), ContainSubstring("route-metric")))
 		Expect(strings.Count(told, "via")).To(Equal(1))
 		Expect(w.status("worker")).To(HaveField("Addresses", HaveExactElements(HaveField("Address", nics[1].IP), Not(BeZero()), Not(BeZero()))))

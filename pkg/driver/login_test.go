@@ -55,7 +55,7 @@ var _ = Describe("Logging in", func() {
 			w.restart()
 			before := w.Stats().Requests
 			Expect(w.create("worker")).To(Succeed())
-			encoded := w.vm("worker").ExtraConfig["guestinfo.userdata"]
+			encoded := sentTo(w.vm("worker"))
 			Expect(w.delete("worker")).To(Succeed())
 
 			text, want := string(log.Contents()), 0

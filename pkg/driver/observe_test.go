@@ -56,7 +56,7 @@ var _ = Describe("Watching a VM", func() {
 		Expect(w.create("worker")).To(Succeed())
 		Expect(w.driver.Reset(w.ctx, w.machine("worker"), w.class, w.secret)).To(Succeed())
 		Expect(w.vm("worker")).To(And(HaveField("Boots", 2), HaveField("GuestCustomization", false)))
-		Expect(guestinfo(w.vm("worker"), "userdata")).NotTo(BeEmpty())
+		Expect(userDataOf(w.vm("worker"))).NotTo(BeEmpty())
 	})
 
 	it("a reset whose reply is lost is not sent again", func(w *world) {

@@ -48,6 +48,9 @@ func (d *Driver) obtain(ctx context.Context, s *subject, requested *v1alpha1.Mac
 		if err != nil {
 			return nil, err
 		}
+		if _, err := d.checkGuest(ctx, s.class, b.template); err != nil {
+			return nil, err
+		}
 		// A Machine that is too late to join would only destroy the VM.
 		if s.placement == nil && time.Now().Before(d.cloneDeadline(s.machine)) {
 			if vm, err = d.claimSpare(ctx, s, requested, *at, b); vm != nil || err != nil {

@@ -84,7 +84,7 @@ var _ = Describe("On the way to VCD,", func() {
 	it("a reply that echoes secrets is cleaned", func(w *world) {
 		w.setSecret("userData", "#!/bin/sh\n"+strings.Repeat("secret ", 50))
 		Expect(w.create("first")).To(Succeed())
-		encoded := w.vm("first").ExtraConfig["guestinfo.userdata"]
+		encoded := sentTo(w.vm("first"))
 		w.fault(vcdsim.Fault{Method: "PUT", Effect: vcdsim.Refuse, Status: 400, Message: "Bad value " + encoded + " from " + vcdsim.Password})
 		Expect(w.create("second")).To(failWith(codes.FailedPrecondition, "Bad value (redacted) from (redacted)"))
 	})

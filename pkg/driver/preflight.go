@@ -10,6 +10,8 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
@@ -98,7 +100,7 @@ func (p *preflight) checkInput(withSecret bool) {
 	p.review("secret", c.secretErr, nil, "edit the Secret; docs/machine-class.md lists every key", c.secret.String())
 	if c.userDataErr != nil || len(c.userData) > 0 {
 		p.review("user data", c.userDataErr, c.userDataWarnings, "edit the Secret's userData or the class; see docs/guests.md",
-			fmt.Sprintf("%d bytes, which fit the channel %s", len(c.userData), c.spec.Guest.Channel))
+			fmt.Sprintf("%d bytes, in a form that a guest can read", len(c.userData)))
 	}
 }
 
@@ -118,7 +120,27 @@ func (p *preflight) checkVCD(ctx context.Context, machines int) {
 		p.checkRoom(ctx, vdcID, b, machines)
 		p.checkLease(ctx, vdcID)
 	}
-	p.checkRights(ctx)
+	p.checkRights(ctx, p.checkChannel(ctx, b.template))
+}
+
+// checkChannel checks the class against the system in its template, and returns the channel that they will use.
+// Only the controller sees the target cluster, so it alone checks a version against that.
+func (p *preflight) checkChannel(ctx context.Context, template *spi.Template) api.Channel {
+	const check, advice = "guest", "edit the class or the Secret's userData; see docs/guests.md and docs/join.md"
+	c := p.class
+	if template == nil || c.specErr != nil || c.userDataErr != nil {
+		return c.spec.Guest.Channel
+	}
+	image, err := c.vcd.TemplateGuest(ctx, template)
+	if err != nil {
+		p.warn(check, "cannot be read: "+err.Error(), "run the check again")
+		return c.spec.Guest.Channel
+	}
+	channel := c.trialGuest().Channel(image.Properties)
+	warnings, err := c.checkImage(ctx, template, join.Cluster{})
+	warnings = slices.DeleteFunc(warnings, func(warning string) bool { return slices.Contains(c.userDataWarnings, warning) })
+	p.review(check, err, warnings, advice, fmt.Sprintf("the template runs %s, and gets its user data by the channel %s", cmp.Or(image.OS, "a system that VCD does not name"), channel))
+	return channel
 }
 
 func (p *preflight) checkAccess(ctx context.Context) bool {

@@ -40,14 +40,14 @@ func (p *preflight) checkLease(ctx context.Context, vdcID string) {
 }
 
 // rights returns those without which the class cannot work, and those without which a part of it may not.
-func (c *class) rights() (needed, useful []string) {
+func (c *class) rights(channel api.Channel) (needed, useful []string) {
 	needed = []string{
 		"vApp: Create / Reconfigure", "vApp: Delete", "vApp: Power Operations", "vApp: Edit Properties", "vApp: Edit VM Properties",
 		"vApp: Edit VM CPU", "vApp: Edit VM Memory", "vApp: Edit VM Hard Disk", "vApp: Edit VM Network",
 		"vApp Template / Media: View", "vApp Template: Checkout",
 	}
 	const extraConfig = "vApp: Allow All Extra Config"
-	if c.spec.Guest.Channel == api.ChannelExtraConfig || len(c.spec.ExtraConfig) > 0 {
+	if channel == api.ChannelExtraConfig || len(c.spec.ExtraConfig) > 0 {
 		needed = append(needed, extraConfig)
 	} else {
 		useful = append(useful, extraConfig)
@@ -67,7 +67,7 @@ func (c *class) rights() (needed, useful []string) {
 	return needed, useful
 }
 
-func (p *preflight) checkRights(ctx context.Context) {
+func (p *preflight) checkRights(ctx context.Context, channel api.Channel) {
 	const advice = "have them added to the user's role and the org's rights bundle; docs/rights.md says what each is for"
 	has, err := p.class.vcd.Rights(ctx)
 	if err != nil {
@@ -77,7 +77,7 @@ func (p *preflight) checkRights(ctx context.Context) {
 	lacking := func(rights []string) []string {
 		return slices.DeleteFunc(rights, func(right string) bool { return slices.Contains(has, right) })
 	}
-	needed, useful := p.class.rights()
+	needed, useful := p.class.rights(channel)
 	switch needed, useful = lacking(needed), lacking(useful); {
 	case len(needed) > 0:
 		p.findings = append(p.findings, Finding{"rights", Fail, `the user lacks "` + strings.Join(slices.Concat(needed, useful), `", "`) + `"`, advice})

@@ -11,8 +11,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/guest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver/internal/guest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
@@ -96,7 +96,10 @@ func (s *subject) configured(vm *held) bool {
 	if vm.fromFork || saved && vm.PoweredOn() {
 		return true
 	}
-	hidden := vm.ExtraConfig == nil && s.spec.Guest.Channel == api.ChannelExtraConfig
+	// Some VCDs do not show guestinfo. A saved VM may have got its user data that way from a
+	// release that chose no channel by the template, and must not be given it again by OVF.
+	byGuestInfo := s.spec.Guest.Channel == api.ChannelExtraConfig
+	hidden := vm.ExtraConfig == nil && byGuestInfo && (saved || s.trialGuest().Channel(vm.Properties) == api.ChannelExtraConfig)
 	written := (hidden || guest.Configured(vm.VM)) && (saved || vm.Name == s.machine.Name)
 	return written && (saved || vm.PoweredOn())
 }

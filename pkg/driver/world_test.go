@@ -2,7 +2,6 @@ package driver_test
 
 import (
 	"context"
-	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -279,7 +278,7 @@ func (w *world) expectNode(name string) {
 	Expect(w.machine(name).Spec.ProviderID).To(Equal("vmware-cloud-director://" + vm.ID))
 	Expect(vm).To(And(HaveField("Status", "POWERED_ON"), HaveField("CPUs", 4), HaveField("MemoryMiB", int64(8192)), HaveField("DiskMiB", int64(50<<10))))
 	Expect(vm.Metadata).To(HaveKeyWithValue("vcd.gardener.cloud/machine", name))
-	Expect(base64.StdEncoding.DecodeString(vm.ExtraConfig["guestinfo.userdata"] + vm.Properties["user-data"])).To(BeEquivalentTo(userData))
+	Expect(partsOf(userDataOf(vm))).To(ContainElement(userData))
 }
 
 // expectNothingLeft allows only the shared vApp, which belongs to the class.
@@ -289,11 +288,20 @@ func (w *world) expectNothingLeft() {
 	Expect(w.VApps()).NotTo(ContainElement(HaveField("Name", Not(Equal(sharedVApp)))))
 }
 
-func guestinfo(vm vcdsim.VM, key string) string {
+// sentTo returns the VM's user data as it is encoded, from whichever channel has it.
+func sentTo(vm vcdsim.VM) string {
+	return vm.ExtraConfig["guestinfo.userdata"] + vm.Properties["user-data"]
+}
+
+func userDataOf(vm vcdsim.VM) string {
 	GinkgoHelper()
-	decoded, err := base64.StdEncoding.DecodeString(vm.ExtraConfig["guestinfo."+key])
-	Expect(err).NotTo(HaveOccurred())
-	return string(decoded)
+	return unpacked(sentTo(vm))
+}
+
+// metadataOf returns the document that has the VM's network config, from whichever channel has it.
+func metadataOf(vm vcdsim.VM) string {
+	GinkgoHelper()
+	return unpacked(vm.ExtraConfig["guestinfo.metadata"] + vm.Properties["network-config"])
 }
 
 // codeOf reads an error as MCM does, from its text.

@@ -77,7 +77,7 @@ var _ = Describe("Credentials", func() {
 		Expect(err).NotTo(HaveOccurred())
 		Expect(logged).To(shoot.Containing("with (redacted) in user-data", `"Response Body" body="(redacted)"`, `"VCD request"`))
 
-		sent := s.VM("quoted").ExtraConfig["guestinfo.userdata"]
+		sent := s.VM("quoted").Properties["user-data"]
 		Expect(sent).NotTo(BeEmpty())
 		secrets := append(tokens, private, sent, encoded(userData), vcdsim.Password, encoded(vcdsim.Password), encoded("gardener@acme:"+vcdsim.Password))
 		for _, secret := range secrets {

@@ -23,21 +23,34 @@ const (
 	userDataProperty = "user-data"
 )
 
-// Config is what the guest of one VM must be told.
+// Config is what the guest of one Machine must be told.
 type Config struct {
-	Spec     *api.ProviderSpec
+	Spec *api.ProviderSpec
+	// UserData is the Secret's, in any form that cloud-init or Ignition reads.
 	UserData []byte
-
-	VM       *spi.VM
 	Hostname string
-	// Subnets holds, by name, those of the networks on which VCD assigns addresses.
-	Subnets map[string][]spi.Subnet
+	// BootstrapToken fills the placeholder for it. If it is empty, the placeholder stays.
+	BootstrapToken string
+	// Installer is nil if the user data alone makes the guest a node.
+	Installer *Installer
+}
+
+// Installer is a program that the guest runs at its first boot, after the user data.
+type Installer struct {
+	// Name is that of its systemd service, without the suffix.
+	Name string
+	// Unit is the service's unit file. Ignition starts the service; cloud-init only writes the file and runs Command.
+	Unit    string
+	Command string
+	Files   []File
+	// NoProxy is what the guest must reach without the class's proxy, beside what the class names.
+	NoProxy []string
 }
 
 // Settings are what to write to a VM.
 type Settings struct {
 	ExtraConfig map[string]string
-	// Properties is nil unless the class's channel is OVF.
+	// Properties is nil unless the channel is OVF.
 	Properties map[string]string
 }
 
@@ -55,13 +68,15 @@ func (m metadata) encode() string {
 	return base64.StdEncoding.EncodeToString(document)
 }
 
-// Render returns the settings for a VM whose class has passed Check.
-func (c Config) Render() (Settings, error) {
-	links, err := linksOf(c.VM.NICs, c.Subnets)
+// Render returns the settings for a VM. subnets holds, by name, those of the networks on which VCD assigns addresses.
+func (c Config) Render(vm *spi.VM, subnets map[string][]spi.Subnet) (Settings, error) {
+	links, err := linksOf(vm.NICs, subnets)
 	if err != nil {
 		return Settings{}, err
 	}
-	data, err := encode(c.Spec, c.UserData, links, 0)
+	// A clone has its template's OVF properties, so the template need not exist any more.
+	d := c.deliveryTo(vm.Properties, links)
+	data, err := d.encode()
 	if err != nil {
 		return Settings{}, err
 	}
@@ -69,27 +84,28 @@ func (c Config) Render() (Settings, error) {
 	// The CSI driver finds a named disk by its UUID, which the guest sees only with this.
 	s := Settings{ExtraConfig: map[string]string{"disk.enableUUID": "TRUE"}}
 	maps.Copy(s.ExtraConfig, c.Spec.ExtraConfig)
-	for key := range c.VM.ExtraConfig {
+	for key := range vm.ExtraConfig {
 		// A report or user data that came with the template would be taken for this VM's.
 		if isReportKey(key) || key == metadataKey || key == userDataKey || key == ignitionKey {
 			s.ExtraConfig[key] = ""
 		}
 	}
 
-	channel, key := s.ExtraConfig, userDataKey
-	if c.Spec.Guest.Channel == api.ChannelOVF {
-		s.Properties = map[string]string{instanceProperty: c.VM.ID, hostnameProperty: c.Hostname, networkProperty: metadata{Network: newNetplan(links)}.encode()}
-		channel, key = s.Properties, userDataProperty
+	// Only one channel is written, since Garden Linux runs nothing if it finds both.
+	values, key := s.ExtraConfig, userDataKey
+	if d.channel == api.ChannelOVF {
+		s.Properties = map[string]string{instanceProperty: vm.ID, hostnameProperty: c.Hostname, networkProperty: metadata{Network: newNetplan(links)}.encode()}
+		values, key = s.Properties, userDataProperty
 	} else {
-		channel[metadataKey] = metadata{InstanceID: c.VM.ID, Hostname: c.Hostname, Network: newNetplan(links)}.encode()
-		channel[metadataKey+".encoding"] = "base64"
+		values[metadataKey] = metadata{InstanceID: vm.ID, Hostname: c.Hostname, Network: newNetplan(links)}.encode()
+		values[metadataKey+".encoding"] = "base64"
 	}
-	if formatOf(c.UserData) == ignition {
+	if d.ignition {
 		key = ignitionKey
 	}
 	// The OVF datasource has no key for the encoding; cloud-init recognises gzip by itself.
-	if channel[key] = data.value; key != userDataProperty {
-		channel[key+".encoding"] = data.encoding
+	if values[key] = data.value; key != userDataProperty {
+		values[key+".encoding"] = data.encoding
 	}
 	return s, nil
 }

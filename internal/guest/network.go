@@ -15,6 +15,10 @@ import (
 // secondaryMetric puts a default route from another NIC's DHCP server behind the primary NIC's.
 const secondaryMetric = 2048
 
+// dhcpIdentifier makes a guest ask for its lease by MAC address. By default networkd derives
+// an identifier from /etc/machine-id, which all clones of a template that was once booted share.
+const dhcpIdentifier = "mac"
+
 // link is how the guest is to set up one NIC. VCD itself gives a pool address to
 // the guest only through guest customization, which is switched off.
 type link struct {
@@ -64,6 +68,14 @@ func (l *link) assign(nic spi.NIC, subnets []spi.Subnet) error {
 	return nil
 }
 
+// networkdFiles are named to sort before those of netplan, cloud-init and the image, since the first file that matches a NIC wins.
+func networkdFiles(links []link) (files []File) {
+	for i, l := range links {
+		files = append(files, File{fmt.Sprintf("%s05-vcd-nic%d.network", networkdDir, i), 0o644, l.networkdFile()})
+	}
+	return files
+}
+
 func (l link) networkdFile() string {
 	lines := []string{"[Match]", "MACAddress=" + l.mac, "Type=ether", "", "[Network]"}
 	if l.dhcp {
@@ -80,8 +92,13 @@ func (l link) networkdFile() string {
 	if len(l.search) > 0 {
 		lines = append(lines, "Domains="+strings.Join(l.search, " "))
 	}
-	if l.dhcp && !l.primary {
-		lines = append(lines, "", "[DHCPv4]", fmt.Sprint("RouteMetric=", secondaryMetric), "UseDNS=no")
+	if l.dhcp {
+		lines = append(lines, "", "[DHCPv4]", "ClientIdentifier="+dhcpIdentifier, "UseMTU=yes")
+		if l.primary {
+			lines = append(lines, "UseDomains=yes")
+		} else {
+			lines = append(lines, fmt.Sprint("RouteMetric=", secondaryMetric), "UseDNS=no")
+		}
 	}
 	return strings.Join(lines, "\n") + "\n"
 }
@@ -96,8 +113,9 @@ type ethernet struct {
 	Match struct {
 		MAC string `json:"macaddress"`
 	} `json:"match"`
-	DHCP4     bool `json:"dhcp4"`
-	Overrides struct {
+	DHCP4          bool   `json:"dhcp4"`
+	DHCPIdentifier string `json:"dhcp-identifier,omitempty"`
+	Overrides      struct {
 		RouteMetric int  `json:"route-metric"`
 		UseDNS      bool `json:"use-dns"`
 	} `json:"dhcp4-overrides,omitzero"`
@@ -120,10 +138,12 @@ func newNetplan(links []link) *netplan {
 		device := ethernet{DHCP4: l.dhcp}
 		device.Match.MAC = l.mac
 		device.Nameservers.Addresses, device.Nameservers.Search = l.dns, l.search
-		switch {
-		case !l.dhcp:
+		if l.dhcp {
+			device.DHCPIdentifier = dhcpIdentifier
+		} else {
 			device.Addresses = []netip.Prefix{l.address}
-		case !l.primary:
+		}
+		if l.dhcp && !l.primary {
 			device.Overrides.RouteMetric = secondaryMetric
 		}
 		if l.gateway.Is4() {

@@ -1,0 +1,112 @@
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+)
+
+// trialReserve covers how much longer a VM's real names and addresses may be than those of a trial.
+const trialReserve = 512
+
+// Check returns what keeps the user data from reaching the guest of a template
+// that declares these OVF properties, so that nothing is cloned for it. Its
+// error reads on from the name of the Secret's key, and never quotes the data.
+func (c Config) Check(declared map[string]string) (warnings []string, err error) {
+	d := c.deliveryTo(declared, trialLinks(c.Spec))
+	d.reserve = trialReserve
+	if err := d.checkFormat(); err != nil {
+		return nil, err
+	}
+	if warnings, err = d.checkCloudConfigs(); err != nil {
+		return nil, err
+	}
+	data, err := d.encode()
+	switch {
+	case err != nil:
+		return nil, err
+	case formatOf(d.UserData) == unknown:
+		warnings = append(warnings, "secret.userData is no script, cloud-config, MIME message or Ignition config; it goes to cloud-init as it is")
+	case data.bare:
+		warnings = append(warnings, "secret.userData is so large that it goes to the guest without our settings for the host name and the network; shorten it")
+	case d.ignition && replacesItself(d.UserData):
+		warnings = append(warnings, "secret.userData sets ignition.config.replace, so the config that it names must write /etc/hostname with the Machine's name")
+	}
+	return warnings, nil
+}
+
+// DependsOnTemplate reports whether Check could come out otherwise for one
+// template than for another. If not, the template need not be read.
+func (c Config) DependsOnTemplate() bool {
+	if c.Spec.Join != nil {
+		return true
+	}
+	warnings, err := c.Check(map[string]string{userDataProperty: ""})
+	return err != nil || len(warnings) > 0
+}
+
+func (d delivery) checkFormat() error {
+	format, asked := formatOf(d.UserData), strings.Join(d.askedFor(), ", ")
+	switch {
+	case format == empty && d.Spec.Join == nil:
+		return errors.New("is missing or empty, so no node could join; the key must be spelt exactly so, and is not needed with providerSpec.join")
+	case format == brokenGzip:
+		return errors.New("begins as gzip does, but cannot be unpacked; compress it again, and put it under data in base64, not under stringData")
+	case format == unknown && asked != "":
+		return fmt.Errorf("is no script, cloud-config, MIME message or Ignition config, and so cannot take additions; begin it with #cloud-config or #!, or remove %s", asked)
+	case !d.ignition:
+		return nil
+
+	case format != ignition && format != empty:
+		return errors.New("is for cloud-init, but the template is Flatcar, which joins by Ignition; write it as an Ignition config, or remove it")
+	case d.Spec.Join != nil && d.Spec.Join.OS != "" && d.Spec.Join.OS != api.OSFlatcar:
+		return fmt.Errorf("is an Ignition config, which %s does not read; write it for cloud-init, or correct providerSpec.join.os", d.Spec.Join.OS)
+	case d.Spec.Guest.CloudConfig != "":
+		return errors.New("goes to Ignition, which cannot take cloud-config; remove providerSpec.guest.cloudConfig, and put that into an Ignition config")
+	case asked != "" && replacesItself(d.UserData):
+		return fmt.Errorf("sets ignition.config.replace, which drops all additions; use ignition.config.merge, or remove %s", asked)
+	}
+	return nil
+}
+
+// checkCloudConfigs finds what cloud-init would pass over with no more than a line in the guest's log.
+func (d delivery) checkCloudConfigs() (warnings []string, err error) {
+	for _, text := range Texts(d.UserData) {
+		if !cloudConfigLine.MatchString(text) {
+			continue
+		}
+		var document yaml.Node
+		if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+			// The parser's message has a line number and no more of the text than an anchor's name.
+			return nil, fmt.Errorf("holds cloud-config that is not valid YAML, which cloud-init would skip: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+		}
+		var config struct {
+			Users yaml.Node `yaml:"users"`
+		}
+		if document.Decode(&config) == nil && d.Spec.PublicKey != "" && !config.Users.IsZero() && config.Users.Kind != yaml.SequenceNode {
+			warnings = append(warnings, "providerSpec.publicKey is for the image's default user, whom cloud-init makes only if the key users in secret.userData names default; write users as a list, and it is added")
+		}
+	}
+	return warnings, nil
+}
+
+// trialLinks stand for the NICs that a VM of the class will have.
+func trialLinks(spec *api.ProviderSpec) (links []link) {
+	for i, nic := range spec.NICs() {
+		l := link{mac: fmt.Sprintf("00:50:56:00:00:%02x", i), primary: i == 0, dhcp: nic.IPMode == api.IPModeDHCP}
+		if !l.dhcp {
+			l.address = netip.MustParsePrefix("198.51.100.100/24")
+		}
+		if !l.dhcp && l.primary {
+			l.gateway = netip.MustParseAddr("198.51.100.254")
+			l.dns, l.search = []netip.Addr{l.gateway, l.gateway.Prev()}, []string{"example.com"}
+		}
+		links = append(links, l)
+	}
+	return links
+}

@@ -1,0 +1,174 @@
+package guest
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"crypto/sha512"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"mime"
+	"mime/multipart"
+	"mime/quotedprintable"
+	"net/mail"
+	"net/textproto"
+	"regexp"
+	"strings"
+
+	"github.com/vincent-petithory/dataurl"
+)
+
+// maxDepth ends the descent into data that holds itself, as gzip can.
+const maxDepth = 10
+
+// Texts returns every text in the user data, unpacked: its parts, and the files that they carry encoded.
+func Texts(userData []byte) (texts []string) {
+	editor{change: func(text []byte) []byte {
+		texts = append(texts, string(text))
+		return text
+	}}.edit(tidied(userData))
+	return texts
+}
+
+// editor changes each text in user data, inside whatever gzip, MIME, base64 or
+// data URL holds it. It packs again only what has changed, and in the same way,
+// so all else reaches the guest byte for byte.
+type editor struct {
+	change func(text []byte) []byte
+	depth  int
+}
+
+func (e editor) edit(data []byte) []byte {
+	if e.depth++; e.depth > maxDepth {
+		return data
+	}
+	if plain, wasGzip := inflated(data); wasGzip {
+		return repack(data, plain, e.edit(plain), deflated)
+	}
+	switch formatOf(data) {
+	case mimeMessage:
+		return e.editMessage(data)
+	case ignition:
+		return e.change(e.editDataURLs(data))
+	default:
+		return e.change(e.editEncodedFiles(data))
+	}
+}
+
+// repack returns the packed original, unless its content has been edited.
+func repack(original, content, edited []byte, pack func([]byte) []byte) []byte {
+	if bytes.Equal(content, edited) {
+		return original
+	}
+	return pack(edited)
+}
+
+// mboxLine may stand before the headers of a message that Python has printed.
+var mboxLine = regexp.MustCompile(`^From .*\n`)
+
+func (e editor) editMessage(data []byte) []byte {
+	message, err := mail.ReadMessage(bytes.NewReader(mboxLine.ReplaceAll(data, nil)))
+	if err != nil {
+		return e.change(data)
+	}
+	body, _ := io.ReadAll(message.Body) // memory cannot fail
+	headers := bytes.Clone(data[:len(data)-len(body)])
+	return append(headers, e.editBody(textproto.MIMEHeader(message.Header), body)...)
+}
+
+func (e editor) editBody(header textproto.MIMEHeader, body []byte) []byte {
+	mediaType, parameters, _ := mime.ParseMediaType(header.Get("Content-Type"))
+	if strings.HasPrefix(mediaType, "multipart/") {
+		return e.editParts(body, parameters["boundary"])
+	}
+	switch strings.ToLower(header.Get("Content-Transfer-Encoding")) {
+	case "base64":
+		return e.editBase64(body, base64Lines)
+	case "quoted-printable":
+		content, err := io.ReadAll(quotedprintable.NewReader(bytes.NewReader(body)))
+		if err != nil {
+			return body
+		}
+		return repack(body, content, e.edit(content), quotedPrintable)
+	}
+	return e.edit(body)
+}
+
+// editParts swaps each part's body where it stands, since writing the message anew would change its headers.
+func (e editor) editParts(body []byte, boundary string) (edited []byte) {
+	parts := multipart.NewReader(bytes.NewReader(body), boundary)
+	for {
+		part, err := parts.NextRawPart()
+		if err != nil {
+			return append(edited, body...)
+		}
+		// Like cloud-init, this takes a last part that lacks its closing boundary.
+		content, _ := io.ReadAll(part)
+		before, after, _ := bytes.Cut(body, content)
+		edited, body = append(append(edited, before...), e.editBody(part.Header, content)...), after
+	}
+}
+
+func (e editor) editBase64(encoded []byte, encode func([]byte) []byte) []byte {
+	content, err := base64.StdEncoding.AppendDecode(nil, bytes.Join(bytes.Fields(encoded), nil))
+	if err != nil {
+		return encoded
+	}
+	return repack(encoded, content, e.edit(content), encode)
+}
+
+// encodedContent matches the key content of cloud-config, as under write_files, with a value in base64 on one
+// line or on several. The text is searched instead of parsed, since a Jinja template need not be YAML yet.
+var encodedContent = regexp.MustCompile(`(?m)(content["']?[ \t]*:[ \t]*(?:!!binary[ \t]*)?(?:[|>][-+]?)?\s*["']?)` +
+	`((?:[A-Za-z0-9+/=]+[ \t\r]*\n[ \t]*)*[A-Za-z0-9+/=]+)(["',}\\]|[ \t]+[#}]|[ \t\r]*$)`)
+
+func (e editor) editEncodedFiles(text []byte) []byte {
+	return encodedContent.ReplaceAllFunc(text, func(match []byte) []byte {
+		groups := encodedContent.FindSubmatch(match)
+		key, value, end := groups[1], groups[2], groups[3]
+		oneLine := func(content []byte) []byte { return base64.StdEncoding.AppendEncode(nil, content) }
+		return bytes.Join([][]byte{key, e.editBase64(value, oneLine), end}, nil)
+	})
+}
+
+// dataURLString matches a JSON string that holds a data URL, which is how Ignition carries a file or another config.
+var dataURLString = regexp.MustCompile(`"data:(?:[^"\\]|\\.)*"`)
+
+func (e editor) editDataURLs(config []byte) []byte {
+	var staleHashes []string
+	config = dataURLString.ReplaceAllFunc(config, func(quoted []byte) []byte {
+		var source string
+		if json.Unmarshal(quoted, &source) != nil {
+			return quoted
+		}
+		file, err := dataurl.DecodeString(source)
+		if err != nil {
+			return quoted
+		}
+		return repack(quoted, file.Data, e.edit(file.Data), func(edited []byte) []byte {
+			// Ignition stops the boot if a file does not match its hash, which is of the unpacked content.
+			before, _ := inflated(file.Data)
+			after, _ := inflated(edited)
+			staleHashes = append(staleHashes,
+				fmt.Sprintf("sha512-%x", sha512.Sum512(before)), fmt.Sprintf("sha512-%x", sha512.Sum512(after)),
+				fmt.Sprintf("sha256-%x", sha256.Sum256(before)), fmt.Sprintf("sha256-%x", sha256.Sum256(after)))
+			return fmt.Appendf(nil, "%q", dataURL(edited))
+		})
+	})
+	return []byte(strings.NewReplacer(staleHashes...).Replace(string(config)))
+}
+
+func dataURL(content []byte) string {
+	return "data:;base64," + base64.StdEncoding.EncodeToString(content)
+}
+
+func quotedPrintable(content []byte) []byte {
+	var encoded bytes.Buffer
+	writer := quotedprintable.NewWriter(&encoded)
+	// In text mode every line would come to end in a carriage return, which breaks a script.
+	writer.Binary = true
+	_, _ = writer.Write(content) // a buffer cannot fail
+	_ = writer.Close()
+	return encoded.Bytes()
+}

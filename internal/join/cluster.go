@@ -1,0 +1,170 @@
+package join
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+	certutil "k8s.io/client-go/util/cert"
+	tokenapi "k8s.io/cluster-bootstrap/token/api"
+	"sigs.k8s.io/yaml"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+)
+
+const (
+	// oldestCluster is the first whose kubeadm reads our configuration and needs neither crictl nor conntrack.
+	oldestCluster = "v1.32.0"
+	// maxKubeletLag is how many minor versions a kubelet may be behind the API server.
+	maxKubeletLag = 3
+	// clusterTTL lets the Machines of one scale-up share a read.
+	clusterTTL = 10 * time.Second
+)
+
+// Unfit is an error that lasts until somebody changes the class or the cluster.
+type Unfit struct{ error }
+
+func unfitf(format string, args ...any) error { return Unfit{fmt.Errorf(format, args...)} }
+
+// Cluster is what a node must know of the cluster that it joins.
+type Cluster struct {
+	// Endpoint is the API server's host and port.
+	Endpoint string
+	// CA holds PEM certificates.
+	CA []byte
+	// Version is the API server's, as dl.k8s.io names it.
+	Version         string
+	ImageRepository string
+	// Subnets are those of the Services and the pods.
+	Subnets   []string
+	DNSDomain string
+}
+
+// Target is the cluster that nodes join. It is safe for concurrent use.
+type Target struct {
+	client kubernetes.Interface
+
+	mu      sync.Mutex
+	cluster Cluster
+	readAt  time.Time
+}
+
+// NewTarget returns a Target, which asks nothing of the cluster until it is used.
+func NewTarget(client kubernetes.Interface) *Target { return &Target{client: client} }
+
+// Cluster describes the cluster, and checks that the class's nodes may join it.
+func (t *Target) Cluster(ctx context.Context, class *api.Join) (Cluster, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if time.Since(t.readAt) > clusterTTL {
+		var cluster Cluster
+		for _, read := range []func(context.Context, *Cluster) error{t.readClusterInfo, t.readKubeadmConfig, t.readVersion} {
+			if err := read(ctx, &cluster); err != nil {
+				return Cluster{}, err
+			}
+		}
+		t.cluster, t.readAt = cluster, time.Now()
+	}
+	return t.cluster, checkSkew(class.Version, t.cluster.Version)
+}
+
+func (t *Target) configMapValue(ctx context.Context, namespace, name, key string) ([]byte, error) {
+	configMap, err := t.client.CoreV1().ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
+	switch {
+	case apierrors.IsForbidden(err):
+		return nil, unfitf("the controller may not read ConfigMap %s/%s in the target cluster; apply kubernetes/rbac-join.yaml there", namespace, name)
+	case apierrors.IsNotFound(err) || err == nil && configMap.Data[key] == "":
+		return nil, unfitf("the target cluster has no ConfigMap %s/%s with the key %s, so kubeadm did not make it; remove join, and join by the Secret's userData", namespace, name, key)
+	case err != nil:
+		return nil, fmt.Errorf("read ConfigMap %s/%s in the target cluster: %w", namespace, name, err)
+	}
+	return []byte(configMap.Data[key]), nil
+}
+
+func (t *Target) readClusterInfo(ctx context.Context, cluster *Cluster) error {
+	text, err := t.configMapValue(ctx, metav1.NamespacePublic, tokenapi.ConfigMapClusterInfo, tokenapi.KubeConfigKey)
+	if err != nil {
+		return err
+	}
+	if cluster.Endpoint, cluster.CA, err = parseClusterInfo(text); err != nil {
+		return unfitf("ConfigMap kube-public/cluster-info in the target cluster %w; kubeadm init phase bootstrap-token writes it anew", err)
+	}
+	return nil
+}
+
+func parseClusterInfo(text []byte) (endpoint string, ca []byte, err error) {
+	kubeconfig, err := clientcmd.Load(text)
+	if err != nil || len(kubeconfig.Clusters) != 1 {
+		return "", nil, errors.New("holds no kubeconfig with exactly one cluster")
+	}
+	cluster := slices.Collect(maps.Values(kubeconfig.Clusters))[0]
+	if _, err := certutil.ParseCertsPEM(cluster.CertificateAuthorityData); err != nil {
+		return "", nil, errors.New("holds no CA certificate, without which a node cannot verify the API server")
+	}
+	server, err := url.Parse(cluster.Server)
+	if err != nil || server.Scheme != "https" || server.Hostname() == "" {
+		return "", nil, fmt.Errorf("names the server %q, which is no https address", cluster.Server)
+	}
+	return net.JoinHostPort(server.Hostname(), cmp.Or(server.Port(), "443")), cluster.CertificateAuthorityData, nil
+}
+
+func (t *Target) readKubeadmConfig(ctx context.Context, cluster *Cluster) error {
+	text, err := t.configMapValue(ctx, metav1.NamespaceSystem, "kubeadm-config", "ClusterConfiguration")
+	if err != nil {
+		return err
+	}
+	var config struct {
+		ImageRepository string
+		Networking      struct{ ServiceSubnet, PodSubnet, DNSDomain string }
+	}
+	if err := yaml.Unmarshal(text, &config); err != nil {
+		return unfitf("ConfigMap kube-system/kubeadm-config in the target cluster cannot be read, so kubeadm join would fail too: %w", err)
+	}
+	cluster.ImageRepository, cluster.DNSDomain = cmp.Or(config.ImageRepository, "registry.k8s.io"), config.Networking.DNSDomain
+	cluster.Subnets = strings.Fields(strings.ReplaceAll(config.Networking.ServiceSubnet+","+config.Networking.PodSubnet, ",", " "))
+	return nil
+}
+
+// upstreamVersion matches a version without the suffix that a vendor adds, under which nothing can be downloaded.
+var upstreamVersion = regexp.MustCompile(`^v\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?`)
+
+func (t *Target) readVersion(_ context.Context, cluster *Cluster) error {
+	info, err := t.client.Discovery().ServerVersion()
+	if err != nil {
+		return fmt.Errorf("read the target cluster's version: %w", err)
+	}
+	cluster.Version = upstreamVersion.FindString(info.GitVersion)
+	if parsed, err := version.ParseGeneric(cluster.Version); err != nil || parsed.LessThan(version.MustParseGeneric(oldestCluster)) {
+		return unfitf("the target cluster runs Kubernetes %s, and joining by kubeadm needs %s or later; upgrade it, or join by the Secret's userData", info.GitVersion, oldestCluster)
+	}
+	return nil
+}
+
+// checkSkew applies Kubernetes' version skew policy. An empty kubelet version is the cluster's.
+func checkSkew(kubeletVersion, clusterVersion string) error {
+	if kubeletVersion == "" {
+		return nil
+	}
+	// Both have been parsed before.
+	kubelet, cluster := version.MustParseGeneric(kubeletVersion), version.MustParseGeneric(clusterVersion)
+	oldest := cluster.SubtractMinor(maxKubeletLag)
+	if kubelet.Major() != cluster.Major() || kubelet.Minor() > cluster.Minor() || kubelet.Minor() < oldest.Minor() {
+		return unfitf("version %s is outside the skew policy, by which the kubelets of a cluster at %s must be from v%d.%d to v%d.%d; name such a version, or none",
+			kubeletVersion, clusterVersion, cluster.Major(), oldest.Minor(), cluster.Major(), cluster.Minor())
+	}
+	return nil
+}
