@@ -27,13 +27,14 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/safety"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/standby"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/token"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/vapp"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
 // loopNames are the loops that --controllers switches.
-var loopNames = []string{safety.Name, class.Name, vapp.Name, lease.Name, inventory.Name, repair.Name, boot.Name, csr.Name, affinity.Name, placement.Name, standby.Name, capacity.Name, gpu.Name}
+var loopNames = []string{safety.Name, class.Name, vapp.Name, lease.Name, inventory.Name, repair.Name, boot.Name, csr.Name, affinity.Name, placement.Name, standby.Name, capacity.Name, gpu.Name, token.Name}
 
 // assembly says which loop watches what, and what freezes it.
 type assembly struct {
@@ -69,6 +70,7 @@ func (c *Controller) newAssembly(ctx context.Context, recorder record.EventRecor
 	}
 	measured, vcdOptions, driverOptions := meter.New(a.metrics), c.options.vcd, c.options.driverOptions()
 	vcdOptions.Meter, driverOptions.StepTook = measured, measured.Step
+	driverOptions.Target = c.clients.target
 	a.vms = driver.New(spi.NewPool(ctx, vcdOptions), a.cluster, driverOptions)
 	a.guard = safety.New(a.cluster, a.vms, c.options.mcm.SafetyOptions, a.metrics)
 	a.everything = a.guard.Gate(safety.Seed, safety.Shoot, safety.VCD, safety.NoPause)
@@ -170,6 +172,10 @@ func (a *assembly) addShootLoops() {
 			Metrics: a.metrics,
 		})
 		a.add(csr.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.machines(), l.MachineChanged))
+	}
+	if o.enabled(token.Name) {
+		l := token.New(a.cluster, a.vms.JoinDeadline)
+		a.add(token.Name, l.Run, watch(a.machines(), l.MachineChanged))
 	}
 	if o.enabled(placement.Name) {
 		l := placement.New(placement.Config{

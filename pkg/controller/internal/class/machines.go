@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
 // MCM never calls the driver for a Machine whose class is missing, or whose
@@ -34,7 +35,7 @@ func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
 
 func (l *Loop) lacksUserData(class *v1alpha1.MachineClass) bool {
 	_, present := l.store.SecretOf(class).Data[api.UserDataKey]
-	return !present
+	return !present && !store.JoinsByKubeadm(class)
 }
 
 func (l *Loop) machinesOf(class string) []*v1alpha1.Machine {

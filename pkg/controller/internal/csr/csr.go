@@ -25,7 +25,6 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
@@ -85,7 +84,7 @@ func (l *Loop) Run(ctx context.Context) {
 
 // ClassChanged starts or stops the watch, and reviews the requests again, when a class begins or ceases to join by kubeadm.
 func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
-	if joinsByKubeadm(before) == joinsByKubeadm(after) {
+	if store.JoinsByKubeadm(before) == store.JoinsByKubeadm(after) {
 		return
 	}
 	select {
@@ -109,15 +108,6 @@ func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
 			l.reviewAgain(func(node string) bool { return node == machine.Name || node == machine.Labels[v1alpha1.NodeLabelKey] })
 		}
 	}
-}
-
-func joinsByKubeadm(class *v1alpha1.MachineClass) bool {
-	if class == nil || !api.Serves(class) {
-		return false
-	}
-	// A mistake in another key must not let the certificates of running nodes expire.
-	spec, _ := api.DecodeProviderSpecFromMachineClass(class)
-	return spec.Join != nil && spec.Join.Method == api.JoinKubeadm
 }
 
 func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error) {

@@ -54,7 +54,7 @@ func (l *Loop) awaitNeed(ctx context.Context, needed bool) bool {
 }
 
 func joiningClasses(cluster *store.Store) []*v1alpha1.MachineClass {
-	return slices.DeleteFunc(cluster.CachedClasses(), func(class *v1alpha1.MachineClass) bool { return !joinsByKubeadm(class) })
+	return slices.DeleteFunc(cluster.CachedClasses(), func(class *v1alpha1.MachineClass) bool { return !store.JoinsByKubeadm(class) })
 }
 
 func (l *Loop) newInformer() cache.SharedIndexInformer {

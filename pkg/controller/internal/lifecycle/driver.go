@@ -90,6 +90,7 @@ func (g *guardedDriver) report(ctx context.Context, machine *v1alpha1.Machine, r
 func (g *guardedDriver) CreateMachine(ctx context.Context, req *mcm.CreateMachineRequest) (*mcm.CreateMachineResponse, error) {
 	ctx, done := g.cancellable(ctx, req.Machine.Name)
 	defer done()
+	req.Secret = g.withOwnUserData(req.MachineClass, req.Secret)
 	resp, err := guarded(ctx, g, req, g.Driver.CreateMachine)
 	g.report(ctx, req.Machine, "CreateFailed", err)
 	return resp, err
@@ -98,6 +99,7 @@ func (g *guardedDriver) CreateMachine(ctx context.Context, req *mcm.CreateMachin
 func (g *guardedDriver) InitializeMachine(ctx context.Context, req *mcm.InitializeMachineRequest) (*mcm.InitializeMachineResponse, error) {
 	ctx, done := g.cancellable(ctx, req.Machine.Name)
 	defer done()
+	req.Secret = g.withOwnUserData(req.MachineClass, req.Secret)
 	resp, err := guarded(ctx, g, req, g.Driver.InitializeMachine)
 	g.report(ctx, req.Machine, "CreateFailed", err)
 	return resp, err

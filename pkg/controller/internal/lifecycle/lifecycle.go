@@ -91,7 +91,7 @@ func (l *Lifecycle) Start(ctx context.Context) error {
 		exhaustedRetry = machineutils.LongRetry
 	}
 	controller, err := library.NewController(c.Store.Namespace, notingAPI{c.Store.API, l.machines.written}, c.Control, l.targetClient(), l.driver,
-		c.TargetInformers, c.Secrets, classView{c.Classes}, l.machines, c.Store.EventRecorder,
+		c.TargetInformers, secretView{c.Secrets, c.Store}, classView{c.Classes}, l.machines, c.Store.EventRecorder,
 		c.Settings.SafetyOptions, c.Settings.NodeConditions, c.Settings.BootstrapTokenAuthExtraGroups, targetVersion, exhaustedRetry)
 	if err != nil {
 		return fmt.Errorf("set up MCM's machine controller: %w", err)

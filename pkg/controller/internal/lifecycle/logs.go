@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"k8s.io/klog/v2"
 )
@@ -29,6 +30,10 @@ func (redactor) Filter(args []any) []any {
 }
 
 func (r redactor) FilterF(format string, args []any) (string, []any) {
+	// The library says so of every Machine that joins by kubeadm, and of compressed user data.
+	if strings.HasPrefix(format, "no bootstrap token placeholder found") {
+		format = "The user data shows no placeholder for a bootstrap token; that is fine if the class has the key join, or if the placeholder is compressed or encoded"
+	}
 	return format, r.Filter(args)
 }
 

@@ -2,8 +2,8 @@ package lifecycle
 
 import (
 	"context"
-	"encoding/hex"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -12,6 +12,10 @@ import (
 	"k8s.io/client-go/kubernetes"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	tokenapi "k8s.io/cluster-bootstrap/token/api"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
 // The library names a bootstrap token after three characters of its Machine's
@@ -91,18 +95,24 @@ func (t sharedTokens) Get(ctx context.Context, name string, options metav1.GetOp
 	return t.Create(ctx, token, metav1.CreateOptions{})
 }
 
+// Create adds kubeadm's group if the token is for user data that runs kubeadm join,
+// which cannot read the cluster's configuration otherwise.
+func (t sharedTokens) Create(ctx context.Context, token *corev1.Secret, options metav1.CreateOptions) (*corev1.Secret, error) {
+	cluster := t.lifecycle.config.Store
+	runsKubeadm := slices.ContainsFunc(t.joining(token.Name), func(machine *v1alpha1.Machine) bool {
+		class := cluster.CachedClass(machine.Spec.Class.Name)
+		return class != nil && join.InUserData(cluster.SecretOf(class).Data[api.UserDataKey])
+	})
+	groups := strings.FieldsFunc(string(token.Data[tokenapi.BootstrapTokenExtraGroupsKey]), func(r rune) bool { return r == ',' })
+	if runsKubeadm && !slices.Contains(groups, join.TokenGroup) {
+		token.Data[tokenapi.BootstrapTokenExtraGroupsKey] = []byte(strings.Join(append(groups, join.TokenGroup), ","))
+	}
+	return t.SecretInterface.Create(ctx, token, options)
+}
+
 // joining returns the Machines that still need the token in the named Secret.
 func (t sharedTokens) joining(secretName string) []*v1alpha1.Machine {
 	return slices.DeleteFunc(t.lifecycle.config.Store.CachedMachines(), func(machine *v1alpha1.Machine) bool {
-		phase := machine.Status.CurrentStatus.Phase
-		joining := phase == "" || phase == v1alpha1.MachinePending || phase == v1alpha1.MachineCrashLoopBackOff
-		return !joining || machine.DeletionTimestamp != nil || tokenSecretName(machine.Name) != secretName
+		return !store.Joining(machine) || join.MCMTokenSecret(machine.Name) != secretName
 	})
-}
-
-func tokenSecretName(machine string) string {
-	if len(machine) < minNameLength {
-		return ""
-	}
-	return tokenapi.BootstrapTokenSecretPrefix + hex.EncodeToString([]byte(machine[len(machine)-minNameLength:][:3]))
 }

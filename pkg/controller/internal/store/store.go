@@ -80,12 +80,17 @@ func (s *Store) ClassesAffectedBy(before, after *corev1.Secret) []string {
 		after = before
 	}
 	var names []string
-	for _, class := range s.CachedClasses() {
-		if slices.Contains(secretRefs(class), corev1.SecretReference{Namespace: after.Namespace, Name: after.Name}) {
-			names = append(names, class.Name)
-		}
+	for _, class := range s.ClassesUsing(after) {
+		names = append(names, class.Name)
 	}
 	return names
+}
+
+// ClassesUsing returns the cached classes that name the Secret.
+func (s *Store) ClassesUsing(secret *corev1.Secret) []*v1alpha1.MachineClass {
+	return slices.DeleteFunc(s.CachedClasses(), func(class *v1alpha1.MachineClass) bool {
+		return !slices.Contains(secretRefs(class), corev1.SecretReference{Namespace: secret.Namespace, Name: secret.Name})
+	})
 }
 
 func secretRefs(class *v1alpha1.MachineClass) (refs []corev1.SecretReference) {
