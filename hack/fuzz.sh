@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# Runs each fuzz target in pkg/ for FUZZTIME. Go fuzzes only one target at a time.
+# Runs each fuzz target in pkg/ and internal/guest for FUZZTIME. Go fuzzes only one target at a time.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 found=0
-for package in $(go list ./pkg/...); do
+for package in $(go list ./pkg/... ./internal/guest); do
   targets=$(go test -list '^Fuzz' "$package" | awk '/^Fuzz/')
   for target in $targets; do
     echo "$target in $package"
@@ -14,6 +14,6 @@ for package in $(go list ./pkg/...); do
 done
 
 if [ "$found" -eq 0 ]; then
-  echo "fuzz: pkg/ has no fuzz target" >&2
+  echo "fuzz: no package has a fuzz target" >&2
   exit 1
 fi

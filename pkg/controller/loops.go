@@ -155,6 +155,7 @@ func (a *assembly) addShootLoops() {
 		l := boot.New(boot.Config{
 			Store:         a.cluster,
 			Driver:        a.vms,
+			Nodes:         nodes.Lister(),
 			Period:        o.inventoryPeriod,
 			Frozen:        a.guard.Gate(safety.VCD),
 			FailingFrozen: a.everything,

@@ -1,11 +1,15 @@
 package repair_test
 
 import (
+	"context"
+
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/test/internal/shoot"
 )
@@ -20,6 +24,12 @@ var _ = Describe("A guest that does not join", func() {
 
 		Expect(s.VCD.SetGuestInfo("stuck", "postcustomization.kubeadm.join.status", "in_progress")).To(Succeed())
 		awaitEvent("stuck", "Normal Booting", "kubeadm.join: in_progress")
+
+		Expect(s.Target.CoreV1().Nodes().Create(context.Background(), &corev1.Node{
+			ObjectMeta: metav1.ObjectMeta{Name: "stuck"},
+			Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionFalse, Message: "no CNI"}}},
+		}, metav1.CreateOptions{})).Error().NotTo(HaveOccurred())
+		awaitEvent("stuck", "Normal Booting", `its Node has registered, but is not Ready: "no CNI"`)
 
 		Expect(s.VCD.SetGuestInfo("stuck", "post_customization_script_execution_failure_reason", "no route\nto host")).To(Succeed())
 		Expect(s.VCD.SetGuestInfo("stuck", "post_customization_script_execution_status", "7")).To(Succeed())

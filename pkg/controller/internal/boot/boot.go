@@ -14,6 +14,7 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machineutils"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
@@ -36,6 +37,7 @@ const (
 type Config struct {
 	Store  *store.Store
 	Driver *driver.Driver
+	Nodes  corelisters.NodeLister
 	// Period is how often the VM of a Pending Machine is read.
 	Period time.Duration
 	// Frozen gates the reads, and FailingFrozen the failing of a Machine.
@@ -104,7 +106,8 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 	if err != nil {
 		return 0, fmt.Errorf("list the VM: %w", err)
 	}
-	if message := describe(seen, tools); l.news(name, message) {
+	node, _ := l.Nodes.Get(name) // absence is the only error
+	if message := describe(seen, tools, node); l.news(name, message) {
 		eventType, reason := corev1.EventTypeNormal, "Booting"
 		if seen.Failure != "" {
 			eventType, reason = corev1.EventTypeWarning, "BootFailed"
@@ -129,7 +132,7 @@ func (l *Loop) news(name, message string) bool {
 	return differs
 }
 
-func describe(seen driver.Observation, tools bool) string {
+func describe(seen driver.Observation, tools bool, node *corev1.Node) string {
 	parts := []string{"The VM is " + string(seen.State)}
 	if seen.State == driver.On {
 		parts = append(parts, "VMware Tools is not running", "it has no address")
@@ -145,6 +148,14 @@ func describe(seen driver.Observation, tools bool) string {
 	}
 	if seen.Failure != "" {
 		parts = append(parts, fmt.Sprintf("the guest reports a failure: %q", seen.Failure))
+	}
+	if node != nil {
+		// A Node that has joined still waits, as for the cluster's network add-on.
+		for _, condition := range node.Status.Conditions {
+			if condition.Type == corev1.NodeReady && condition.Status != corev1.ConditionTrue {
+				parts = append(parts, fmt.Sprintf("its Node has registered, but is not Ready: %.300q", condition.Message))
+			}
+		}
 	}
 	return strings.Join(parts, "; ")
 }

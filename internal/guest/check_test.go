@@ -1,0 +1,74 @@
+package guest_test
+
+import (
+	"crypto/rand"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"golang.org/x/text/encoding/unicode"
+)
+
+var _ = Describe("User data", func() {
+	const (
+		script   = "#!/bin/sh\necho é\n"
+		replaced = `{"ignition": {"version": "3.3.0", "config": {"replace": {"source": "https://example.com/a.ign"}}}}`
+	)
+	flatcar := map[string]string{"guestinfo.ignition.config.data": ""}
+
+	DescribeTable("as an editor saves it reaches the guest as a clean file does",
+		func(saved string) { Expect(sent(configOf("", saved))).To(Equal(sent(configOf("", script)))) },
+		Entry("with a byte order mark", "\ufeff"+script),
+		Entry("with Windows line ends", strings.ReplaceAll(script, "\n", "\r\n")),
+		Entry("after an empty line", "\n"+script),
+		Entry("in UTF-16", func() string {
+			text, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(script, "\n", "\r\n"))
+			return text
+		}()),
+	)
+
+	DescribeTable("is refused with the cause",
+		func(keys, userData, message string) {
+			Expect(configOf(keys, userData).Check(flatcar)).Error().To(MatchError(And(ContainSubstring(message), Not(ContainSubstring("hunter2")))))
+		},
+		Entry("if there is none", "", " \n", "is missing or empty"),
+		Entry("if its gzip is cut short", "", "\x1f\x8b\x08", "cannot be unpacked"),
+		Entry("if cloud-init would skip its YAML", "", "#cloud-config\npassword: hunter2\n  runcmd: [a]\n", "not valid YAML, which cloud-init would skip: line 3"),
+		Entry("if that YAML is in a part", "", messageWith("Content-Type: text/cloud-config", "#cloud-config\na: [hunter2"), "not valid YAML"),
+		Entry("if an installer cannot be added to it", "join: {method: kubeadm, os: ubuntu}", "runcmd: [hunter2]", "begin it with #cloud-config"),
+		Entry("if it is for cloud-init and Flatcar is to join", "join: kubeadm", script, "the template is Flatcar"),
+		Entry("if it is for Ignition and Ubuntu is to join", "join: {method: kubeadm, os: ubuntu}", `{"ignition": {"version": "3.3.0"}}`, "which ubuntu does not read"),
+		Entry("if Ignition would not know its version", "", `{"ignition": {}}`, "ignition.version must be 2.x or 3.x"),
+		Entry("if its files are no list", "", `{"ignition": {"version": "3.3.0"}, "storage": {"files": "hunter2"}}`, "not a valid Ignition config"),
+		Entry("if it would drop the class's keys", "publicKey: ssh-rsa AAAA", replaced, "drops all additions"),
+	)
+
+	DescribeTable("is sent with a warning",
+		func(keys, userData, message string) {
+			Expect(configOf(keys, userData).Check(nil)).To(HaveExactElements(ContainSubstring(message)))
+		},
+		Entry("if no guest is known to read it", "", "hello", "goes to cloud-init as it is"),
+		Entry("if it would drop the host name", "", replaced, "must write /etc/hostname"),
+		Entry("if the default user cannot be added to its users", "publicKey: ssh-rsa AAAA", "#cloud-config\nusers: ops\n", "write users as a list"),
+	)
+
+	It("goes without the additions that nobody asked for, if only they make it too large", func() {
+		random := make([]byte, 48_050)
+		must(rand.Read(random))
+		large := "#!/bin/sh\n" + inBase64(string(random))
+		Expect(configOf("", large).Check(nil)).To(HaveExactElements(ContainSubstring("without our settings")))
+		Expect(sent(configOf("", large))).To(Equal(large))
+		Expect(configOf("publicKey: ssh-rsa AAAA", large).Check(nil)).Error().To(MatchError(ContainSubstring("too large")))
+	})
+
+	It("gets no network files if the class leaves the network to cloud-init", func() {
+		Expect(sent(configOf("", script))).To(ContainSubstring("05-vcd-nic0.network"))
+		Expect(sent(configOf("guest: {network: cloud-init}", script))).NotTo(ContainSubstring("boothook"))
+	})
+
+	It("gets the default user only if it has users and the class has a key", func() {
+		const users = "#cloud-config\nusers: [{name: ops}]\n"
+		Expect(sent(configOf("publicKey: ssh-rsa AAAA", users))).To(ContainSubstring("users:\n- default"))
+		Expect(sent(configOf("", users)) + sent(configOf("publicKey: ssh-rsa AAAA", script))).NotTo(ContainSubstring("- default"))
+	})
+})
