@@ -24,15 +24,13 @@ stringData:
   # insecure: "true" # no verification at all; for a lab only
   # proxyURL: http://proxy.example.com:3128
 
-  # Handed to cloud-init as it is. Gardener writes its own; without Gardener, put here what joins
-  # your image to your cluster. MCM fills in the two placeholders for each Machine.
+  # What a VM runs at its first boot. Gardener writes its own. Remove this key for a class with
+  # `join: {method: kubeadm}`, which installs and joins by itself; see machine-class-kubeadm.yaml.
+  # This example is for a template that has kubeadm already. Take the address and the hash from
+  # `kubeadm token create --print-join-command`. The placeholders are filled in for each Machine.
   userData: |
     #cloud-config
-    write_files:
-      - path: /var/lib/node/bootstrap-token
-        permissions: "0600"
-        content: <<BOOTSTRAP_TOKEN>>
-      - path: /var/lib/node/machine-name
-        content: <<MACHINE_NAME>>
     runcmd:
-      - [systemctl, enable, --now, kubelet]
+      - >-
+        kubeadm join api.example.com:6443 --node-name <<MACHINE_NAME>> --token <<BOOTSTRAP_TOKEN>>
+        --discovery-token-ca-cert-hash sha256:change-me

@@ -101,11 +101,10 @@ func (s *Sandbox) writeVCDFiles(caPEM []byte, guests GuestKind) error {
 		"vdc":      vcdsim.VDC,
 		"username": vcdsim.User,
 		"password": vcdsim.Password,
-		"userData": secret.StringData["userData"],
 	}
-	if guests == RealGuests {
-		// The sample's user data joins nothing. A class with `join` needs none.
-		delete(secret.StringData, "userData")
+	// Real guests join by a class with the key join, which needs no user data.
+	if guests != RealGuests {
+		secret.StringData["userData"] = simulatedUserData
 	}
 	manifest, err := yaml.Marshal(secret)
 	if err != nil {
@@ -113,6 +112,18 @@ func (s *Sandbox) writeVCDFiles(caPEM []byte, guests GuestKind) error {
 	}
 	return errors.Join(os.WriteFile(s.Path(SecretFile), manifest, 0o600), os.WriteFile(s.Path(caFile), caPEM, 0o600))
 }
+
+// simulatedUserData is all that a simulated guest needs to join without kubeadm.
+const simulatedUserData = `#cloud-config
+write_files:
+  - path: /var/lib/node/bootstrap-token
+    permissions: "0600"
+    content: <<BOOTSTRAP_TOKEN>>
+  - path: /var/lib/node/machine-name
+    content: <<MACHINE_NAME>>
+runcmd:
+  - [systemctl, enable, --now, kubelet]
+`
 
 func readSample(name string, into any) error {
 	manifest, err := samples.Files.ReadFile(name)
