@@ -116,8 +116,9 @@ type ethernet struct {
 	DHCP4          bool   `json:"dhcp4"`
 	DHCPIdentifier string `json:"dhcp-identifier,omitempty"`
 	Overrides      struct {
-		RouteMetric int  `json:"route-metric"`
+		RouteMetric int  `json:"route-metric,omitempty"`
 		UseDNS      bool `json:"use-dns"`
+		UseDomains  bool `json:"use-domains"`
 	} `json:"dhcp4-overrides,omitzero"`
 	Addresses   []netip.Prefix `json:"addresses,omitempty"`
 	Routes      []route        `json:"routes,omitempty"`
@@ -140,6 +141,7 @@ func newNetplan(links []link) *netplan {
 		device.Nameservers.Addresses, device.Nameservers.Search = l.dns, l.search
 		if l.dhcp {
 			device.DHCPIdentifier = dhcpIdentifier
+			device.Overrides.UseDNS, device.Overrides.UseDomains = l.primary, l.primary
 		} else {
 			device.Addresses = []netip.Prefix{l.address}
 		}
