@@ -17,13 +17,20 @@ The sandbox is ready; Ctrl-C stops it. In another terminal, at the root of the c
   seed()  { "$KUBECTL" --kubeconfig %[2]s "$@"; }
   shoot() { "$KUBECTL" --kubeconfig %[3]s "$@"; }
 
-  seed apply -f %[4]s -f kubernetes/machine-class.yaml -f kubernetes/machine-deployment.yaml
+%[4]s
   seed get machines --watch
   shoot get nodes -o wide
   seed scale machinedeployment workers --replicas=5
   curl --cacert "$VCD_CA_FILE" "$VCD_URL/sim/vms"
   tail -f %[5]s
 `
+
+const (
+	applyHint        = `  seed apply -f %s -f kubernetes/machine-class.yaml -f kubernetes/machine-deployment.yaml`
+	applyKubeadmHint = `  seed apply -f %s -f kubernetes/machine-class-kubeadm.yaml
+  sed s/vcd-small/vcd-kubeadm/ kubernetes/machine-deployment.yaml | seed apply -f -
+  shoot create deployment hello --image "$TEST_IMAGE"`
+)
 
 const vcdHints = `A simulated VCD listens at %s; Ctrl-C stops it.
 Log in to org %s as %s, with password %s. Or try:
@@ -38,8 +45,12 @@ func up(ctx context.Context, o sandbox.Options) error {
 		return err
 	}
 	path := func(name string) string { return sandbox.ShellWord(s.Path(name)) }
+	apply := applyHint
+	if o.Guests == sandbox.RealGuests {
+		apply = applyKubeadmHint
+	}
 	fmt.Printf(upHints, path(sandbox.EnvFile), path(sandbox.ControlKubeconfig), path(sandbox.TargetKubeconfig),
-		path(sandbox.SecretFile), sandbox.ShellWord(string(s.Controller.LogFile)))
+		fmt.Sprintf(apply, path(sandbox.SecretFile)), sandbox.ShellWord(string(s.Controller.LogFile)))
 	<-ctx.Done()
 	return s.Stop()
 }
@@ -63,7 +74,11 @@ func playDemo(ctx context.Context, o sandbox.Options) error {
 	if err := errors.Join(demo.Play(ctx, s, o.Progress), s.Stop()); err != nil {
 		return err
 	}
-	fmt.Println("\nDone, and everything has been stopped. `make sandbox` leaves this world running for you to try.")
+	again := "make sandbox"
+	if o.Guests == sandbox.RealGuests {
+		again = "bin/sandbox up --dir .sandbox --guests real"
+	}
+	fmt.Printf("\nDone, and everything has been stopped. `%s` leaves this world running for you to try.\n", again)
 	return nil
 }
 

@@ -160,6 +160,8 @@ var _ = Describe("sandbox", func() {
 		Entry(nil, "down", `unknown command "down"`),
 		Entry(nil, "up", "--dir is required"),
 		Entry(nil, "up --dir d --speed 0", "above 0"),
+		Entry(nil, "up --dir d --guests virtual", `--guests must be simulated or real, not "virtual"`),
+		Entry(nil, "vcd --dir d --guests real", "unknown flag: --guests"),
 		Entry(nil, "up --dir d --v=4", "unknown flag: --v"),
 		Entry(nil, "up --dir d stray -- --v=4", `unexpected argument "stray"`),
 		Entry(nil, "vcd --dir d -- --v=4", `unexpected argument "--v=4"`),

@@ -12,7 +12,7 @@ import (
 
 const columns = "%6s  %-20s %-12s %-28s %s\n"
 
-// board prints a row, or a release, whenever it changes. It only ever appends, so it reads the
+// board prints a row, a release or a pod whenever it changes. It only ever appends, so it reads the
 // same in a terminal and in a log.
 type board struct {
 	out    io.Writer
@@ -38,6 +38,12 @@ func (b *board) show(w world) {
 		if w.releases[name] != b.shown.releases[name] {
 			b.head()
 			fmt.Fprintf(b.out, "%6s  Helm release %s is %s\n", b.elapsed(), name, w.releases[name])
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.pods)) {
+		if p := w.pods[name]; p != b.shown.pods[name] {
+			b.head()
+			fmt.Fprintf(b.out, "%6s  Pod %s is %s\n", b.elapsed(), name, strings.TrimSuffix(p.state+" on "+p.node, " on "))
 		}
 	}
 	b.shown = w

@@ -1,4 +1,5 @@
-// Package demo plays the life of a worker pool and of a GPU pool in a sandbox, and shows it as it happens.
+// Package demo plays the life of a worker pool and of a GPU pool in a sandbox, or with real guests
+// that of a pool and its pods, and shows it as it happens.
 package demo
 
 import (
@@ -25,6 +26,8 @@ type scene struct {
 	act   func(context.Context, *stage) error
 	// settled says whether the world has become what the scene asked for.
 	settled func(world) bool
+	// check, if set, says afterwards whether something went wrong on the way.
+	check   func() error
 	outcome string
 }
 
@@ -39,6 +42,9 @@ type stage struct {
 func Play(ctx context.Context, s *sandbox.Sandbox, out io.Writer) error {
 	st := &stage{sandbox: s, out: out, board: newBoard(out)}
 	all := scenes()
+	if s.Guests != nil {
+		all = realScenes()
+	}
 	for i, sc := range all {
 		fmt.Fprintf(out, "\n== %d/%d  %s\n", i+1, len(all), sc.title)
 		began := time.Now()
@@ -58,7 +64,7 @@ func (st *stage) play(ctx context.Context, sc scene) error {
 		return err
 	}
 	st.board.begin()
-	return wait.PollUntilContextTimeout(ctx, lookInterval, sceneTimeout, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, lookInterval, sceneTimeout, true, func(ctx context.Context) (bool, error) {
 		w, err := observe(ctx, st.sandbox)
 		if err != nil {
 			return false, err
@@ -66,10 +72,27 @@ func (st *stage) play(ctx context.Context, sc scene) error {
 		st.board.show(w)
 		return sc.settled(w), nil
 	})
+	if err == nil && sc.check != nil {
+		err = sc.check()
+	}
+	return err
 }
 
-// kubectl shows a command, with files by their short names, and runs it.
+// kubectl shows a command, and runs it against the seed.
 func (st *stage) kubectl(ctx context.Context, args ...string) error {
+	st.showKubectl(args)
+	_, err := st.sandbox.Kubectl(ctx, args...)
+	return err
+}
+
+// shootKubectl shows a command, runs it against the shoot, and returns its output.
+func (st *stage) shootKubectl(ctx context.Context, args ...string) (string, error) {
+	st.showKubectl(append([]string{"--kubeconfig", sandbox.TargetKubeconfig}, args...))
+	return st.sandbox.ShootKubectl(ctx, args...)
+}
+
+// showKubectl prints a command, with files by their short names.
+func (st *stage) showKubectl(args []string) {
 	shown := make([]string, len(args))
 	for i, arg := range args {
 		if filepath.IsAbs(arg) {
@@ -78,6 +101,4 @@ func (st *stage) kubectl(ctx context.Context, args ...string) error {
 		shown[i] = sandbox.ShellWord(arg)
 	}
 	fmt.Fprintln(st.out, "$ kubectl", strings.Join(shown, " "))
-	_, err := st.sandbox.Kubectl(ctx, args...)
-	return err
 }

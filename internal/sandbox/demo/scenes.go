@@ -36,8 +36,10 @@ func scenes() []scene {
 		settled: func(w world) bool { return w.rebooted == 2 && w.serves(replicas, vcdsim.Template, nodeReady) },
 		outcome: "one VM was powered on and one reset. No Machine was replaced.",
 	}, {
-		title:   "Roll it to a class with a newer image, one machine at a time",
-		act:     roll,
+		title: "Roll it to a class with a newer image, one machine at a time",
+		act: func(ctx context.Context, st *stage) error {
+			return st.roll(ctx, "machine-class.yaml", firstClass, nextClass)
+		},
 		settled: func(w world) bool { return w.serves(replicas, vcdsim.NextTemplate, nodeReady) },
 		outcome: "all 3 run " + vcdsim.NextTemplate + ", and the old VMs are gone.",
 	}, {
@@ -99,14 +101,20 @@ func sabotage(ctx context.Context, st *stage) error {
 	return errors.Join(st.sandbox.VCD.PowerOff(vms[0].Name), st.sandbox.VCD.Hang(vms[1].Name))
 }
 
-func roll(ctx context.Context, st *stage) error {
-	sample, err := samples.Files.ReadFile("machine-class.yaml")
+// editSample writes a copy of a sample, with each old text replaced by the new one that follows it.
+func (st *stage) editSample(sample, copyName string, oldNew ...string) (path string, _ error) {
+	manifest, err := samples.Files.ReadFile(sample)
 	if err != nil {
-		return err
+		return "", err
 	}
-	path := st.sandbox.Path("machine-class-v2.yaml")
-	next := strings.NewReplacer(firstClass, nextClass, vcdsim.Template, vcdsim.NextTemplate).Replace(string(sample))
-	if err := os.WriteFile(path, []byte(next), 0o600); err != nil {
+	path = st.sandbox.Path(copyName)
+	return path, os.WriteFile(path, []byte(strings.NewReplacer(oldNew...).Replace(string(manifest))), 0o600)
+}
+
+// roll points the pool at a copy of a sample class that has the newer image.
+func (st *stage) roll(ctx context.Context, sample, class, nextClass string) error {
+	path, err := st.editSample(sample, "machine-class-v2.yaml", class, nextClass, vcdsim.Template, vcdsim.NextTemplate)
+	if err != nil {
 		return err
 	}
 	if err := st.kubectl(ctx, "apply", "-f", path); err != nil {

@@ -23,6 +23,8 @@ const (
 	awaitingGPU = ", tainted"
 )
 
+const podReady = "Ready"
+
 const startupTaintPrefix = "startup-taint.cluster-autoscaler.kubernetes.io/"
 
 // world is one look at the seed, VCD and the shoot.
@@ -34,7 +36,14 @@ type world struct {
 	rebooted int
 	// releases holds the status of each Helm release, by namespace/name.
 	releases map[string]string
+	// pods are those of the namespace default, by name, and restartedPods counts those among them
+	// whose container has run before.
+	pods          map[string]pod
+	restartedPods int
 }
+
+// pod is where a pod runs, and how it stands.
+type pod struct{ node, state string }
 
 // row is how a Machine, its VM and its Node stand. A field is empty for one that does not exist.
 type row struct {
@@ -50,7 +59,8 @@ func observe(ctx context.Context, s *sandbox.Sandbox) (world, error) {
 	classes, classesErr := seed.MachineClasses(s.Namespace).List(ctx, all)
 	nodes, nodesErr := s.Target.CoreV1().Nodes().List(ctx, all)
 	records, recordsErr := s.Target.CoreV1().Secrets(metav1.NamespaceAll).List(ctx, metav1.ListOptions{LabelSelector: "owner=helm,status!=superseded"})
-	if err := errors.Join(machinesErr, poolsErr, classesErr, nodesErr, recordsErr); err != nil {
+	pods, podsErr := s.Target.CoreV1().Pods(metav1.NamespaceDefault).List(ctx, all)
+	if err := errors.Join(machinesErr, poolsErr, classesErr, nodesErr, recordsErr, podsErr); err != nil {
 		return world{}, err
 	}
 	releases := map[string]string{}
@@ -59,10 +69,40 @@ func observe(ctx context.Context, s *sandbox.Sandbox) (world, error) {
 	}
 	vms := s.VCD.VMs()
 	rebooted := slices.DeleteFunc(slices.Clone(vms), func(vm vcdsim.VM) bool { return vm.Boots < 2 })
-	return world{
+	w := world{
 		rows: join(machines.Items, vms, nodes.Items), releases: releases, rebooted: len(rebooted),
 		vms: len(vms), vApps: len(s.VCD.VApps()), pools: len(pools.Items), classes: len(classes.Items),
-	}, nil
+		pods: map[string]pod{},
+	}
+	for _, p := range pods.Items {
+		w.pods[p.Name] = pod{node: p.Spec.NodeName, state: describePod(&p)}
+		if slices.ContainsFunc(p.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.RestartCount > 0 }) {
+			w.restartedPods++
+		}
+	}
+	return w, nil
+}
+
+func describePod(p *corev1.Pod) string {
+	switch {
+	case p.DeletionTimestamp != nil:
+		return "terminating"
+	case state.PodReady(p):
+		return podReady
+	case p.Spec.NodeName == "":
+		return "waiting for a node"
+	default:
+		return "not Ready"
+	}
+}
+
+func (w world) servingPods() (count int) {
+	for _, p := range w.pods {
+		if p.state == podReady {
+			count++
+		}
+	}
+	return count
 }
 
 func join(machines []machinev1.Machine, vms []vcdsim.VM, nodes []corev1.Node) map[string]row {
