@@ -20,6 +20,7 @@ import (
 const (
 	module            = "github.com/machinecontrollermanagerprovidervcd/" + project
 	controllerPackage = module + "/cmd/machine-controller"
+	sandboxPackage    = module + "/cmd/sandbox"
 	guestPackage      = module + "/cmd/sandbox-guest"
 	managerPackage    = "github.com/gardener/machine-controller-manager/cmd/machine-controller-manager"
 
@@ -36,6 +37,11 @@ func Controller(ctx context.Context, progress io.Writer) (string, error) {
 // Manager returns the path of MCM's manager, found as [Controller] is.
 func Manager(ctx context.Context, progress io.Writer) (string, error) {
 	return findOrBuild(ctx, managerPackage, progress)
+}
+
+// Sandbox returns the path of the sandbox's own command, found as [Controller] is.
+func Sandbox(ctx context.Context, progress io.Writer) (string, error) {
+	return findOrBuild(ctx, sandboxPackage, progress)
 }
 
 // Guest returns the path of the program that boots a real guest, found as [Controller] is. It runs

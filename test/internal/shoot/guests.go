@@ -1,13 +1,17 @@
 package shoot
 
 import (
+	"context"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/workload"
 )
@@ -87,4 +91,30 @@ func (s *Shoot) AwaitWorkload() (pods []corev1.Pod) {
 		}
 	}).Should(Succeed())
 	return pods
+}
+
+// WatchDeletedPods returns a poller for the pods that are deleted from now until ctx ends, each in
+// its last state.
+func (s *Shoot) WatchDeletedPods(ctx context.Context) func() []corev1.Pod {
+	GinkgoHelper()
+	// Without a version the API server waits for its cache to catch up with etcd, which is shared
+	// and so always ahead, and then ends the watch.
+	changes, err := s.Target.CoreV1().Pods(workloads).Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
+	Expect(err).NotTo(HaveOccurred())
+	var mu sync.Mutex
+	var deleted []corev1.Pod
+	go func() {
+		for change := range changes.ResultChan() {
+			if change.Type == watch.Deleted {
+				mu.Lock()
+				deleted = append(deleted, *change.Object.(*corev1.Pod))
+				mu.Unlock()
+			}
+		}
+	}()
+	return func() []corev1.Pod {
+		mu.Lock()
+		defer mu.Unlock()
+		return slices.Clone(deleted)
+	}
 }

@@ -1,0 +1,89 @@
+//go:build real
+
+package real_test
+
+import (
+	"context"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/child"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/programs"
+)
+
+// machineSettings returns, by name, what a guest or its network could change on the machine.
+func machineSettings() map[string]string {
+	GinkgoHelper()
+	settings := map[string]string{}
+	for _, path := range []string{
+		"/proc/self/mountinfo", "/proc/net/route", "/proc/sys/kernel/hostname", "/proc/sys/net/ipv4/ip_forward",
+		"/proc/sys/vm/overcommit_memory", "/proc/sys/vm/panic_on_oom", "/proc/sys/kernel/panic", "/proc/sys/kernel/panic_on_oops",
+		"/proc/sys/kernel/keys/root_maxkeys", "/proc/sys/kernel/keys/root_maxbytes",
+	} {
+		content, err := os.ReadFile(path)
+		Expect(err).NotTo(HaveOccurred())
+		settings[path] = string(content)
+	}
+	devices, err := net.Interfaces()
+	Expect(err).NotTo(HaveOccurred())
+	for _, device := range devices {
+		settings[device.Name] = "a network device"
+	}
+	for _, pattern := range []string{"/sys/fs/cgroup/k*", "/sys/fs/cgroup/*/k8s.io", "/sys/fs/cgroup/*/kubepods*", "/etc/kubernetes", "/var/lib/kubelet"} {
+		paths, _ := filepath.Glob(pattern)
+		for _, path := range paths {
+			settings[path] = "a folder"
+		}
+	}
+	return settings
+}
+
+// settingsAtStart is read before the suite's own sandbox has run any guest.
+var settingsAtStart map[string]string
+
+var _ = ReportBeforeSuite(func(Report) { settingsAtStart = machineSettings() })
+
+var _ = Describe("sandbox up --guests real", func() {
+	It("serves a shell on loopback, changes nothing on the machine, and leaves nothing after kill -9", func(ctx context.Context) {
+		program, err := programs.Sandbox(ctx, GinkgoWriter)
+		Expect(err).NotTo(HaveOccurred())
+		dir := filepath.Join(GinkgoT().TempDir(), "a world")
+		up, err := child.Command{Path: program, Args: []string{"up", "--guests", "real", "--dir", dir}}.Start(child.LogFile(dir + ".log"))
+		Expect(err).NotTo(HaveOccurred())
+		DeferCleanup(up.Kill)
+		Eventually(func() string {
+			Expect(up.ExitCode()).To(Equal(-1), up.Log)
+			return filepath.Join(dir, "ready")
+		}).Should(BeAnExistingFile())
+		Expect(os.ReadFile(filepath.Join(dir, "secret.yaml"))).NotTo(ContainSubstring("userData"))
+
+		shell := func(script string) (string, error) {
+			const prelude = `dir=$1; . "$dir/env"; export KUBECACHEDIR="$dir/cache"
+				seed() { "$KUBECTL" --kubeconfig "$dir/control.kubeconfig" "$@"; }
+				shoot() { "$KUBECTL" --kubeconfig "$dir/target.kubeconfig" "$@"; }
+				`
+			return child.Command{Path: "sh", Args: []string{"-ec", prelude + script, "sh", dir}}.Output(ctx)
+		}
+		Expect(shell(`seed apply -f - <"$dir/secret.yaml"
+			seed apply -f ../../kubernetes/machine-class-kubeadm.yaml
+			sed s/vcd-small/vcd-kubeadm/ ../../kubernetes/machine.yaml | seed apply -f -
+			shoot run sleeper --image "$TEST_IMAGE"
+			shoot wait --for=condition=Ready --timeout=3m pod/sleeper`)).To(ContainSubstring("condition met"))
+
+		processes := processTree(strconv.Itoa(up.PID()))
+		for _, name := range []string{"etcd", "kube-scheduler", "kubelet", "containerd", "sleep"} {
+			Expect(processes).To(ContainElement(HaveField("Name", name)))
+		}
+		Expect(machineSettings()).To(Equal(settingsAtStart))
+
+		up.Kill()
+		// The guests' mounts and devices are in namespaces that only these processes keep alive.
+		Eventually(stillRunning).WithArguments(processes).Should(BeEmpty())
+		Expect(machineSettings()).To(Equal(settingsAtStart))
+	})
+})

@@ -1,0 +1,59 @@
+//go:build real
+
+package real_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"runtime"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/lab"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/programs"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/proxy"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
+)
+
+// The other journeys rely on what this one shows of the sandbox itself.
+var _ = Describe("A real guest", func() {
+	It("reaches the lab's servers and the simulator, and can change none of the machine's settings", func(ctx context.Context) {
+		const name = "by-hand"
+		s.AddStranger(vcdsim.VM{Name: name, Status: "POWERED_ON", NICs: []vcdsim.NIC{{Network: vcdsim.Network, Mode: "DHCP"}}})
+		s.AwaitBoot(name)
+
+		By("getting the simulator's address by DHCP")
+		address := s.VM(name).NICs[0].IP
+		Expect(s.InGuest(name, "hostname --all-ip-addresses")).To(Equal(address))
+		conn, err := s.Lab.Dial(ctx, "tcp", address+":22")
+		Expect(err).NotTo(HaveOccurred())
+		Expect(conn.Close()).To(Succeed())
+
+		By("setting guestinfo")
+		Expect(s.InGuest(name, `vmware-rpctool "info-set guestinfo.note two words"; vmtoolsd --cmd "info-get guestinfo.note"`)).To(ContainSubstring("two words"))
+		Expect(s.VM(name).ExtraConfig).To(HaveKeyWithValue("guestinfo.note", "two words"))
+		Expect(s.TryInGuest(name, `vmware-rpctool "info-get guestinfo.unset"`)()).Error().To(MatchError(ContainSubstring("No value found")))
+
+		By("downloading from the mirror, by its name and through the proxy")
+		path := "/dl.k8s.io/release/" + programs.ServerVersion + "/bin/linux/" + runtime.GOARCH + "/kubeadm.sha256"
+		sum := s.InGuest(name, "sha256sum </usr/bin/kubeadm | cut -d ' ' -f 1")
+		s.InGuest(name, fmt.Sprintf("echo '%s' >/tmp/ca.pem", s.Mirror.CAPEM))
+		curl := "curl --silent --show-error --fail --cacert /tmp/ca.pem "
+		Expect(s.InGuest(name, curl+"https://"+lab.MirrorName+":8443"+path)).To(Equal(sum))
+		curl += "--proxy " + s.Proxy.URL + " "
+		Expect(s.InGuest(name, curl+s.Mirror.URL+path)).To(Equal(sum))
+		Expect(s.InGuest(name, curl+s.Mirror.TLSURL+path)).To(Equal(sum))
+		Expect(s.Proxy.Requests()).To(Equal([]proxy.Request{
+			{Method: http.MethodGet, Host: lab.Gateway + ":8080", Path: path},
+			{Method: http.MethodConnect, Host: lab.Gateway + ":8443"},
+		}))
+
+		By("finding that the proxy's loopback is the lab's, where the simulator does not listen")
+		Expect(s.TryInGuest(name, curl+s.VCDURL)()).Error().To(MatchError(ContainSubstring("502")))
+
+		By("seeing the machine's sysctls and cgroups read-only")
+		Expect(s.InGuest(name, `find /proc/sys/kernel/pid_max /proc/sys/vm/swappiness /sys/fs/cgroup -maxdepth 1 -writable ! -type l`)).To(BeEmpty())
+	})
+})
