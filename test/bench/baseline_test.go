@@ -58,7 +58,7 @@ func (b *baseline) connect() {
 	Expect(b.sdk.Authenticate(vcdsim.User, vcdsim.Password, vcdsim.Org)).To(Succeed())
 	org := must(b.sdk.GetOrgByName(vcdsim.Org))
 	b.vdc = must(org.GetVDCByName(vcdsim.VDC, false))
-	b.template = must(must(org.GetCatalogByName(vcdsim.Catalog, false)).GetVAppTemplateByName(vcdsim.Template))
+	b.template = must(must(org.GetCatalogByName(vcdsim.Catalog, false)).GetVAppTemplateByName(vcdsim.DebianTemplate))
 	b.network = must(b.vdc.GetOrgVdcNetworkByName(vcdsim.Network, false)).OrgVDCNetwork
 }
 

@@ -40,6 +40,15 @@ var _ = Describe("The driver, in virtual time", Label("driver"), func() {
 		Entry("50 machines, a vApp each", workload{machines: 50}),
 	)
 
+	DescribeTable("makes, from a template that takes OVF properties,",
+		func(w workload) {
+			o := w.runOurs()
+			row{work: CurrentSpecReport().LeafNodeText, ours: seconds(o.total), requests: fmt.Sprintf("%.1f", o.requests)}.print()
+		},
+		Entry("1 machine, shared vApp, by OVF", workload{machines: 1, vApps: 1, byOVF: true}),
+		Entry("50 machines, shared vApp, by OVF", workload{machines: 50, vApps: 1, byOVF: true}),
+	)
+
 	It("makes a machine from a standby", func() {
 		w := workload{machines: 1, vApps: 1}
 		cloned := w.runOurs()

@@ -38,7 +38,7 @@ func newOurs(ctx context.Context, sim *vcdsim.Simulator, w workload) *ours {
 		class := &v1alpha1.MachineClass{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint("class-", i), Namespace: namespace}, Provider: "VCD"}
 		// A standby is made only where the standby loop's pass is.
 		class.ProviderSpec.Raw = fmt.Appendf(nil, `{"cluster": "bench", "vAppName": %q, "catalogName": %q, "vAppTemplateName": %q,
-			"networkName": %q, "vCPU": %d, "ram": %d, "disk": "%dMi", "standby": 1}`, w.vAppOf(i), vcdsim.Catalog, vcdsim.Template, vcdsim.Network, cpus, memoryMiB, diskMiB)
+			"networkName": %q, "vCPU": %d, "ram": %d, "disk": "%dMi", "standby": 1}`, w.vAppOf(i), vcdsim.Catalog, w.template(), vcdsim.Network, cpus, memoryMiB, diskMiB)
 		o.cluster.classes = append(o.cluster.classes, class)
 	}
 	o.Driver = driver.New(spi.NewPool(o.ctx, spi.Options{Transport: sim.Transport()}), o.cluster,

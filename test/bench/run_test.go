@@ -30,6 +30,15 @@ type workload struct {
 	// arrival is the time over which the machines arrive.
 	arrival time.Duration
 	vcd     vcdsim.Config
+	// byOVF takes a template whose user data goes by OVF properties, which the baseline does not write.
+	byOVF bool
+}
+
+func (w workload) template() string {
+	if w.byOVF {
+		return vcdsim.Template
+	}
+	return vcdsim.DebianTemplate
 }
 
 // limit is the time that VCD needs at the least: waves of clones, and then tag, size, user data and power on.
@@ -86,7 +95,8 @@ func (w workload) race(sim *vcdsim.Simulator, create contender) (o outcome) {
 
 	Expect(sim.VMs()).To(And(HaveLen(w.machines), HaveEach(And(
 		HaveField("Status", "POWERED_ON"), HaveField("CPUs", cpus), HaveField("MemoryMiB", int64(memoryMiB)), HaveField("DiskMiB", int64(diskMiB)),
-		HaveField("ExtraConfig", HaveKey("guestinfo.userdata")), HaveField("Metadata", Not(BeEmpty())), HaveField("NICs", HaveLen(1)),
+		Or(HaveField("ExtraConfig", HaveKey("guestinfo.userdata")), HaveField("Properties", HaveKeyWithValue("user-data", Not(BeEmpty())))),
+		HaveField("Metadata", Not(BeEmpty())), HaveField("NICs", HaveLen(1)),
 	))))
 	slices.Sort(done)
 	o = outcome{total: done[len(done)-1], first: done[0], logins: sim.Stats().Logins}
