@@ -96,7 +96,7 @@ func (s *Sandbox) startShoot(ctx context.Context, base cluster.Options) (err err
 	if s.Lab != nil {
 		return s.runRealGuests(ctx, server)
 	}
-	if err := guest.AllowJoining(ctx, s.Target); err != nil {
+	if err := errors.Join(guest.AllowJoining(ctx, s.Target), guest.InitKubeadm(ctx, s.TargetConfig)); err != nil {
 		return fmt.Errorf("let guests join the shoot: %w", err)
 	}
 	return s.populateShoot(ctx)

@@ -22,7 +22,7 @@ func (s *Sandbox) populateShoot(ctx context.Context) error {
 	}
 
 	factory := informers.NewSharedInformerFactory(s.Target, 0)
-	fleet, fleetErr := guest.NewFleet(s.VCD.VMs, s.speed, guest.Shoot{Config: s.TargetConfig, Client: s.Target, Informers: factory}, log)
+	fleet, fleetErr := guest.NewFleet(s.VCD, s.speed, guest.Shoot{Config: s.TargetConfig, Client: s.Target, Informers: factory}, log)
 	taints, taintsErr := standin.NewTaints(s.Target, factory, log)
 	budgets, budgetsErr := standin.NewBudgets(s.Target, factory, log)
 	volumes, volumesErr := standin.NewVolumes(s.Target, factory, s.VCD, log)

@@ -1,6 +1,8 @@
 package classes_test
 
 import (
+	"strings"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -41,11 +43,10 @@ var _ = Describe("A node joins", func() {
 		Eventually(s.Nodes).Should(ConsistOf(HaveField("Labels", And(HaveKey(api.LabelVDC), Not(HaveKey(api.LabelHost))))))
 	})
 
-	It("with its pool address as Garden Linux and by OVF properties, also after a reboot", func() {
-		s.VCD.AddCatalog(vcdsim.Org, vcdsim.Catalog, "gardenlinux-1877")
+	It("with its pool address as Garden Linux and as Ubuntu's OVA, with no guest settings, also after a reboot", func() {
 		// No DHCP server answers on this network.
-		s.AddClass("garden", shoot.Spec{"networkName": vcdsim.OtherNetwork, "vAppTemplateName": "gardenlinux-1877", "guest": shoot.Spec{"network": "networkd"}})
-		s.AddClass("ubuntu", shoot.Spec{"networkName": vcdsim.OtherNetwork, "publicKey": "ssh-ed25519 AAAAC3", "guest": shoot.Spec{"channel": "ovf"}})
+		s.AddClass("garden", shoot.Spec{"networkName": vcdsim.OtherNetwork, "vAppTemplateName": vcdsim.GardenLinuxTemplate})
+		s.AddClass("ubuntu", shoot.Spec{"networkName": vcdsim.OtherNetwork})
 		s.AddMachine("garden", "garden")
 		s.AddMachine("ubuntu", "ubuntu")
 		s.AwaitRunning(2)
@@ -57,13 +58,38 @@ var _ = Describe("A node joins", func() {
 		}
 	})
 
-	It("from an Ignition config, whose class is told that it cannot add to it", func() {
+	It("from each of two running clones of one template, by DHCP", func() {
+		for _, template := range []string{vcdsim.Template, vcdsim.GardenLinuxTemplate, vcdsim.NetworkdTemplate} {
+			name := strings.ReplaceAll(template, ".", "-")
+			s.AddClass(name, shoot.Spec{"vAppTemplateName": template, "ipMode": "DHCP"})
+			s.AddPool(name, name, 2)
+		}
+		s.AwaitRunning(6)
+	})
+
+	It("from an Ignition config, whose class is told that it cannot add cloud-config to it", func() {
 		s.SetSecret("userData", `{"ignition": {"version": "3.3.0"}, "storage": {"files": [{"path": "/token", "contents": {"source": "data:,<<BOOTSTRAP_TOKEN>>"}}]}}`)
-		s.AddClass("flatcar", nil)
+		s.AddClass("flatcar", shoot.Spec{"vAppTemplateName": vcdsim.FlatcarTemplate})
 		s.AddMachine("flatcar", "flatcar")
 		s.AwaitRunning(1)
 
-		s.EditClass("flatcar", shoot.Spec{"publicKey": "ssh-ed25519 AAAAC3"})
-		awaitEvent("flatcar", "ClassInvalid", "Ignition", "providerSpec.publicKey")
+		s.EditClass("flatcar", shoot.Spec{"guest": shoot.Spec{"cloudConfig": "runcmd: [date]"}})
+		awaitEvent("flatcar", "ClassInvalid", "Ignition", "providerSpec.guest.cloudConfig")
+	})
+
+	It("by kubeadm, on each image that the installer knows, beside the user data of the Secret", func() {
+		s.AddClass("ubuntu", shoot.Spec{"join": shoot.Spec{"method": "kubeadm"}})
+		s.AddClass("debian", shoot.Spec{"join": shoot.Spec{"method": "kubeadm"}, "vAppTemplateName": vcdsim.DebianTemplate, "ipMode": "DHCP"})
+		s.AddMachine("ubuntu", "ubuntu")
+		s.AddMachine("debian", "debian")
+		s.AwaitRunning(2)
+
+		s.SetSecret("userData", "")
+		s.AddClass("flatcar", shoot.Spec{"join": shoot.Spec{"method": "kubeadm"}, "vAppTemplateName": vcdsim.FlatcarTemplate})
+		s.AddMachine("flatcar", "flatcar")
+		s.AwaitRunning(3)
+		for _, name := range s.MachineNames() {
+			awaitEvent(name, "CertificateApproved")
+		}
 	})
 })

@@ -1,143 +1,126 @@
 package guest
 
 import (
-	"bytes"
 	"cmp"
-	"compress/gzip"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
-	"mime"
-	"mime/multipart"
-	"net/mail"
-	"net/textproto"
-	"strings"
+	"unicode/utf8"
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/guest/decode"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
 )
 
-// datasource is what a guest finds in its ExtraConfig or, failing that, in its OVF properties.
+const (
+	metadataKey = "guestinfo.metadata"
+	userDataKey = "guestinfo.userdata"
+	ignitionKey = "guestinfo.ignition.config.data"
+
+	userDataProperty = "user-data"
+)
+
+// datasource is what a guest finds in its VM's ExtraConfig or in its OVF properties.
 type datasource struct {
-	metadata
-	values      map[string]string
-	userDataKey string
+	InstanceID string   `json:"instance-id"`
+	Hostname   string   `json:"local-hostname"`
+	Network    *netplan `json:"network"`
+
+	userData string
+	// userDataName says in messages where the user data was looked for.
+	userDataName string
 }
 
-func datasourceOf(vm vcdsim.VM) (source datasource, err error) {
-	if vm.ExtraConfig[metadataKey] == "" && vm.Properties["user-data"]+vm.Properties[ignitionKey] != "" {
-		source, err = ovfDatasource(vm.Properties)
-	} else if source, err = guestinfoDatasource(vm.ExtraConfig); err != nil {
-		err = fmt.Errorf("%s: %w", metadataKey, err)
+// datasource returns the one that this image picks. It never mixes two.
+func (i image) datasource(vm vcdsim.VM) (datasource, error) {
+	hasGuestinfo := vm.ExtraConfig[metadataKey] != "" || vm.ExtraConfig[userDataKey] != ""
+	switch {
+	case i.id == flatcar:
+		return ignitionDatasource(vm)
+	case i.id == gardenLinux && hasGuestinfo:
+		return datasource{}, fmt.Errorf("Garden Linux's cloud-init crashes if %s or %s is set", metadataKey, userDataKey) //nolint:staticcheck // It begins with a name.
+	case i.id == gardenLinux || len(vm.Properties) > 0:
+		// Before 25.1, cloud-init takes any OVF environment, even one without user data.
+		return ovfDatasource(vm.Properties)
+	default:
+		return guestinfoDatasource(vm.ExtraConfig)
 	}
-	if source.values[ignitionKey] != "" {
-		source.userDataKey = ignitionKey
-	}
-	return source, err
-}
-
-func guestinfoDatasource(keys map[string]string) (datasource, error) {
-	source := datasource{values: keys, userDataKey: userDataKey}
-	document, err := decoded(keys, metadataKey)
-	if err == nil {
-		err = yaml.Unmarshal(document, &source.metadata)
-	}
-	if err == nil && source.InstanceID == "" {
-		err = errors.New("it has no instance-id")
-	}
-	return source, err
 }
 
 func ovfDatasource(properties map[string]string) (datasource, error) {
-	source := datasource{values: maps.Clone(properties), userDataKey: "user-data"}
-	source.values["user-data.encoding"] = "base64"
-	network, err := base64.StdEncoding.DecodeString(properties["network-config"])
-	if err = cmp.Or(err, yaml.Unmarshal(network, &source.metadata)); err != nil {
-		return source, fmt.Errorf("network-config: %w", err)
+	var source datasource
+	network, err := decode.Base64(properties["network-config"])
+	if err == nil {
+		err = yaml.Unmarshal([]byte(network), &source)
 	}
-	source.InstanceID, source.Hostname = properties["instance-id"], properties["hostname"]
+	if err != nil {
+		return datasource{}, fmt.Errorf("the OVF property network-config: %w", err)
+	}
+	source.InstanceID, source.Hostname = cmp.Or(properties["instance-id"], "iid-dsovf"), properties["hostname"]
+	source.userDataName = "the OVF property " + userDataProperty
+	if source.userData, err = decode.Base64(properties[userDataProperty]); err != nil {
+		source.userData = properties[userDataProperty]
+	}
 	return source, nil
 }
 
-func decoded(values map[string]string, key string) ([]byte, error) {
-	if values[key] == "" {
-		return nil, errors.New("it is not set")
-	}
-	switch encoding := values[key+".encoding"]; encoding {
-	case "":
-		return []byte(values[key]), nil
-	case "base64", "b64":
-		return base64.StdEncoding.DecodeString(values[key])
-	case "gzip+base64", "gz+b64":
-		return gunzip(base64.NewDecoder(base64.StdEncoding, strings.NewReader(values[key])))
-	default:
-		return nil, fmt.Errorf("unknown encoding %q", encoding)
-	}
-}
-
-func gunzip(packed io.Reader) ([]byte, error) {
-	reader, err := gzip.NewReader(packed)
+func guestinfoDatasource(keys map[string]string) (datasource, error) {
+	source, err := readMetadata(keys)
 	if err != nil {
-		return nil, err
+		return source, err
 	}
-	return io.ReadAll(reader)
+	source.userDataName = userDataKey
+	source.userData, err = readKey(keys, userDataKey)
+	return source, err
 }
 
-// parts returns what the guest would run.
-func (s datasource) parts() ([][]byte, error) {
-	data, err := decoded(s.values, s.userDataKey)
-	if err != nil {
-		return nil, err
-	}
-	if s.userDataKey == ignitionKey {
-		return [][]byte{data}, json.Unmarshal(data, &struct{}{})
-	}
-	if plain, err := gunzip(bytes.NewReader(data)); err == nil {
-		data = plain
-	}
-	if message, err := mail.ReadMessage(bytes.NewReader(data)); err == nil && message.Header.Get("MIME-Version") != "" {
-		return mimeParts(textproto.MIMEHeader(message.Header), message.Body)
-	}
-	return mimeParts(nil, bytes.NewReader(data))
-}
-
-func mimeParts(header textproto.MIMEHeader, body io.Reader) (parts [][]byte, _ error) {
-	_, params, _ := mime.ParseMediaType(header.Get("Content-Type"))
-	if params["boundary"] == "" {
-		if header.Get("Content-Transfer-Encoding") == "base64" {
-			body = base64.NewDecoder(base64.StdEncoding, body)
-		}
-		content, err := io.ReadAll(body)
-		return [][]byte{content}, cmp.Or(err, runnable(content))
-	}
-	for reader := multipart.NewReader(body, params["boundary"]); ; {
-		part, err := reader.NextPart()
-		if errors.Is(err, io.EOF) {
-			return parts, nil
-		} else if err != nil {
-			return nil, err
-		}
-		nested, err := mimeParts(part.Header, part)
+// ignitionDatasource has only a network config and user data: Flatcar takes no name from the metadata.
+func ignitionDatasource(vm vcdsim.VM) (source datasource, err error) {
+	if vm.ExtraConfig[metadataKey] != "" {
+		metadata, err := readMetadata(vm.ExtraConfig)
 		if err != nil {
-			return nil, err
+			return source, err
 		}
-		parts = append(parts, nested...)
+		source.Network = metadata.Network
 	}
+	keys := map[string]string{}
+	for _, key := range []string{ignitionKey, ignitionKey + ".encoding"} {
+		keys[key] = cmp.Or(vm.ExtraConfig[key], vm.Properties[key])
+	}
+	source.userDataName = ignitionKey
+	source.userData, err = readKey(keys, ignitionKey)
+	return source, err
 }
 
-func runnable(part []byte) error {
-	switch {
-	case bytes.HasPrefix(part, []byte("#!")):
-	case !bytes.HasPrefix(part, []byte("#cloud-config")):
-		return errors.New("it begins with neither #! nor #cloud-config")
-	default:
-		if err := yaml.Unmarshal(part, &struct{}{}); err != nil {
-			return fmt.Errorf("the cloud-config is broken: %w", err)
-		}
+func readMetadata(keys map[string]string) (source datasource, _ error) {
+	document, err := readKey(keys, metadataKey)
+	if err != nil {
+		return source, err
 	}
-	return nil
+	err = yaml.Unmarshal([]byte(document), &source)
+	switch {
+	case document == "":
+		err = errors.New("it is not set")
+	case err == nil && source.InstanceID == "":
+		err = errors.New("it has no instance-id")
+	}
+	if err != nil {
+		return source, fmt.Errorf("%s: %w", metadataKey, err)
+	}
+	return source, nil
+}
+
+// readKey wants text. Unlike an OVF property, a key must say in its encoding that it is compressed.
+func readKey(keys map[string]string, key string) (string, error) {
+	if keys[key] == "" {
+		return "", nil
+	}
+	value, err := decode.Named(keys[key+".encoding"], keys[key])
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", key, err)
+	}
+	if !utf8.ValidString(value) {
+		return "", fmt.Errorf("%s: once decoded, it is not text in UTF-8", key)
+	}
+	return value, nil
 }

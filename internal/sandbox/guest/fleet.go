@@ -1,10 +1,11 @@
-// Package guest simulates what runs inside the simulator's VMs: cloud-init, and as much of a kubelet
-// as the machine controller can see.
+// Package guest simulates what runs inside the simulator's VMs: cloud-init or Ignition, kubeadm, and as
+// much of a kubelet as the machine controller can see.
 package guest
 
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/guest/disk"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/loop"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/state"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
@@ -36,21 +38,28 @@ const (
 
 // Shoot is the cluster that the guests join.
 type Shoot struct {
-	// Config tells where it is. A guest that joins brings its own credentials.
+	// Config is an administrator's. A guest that joins brings its own credentials.
 	Config *rest.Config
 	// Client stands in for the credentials that a kubelet gets once it has joined.
 	Client    kubernetes.Interface
 	Informers informers.SharedInformerFactory
 }
 
+// Hypervisor is what guests need of the simulator.
+type Hypervisor interface {
+	VMs() []vcdsim.VM
+	// SetGuestInfo sets a key below "guestinfo." on the VM with this ID.
+	SetGuestInfo(id, key, value string) error
+}
+
 // Fleet is the guests of all VMs.
 type Fleet struct {
-	vms      func() []vcdsim.VM
-	bootTime time.Duration
-	shoot    Shoot
-	log      *slog.Logger
-	pods     corelisters.PodLister
-	podsOn   func(node string) []*corev1.Pod
+	hypervisor Hypervisor
+	bootTime   time.Duration
+	shoot      Shoot
+	log        *slog.Logger
+	pods       corelisters.PodLister
+	podsOn     func(node string) []*corev1.Pod
 
 	nodeLoop *loop.Loop[*boot]
 	podLoop  *loop.Loop[cache.ObjectName]
@@ -59,35 +68,50 @@ type Fleet struct {
 	boots map[string]*boot
 
 	mu sync.Mutex
-	// joinedAs is what lasts on a guest's disk: by VM ID, the instance ID under which it joined.
-	joinedAs map[string]string
+	// saved holds, by VM ID, what the last boot has left.
+	saved map[string]saved
+	// leases holds the boot that last took each shared lease.
+	leases map[dhcpClient]*boot
 	// kubelets holds, by Node name, the boot that last registered it.
 	kubelets map[string]*boot
+}
+
+// saved is what lasts from one boot of a VM to the next.
+type saved struct {
+	disk    *disk.Disk
+	kubelet *kubelet
+	// ranJoinScript matters since that script enables a unit which runs it again, until it has succeeded.
+	ranJoinScript bool
 }
 
 // boot is one guest from power-on until it stops, hangs or is reset.
 type boot struct {
 	id    string
 	vm    vcdsim.VM
-	host  host
 	ended atomic.Bool
+
+	// Only the node loop uses the rest, and never for one boot twice at once.
+	system  *System
+	kubelet *kubelet
+	// attempts counts the times that "kubeadm join" has failed.
+	attempts int
 }
 
 // String names the boot in the log, without its token.
 func (b *boot) String() string { return b.vm.Name }
 
-// NewFleet returns guests for the VMs that vms lists; speed divides their boot time. Start the
+// NewFleet returns guests for the hypervisor's VMs; speed divides their boot time. Start the
 // shoot's informers after this.
-func NewFleet(vms func() []vcdsim.VM, speed float64, shoot Shoot, log *slog.Logger) (*Fleet, error) {
+func NewFleet(hypervisor Hypervisor, speed float64, shoot Shoot, log *slog.Logger) (*Fleet, error) {
 	pods := shoot.Informers.Core().V1().Pods()
 	podsOn, err := state.PodsByNode(pods.Informer())
 	if err != nil {
 		return nil, err
 	}
 	f := &Fleet{
-		vms: vms, bootTime: time.Duration(float64(realBootTime) / speed),
+		hypervisor: hypervisor, bootTime: time.Duration(float64(realBootTime) / speed),
 		shoot: shoot, log: log, pods: pods.Lister(), podsOn: podsOn,
-		boots: map[string]*boot{}, joinedAs: map[string]string{}, kubelets: map[string]*boot{},
+		boots: map[string]*boot{}, saved: map[string]saved{}, leases: map[dhcpClient]*boot{}, kubelets: map[string]*boot{},
 	}
 	f.nodeLoop = loop.New(log.With("loop", "guest"), f.reconcileNode)
 	f.podLoop = loop.New(log.With("loop", "pod"), f.reconcilePod)
@@ -106,13 +130,17 @@ func (f *Fleet) Run(ctx context.Context) {
 // look boots the guests whose VMs have come on, and ends those whose VMs no longer run.
 func (f *Fleet) look() {
 	running := make(map[string]*boot, len(f.boots))
-	for _, vm := range f.vms() {
+	var started []*boot
+	exists := map[string]bool{}
+	for _, vm := range f.hypervisor.VMs() {
+		exists[vm.ID] = true
 		if vm.Status != "POWERED_ON" || vm.Hung {
 			continue
 		}
 		b := f.boots[vm.ID]
 		if b == nil || b.vm.Boots != vm.Boots {
-			b = f.start(vm)
+			b = &boot{id: string(uuid.NewUUID()), vm: vm}
+			started = append(started, b)
 		}
 		running[vm.ID] = b
 	}
@@ -123,20 +151,30 @@ func (f *Fleet) look() {
 			f.nodeLoop.AddAfter(b, grace)
 		}
 	}
+	// These come second, so that a guest never finds its lease held by one that has stopped.
+	for _, b := range started {
+		f.nodeLoop.AddAfter(b, f.bootTime)
+	}
 	f.boots = running
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	maps.DeleteFunc(f.saved, func(id string, _ saved) bool { return !exists[id] })
 }
 
-func (f *Fleet) start(vm vcdsim.VM) *boot {
+func (f *Fleet) lastBoot(vmID string) saved {
 	f.mu.Lock()
-	joinedAs := f.joinedAs[vm.ID]
-	f.mu.Unlock()
+	defer f.mu.Unlock()
+	return f.saved[vmID]
+}
 
-	h, err := configure(vm, joinedAs)
-	b := &boot{id: string(uuid.NewUUID()), vm: vm, host: h}
-	if err != nil {
-		f.log.Warn("Guest booted and cannot join", "vm", vm.Name, "reason", err)
-		return b
+// save keeps a copy of the kubelet's settings, since a reset may start the next boot while this one is at work.
+func (f *Fleet) save(b *boot) {
+	left := saved{disk: b.system.Disk, ranJoinScript: b.system.ranJoinScript}
+	if b.kubelet != nil {
+		left.kubelet = new(*b.kubelet)
 	}
-	f.nodeLoop.AddAfter(b, f.bootTime)
-	return b
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.saved[b.vm.ID] = left
 }

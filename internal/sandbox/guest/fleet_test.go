@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/informers"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/cluster"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/cluster/clustertest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/loop"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/state"
@@ -31,17 +32,34 @@ type hypervisor struct {
 	vms map[string]vcdsim.VM
 }
 
-func (h *hypervisor) list() []vcdsim.VM {
+func (h *hypervisor) VMs() []vcdsim.VM {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return slices.Collect(maps.Values(h.vms))
 }
 
+func (h *hypervisor) SetGuestInfo(id, key, value string) error {
+	h.edit(strings.TrimPrefix(id, "urn:vcloud:vm:"), func(vm *vcdsim.VM) {
+		vm.ExtraConfig = maps.Clone(vm.ExtraConfig)
+		vm.ExtraConfig["guestinfo."+key] = value
+	})
+	return nil
+}
+
+// guestinfo returns a poller for the keys of a VM.
+func (h *hypervisor) guestinfo(name string) func() map[string]string {
+	return func() map[string]string {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		return h.vms[name].ExtraConfig
+	}
+}
+
 // boot starts the VM of that name, whose guest brings the token.
-func (h *hypervisor) boot(name, token string) {
+func (h *hypervisor) boot(name, token string, changes ...change) {
 	h.edit(name, func(vm *vcdsim.VM) {
 		boots := vm.Boots + 1
-		*vm = goodVM(replace("Worker-1", name), set(userDataKey, "#!/bin/sh\njoin "+token))
+		*vm = goodVM(append([]change{replace("Worker-1", name), userData("#!/bin/sh\njoin '" + token + "'")}, changes...)...)
 		vm.Name, vm.ID, vm.Status, vm.Boots = name, "urn:vcloud:vm:"+name, "POWERED_ON", boots
 		vm.CPUs, vm.MemoryMiB = 4, 8192
 	})
@@ -59,41 +77,51 @@ func errorOf[T any](get func() (T, error)) func() error {
 	return func() error { _, err := get(); return err }
 }
 
-var _ = Describe("The guests of a real API server", Ordered, ContinueOnFailure, func() {
-	var (
-		core coreclient.CoreV1Interface
-		vms  = &hypervisor{vms: map[string]vcdsim.VM{}}
-		log  = gbytes.NewBuffer()
-		ctx  = context.Background()
-	)
-	issue := func(token string) {
-		GinkgoHelper()
-		Expect(core.Secrets(metav1.NamespaceSystem).Create(ctx, &corev1.Secret{
-			ObjectMeta: metav1.ObjectMeta{Name: "bootstrap-token-" + token[:6]},
-			Type:       corev1.SecretTypeBootstrapToken,
-			StringData: map[string]string{"token-id": token[:6], "token-secret": token[7:], "usage-bootstrap-authentication": "true"},
-		}, metav1.CreateOptions{})).Error().NotTo(HaveOccurred())
-	}
-	node := func(name string) func() (*corev1.Node, error) {
-		return func() (*corev1.Node, error) { return core.Nodes().Get(ctx, name, metav1.GetOptions{}) }
-	}
-	beNotFound := MatchError(apierrors.IsNotFound, "IsNotFound")
-	beReady := WithTransform(state.NodeReadiness, Equal(corev1.ConditionTrue))
-	beUnknown := WithTransform(state.NodeReadiness, Equal(corev1.ConditionUnknown))
+// These serve all specs that need an API server, which takes seconds to start.
+var (
+	server *cluster.APIServer
+	core   coreclient.CoreV1Interface
+	vms    = &hypervisor{vms: map[string]vcdsim.VM{}}
+	log    = gbytes.NewBuffer()
+	ctx    = context.Background()
 
-	BeforeAll(func() {
-		server := clustertest.Start(ctx)
-		core = server.Client.CoreV1()
-		Expect(AllowJoining(ctx, server.Client)).To(Succeed())
-		issue(token)
-		shoot := Shoot{Config: server.Config, Client: server.Client, Informers: informers.NewSharedInformerFactory(server.Client, 0)}
-		fleet, err := NewFleet(vms.list, 1000, shoot, slog.New(slog.NewTextHandler(log, nil)))
-		Expect(err).NotTo(HaveOccurred())
-		stop, err := loop.Start(ctx, shoot.Informers, fleet.Run)
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(stop)
-	})
+	beNotFound = MatchError(apierrors.IsNotFound, "IsNotFound")
+	beReady    = WithTransform(state.NodeReadiness, Equal(corev1.ConditionTrue))
+	beUnknown  = WithTransform(state.NodeReadiness, Equal(corev1.ConditionUnknown))
+)
 
+var _ = BeforeSuite(func() {
+	server = clustertest.Start(ctx)
+	core = server.Client.CoreV1()
+	Expect(AllowJoining(ctx, server.Client)).To(Succeed())
+	Expect(InitKubeadm(ctx, server.Config)).To(Succeed())
+	issue(token)
+	issue(kubeadmToken, kubeadmGroup)
+	shoot := Shoot{Config: server.Config, Client: server.Client, Informers: informers.NewSharedInformerFactory(server.Client, 0)}
+	fleet, err := NewFleet(vms, 1000, shoot, slog.New(slog.NewTextHandler(log, nil)))
+	Expect(err).NotTo(HaveOccurred())
+	stop, err := loop.Start(ctx, shoot.Informers, fleet.Run)
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(stop)
+})
+
+func issue(token string, groups ...string) {
+	GinkgoHelper()
+	Expect(core.Secrets(metav1.NamespaceSystem).Create(ctx, &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: "bootstrap-token-" + token[:6]},
+		Type:       corev1.SecretTypeBootstrapToken,
+		StringData: map[string]string{
+			"token-id": token[:6], "token-secret": token[7:],
+			"usage-bootstrap-authentication": "true", "auth-extra-groups": strings.Join(groups, ","),
+		},
+	}, metav1.CreateOptions{})).Error().NotTo(HaveOccurred())
+}
+
+func node(name string) func() (*corev1.Node, error) {
+	return func() (*corev1.Node, error) { return core.Nodes().Get(ctx, name, metav1.GetOptions{}) }
+}
+
+var _ = Describe("The guests of a real API server", func() {
 	It("register a Node that describes the VM", func() {
 		vms.boot("plain", token)
 
@@ -140,6 +168,24 @@ var _ = Describe("The guests of a real API server", Ordered, ContinueOnFailure, 
 		Entry("when powered off", "stopped", change(func(vm *vcdsim.VM) { vm.Status = "POWERED_OFF" })),
 		Entry("when hung", "hung", change(func(vm *vcdsim.VM) { vm.Hung = true })),
 	)
+
+	It("share one lease with a running clone, unless they ask by MAC address", func() {
+		asking := func(name, settings string) change {
+			return set(metadataKey, strings.NewReplacer("worker-1", name, `"dhcp4": true`, `"dhcp4": true`+settings).Replace(dhcp))
+		}
+		vms.boot("holder", token, asking("holder", ""))
+		Eventually(node("holder")).Should(beReady)
+
+		vms.boot("by-mac", token, asking("by-mac", `, "dhcp-identifier": "mac"`))
+		vms.boot("twin", token, asking("twin", ""))
+		Eventually(log).Should(gbytes.Say("cannot join.*vm=twin.*gets the lease of holder"))
+		Eventually(node("by-mac")).Should(beReady)
+		Expect(errorOf(node("twin"))()).To(beNotFound)
+
+		vms.edit("holder", func(vm *vcdsim.VM) { vm.Status = "POWERED_OFF" })
+		vms.boot("twin", token, asking("twin", ""))
+		Eventually(node("twin")).Should(beReady)
+	})
 
 	It("stay Ready through a quick reset", func() {
 		vms.boot("reset", token)

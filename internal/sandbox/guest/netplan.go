@@ -1,17 +1,17 @@
 package guest
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
-	"net/netip"
 	"slices"
-	"strings"
 
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
+	"sigs.k8s.io/yaml"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/guest/disk"
 )
 
-// netplan is the part of a version 2 network configuration that decides whether a guest is reachable.
+// netplan is the part of a version 2 network config that decides whether a guest is reachable.
 type netplan struct {
 	Version   int                 `json:"version"`
 	Ethernets map[string]ethernet `json:"ethernets"`
@@ -21,78 +21,69 @@ type ethernet struct {
 	Match struct {
 		MAC string `json:"macaddress"`
 	} `json:"match"`
-	DHCP      bool     `json:"dhcp4"`
+	DHCP       bool   `json:"dhcp4"`
+	Identifier string `json:"dhcp-identifier"`
+	Overrides  struct {
+		RouteMetric int   `json:"route-metric"`
+		UseRoutes   *bool `json:"use-routes"`
+	} `json:"dhcp4-overrides"`
 	Addresses []string `json:"addresses"`
-	Routes    []route  `json:"routes"`
+	Gateway   string   `json:"gateway4"`
+	Routes    []struct {
+		To  string `json:"to"`
+		Via string `json:"via"`
+	} `json:"routes"`
 }
 
-type route struct {
-	To  string `json:"to"`
-	Via string `json:"via"`
-}
+// netplanMetric is what netplan gives to a route from DHCP.
+const netplanMetric = 100
 
-// bringUp returns the addresses that the NICs get, the primary NIC's first. That one must work, and
-// no setting may be at odds with what VCD has assigned.
-func (n *netplan) bringUp(nics []vcdsim.NIC) ([]netip.Addr, error) {
-	primary := slices.IndexFunc(nics, func(nic vcdsim.NIC) bool { return nic.Primary })
-	if primary < 0 {
-		return nil, errors.New("the VM has no primary NIC")
-	}
-	if n == nil { // Told nothing, cloud-init tries DHCP on one NIC.
-		address, err := ethernet{DHCP: true}.address(nics[primary])
-		return []netip.Addr{address}, err
+// render returns what an image with this renderer makes of the config.
+func (n *netplan) render(r renderer) ([]link, error) {
+	if n == nil || r == noRenderer {
+		return nil, nil
 	}
 	if n.Version != 2 {
 		return nil, fmt.Errorf("the network configuration has version %d, not 2", n.Version)
 	}
-
-	var first, others []netip.Addr
+	var links []link
 	for _, name := range slices.Sorted(maps.Keys(n.Ethernets)) {
-		settings := n.Ethernets[name]
-		i := slices.IndexFunc(nics, func(nic vcdsim.NIC) bool { return strings.EqualFold(nic.MAC, settings.Match.MAC) })
-		if i < 0 {
-			return nil, fmt.Errorf("%s: no NIC has the MAC address %q", name, settings.Match.MAC)
+		e := n.Ethernets[name]
+		l := link{file: "10-cloud-init-" + name + ".network", mac: e.Match.MAC, dhcp: e.DHCP, metric: networkdMetric, addresses: e.Addresses, gateway: e.Gateway}
+		if r == ifupdownRenderer {
+			// Its DHCP client does not go by the machine ID.
+			l.asksByMAC = true
+		} else {
+			l.gateway = cmp.Or(l.gateway, e.defaultRoute())
 		}
-		address, err := settings.address(nics[i])
-		switch {
-		case err != nil:
-			return nil, fmt.Errorf("%s: %w", name, err)
-		case i == primary:
-			first = append(first, address)
-		default:
-			others = append(others, address)
+		if r == netplanRenderer {
+			l.file = "10-netplan-" + name + ".network"
+			l.asksByMAC = e.Identifier == "mac"
+			l.metric = cmp.Or(e.Overrides.RouteMetric, netplanMetric)
+			l.ignoresRoutes = e.Overrides.UseRoutes != nil && !*e.Overrides.UseRoutes
 		}
+		links = append(links, l)
 	}
-	if first == nil {
-		return nil, errors.New("the primary NIC is not configured")
-	}
-	return append(first, others...), nil
+	return links, nil
 }
 
-func (e ethernet) address(nic vcdsim.NIC) (netip.Addr, error) {
-	if !nic.Connected {
-		return netip.Addr{}, fmt.Errorf("the NIC on network %q is not connected", nic.Network)
-	}
-	if e.DHCP {
-		if nic.DHCPLease == "" {
-			return netip.Addr{}, fmt.Errorf("no DHCP server answers on network %q", nic.Network)
-		}
-		return netip.ParseAddr(nic.DHCPLease)
-	}
-	if assigned := fmt.Sprintf("%s/%d", nic.IP, nic.PrefixLength); !slices.Contains(e.Addresses, assigned) {
-		return netip.Addr{}, fmt.Errorf("it has the addresses %v, but VCD assigned %s", e.Addresses, assigned)
-	}
-	if gateway := e.gateway(); gateway != nic.Gateway && (nic.Primary || gateway != "") {
-		return netip.Addr{}, fmt.Errorf("its default route is by %q, but the gateway is %s", gateway, nic.Gateway)
-	}
-	return netip.ParseAddr(nic.IP)
-}
-
-func (e ethernet) gateway() string {
+func (e ethernet) defaultRoute() string {
 	for _, r := range e.Routes {
 		if r.To == "0.0.0.0/0" || r.To == "default" {
 			return r.Via
 		}
 	}
 	return ""
+}
+
+// save writes the file by which a script can tell the renderer. Only netplan's has the real content.
+func (n *netplan) save(d *disk.Disk, r renderer) {
+	switch {
+	case n == nil:
+	case r == netplanRenderer:
+		text, _ := yaml.Marshal(map[string]*netplan{"network": n}) // What was read from YAML can be written again.
+		d.Write("/etc/netplan/50-cloud-init.yaml", disk.File{Mode: 0o600, Content: string(text)})
+	case r == ifupdownRenderer:
+		d.Write("/etc/network/interfaces.d/50-cloud-init", disk.File{Mode: 0o644, Content: "auto lo\n"})
+	}
 }

@@ -1,37 +1,65 @@
 package guest
 
 import (
-	"bytes"
-	"encoding/base64"
-	"regexp"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
 	"strings"
+
+	"github.com/coreos/go-systemd/v22/unit"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/guest/disk"
 )
 
-// networkdFile matches a line of a script that writes a file for systemd-networkd from base64.
-var networkdFile = regexp.MustCompile(`(?m) (/etc/systemd/network/\S+\.network) ([A-Za-z0-9+/=]+)$`)
+const (
+	networkdFolder = "/etc/systemd/network"
+	// networkdMetric is what systemd-networkd gives to a route from DHCP.
+	networkdMetric = 1024
+)
 
-// networkdConfig returns what the user data tells systemd-networkd, or nil.
-func networkdConfig(parts [][]byte) *netplan {
-	plan := &netplan{Version: 2, Ethernets: map[string]ethernet{}}
-	for _, match := range networkdFile.FindAllSubmatch(bytes.Join(parts, []byte("\n")), -1) {
-		content, _ := base64.StdEncoding.DecodeString(string(match[2])) // a broken file matches no NIC
-		var e ethernet
-		for line := range strings.Lines(string(content)) {
-			switch key, value, _ := strings.Cut(strings.TrimSpace(line), "="); key {
-			case "MACAddress":
-				e.Match.MAC = value
-			case "DHCP":
-				e.DHCP = value == "ipv4" || value == "yes"
-			case "Address":
-				e.Addresses = append(e.Addresses, value)
-			case "Gateway":
-				e.Routes = append(e.Routes, route{To: "default", Via: value})
-			}
+// networkdLinks reads the files that the user data has written for systemd-networkd.
+func networkdLinks(d *disk.Disk) ([]link, error) {
+	var links []link
+	for _, name := range slices.Concat(d.Paths(networkdFolder), d.Paths("/run/systemd/network")) {
+		file, _ := d.Lookup(name)
+		// systemd-networkd does not run as root, and skips a file that it cannot read.
+		if path.Ext(name) != ".network" || file.Mode&0o004 == 0 {
+			continue
 		}
-		plan.Ethernets[string(match[1])] = e
+		options, err := unit.DeserializeOptions(strings.NewReader(file.Content))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		l := link{file: path.Base(name), metric: networkdMetric}
+		for _, option := range options {
+			l.set(option)
+		}
+		// The simulated NICs have no names, so a file that matches by name matches none.
+		if l.mac != "" {
+			links = append(links, l)
+		}
 	}
-	if len(plan.Ethernets) == 0 {
-		return nil
+	return links, nil
+}
+
+func (l *link) set(option *unit.UnitOption) {
+	switch value := option.Value; option.Section + "." + option.Name {
+	case "Match.MACAddress", "Match.PermanentMACAddress":
+		l.mac = value
+	case "Network.DHCP":
+		l.dhcp = value == "ipv4" || value == "yes"
+	case "Network.Address", "Address.Address":
+		l.addresses = append(l.addresses, value)
+	case "Network.Gateway", "Route.Gateway":
+		l.gateway = value
+	case "DHCPv4.ClientIdentifier", "DHCP.ClientIdentifier":
+		l.asksByMAC = value == "mac"
+	case "DHCPv4.RouteMetric", "DHCP.RouteMetric":
+		if metric, err := strconv.Atoi(value); err == nil {
+			l.metric = metric
+		}
+	case "DHCPv4.UseRoutes", "DHCPv4.UseGateway":
+		l.ignoresRoutes = value == "no" || value == "false"
 	}
-	return plan
 }

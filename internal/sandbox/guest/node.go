@@ -2,7 +2,7 @@ package guest
 
 import (
 	"context"
-	"fmt"
+	"maps"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -20,22 +20,11 @@ const providerIDScheme = "vmware-cloud-director://"
 // AllowJoining lets whoever holds a bootstrap token register a Node. A real kubelet first trades the
 // token for a certificate, but there is no one here to sign it.
 func AllowJoining(ctx context.Context, shoot kubernetes.Interface) error {
-	name := metav1.ObjectMeta{Name: "sandbox:guests"}
-	role := &rbacv1.ClusterRole{
-		ObjectMeta: name,
-		Rules:      []rbacv1.PolicyRule{{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"create"}}},
-	}
-	if _, err := shoot.RbacV1().ClusterRoles().Create(ctx, role, metav1.CreateOptions{}); err != nil {
-		return err
-	}
-	_, err := shoot.RbacV1().ClusterRoleBindings().Create(ctx, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: name,
-		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: role.Name},
-		// The group of every bootstrap token; Gardener asks for no other.
-		Subjects: []rbacv1.Subject{{Kind: rbacv1.GroupKind, Name: "system:bootstrappers"}},
-	}, metav1.CreateOptions{})
-	return err
+	// This is the group of every bootstrap token; Gardener asks for no other.
+	return grant(ctx, shoot, "sandbox:guests", "system:bootstrappers", createNodes)
 }
+
+var createNodes = rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"create"}}
 
 // reconcileNode writes a Node when its guest has booted and when it has stopped. In between, a test
 // may give the Node any condition, and it stays.
@@ -43,19 +32,7 @@ func (f *Fleet) reconcileNode(ctx context.Context, b *boot) error {
 	if b.ended.Load() {
 		return f.lose(ctx, b)
 	}
-	if err := f.register(ctx, b); err != nil {
-		return fmt.Errorf("register the Node: %w", err)
-	}
-	f.log.Info("Guest joined", "vm", b.vm.Name, "node", b.host.name, "address", b.host.addresses[0])
-
-	f.mu.Lock()
-	f.joinedAs[b.vm.ID] = b.host.instanceID
-	f.kubelets[b.host.name] = b
-	f.mu.Unlock()
-	for _, pod := range f.podsOn(b.host.name) {
-		f.podChanged(pod)
-	}
-	return nil
+	return f.join(ctx, b)
 }
 
 func (f *Fleet) register(ctx context.Context, b *boot) error {
@@ -79,22 +56,25 @@ func (f *Fleet) register(ctx context.Context, b *boot) error {
 }
 
 func (f *Fleet) registrar(b *boot) (coreclient.CoreV1Interface, error) {
-	if b.host.token == "" {
+	if b.kubelet.byKubeadm {
+		return coreclient.NewForConfig(b.kubelet.credentials(f.shoot.Config))
+	}
+	if b.kubelet.token == "" {
 		return f.shoot.Client.CoreV1(), nil
 	}
 	config := rest.AnonymousClientConfig(f.shoot.Config)
-	config.BearerToken = b.host.token
+	config.BearerToken = b.kubelet.token
 	return coreclient.NewForConfig(config)
 }
 
 // lose does what the node lifecycle controller does when heartbeats stop, unless a later boot has
 // taken the Node over.
 func (f *Fleet) lose(ctx context.Context, b *boot) error {
-	if b.host.name == "" {
+	if b.kubelet == nil {
 		return nil
 	}
 	nodes := f.shoot.Client.CoreV1().Nodes()
-	node, err := nodes.Get(ctx, b.host.name, metav1.GetOptions{})
+	node, err := nodes.Get(ctx, b.kubelet.name, metav1.GetOptions{})
 	if err != nil || node.Status.NodeInfo.BootID != b.id {
 		return err
 	}
@@ -110,13 +90,14 @@ func (f *Fleet) lose(ctx context.Context, b *boot) error {
 
 func (b *boot) newNode() *corev1.Node {
 	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: b.host.name, Labels: map[string]string{
-			corev1.LabelHostname:   b.host.name,
+		ObjectMeta: metav1.ObjectMeta{Name: b.kubelet.name, Labels: map[string]string{
+			corev1.LabelHostname:   b.kubelet.name,
 			corev1.LabelOSStable:   "linux",
 			corev1.LabelArchStable: "amd64",
 		}},
-		Spec: corev1.NodeSpec{ProviderID: providerIDScheme + b.vm.ID},
+		Spec: corev1.NodeSpec{ProviderID: b.kubelet.providerID, Taints: b.kubelet.taints},
 	}
+	maps.Copy(node.Labels, b.kubelet.labels)
 	b.report(&node.Status)
 	return node
 }
@@ -132,10 +113,10 @@ func (b *boot) report(status *corev1.NodeStatus) {
 	status.Allocatable = status.Capacity.DeepCopy()
 
 	status.Addresses = nil
-	for _, address := range b.host.addresses {
+	for _, address := range b.kubelet.addresses(b.system.Network) {
 		status.Addresses = append(status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: address.String()})
 	}
-	status.Addresses = append(status.Addresses, corev1.NodeAddress{Type: corev1.NodeHostName, Address: b.host.name})
+	status.Addresses = append(status.Addresses, corev1.NodeAddress{Type: corev1.NodeHostName, Address: b.kubelet.name})
 
 	status.NodeInfo = corev1.NodeSystemInfo{
 		BootID:          b.id,
