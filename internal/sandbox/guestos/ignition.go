@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/base64"
+	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
@@ -22,7 +23,7 @@ const (
 // ignite runs Ignition's stage for files, users and units. Ignition would ask the hypervisor for its
 // config by a CPU instruction, so it gets a file instead.
 func ignite(manager *systemd.Manager) error {
-	config, err := decodeIgnition(guestInfo("ignition.config.data"), guestInfo("ignition.config.data.encoding"))
+	config, err := decodeIgnition(ignitionKey("ignition.config.data"), ignitionKey("ignition.config.data.encoding"))
 	if err != nil {
 		return fmt.Errorf("read guestinfo.ignition.config.data: %w", err)
 	}
@@ -49,6 +50,26 @@ func ignite(manager *systemd.Manager) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// ignitionKey returns a key of guestinfo or else, as Ignition does, the OVF property of that name.
+func ignitionKey(name string) string {
+	if value := guestInfo(name); value != "" {
+		return value
+	}
+	var environment struct {
+		Properties []struct {
+			Key   string `xml:"key,attr"`
+			Value string `xml:"value,attr"`
+		} `xml:"PropertySection>Property"`
+	}
+	_ = xml.Unmarshal([]byte(guestInfo("ovfEnv")), &environment) // A VM without properties has no such document.
+	for _, property := range environment.Properties {
+		if property.Key == "guestinfo."+name {
+			return property.Value
+		}
+	}
+	return ""
 }
 
 func decodeIgnition(data, encoding string) ([]byte, error) {
