@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -15,7 +14,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/test/internal/userdata"
 )
 
-// simulatedGuest is a second boot of a fresh clone of the VM, so that a spec can look inside.
+// simulatedGuest is booted from the same VM as the sandbox's own guest, so that a spec can look inside.
 type simulatedGuest struct{ system *guest.System }
 
 func (g simulatedGuest) Hostname() string { return g.system.Hostname }
@@ -27,7 +26,7 @@ func (g simulatedGuest) ReadFile(path string) (string, bool) {
 
 func (g simulatedGuest) AuthorizedKeys() (lines []string) {
 	for _, name := range g.system.Disk.Paths("/") {
-		if path.Base(name) == "authorized_keys" {
+		if strings.Contains(name, "/.ssh/authorized_keys") {
 			content, _ := g.ReadFile(name)
 			lines = append(lines, strings.Split(content, "\n")...)
 		}

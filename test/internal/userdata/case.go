@@ -51,6 +51,7 @@ func Groups() []Group {
 		{"in every form, by guestinfo", inEveryForm("guestinfo", debian)},
 		{"as an Ignition config", ignitionCases()},
 		{"on each image and network", imageCases()},
+		{"that our additions could disturb", clashingCases()},
 		{"with a flaw", flawedCases()},
 	}
 }

@@ -11,7 +11,6 @@ func imageCases() []Case {
 	twoLeases := shoot.Spec{"ipMode": "DHCP", "additionalNetworks": []shoot.Spec{{"networkName": vcdsim.Network, "ipMode": "DHCP"}}}
 	poolAndLease := shoot.Spec{"networkName": vcdsim.OtherNetwork, "additionalNetworks": twoLeases["additionalNetworks"]}
 	channel := func(name string) shoot.Spec { return shoot.Spec{"guest": shoot.Spec{"channel": name}} }
-	ownUsers := cloudConfig + "users: [{name: ops, ssh_authorized_keys: [" + usersKey + "]}]\n"
 
 	return []Case{
 		{Name: "gardenlinux-pool", Template: vcdsim.GardenLinuxTemplate, Class: poolOnly, UserData: script, Verdict: ran(nil)},
@@ -24,8 +23,7 @@ func imageCases() []Case {
 		{Name: "ubuntu-by-guestinfo", Template: ubuntu, Class: channel("extraConfig"), UserData: script, Verdict: Verdict{Ignored: true}},
 		{Name: "gardenlinux-by-guestinfo", Template: vcdsim.GardenLinuxTemplate, Class: channel("extraConfig"), UserData: script, Verdict: Verdict{Ignored: true}},
 
-		{Name: "own-users", Template: ubuntu, Class: shoot.Spec{"publicKey": classKey}, UserData: ownUsers, Verdict: ran(nil, usersKey, classKey)},
 		// cloud-init would take only the first label for the host name.
-		{Name: "name.with.dots", Template: ubuntu, UserData: script, Verdict: refused("name")},
+		{Name: "name.with.dots", Template: ubuntu, UserData: script, Verdict: refused("cannot be a host name", "no dots")},
 	}
 }

@@ -44,7 +44,7 @@ func Apply(document string, d *disk.Disk) error {
 	}
 	for _, user := range config.Passwd.Users {
 		for _, key := range user.SSHAuthorizedKeys {
-			d.Append("/home/"+user.Name+"/.ssh/authorized_keys", 0o600, string(key)+"\n")
+			d.Append("/home/"+user.Name+"/.ssh/authorized_keys.d/ignition", 0o600, string(key)+"\n")
 		}
 	}
 	return nil
