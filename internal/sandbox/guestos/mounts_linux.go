@@ -73,6 +73,7 @@ func enterRoot(spec Spec) error {
 	s.write("."+program, "")
 	s.bind(self, "."+program)
 	s.readOnly("."+program, 0)
+	s.copyKernelConfig()
 	s.mountProc()
 	s.mountSys(spec.UUID)
 	s.mountDev()
@@ -131,15 +132,41 @@ func (s *steps) mountProc() {
 
 func (s *steps) mountSys(vmUUID string) {
 	s.mount("sysfs", "sys", "sysfs", unix.MS_RDONLY, "")
-	// The kubelet and kubeadm must see cgroups, but need not write to them.
-	s.bind("/sys/fs/cgroup", "sys/fs/cgroup")
-	s.readOnly("sys/fs/cgroup", unix.AT_RECURSIVE)
+	s.mountCgroups()
 	// cloud-init reads guestinfo only on what calls itself VMware.
 	s.mountNew("tmpfs", "sys/class", "mode=755")
 	s.write("sys/class/dmi/id/sys_vendor", "VMware, Inc.\n")
 	s.write("sys/class/dmi/id/product_name", "VMware Virtual Platform\n")
 	s.write("sys/class/dmi/id/product_uuid", vmUUID+"\n")
 	s.link("../devices/virtual/net", "sys/class/net")
+}
+
+// mountCgroups shows the machine's cgroups, which the kubelet and kubeadm must see, read-only.
+func (s *steps) mountCgroups() {
+	var cgroups unix.Statfs_t
+	s.do(func() error { return unix.Statfs("/sys/fs/cgroup", &cgroups) })
+	if cgroups.Type == unix.CGROUP2_SUPER_MAGIC {
+		// Under cgroups v2, kubeadm's preflight check makes a cgroup, and would fail. It goes by the
+		// first mount at this path, so this one sends it to the check for v1, which only reads a list.
+		s.mountNew("ramfs", "sys/fs/cgroup", "")
+		list := "#subsys_name hierarchy num_cgroups enabled"
+		for _, name := range []string{"blkio", "cpu", "cpuacct", "cpuset", "devices", "freezer", "hugetlb", "memory", "pids"} {
+			list += "\n" + name + " 0 1 1"
+		}
+		s.mask("proc/cgroups", list)
+	}
+	s.bind("/sys/fs/cgroup", "sys/fs/cgroup")
+	s.readOnly("sys/fs/cgroup", unix.AT_RECURSIVE)
+}
+
+// copyKernelConfig gives kubeadm the file that it checks if the kernel has no /proc/config.gz.
+func (s *steps) copyKernelConfig() {
+	var kernel unix.Utsname
+	s.do(func() error { return unix.Uname(&kernel) })
+	path := "/boot/config-" + unix.ByteSliceToString(kernel.Release[:])
+	if config, err := os.ReadFile(path); err == nil {
+		s.write("."+path, string(config))
+	}
 }
 
 // mountDev gives the guest no disk device, so that cloud-init cannot grow or format the machine's.
