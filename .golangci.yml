@@ -34,6 +34,10 @@ linters:
       - path: (internal|cmd)/sandbox/
         linters: [gosec]
         text: "G(204|304|702|703):"
+      # A guest's system folders must be open to its other users, as on any Linux.
+      - path: internal/sandbox/guestos/
+        linters: [gosec]
+        text: "G301:"
 
   settings:
     exhaustive:

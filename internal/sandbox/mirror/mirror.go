@@ -73,7 +73,7 @@ func (m *Mirror) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/octet-stream")
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)
-	_, _ = w.Write(body) // The client may have gone.
+	_, _ = w.Write(body) //nolint:gosec // It is served as a download, not as a page. The client may have gone.
 }
 
 func (m *Mirror) reply(path string) (status int, body []byte) {

@@ -99,10 +99,13 @@ func (f *Fleet) freePodRange() netip.Prefix {
 // rootOf returns the path under which this process sees the root of a running guest, and the ID of
 // that guest's first process.
 func (f *Fleet) rootOf(vmName string) (root string, pid int, _ error) {
+	vms := f.options.VCD.VMs()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, g := range f.guests {
-		if g.name == vmName && g.boot != nil && !g.boot.hung {
+	for _, vm := range vms {
+		g := f.guests[vm.ID]
+		// The guest may be a moment behind its VM, and a boot that is about to end does not count.
+		if vm.Name == vmName && vm.Status == poweredOn && !vm.Hung && g != nil && g.boot != nil && g.boots == vm.Boots {
 			pid = g.boot.process.PID()
 			return fmt.Sprintf("/proc/%d/root", pid), pid, nil
 		}

@@ -85,7 +85,7 @@ func (s *Shoot) AwaitWorkload() (pods []corev1.Pod) {
 	GinkgoHelper()
 	Eventually(func(g Gomega) {
 		pods = s.AllPods(s.ctx)
-		g.Expect(len(pods)).To(Equal(workload.Replicas), "the number of pods")
+		g.Expect(pods).To(HaveLen(workload.Replicas))
 		for _, pod := range pods {
 			g.Expect(workload.Serving(&pod)).To(BeTrue(), "pod %s does not serve: %v", pod.Name, pod.Status)
 		}

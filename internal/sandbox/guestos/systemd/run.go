@@ -152,8 +152,7 @@ func (m *Manager) runDaemon(ctx context.Context, a *attempt, line string, notifi
 	}
 	if err := onReady(); err != nil {
 		stop()
-		<-exited
-		return err
+		return errors.Join(err, <-exited)
 	}
 	ready()
 	return <-exited

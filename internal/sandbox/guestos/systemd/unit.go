@@ -126,7 +126,7 @@ func (u *unit) environment() (map[string]string, error) {
 	for _, line := range u.values["Service.Environment"] {
 		assignments, err := shellquote.Split(line)
 		if err != nil {
-			return nil, fmt.Errorf("Environment=%s: %w", line, err)
+			return nil, fmt.Errorf("read Environment=%s: %w", line, err)
 		}
 		for _, assignment := range assignments {
 			if name, value, ok := strings.Cut(assignment, "="); ok {
