@@ -25,9 +25,9 @@ func main() {
 }
 
 func run(ctx context.Context, args []string) error {
-	recording := len(args) == 2 && args[0] == "record"
+	recording := len(args) == 2 && args[0] == "record" && args[1] == filepath.Base(args[1])
 	if !recording && len(args) > 0 {
-		return errors.New("usage: go run ./test/release [record NAME]")
+		return errors.New("usage: go run ./test/release [record NAME], with no slash in NAME")
 	}
 	releases, err := os.ReadDir(recordsDir)
 	if err != nil {
@@ -42,7 +42,7 @@ func run(ctx context.Context, args []string) error {
 		return err
 	}
 	if recording {
-		return today.write(filepath.Join(recordsDir, args[1]))
+		return today.write(filepath.Join(recordsDir, filepath.Base(args[1])))
 	}
 
 	if len(releases) == 0 {
