@@ -123,10 +123,6 @@ func beAsStored(o object) OmegaMatcher {
 	)
 }
 
-func node(name string) func() (*corev1.Node, error) {
-	return func() (*corev1.Node, error) { return s.Target.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{}) }
-}
-
 // join does what a kubelet would, since no guest runs in the restored VMs.
 func join(name string) {
 	GinkgoHelper()

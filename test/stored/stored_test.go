@@ -187,16 +187,16 @@ var _ = Describe("What release ad562a5 stored", Ordered, ContinueOnFailure, func
 		})
 
 		It("has the taint lifted when the GPU comes", func() {
-			Expect(node("mig-given-up")()).To(HaveField("Spec.Taints", HaveLen(1)))
+			Expect(s.Node("mig-given-up")()).To(HaveField("Spec.Taints", HaveLen(1)))
 			golden.named("Node", "mig-given-up").patchStatus(`{"status": {"allocatable": {"nvidia.com/gpu": "1"}}}`)
-			Eventually(node("mig-given-up")).Should(HaveField("Spec.Taints", BeEmpty()))
+			Eventually(s.Node("mig-given-up")).Should(HaveField("Spec.Taints", BeEmpty()))
 		})
 
 		It("keeps the taint off a Node that has had a GPU", func() {
 			seen := golden.named("Node", "gpu-ready")
 			seen.patchStatus(`{"status": {"allocatable": {"nvidia.com/gpu": "0"}}}`)
-			seen.patch(`{"spec": %s}`, must(json.Marshal(map[string]any{"taints": must(node("mig-retried")()).Spec.Taints})))
-			Eventually(node("gpu-ready")).Should(HaveField("Spec.Taints", BeEmpty()))
+			seen.patch(`{"spec": %s}`, must(json.Marshal(map[string]any{"taints": must(s.Node("mig-retried")()).Spec.Taints})))
+			Eventually(s.Node("gpu-ready")).Should(HaveField("Spec.Taints", BeEmpty()))
 			Expect(seen.current()).To(haveAnnotation("gpu-seen", seen.annotation("gpu-seen")))
 		})
 
