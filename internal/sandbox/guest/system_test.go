@@ -218,6 +218,8 @@ var _ = Describe("A guest at boot", func() {
 			multipart("Content-Type: text/cloud-config\n\n## template: jinja\n#cloud-config\nwrite_files: [{path: /out, content: '{{ v1.instance_id }}'}]")),
 		Entry("a template's variables", "first {{ raw }} CI_MISSING_JINJA_VAR/other\n",
 			"## template: jinja\n#!/bin/sh\necho '{{ v1.instance_id }} {% raw %}{{ raw }}{% endraw %} {{ v1.other }}' >/out"),
+		Entry("what its own disk says of a file, and not the real one", "readable\nexecutable\n", "#!/bin/sh\ntouch /file\n"+
+			"[ -r /file ] && echo readable >>/out\n[ -x /file ] || [ -r /etc/passwd ] || chmod +x /file\n[ -x /file ] && echo executable >>/out"),
 		Entry("nothing into a folder that does not exist", "failed\n", "#!/bin/sh\necho text >/missing/file || echo failed >/out"),
 	)
 

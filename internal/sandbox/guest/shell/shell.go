@@ -161,6 +161,8 @@ func (s *Shell) replaceBuiltin(ctx context.Context, args []string) ([]string, er
 		return assignment(umaskVariable, args[1])
 	case len(args) == 2 && args[0] == "cd":
 		return assignment(folderVariable, resolve(ctx, args[1]))
+	case args[0] == "[" || args[0] == "test":
+		return s.replaceAccessTests(ctx, args), nil
 	case len(args) == 3 && args[0] == "command" && args[1] == "-v":
 		if slices.Contains(s.Missing, args[2]) {
 			return []string{"false"}, nil
@@ -168,6 +170,22 @@ func (s *Shell) replaceBuiltin(ctx context.Context, args []string) ([]string, er
 		return []string{"echo", args[2]}, nil
 	}
 	return args, nil
+}
+
+// replaceAccessTests turns -r, -w and -x into tests that the disk answers. Scripts run as root.
+func (s *Shell) replaceAccessTests(ctx context.Context, args []string) []string {
+	args = slices.Clone(args)
+	for i, arg := range args[:len(args)-1] {
+		isOperator := i > 0 && slices.Contains([]string{"[", "test", "!", "-a", "-o"}, args[i-1]) && args[i+1] != "=" && args[i+1] != "]"
+		if !isOperator || (arg != "-r" && arg != "-w" && arg != "-x") {
+			continue
+		}
+		args[i], args[i+1] = "-e", resolve(ctx, args[i+1])
+		if file, _ := s.Disk.Lookup(args[i+1]); arg == "-x" && file.Mode&0o111 == 0 {
+			args[i+1] = "/nonexistent"
+		}
+	}
+	return args
 }
 
 func assignment(variable, value string) ([]string, error) {
