@@ -92,7 +92,17 @@ var _ = Describe("A sandbox", func() {
 		Expect(errorOf(shoot.Secrets(metav1.NamespaceSystem).Watch(ctx, all))).To(beForbidden)
 		Expect(errorOf(shoot.Secrets(metav1.NamespaceDefault).List(ctx, all))).To(beForbidden)
 		Expect(errorOf(shoot.ConfigMaps(metav1.NamespaceSystem).List(ctx, all))).To(beForbidden)
-		Expect(errorOf(shoot.Events(metav1.NamespaceDefault).Create(ctx, event, metav1.CreateOptions{}))).To(beForbidden)
+
+		// The sandbox also applies rbac-join.yaml, which allows these Events. Gardener does not have it.
+		joinRights, err := s.Sample("rbac-join.yaml")
+		Expect(err).NotTo(HaveOccurred())
+		Expect(s.ShootKubectl(ctx, "delete", "--filename", joinRights)).Error().NotTo(HaveOccurred())
+		DeferCleanup(func(ctx context.Context) {
+			Expect(s.ShootKubectl(ctx, "create", "--validate=false", "--filename", joinRights)).Error().NotTo(HaveOccurred())
+		})
+		Eventually(func() error {
+			return errorOf(shoot.Events(metav1.NamespaceDefault).Create(ctx, event, metav1.CreateOptions{}))
+		}).Should(beForbidden)
 	})
 
 	It("gives the controller a second account in the shoot, for charts", func(ctx context.Context) {
