@@ -1,16 +1,13 @@
 package guestos
 
 import (
-	"bytes"
-	"compress/gzip"
-	"encoding/base64"
 	"encoding/xml"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/guest/decode"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/guestos/systemd"
 )
 
@@ -23,15 +20,15 @@ const (
 // ignite runs Ignition's stage for files, users and units. Ignition would ask the hypervisor for its
 // config by a CPU instruction, so it gets a file instead.
 func ignite(manager *systemd.Manager) error {
-	config, err := decodeIgnition(ignitionKey("ignition.config.data"), ignitionKey("ignition.config.data.encoding"))
+	config, err := decode.Named(ignitionKey("ignition.config.data.encoding"), ignitionKey("ignition.config.data"))
 	if err != nil {
 		return fmt.Errorf("read guestinfo.ignition.config.data: %w", err)
 	}
-	if len(config) == 0 {
+	if config == "" {
 		fmt.Println("No user data runs: guestinfo.ignition.config.data is not set")
 		return nil
 	}
-	if err := put(ignitionConfig, string(config), 0o600); err != nil {
+	if err := put(ignitionConfig, config, 0o600); err != nil {
 		return err
 	}
 	for _, stage := range []string{"fetch-offline", "files"} {
@@ -70,25 +67,4 @@ func ignitionKey(name string) string {
 		}
 	}
 	return ""
-}
-
-func decodeIgnition(data, encoding string) ([]byte, error) {
-	switch encoding {
-	case "":
-		return []byte(data), nil
-	case "base64", "b64":
-		return base64.StdEncoding.DecodeString(data)
-	case "gzip+base64", "gz+base64", "gzip+b64", "gz+b64":
-		packed, err := base64.StdEncoding.DecodeString(data)
-		if err != nil {
-			return nil, err
-		}
-		reader, err := gzip.NewReader(bytes.NewReader(packed))
-		if err != nil {
-			return nil, err
-		}
-		return io.ReadAll(reader)
-	default:
-		return nil, fmt.Errorf("the encoding %q is unknown", encoding)
-	}
 }
