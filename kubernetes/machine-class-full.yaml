@@ -31,7 +31,7 @@ providerSpec:
       ipMode: POOL
 
   guest:
-    network: networkd # Garden Linux needs this for an address from a pool
+    network: networkd # always write files for systemd-networkd; by default only if the image needs them
     proxy:
       httpProxy: http://proxy.example.com:3128
       noProxy: [10.20.0.0/16, 100.64.0.0/10, .cluster.local] # nodes, pods and services

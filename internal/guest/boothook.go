@@ -7,18 +7,20 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
 
-// bootHook returns a script that cloud-init runs at every boot, before any user data, or "".
+// resolveHostName changes nothing where the name resolves already, as with systemd-resolved,
+// since user data may take the node's address from hostname -i.
+const resolveHostName = `getent hosts "$(hostname)" >/dev/null || echo "127.0.1.1 $(hostname)" >>/etc/hosts
+`
+
+// bootHook returns a script that cloud-init runs at every boot, before any user data.
 func (d delivery) bootHook() string {
-	hook := d.networkHook()
+	hook := scriptHead + d.networkHook() + resolveHostName
 	if files := d.proxyFiles("/run/systemd/system"); files != nil {
-		hook += putLines("", append(files, d.aptProxyFile()))
+		hook += putLines("", append(files, d.aptFiles()...))
 		// At a later boot, some of the units may have started before this.
 		hook += "systemctl daemon-reload\nsystemctl --no-block try-restart " + strings.Join(proxiedUnits, " ") + " || true\n"
 	}
-	if hook == "" {
-		return ""
-	}
-	return scriptHead + hook
+	return hook
 }
 
 // byImage leaves alone a guest whose netplan has our network config, since only

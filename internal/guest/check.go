@@ -23,8 +23,10 @@ func (c Config) Check(declared map[string]string) (warnings []string, err error)
 	if err := d.checkFormat(); err != nil {
 		return nil, err
 	}
-	if warnings, err = d.checkCloudConfigs(); err != nil {
-		return nil, err
+	warnings = d.checkCloudConfigs()
+	if _, readsOVF := declared[userDataProperty]; readsOVF && !d.ignition && d.channel == api.ChannelExtraConfig {
+		warnings = append(warnings, "providerSpec.guest.channel is extraConfig, but the template declares the OVF property user-data, and such images "+
+			"mostly run nothing from guestinfo; remove guest.channel unless you know that this one does")
 	}
 	data, err := d.encode()
 	switch {
@@ -74,25 +76,20 @@ func (d delivery) checkFormat() error {
 	return nil
 }
 
-// checkCloudConfigs finds what cloud-init would pass over with no more than a line in the guest's log.
-func (d delivery) checkCloudConfigs() (warnings []string, err error) {
-	for _, text := range Texts(d.UserData) {
-		if !cloudConfigLine.MatchString(text) {
-			continue
-		}
-		var document yaml.Node
-		if err := yaml.Unmarshal([]byte(text), &document); err != nil {
-			// The parser's message has a line number and no more of the text than an anchor's name.
-			return nil, fmt.Errorf("holds cloud-config that is not valid YAML, which cloud-init would skip: %s", strings.TrimPrefix(err.Error(), "yaml: "))
-		}
-		var config struct {
-			Users yaml.Node `yaml:"users"`
-		}
-		if document.Decode(&config) == nil && d.Spec.PublicKey != "" && !config.Users.IsZero() && config.Users.Kind != yaml.SequenceNode {
+// checkCloudConfigs finds what cloud-init would pass over with no more than a line in the guest's log. It only warns,
+// since the other parts still run, and since cloud-init's parser takes a few things that ours does not.
+func (d delivery) checkCloudConfigs() (warnings []string) {
+	for _, config := range cloudConfigs(d.UserData) {
+		switch users, err := usersOf(config); {
+		case jinjaLine.MatchString(config):
+		case err != nil:
+			// The parser's message has a line number, and no more of the text than an anchor's name.
+			warnings = append(warnings, fmt.Sprintf("secret.userData holds cloud-config that is not valid YAML (%s); cloud-init skips what it cannot read", strings.TrimPrefix(err.Error(), "yaml: ")))
+		case d.Spec.PublicKey != "" && !users.IsZero() && users.Kind != yaml.SequenceNode:
 			warnings = append(warnings, "providerSpec.publicKey is for the image's default user, whom cloud-init makes only if the key users in secret.userData names default; write users as a list, and it is added")
 		}
 	}
-	return warnings, nil
+	return warnings
 }
 
 // trialLinks stand for the NICs that a VM of the class will have.

@@ -33,8 +33,6 @@ var _ = Describe("User data", func() {
 		},
 		Entry("if there is none", "", " \n", "is missing or empty"),
 		Entry("if its gzip is cut short", "", "\x1f\x8b\x08", "cannot be unpacked"),
-		Entry("if cloud-init would skip its YAML", "", "#cloud-config\npassword: hunter2\n  runcmd: [a]\n", "not valid YAML, which cloud-init would skip: line 3"),
-		Entry("if that YAML is in a part", "", messageWith("Content-Type: text/cloud-config", "#cloud-config\na: [hunter2"), "not valid YAML"),
 		Entry("if an installer cannot be added to it", "join: {method: kubeadm, os: ubuntu}", "runcmd: [hunter2]", "begin it with #cloud-config"),
 		Entry("if it is for cloud-init and Flatcar is to join", "join: kubeadm", script, "the template is Flatcar"),
 		Entry("if it is for Ignition and Ubuntu is to join", "join: {method: kubeadm, os: ubuntu}", `{"ignition": {"version": "3.3.0"}}`, "which ubuntu does not read"),
@@ -48,14 +46,21 @@ var _ = Describe("User data", func() {
 			Expect(configOf(keys, userData).Check(nil)).To(HaveExactElements(ContainSubstring(message)))
 		},
 		Entry("if no guest is known to read it", "", "hello", "goes to cloud-init as it is"),
+		Entry("if cloud-init would skip its YAML", "", "#cloud-config\npassword: hunter2\n  runcmd: [a]\n", "not valid YAML (line 3: mapping values are not allowed in this context)"),
+		Entry("if that YAML is in a part", "", messageWith("Content-Type: text/cloud-config", "#cloud-config\na: [b"), "not valid YAML"),
+		Entry("if that YAML is in an archive", "", "#cloud-config-archive\n- {type: text/cloud-config, content: 'a: [b'}", "not valid YAML"),
 		Entry("if it would drop the host name", "", replaced, "must write /etc/hostname"),
 		Entry("if the default user cannot be added to its users", "publicKey: ssh-rsa AAAA", "#cloud-config\nusers: ops\n", "write users as a list"),
 	)
 
 	It("goes without the additions that nobody asked for, if only they make it too large", func() {
-		random := make([]byte, 48_050)
+		random := make([]byte, 49_000)
 		must(rand.Read(random))
 		large := "#!/bin/sh\n" + inBase64(string(random))
+		// It is cut until it just fits.
+		for _, err := configOf("", large).Check(nil); err != nil; _, err = configOf("", large).Check(nil) {
+			large = large[:len(large)-50]
+		}
 		Expect(configOf("", large).Check(nil)).To(HaveExactElements(ContainSubstring("without our settings")))
 		Expect(sent(configOf("", large))).To(Equal(large))
 		Expect(configOf("publicKey: ssh-rsa AAAA", large).Check(nil)).Error().To(MatchError(ContainSubstring("too large")))
@@ -63,12 +68,20 @@ var _ = Describe("User data", func() {
 
 	It("gets no network files if the class leaves the network to cloud-init", func() {
 		Expect(sent(configOf("", script))).To(ContainSubstring("05-vcd-nic0.network"))
-		Expect(sent(configOf("guest: {network: cloud-init}", script))).NotTo(ContainSubstring("boothook"))
+		Expect(sent(configOf("guest: {network: cloud-init}", script))).NotTo(ContainSubstring("05-vcd"))
 	})
 
 	It("gets the default user only if it has users and the class has a key", func() {
 		const users = "#cloud-config\nusers: [{name: ops}]\n"
 		Expect(sent(configOf("publicKey: ssh-rsa AAAA", users))).To(ContainSubstring("users:\n- default"))
-		Expect(sent(configOf("", users)) + sent(configOf("publicKey: ssh-rsa AAAA", script))).NotTo(ContainSubstring("- default"))
+		Expect(sent(configOf("publicKey: ssh-rsa AAAA", "## template: jinja\n"+users+"{% if a %}{% endif %}"))).To(ContainSubstring("users:\n- default"))
+		Expect(sent(configOf("", users))).NotTo(ContainSubstring("- default"))
+		for _, kubeconfig := range []string{"#!/bin/sh\ncat <<END\nusers: []\nEND\n", "#cloud-config\nwrite_files:\n- content: |\n    users: []\n"} {
+			Expect(sent(configOf("publicKey: ssh-rsa AAAA", kubeconfig))).NotTo(ContainSubstring("- default"))
+		}
+	})
+
+	It("may carry a file that only looks like broken cloud-config", func() {
+		Expect(configOf("", "#cloud-config\nwrite_files:\n- content: "+inBase64("#cloud-config\na: [b")).Check(nil)).To(BeEmpty())
 	})
 })

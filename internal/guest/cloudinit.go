@@ -19,10 +19,7 @@ const onlyAdd = "Merge-Type: dict(no_replace,recurse_list)+list(append)+str()\n"
 // cloudInitMessage makes the user data one part of a MIME message. Our files come
 // before it, so that they are there when it runs, and our cloud-config after it.
 func (d delivery) cloudInitMessage() []byte {
-	var parts [][]byte
-	if hook := d.bootHook(); hook != "" {
-		parts = append(parts, part("text/cloud-boothook", "", hook))
-	}
+	parts := [][]byte{part("text/cloud-boothook", "", d.bootHook())}
 	switch formatOf(d.UserData) {
 	case empty:
 	case mimeMessage:
@@ -34,12 +31,11 @@ func (d delivery) cloudInitMessage() []byte {
 	if config := d.Spec.Guest.CloudConfig; config != "" {
 		parts = append(parts, cloudConfigPart(string(d.fill([]byte(config)))))
 	}
-	// The first part that sets a value wins, so these defaults come last.
-	parts = append(parts, cloudConfigPart(d.ownCloudConfig()))
+	if d.Spec.PublicKey != "" {
+		parts = append(parts, cloudConfigPart(d.publicKeyConfig()))
+	}
 	if d.Installer != nil {
-		// cloud-init runs scripts in the order of their names, and the user's are named part-001, runcmd and the like.
-		name := fmt.Sprintf("Content-Disposition: attachment; filename=\"zz-%s\"\n", d.Installer.Name)
-		parts = append(parts, part("text/x-shellscript", name, d.Installer.script()))
+		parts = append(parts, d.Installer.parts()...)
 	}
 
 	// No part can hold its own hash. mime/multipart is not used, since it cannot take a part with its headers as they are.
@@ -51,23 +47,22 @@ func (d delivery) cloudInitMessage() []byte {
 	return fmt.Appendf(message, "\n--%s--\n", boundary)
 }
 
-// usersKey also finds the key in a template, in JSON, or in an archive's part. Where it errs, the list that we add is cloud-init's own default.
-var usersKey = regexp.MustCompile(`(?m)(^|[{,]|\\n)\s*["']?users["']?\s*:`)
+// usersKey matches a key that is not indented. Cloud-config is searched instead of parsed, since a Jinja template need not be YAML yet.
+var usersKey = regexp.MustCompile(`(?m)^["']?users["']?\s*:`)
 
-func (d delivery) ownCloudConfig() string {
+func (d delivery) publicKeyConfig() string {
 	config := struct {
-		// Without systemd-resolved, the host name resolves only through /etc/hosts.
-		ManageHosts string   `json:"manage_etc_hosts"`
-		Keys        []string `json:"ssh_authorized_keys,omitempty"`
-		Users       []string `json:"users,omitempty"`
-	}{ManageHosts: "localhost"}
+		Keys  []string `json:"ssh_authorized_keys"`
+		Users []string `json:"users,omitempty"`
+	}{Keys: strings.Split(d.Spec.PublicKey, "\n")}
 
-	if d.Spec.PublicKey != "" {
-		config.Keys = strings.Split(d.Spec.PublicKey, "\n")
-		// The keys are the default user's, and a list of users that leaves that one out would leave them without a login.
-		if slices.ContainsFunc(append(Texts(d.UserData), d.Spec.Guest.CloudConfig), usersKey.MatchString) {
-			config.Users = []string{"default"}
-		}
+	// The keys are the default user's, and a list of users that leaves that one out would leave them without a login.
+	namesUsers := func(cloudConfig string) bool {
+		users, _ := usersOf(cloudConfig)
+		return !users.IsZero() || jinjaLine.MatchString(cloudConfig) && usersKey.MatchString(cloudConfig)
+	}
+	if slices.ContainsFunc(append(cloudConfigs(d.UserData), d.Spec.Guest.CloudConfig), namesUsers) {
+		config.Users = []string{"default"}
 	}
 	text, _ := yaml.Marshal(config) // text cannot fail
 	return string(text)
@@ -100,8 +95,15 @@ func base64Lines(content []byte) (text []byte) {
 	return text
 }
 
-// script writes the installer's files and runs it.
-func (i *Installer) script() string {
+// parts returns two scripts. cloud-init runs scripts in the order of their names, and the user's are named part-001,
+// runcmd and the like. It runs none of them again after a reboot, so the first leaves the installer ready for systemd.
+func (i *Installer) parts() [][]byte {
+	script := func(prefix, text string) []byte {
+		return part("text/x-shellscript", fmt.Sprintf("Content-Disposition: attachment; filename=\"%s-%s\"\n", prefix, i.Name), text)
+	}
 	unit := File{Path: "/etc/systemd/system/" + i.Name + ".service", Mode: 0o644, Content: i.Unit}
-	return scriptHead + putLines("", append(slices.Clone(i.Files), unit)) + "exec " + i.Command + "\n"
+	return [][]byte{
+		script("00", scriptHead+putLines("", append(slices.Clone(i.Files), unit))+"systemctl enable "+i.Name+".service\nsync\n"+i.Prepare+"\n"),
+		script("zz", "#!/bin/sh\nexec "+i.Command+"\n"),
+	}
 }

@@ -39,10 +39,11 @@ type Config struct {
 type Installer struct {
 	// Name is that of its systemd service, without the suffix.
 	Name string
-	// Unit is the service's unit file. Ignition starts the service; cloud-init only writes the file and runs Command.
-	Unit    string
-	Command string
-	Files   []File
+	// Unit is the service's unit file. Ignition starts the service; cloud-init only enables it, for a reboot.
+	Unit string
+	// Prepare and Command are shell commands for cloud-init, before and after the scripts of the user data.
+	Prepare, Command string
+	Files            []File
 	// NoProxy is what the guest must reach without the class's proxy, beside what the class names.
 	NoProxy []string
 }

@@ -40,9 +40,9 @@ func replacesItself(config []byte) bool {
 	return json.Unmarshal(config, &outline) == nil && outline.Ignition.Config.Replace.Source != ""
 }
 
-// writes reports whether the config makes a file or link whose path matches.
-func (o ignitionOutline) writes(matches func(path string) bool) bool {
-	return slices.ContainsFunc(slices.Concat(o.Storage.Files, o.Storage.Links), func(node struct{ Path string }) bool { return matches(node.Path) })
+// writes reports whether the config makes a file or a link at the path of ours.
+func (o ignitionOutline) writes(file File) bool {
+	return slices.Contains(slices.Concat(o.Storage.Files, o.Storage.Links), struct{ Path string }{file.Path})
 }
 
 // ignitionConfig adds to the user's config in place. Reading it into Ignition's
@@ -89,7 +89,8 @@ func (d delivery) ignitionFiles(outline ignitionOutline) ([]File, error) {
 	// Flatcar takes its name from nowhere else, and would join as localhost.
 	files := []File{{"/etc/hostname", 0o644, d.Hostname + "\n"}}
 
-	ownNetwork := len(outline.Networkd.Units) > 0 || outline.writes(func(path string) bool { return strings.HasPrefix(path, networkdDir) })
+	// The files may also be in a config that this one merges.
+	ownNetwork := len(outline.Networkd.Units) > 0 || slices.ContainsFunc(Texts(d.UserData), func(text string) bool { return strings.Contains(text, networkdDir) })
 	if d.Spec.Guest.Network == api.NetworkNetworkd || !d.Spec.Guest.NetworkNamed && !ownNetwork {
 		files = append(files, networkdFiles(d.links)...)
 	} else if d.channel == api.ChannelOVF && slices.ContainsFunc(d.links, func(l link) bool { return !l.dhcp }) {
@@ -101,9 +102,7 @@ func (d delivery) ignitionFiles(outline ignitionOutline) ([]File, error) {
 	if d.Installer != nil {
 		files = append(files, d.Installer.Files...)
 	}
-	return slices.DeleteFunc(files, func(file File) bool {
-		return outline.writes(func(path string) bool { return path == file.Path })
-	}), nil
+	return slices.DeleteFunc(files, outline.writes), nil
 }
 
 func ignitionFile(file File, version string) json.RawMessage {

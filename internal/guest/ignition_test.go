@@ -38,6 +38,9 @@ var _ = Describe("An Ignition config", func() {
 
 		own := with(`"storage": {"files": [{"path": "/etc/hostname", "contents": {"source": "data:,own"}}, {"path": "/etc/systemd/network/a.network", "contents": {"source": "data:,a"}}]}`)
 		Expect(filesOf(parsed(configOf("", own)))).To(Equal(map[string]string{"/etc/hostname": "own", "/etc/systemd/network/a.network": "a"}))
+
+		merging := `{"ignition": {"version": "3.3.0", "config": {"merge": [{"source": "data:;base64,` + inBase64(own) + `"}]}}}`
+		Expect(filesOf(parsed(configOf("", merging)))).NotTo(HaveKey(HaveSuffix(".network")))
 	})
 
 	It("has its placeholders filled in compressed files, with their hashes, and in units", func() {

@@ -118,7 +118,8 @@ type ethernet struct {
 	Overrides      struct {
 		RouteMetric int  `json:"route-metric,omitempty"`
 		UseDNS      bool `json:"use-dns"`
-		UseDomains  bool `json:"use-domains"`
+		// UseDomains is text in cloud-init's schema.
+		UseDomains bool `json:"use-domains,string"`
 	} `json:"dhcp4-overrides,omitzero"`
 	Addresses   []netip.Prefix `json:"addresses,omitempty"`
 	Routes      []route        `json:"routes,omitempty"`

@@ -63,6 +63,8 @@ var _ = Describe("Placeholders", func() {
 		Entry("on one line", "content: "+inBase64(unfilled)+"\n  encoding: b64\n  path: /a"),
 		Entry("before a comment", "content: "+inBase64(unfilled)+" # the token\n  encoding: b64\n  path: /a"),
 		Entry("in a block", "encoding: b64\n  content: |\n"+wrapped+"  path: /a"),
+		Entry("in a block behind a comment", "encoding: b64\n  content: | # the token\n"+wrapped+"  path: /a"),
+		Entry("in quotes, with escaped line ends", fmt.Sprintf("content: %q\n  path: /a", strings.ReplaceAll(wrapped, " ", ""))),
 		Entry("in a block at the end", "encoding: b64\n  path: /a\n  content: |-\n"+wrapped),
 		Entry("in gzip and in quotes", `{"content": "`+inBase64(gzipped(unfilled))+`", "encoding": "gz+b64", "path": "/a"}`),
 	)

@@ -2,7 +2,9 @@ package guest
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
+	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
@@ -48,27 +50,46 @@ func (d delivery) noProxy() []string {
 	return hosts
 }
 
-// aptProxyFile is needed since cloud-init's packages and a script's apt-get, as in
+// aptFiles are needed since cloud-init's packages and a script's apt-get, as in
 // Gardener's user data for Ubuntu, run without the environment file.
-func (d delivery) aptProxyFile() File {
-	proxy := d.Spec.Guest.Proxy
-	file := File{Path: "/etc/apt/apt.conf.d/90vcd-proxy", Mode: 0o644}
+func (d delivery) aptFiles() []File {
+	proxy, exceptions := d.Spec.Guest.Proxy, d.aptExceptions()
+	// The last file wins, so a proxy that the user data or the image gives apt still does.
+	settings := File{Path: "/etc/apt/apt.conf.d/00vcd-proxy", Mode: 0o644}
 	for _, setting := range [][2]string{{"http", proxy.HTTP}, {"https", cmp.Or(proxy.HTTPS, proxy.HTTP)}} {
-		scheme := setting[0]
 		address, _ := url.Parse(setting[1]) // the class has been validated
 		if address.User != nil {
-			file.Mode = 0o600
+			settings.Mode = 0o600
 		}
 		if address.Scheme == "socks5" {
 			address.Scheme = "socks5h" // the only kind that apt knows
 		}
-		file.Content += fmt.Sprintf("Acquire::%s::Proxy \"%s\";\n", scheme, address)
-		// apt takes exceptions for single hosts only, not for domains or ranges.
-		for _, host := range d.noProxy() {
-			if len(validation.IsDNS1123Subdomain(strings.ToLower(host))) == 0 {
-				file.Content += fmt.Sprintf("Acquire::%s::Proxy::%s \"DIRECT\";\n", scheme, host)
-			}
+		settings.Content += fmt.Sprintf("Acquire::%[1]s::Proxy \"%[2]s\";\nAcquire::%[1]s::Proxy-Auto-Detect \"%[3]s\";\n", setting[0], address, exceptions.Path)
+	}
+	return []File{settings, exceptions}
+}
+
+const aptExceptionsHead = `#!/bin/sh
+# apt asks this for each URL. It prints DIRECT for a host that is reached without the proxy.
+host=${1#*://} && host=${host%%/*} && host=${host##*@} && host=${host%:*}
+domain() { case $host in "$1" | *."$1") echo DIRECT && exit ;; esac; }
+range() {
+  case $host in *[!0-9.]*) return ;; esac
+  IFS=. && set -- "$1" "$2" $host
+  [ $((($3 << 24 | $4 << 16 | $5 << 8 | $6) >> (32 - $2))) -ne $(($1 >> (32 - $2))) ] || { echo DIRECT && exit; }
+}
+`
+
+// aptExceptions is a script, since apt's settings take exceptions only for single hosts, and not for domains or ranges.
+func (d delivery) aptExceptions() File {
+	script := aptExceptionsHead
+	for _, entry := range d.noProxy() {
+		domain := strings.TrimLeft(strings.ToLower(entry), "*.")
+		if prefix, err := netip.ParsePrefix(entry); err == nil && prefix.Addr().Is4() {
+			script += fmt.Sprintf("range %d %d\n", binary.BigEndian.Uint32(prefix.Addr().AsSlice()), prefix.Bits())
+		} else if len(validation.IsDNS1123Subdomain(domain)) == 0 {
+			script += "domain " + domain + "\n"
 		}
 	}
-	return file
+	return File{"/etc/apt/vcd-no-proxy", 0o755, script + "exit 0\n"}
 }

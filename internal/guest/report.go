@@ -20,6 +20,7 @@ const (
 const (
 	maxPhases     = 10
 	maxPhaseText  = 60
+	maxStateText  = 200
 	maxReasonText = 300
 )
 
@@ -33,7 +34,7 @@ func Report(extraConfig map[string]string) (phases []string, failure string) {
 	for _, key := range slices.Sorted(maps.Keys(extraConfig)) {
 		phase, isPhase := strings.CutPrefix(key, phasePrefix)
 		phase, isStatus := strings.CutSuffix(phase, phaseSuffix)
-		if state := clean(extraConfig[key], maxPhaseText); isPhase && isStatus && state != "" && len(phases) < maxPhases {
+		if state := clean(extraConfig[key], maxStateText); isPhase && isStatus && state != "" && len(phases) < maxPhases {
 			phases = append(phases, clean(phase, maxPhaseText)+": "+state)
 		}
 	}

@@ -36,7 +36,9 @@ func Texts(userData []byte) (texts []string) {
 // so all else reaches the guest byte for byte.
 type editor struct {
 	change func(text []byte) []byte
-	depth  int
+	// partsOnly leaves out the files that a part carries.
+	partsOnly bool
+	depth     int
 }
 
 func (e editor) edit(data []byte) []byte {
@@ -46,10 +48,12 @@ func (e editor) edit(data []byte) []byte {
 	if plain, wasGzip := inflated(data); wasGzip {
 		return repack(data, plain, e.edit(plain), deflated)
 	}
-	switch formatOf(data) {
-	case mimeMessage:
+	switch format := formatOf(data); {
+	case format == mimeMessage:
 		return e.editMessage(data)
-	case ignition:
+	case e.partsOnly:
+		return e.change(data)
+	case format == ignition:
 		return e.change(e.editDataURLs(data))
 	default:
 		return e.change(e.editEncodedFiles(data))
@@ -111,7 +115,8 @@ func (e editor) editParts(body []byte, boundary string) (edited []byte) {
 }
 
 func (e editor) editBase64(encoded []byte, encode func([]byte) []byte) []byte {
-	content, err := base64.StdEncoding.AppendDecode(nil, bytes.Join(bytes.Fields(encoded), nil))
+	// Between quotes, the end of a line is written as an escape.
+	content, err := base64.StdEncoding.AppendDecode(nil, bytes.Join(bytes.Fields(bytes.ReplaceAll(encoded, []byte(`\n`), nil)), nil))
 	if err != nil {
 		return encoded
 	}
@@ -120,8 +125,8 @@ func (e editor) editBase64(encoded []byte, encode func([]byte) []byte) []byte {
 
 // encodedContent matches the key content of cloud-config, as under write_files, with a value in base64 on one
 // line or on several. The text is searched instead of parsed, since a Jinja template need not be YAML yet.
-var encodedContent = regexp.MustCompile(`(?m)(content["']?[ \t]*:[ \t]*(?:!!binary[ \t]*)?(?:[|>][-+]?)?\s*["']?)` +
-	`((?:[A-Za-z0-9+/=]+[ \t\r]*\n[ \t]*)*[A-Za-z0-9+/=]+)(["',}\\]|[ \t]+[#}]|[ \t\r]*$)`)
+var encodedContent = regexp.MustCompile(`(?m)(content["']?[ \t]*:[ \t]*(?:!!binary[ \t]*)?(?:[|>][-+]?)?(?:[ \t]+#.*)?\s*["']?)` +
+	`((?:[A-Za-z0-9+/=]+(?:[ \t\r]*\n[ \t]*|\\n))*[A-Za-z0-9+/=]+)(["',}\\]|[ \t]+[#}]|[ \t\r]*$)`)
 
 func (e editor) editEncodedFiles(text []byte) []byte {
 	return encodedContent.ReplaceAllFunc(text, func(match []byte) []byte {

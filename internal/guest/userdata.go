@@ -26,9 +26,8 @@ const (
 )
 
 var (
-	firstLines      = regexp.MustCompile(`(?i)^\s*(#!|#cloud-config|#cloud-boothook|#include|#part-handler|## template: ?jinja)`)
-	cloudConfigLine = regexp.MustCompile(`(?i)^\s*#cloud-config(-archive)?\s`)
-	jinjaLine       = regexp.MustCompile(`(?i)^\s*## template: ?jinja[ \t\r]*\n`)
+	firstLines = regexp.MustCompile(`(?i)^\s*(#!|#cloud-config|#cloud-boothook|#include|#part-handler|## template: ?jinja)`)
+	jinjaLine  = regexp.MustCompile(`(?i)^\s*## template: ?jinja[ \t\r]*\n`)
 	// mimeHeaders must reach the version before an empty line does.
 	mimeHeaders = regexp.MustCompile(`(?i)^(From .*\n)?([\w-]+:.*\n([ \t].*\n)*)*mime-version:`)
 

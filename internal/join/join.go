@@ -52,6 +52,9 @@ ExecStart=/bin/bash ` + scriptPath + `
 WantedBy=multi-user.target
 `
 
+// prepare lets the Machine show user data that never ends.
+const prepare = `vmware-rpctool "info-set guestinfo.postcustomization.0-user-data.status running" || true`
+
 // Node is what a kubelet registers with.
 type Node struct {
 	Name, ProviderID string
@@ -80,7 +83,7 @@ func Installer(class *api.Join, cluster Cluster, node Node, token string) (*gues
 	if class.MirrorCABundle != "" {
 		files = append(files, guest.File{Path: dir + "/mirror-ca.pem", Mode: 0o644, Content: class.MirrorCABundle})
 	}
-	return &guest.Installer{Name: serviceName, Unit: unit, Command: "bash " + scriptPath, Files: files, NoProxy: inCluster(cluster)}, nil
+	return &guest.Installer{Name: serviceName, Unit: unit, Prepare: prepare, Command: "bash " + scriptPath, Files: files, NoProxy: inCluster(cluster)}, nil
 }
 
 func settings(class *api.Join, cluster Cluster) string {
@@ -103,6 +106,17 @@ func inCluster(cluster Cluster) []string {
 		hosts = append(hosts, "."+cluster.DNSDomain)
 	}
 	return hosts
+}
+
+// Warnings returns what is odd about a class that joins by kubeadm and its user data.
+func Warnings(class *api.Join, userData []byte) (warnings []string) {
+	if InUserData(userData) {
+		warnings = append(warnings, "secret.userData runs kubeadm join, which providerSpec.join does too; remove one of them")
+	}
+	if strings.HasPrefix(class.Mirror, "http://") {
+		warnings = append(warnings, "providerSpec.join.mirror is not HTTPS, so whoever can alter its traffic can alter the programs and their checksums alike")
+	}
+	return warnings
 }
 
 // kubeadmJoin matches the command in a shell script, and in a list of arguments.

@@ -43,17 +43,23 @@ run_phase() {
   report "$outcome"
 }
 
-# retry ATTEMPTS COMMAND... The command sets reason when it fails.
+# retry ATTEMPTS COMMAND... The command sets reason when it fails. It also sets lasting
+# if waiting is unlikely to help, and is then tried only four times.
 retry() {
   local attempts=$1 attempt=1
   shift
-  until "$@"; do
-    [ $attempt -lt "$attempts" ] || fail "$reason (tried $attempts times)"
+  until lasting= && "$@"; do
+    if [ $attempt -ge "$attempts" ] || { [ -n "$lasting" ] && [ $attempt -ge 4 ]; }; then
+      fail "$reason (tried $attempt times)"
+    fi
     report "retrying: $reason"
-    sleep $((1 << (attempt - 1)))
+    sleep $((attempt < 6 ? 1 << (attempt - 1) : 30))
     attempt=$((attempt + 1))
   done
 }
+
+# The pauses between that many attempts add up to five minutes, which outlasts a short outage of DNS or a mirror.
+patiently=15
 
 has() { command -v "$1" >/dev/null; }
 
@@ -66,6 +72,7 @@ get() {
     "${options[@]}" --output "$2" "$url" 2>"$scratch/error" && return
   # The mirror's address may hold a password.
   reason="cannot download ${url/\/\/*@/\/\/}: $(head -n 1 "$scratch/error")"
+  [[ $reason != *"error: 40"[134]* ]] || lasting=true
   return 1
 }
 
@@ -77,10 +84,11 @@ get_verified() {
   have=$(sha256sum <"$scratch/$2")
   [ "${have%% *}" = "$want" ] && return
   reason="the checksum of $1/$2 is not the one in $3, so it was not installed; check the mirror or the proxy"
+  lasting=true
   return 1
 }
 
-download() { retry 6 get_verified "$@"; }
+download() { retry $patiently get_verified "$@"; }
 
 apt_install() {
   { apt-get update -q && DEBIAN_FRONTEND=noninteractive apt-get install -qy -o DPkg::Lock::Timeout=120 "$@"; } 2>"$scratch/error" && return
@@ -89,7 +97,7 @@ apt_install() {
 }
 
 # write PATH, from standard input.
-write() { install -D -m 644 /dev/stdin "$1"; }
+write() { mkdir -p "${1%/*}" && cat >"$1" && chmod 644 "$1"; }
 
 prepare_system() {
   [ -n "$OS" ] || OS=$(. /etc/os-release && echo "$ID")
@@ -111,7 +119,7 @@ prepare_system() {
   local missing=()
   has curl || missing+=(curl ca-certificates)
   has iptables || missing+=(iptables)
-  [ ${#missing[@]} -eq 0 ] || retry 5 apt_install "${missing[@]}"
+  [ ${#missing[@]} -eq 0 ] || retry $patiently apt_install "${missing[@]}"
 
   printf '%s\n' overlay br_netfilter | write /etc/modules-load.d/vcd-join.conf
   modprobe -a overlay br_netfilter || true # They may be built into the kernel.
@@ -224,11 +232,38 @@ UNIT
   fi
 
   local start=start
-  # Flatcar keeps its settings under /usr, and they suit the kubelet.
-  if [ "$OS" != flatcar ] && [ ! -e /etc/containerd/config.toml ]; then
-    local pause
-    pause=$(kubeadm config images list --image-repository "$IMAGE_REPOSITORY" --kubernetes-version "$CLUSTER_VERSION" | grep /pause:)
-    write /etc/containerd/config.toml <<SETTINGS
+  if needs_containerd_settings; then
+    write_containerd_settings
+    start=restart
+  fi
+  # Pods restart without end if the kubelet and containerd disagree about cgroups, so the kubelet follows a template's own settings.
+  if [ -e $containerd_settings ] && ! grep -qE '^\s*SystemdCgroup\s*=\s*true' <<<"$(containerd config dump 2>/dev/null)"; then
+    echo '{"cgroupDriver": "cgroupfs"}' | write $dir/patches/kubeletconfiguration1+merge.json
+  fi
+  systemctl daemon-reload
+  systemctl enable containerd.service kubelet.service
+  systemctl $start containerd.service || fail "containerd does not start: $(containerd --version 2>&1 | tail -n 1); see journalctl -u containerd"
+}
+
+containerd_settings=/etc/containerd/config.toml
+
+needs_containerd_settings() {
+  if [ -e $containerd_settings ]; then
+    # What a package brings does not suit Kubernetes: Debian's has the wrong cgroups, and Docker's has CRI switched off.
+    local sum
+    sum=$(md5sum <$containerd_settings)
+    [[ $(dpkg-query --show --showformat='${Conffiles}' 2>/dev/null) == *" $containerd_settings ${sum%% *}"* ]]
+  else
+    # Flatcar's own settings, under /usr, suit Kubernetes but for the place of the pause image.
+    [ "$OS" != flatcar ] || [ "$IMAGE_REPOSITORY" != registry.k8s.io ]
+  fi
+}
+
+write_containerd_settings() {
+  local pause
+  pause=$(kubeadm config images list --image-repository "$IMAGE_REPOSITORY" --kubernetes-version "$CLUSTER_VERSION" | grep /pause:)
+  [ ! -e $containerd_settings ] || mv $containerd_settings $containerd_settings.packaged
+  write $containerd_settings <<SETTINGS
 version = 2
 
 [plugins."io.containerd.grpc.v1.cri"]
@@ -240,11 +275,9 @@ version = 2
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
   SystemdCgroup = true
 SETTINGS
-    start=restart
+  if [ "$OS" = flatcar ]; then
+    printf '[Service]\nEnvironment=CONTAINERD_CONFIG=%s\n' $containerd_settings | write /etc/systemd/system/containerd.service.d/10-vcd-join.conf
   fi
-  systemctl daemon-reload
-  systemctl enable containerd.service kubelet.service
-  systemctl $start containerd.service || fail "containerd does not start: $(containerd --version 2>&1 | tail -n 1); see journalctl -u containerd"
 }
 
 # unpack ARCHIVE FOLDER PROGRAM installs the files that lie beside the program in the archive.
@@ -261,8 +294,12 @@ unpack() {
 }
 
 install_cni_plugins() {
-  # Debian's packages keep them in the second place.
-  if [ -x /opt/cni/bin/loopback ] || [ -x /usr/lib/cni/loopback ]; then
+  # Debian's package keeps them where neither containerd nor a network add-on looks by default.
+  if [ ! -x /opt/cni/bin/loopback ] && [ -x /usr/lib/cni/loopback ]; then
+    mkdir -p /opt/cni/bin
+    cp -u /usr/lib/cni/* /opt/cni/bin
+  fi
+  if [ -x /opt/cni/bin/loopback ]; then
     outcome="in the template"
     return
   fi
@@ -298,8 +335,7 @@ if [ -e /etc/vcd-proxy.env ]; then
   . /etc/vcd-proxy.env
   set +a
 fi
-# cloud-init runs this script once only, so systemd must take it up after a reboot.
-systemctl enable vcd-join.service || true
+tell_vcd postcustomization.0-user-data.status ended
 tell_vcd post_customization_script_execution_status 0
 
 run_phase 1-system prepare_system

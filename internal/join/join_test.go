@@ -137,6 +137,12 @@ var _ = Describe("The installer", func() {
 		Expect(installer.NoProxy).To(ConsistOf("inside.example.com", ".svc", ".cluster.local", "10.96.0.0/12"))
 	})
 
+	It("warns of user data that joins too, and of a mirror without TLS", func() {
+		Expect(join.Warnings(&api.Join{Mirror: "https://mirror"}, []byte("#!/bin/sh\necho"))).To(BeEmpty())
+		Expect(join.Warnings(&api.Join{Mirror: "http://mirror"}, []byte("#!/bin/sh\nkubeadm join"))).To(HaveExactElements(
+			ContainSubstring("remove one of them"), ContainSubstring("is not HTTPS")))
+	})
+
 	DescribeTable("goes by VCD's name for the template's system",
 		func(class api.Join, name string, accepted bool) {
 			Expect(join.CheckOS(&class, name) == nil).To(Equal(accepted))

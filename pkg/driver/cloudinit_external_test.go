@@ -108,17 +108,18 @@ var _ = Describe("cloud-init", Label("cloud-init"), func() {
 		vm, guest := boot(ctx, "extraConfig", userData)
 		Expect(guest.Boothooks).To(HaveLen(1))
 		// The hook runs in the folder, with programs that only note their calls.
-		write("hook", strings.NewReplacer(" /etc/", " etc/", " /run/", " run/").Replace(guest.Boothooks[0]))
+		write("hook", strings.NewReplacer(" /etc/", " etc/", ">/etc/", ">etc/", " /run/", " run/").Replace(guest.Boothooks[0]))
 		write("systemctl", "#!/bin/sh\necho \"$*\" >>calls\n")
 		write("networkctl", read("systemctl"))
 		write("ip", "#!/bin/sh\necho default\n")
+		write("getent", "#!/bin/sh\n")
 		for range 2 {
 			run(ctx, []string{"PATH=" + folder + ":/usr/bin:/bin"}, "sh", "hook")
 		}
 		Expect(read("calls")).To(MatchRegexp(`^reload\n(daemon-reload\n--no-block try-restart containerd kubelet .*\n){2}$`))
 		Expect(read("etc/systemd/network/05-vcd-nic1.network")).To(And(ContainSubstring(vm.NICs[1].MAC), ContainSubstring(vm.NICs[1].IP+"/16")))
 		Expect(read("run/systemd/system/kubelet.service.d/10-vcd-proxy.conf")).To(ContainSubstring("EnvironmentFile=/etc/vcd-proxy.env"))
-		Expect(read("etc/apt/apt.conf.d/90vcd-proxy")).To(ContainSubstring(`Acquire::http::Proxy "http://me:`))
+		Expect(read("etc/apt/apt.conf.d/00vcd-proxy")).To(ContainSubstring(`Acquire::http::Proxy "http://me:`))
 		Expect(must(os.Stat(folder + "/etc/vcd-proxy.env")).Mode().Perm()).To(BeEquivalentTo(0o600))
 
 		// Between double quotes, systemd's environment files follow the shell.

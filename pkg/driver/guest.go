@@ -23,6 +23,9 @@ func checkUserData(config guest.Config, declared map[string]string) (warnings []
 	if warnings, err = config.Check(declared); err != nil {
 		return nil, fmt.Errorf("secret.%s: %w", api.UserDataKey, err)
 	}
+	if class := config.Spec.Join; class != nil {
+		warnings = append(warnings, join.Warnings(class, config.UserData)...)
+	}
 	return warnings, nil
 }
 

@@ -98,7 +98,7 @@ func (p *preflight) checkInput(withSecret bool) {
 		return
 	}
 	p.review("secret", c.secretErr, nil, "edit the Secret; docs/machine-class.md lists every key", c.secret.String())
-	if c.userDataErr != nil || len(c.userData) > 0 {
+	if c.userDataErr != nil || len(c.userData) > 0 || len(c.userDataWarnings) > 0 {
 		p.review("user data", c.userDataErr, c.userDataWarnings, "edit the Secret's userData or the class; see docs/guests.md",
 			fmt.Sprintf("%d bytes, in a form that a guest can read", len(c.userData)))
 	}

@@ -69,6 +69,9 @@ var _ = Describe("A guest whose class has no guest settings", func() {
 			name := nameOf(template)
 			expectNetwork(name)
 			Expect(s.InGuest(name, "hostname -f && sudo true 2>&1")).To(Equal(name))
+			if template != vcdsim.IfupdownTemplate {
+				Expect(s.InGuest(name, "hostname -i")).To(ContainSubstring(s.VM(name).NICs[0].IP), "user data takes the node's address from this")
+			}
 			Expect(s.VCD.PowerOff(name)).To(Succeed())
 			Eventually(s.Guests.Booted).WithArguments(name).Should(BeFalse())
 			Expect(s.VCD.PowerOn(name)).To(Succeed())

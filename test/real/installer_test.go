@@ -46,7 +46,7 @@ var _ = Describe("The installer", func() {
 		// The mirror goes by its name, since its address is also the API server's, which is reached without the proxy.
 		addMachine("stock", vcdsim.BareTemplate,
 			shoot.Spec{"mirror": "https://" + lab.MirrorName + ":8443", "mirrorCABundle": string(s.Mirror.CAPEM)},
-			shoot.Spec{"guest": shoot.Spec{"proxy": s.Proxy.URL}})
+			shoot.Spec{"guest": shoot.Spec{"proxy": shoot.Spec{"httpProxy": s.Proxy.URL, "noProxy": ".corp.example,192.0.2.0/25"}}})
 		s.AwaitRunning(1)
 		s.AwaitBoot("stock")
 
@@ -54,12 +54,16 @@ var _ = Describe("The installer", func() {
 		Expect(downloads()).To(everything)
 		Expect(s.Mirror.Requests()[:2]).To(HaveEach(HaveField("Status", 503)))
 		Expect(s.Proxy.Requests()).To(And(HaveLen(len(s.Mirror.Requests())), HaveEach(HaveField("Host", lab.MirrorName+":8443"))))
-		Eventually(phases).WithArguments("stock").Should(And(HaveLen(5), HaveEach(HaveSuffix(": successful"))))
+		Eventually(phases).WithArguments("stock").Should(And(HaveLen(6), HaveEach(Or(HaveSuffix(": successful"), Equal("0-user-data: ended")))))
 		Expect(s.InGuest("stock", "cat /etc/containerd/config.toml")).To(shoot.Containing("SystemdCgroup = true", `sandbox_image = "`, "/pause:"))
 		Expect(s.InGuest("stock", "ls /etc/vcd-join")).NotTo(ContainSubstring("bootstrap.conf"))
 
-		By("giving apt the proxy too")
+		By("giving apt the proxy too, with its exceptions")
 		Expect(s.InGuest("stock", "apt-config dump Acquire::http::Proxy")).To(ContainSubstring(s.Proxy.URL))
+		for host, direct := range map[string]bool{"apt.corp.example": true, "192.0.2.127:8080": true, "notcorp.example": false, "192.0.2.128": false} {
+			answer := s.InGuest("stock", "/usr/lib/apt/apt-helper auto-detect-proxy http://"+host+"/debian")
+			Expect(strings.Contains(answer, "DIRECT")).To(Equal(direct), answer)
+		}
 
 		By("running pods on what it has installed")
 		pod := s.AddWorkload()[0]
@@ -76,6 +80,30 @@ var _ = Describe("The installer", func() {
 		s.AwaitRunning(2)
 		Expect(downloads()).To(ConsistOf("kubelet", "kubeadm", HavePrefix("cni-plugins-")))
 		Expect(s.InGuest("flatcar", "hostname; ls /opt/bin")).To(Equal("flatcar\nkubeadm\nkubelet"))
+	})
+
+	It("replaces the settings that a package has given containerd, and has the kubelet follow any others", func() {
+		// The guest's file is not the package's own, so the user data makes dpkg believe that it is.
+		s.SetSecret("userData", `#!/bin/sh
+echo 'version = 2' >/etc/containerd/config.toml
+[ <<MACHINE_NAME>> = packaged ] || exit 0
+sed -i "s|^ /etc/containerd/config.toml .*| $(md5sum /etc/containerd/config.toml | awk '{ print $2, $1 }')|" /var/lib/dpkg/status
+`)
+		addMachine("packaged", vcdsim.DebianTemplate, shoot.Spec{}, shoot.Spec{})
+		addMachine("edited", vcdsim.DebianTemplate, shoot.Spec{}, shoot.Spec{})
+		s.AwaitRunning(2)
+		const look = "cat /etc/containerd/config.toml /etc/vcd-join/patches/*"
+		Expect(s.InGuest("packaged", look)).To(And(ContainSubstring("SystemdCgroup = true"), Not(ContainSubstring("cgroupfs"))))
+		Expect(s.InGuest("edited", look)).To(And(Not(ContainSubstring("SystemdCgroup")), ContainSubstring(`"cgroupDriver": "cgroupfs"`)))
+	})
+
+	It("shows user data that does not end, and joins after a reboot in the middle of it", func() {
+		s.SetSecret("userData", "#cloud-config\nruncmd: [sleep infinity]\n")
+		addMachine("waiting", vcdsim.Template, shoot.Spec{}, shoot.Spec{})
+		Eventually(s.Events("waiting")).Should(ContainElement(ContainSubstring("0-user-data: running")))
+		Expect(s.VCD.PowerOff("waiting")).To(Succeed())
+		Expect(s.VCD.PowerOn("waiting")).To(Succeed())
+		s.AwaitRunning(1)
 	})
 
 	It("says on the Machine where it has stopped, and goes on after a reboot once the cause is gone", func() {

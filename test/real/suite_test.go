@@ -26,6 +26,8 @@ var _ = BeforeSuite(func() {
 
 // Registered first, these run last: after a spec has cleared away what is not the controller's.
 var _ = BeforeEach(func() {
+	// Applying the Secret again leaves a key that a spec has added.
+	DeferCleanup(s.Patch, "secret", shoot.SecretName, `{"data": {"userData": null}}`)
 	DeferCleanup(s.Mirror.Reset)
 	DeferCleanup(s.Proxy.Reset)
 	DeferCleanup(s.TearDown)

@@ -20,7 +20,7 @@ func flawedCases() []Case {
 		{Name: "empty-first-line", UserData: "\n" + script, Verdict: ran(nil)},
 		{Name: "no-header", UserData: noHeader, Verdict: Verdict{Warned: []string{"no script, cloud-config"}, Ignored: true}},
 		{Name: "no-header-additions", UserData: noHeader, Class: shoot.Spec{"publicKey": classKey}, Verdict: refused("cannot take additions", "publicKey")},
-		{Name: "broken-yaml", UserData: cloudConfig + "packages: [jq\n", Verdict: refused("userData", "not valid YAML")},
+		{Name: "broken-yaml", UserData: cloudConfig + "packages: [jq\n", Verdict: Verdict{Warned: []string{"userData", "not valid YAML"}, Ignored: true}},
 		{Name: "broken-gzip", UserData: gz(cloudConfig)[:40], Verdict: refused("userData", "gzip")},
 		{Name: "empty", UserData: "\n", Verdict: refused("userData", "empty")},
 	}

@@ -141,7 +141,7 @@ func withAdditions(c Case, asTemplate bool) Case {
 	c.Files["/etc/case/added-file"], c.Files["/etc/case/added-command"] = "é", added
 	c.Mentions = map[string]string{
 		"/etc/vcd-proxy.env":                                         `HTTPS_PROXY="` + proxy + `"`,
-		"/etc/apt/apt.conf.d/90vcd-proxy":                            `Acquire::http::Proxy "` + proxy + `"`,
+		"/etc/apt/apt.conf.d/00vcd-proxy":                            `Acquire::http::Proxy "` + proxy + `"`,
 		"/run/systemd/system/containerd.service.d/10-vcd-proxy.conf": "/etc/vcd-proxy.env",
 	}
 	return c

@@ -20,8 +20,8 @@ func imageCases() []Case {
 		{Name: "ifupdown-pool", Template: vcdsim.IfupdownTemplate, Class: poolAndLease, UserData: script, Verdict: ran(nil)},
 
 		{Name: "debian-by-ovf", Template: debian, Class: channel("ovf"), UserData: script, Verdict: ran(nil)},
-		{Name: "ubuntu-by-guestinfo", Template: ubuntu, Class: channel("extraConfig"), UserData: script, Verdict: Verdict{Ignored: true}},
-		{Name: "gardenlinux-by-guestinfo", Template: vcdsim.GardenLinuxTemplate, Class: channel("extraConfig"), UserData: script, Verdict: Verdict{Ignored: true}},
+		{Name: "ubuntu-by-guestinfo", Template: ubuntu, Class: channel("extraConfig"), UserData: script, Verdict: Verdict{Warned: []string{"remove guest.channel"}, Ignored: true}},
+		{Name: "gardenlinux-by-guestinfo", Template: vcdsim.GardenLinuxTemplate, Class: channel("extraConfig"), UserData: script, Verdict: Verdict{Warned: []string{"remove guest.channel"}, Ignored: true}},
 
 		// cloud-init would take only the first label for the host name.
 		{Name: "name.with.dots", Template: ubuntu, UserData: script, Verdict: refused("cannot be a host name", "no dots")},

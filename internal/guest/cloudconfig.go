@@ -1,0 +1,48 @@
+package guest
+
+import (
+	"regexp"
+
+	"go.yaml.in/yaml/v3"
+)
+
+var (
+	cloudConfigLine = regexp.MustCompile(`(?i)^\s*(## template: ?jinja\s+)?#cloud-config\s`)
+	archiveLine     = regexp.MustCompile(`(?i)^\s*#cloud-config-archive\s`)
+)
+
+// cloudConfigs returns the parts of the user data that cloud-init reads as cloud-config, templates included.
+// An archive that cannot be read is returned whole, so that its mistake is reported.
+func cloudConfigs(userData []byte) (configs []string) {
+	editor{partsOnly: true, change: func(part []byte) []byte {
+		var archive []struct{ Type, Content string }
+		switch {
+		case cloudConfigLine.Match(part), archiveLine.Match(part) && yaml.Unmarshal(part, &archive) != nil:
+			configs = append(configs, string(part))
+		default:
+			for _, entry := range archive {
+				if entry.Type == "text/cloud-config" || cloudConfigLine.MatchString(entry.Content) {
+					configs = append(configs, entry.Content)
+				}
+			}
+		}
+		return part
+	}}.edit(userData)
+	return configs
+}
+
+// usersOf returns the value of the key users, which is zero if there is none. It fails only for text that is not YAML.
+func usersOf(cloudConfig string) (yaml.Node, error) {
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(cloudConfig), &document); err != nil || len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode {
+		return yaml.Node{}, err
+	}
+	// A mapping's content is its keys and values in turn.
+	members := document.Content[0].Content
+	for i := 0; i+1 < len(members); i += 2 {
+		if members[i].Value == "users" {
+			return *members[i+1], nil
+		}
+	}
+	return yaml.Node{}, nil
+}
