@@ -32,35 +32,35 @@ func csrListings(ctx context.Context) []string {
 var _ = Describe("A request for a serving certificate", func() {
 	It("is approved only if it agrees with a Machine and its VM, whatever the Node says", func(ctx context.Context) {
 		s.AddClass("joining", byKubeadm(nil))
-		s.AddMachine("worker-a", "joining")
-		s.AddMachine("worker-b", "joining")
+		s.AddMachine(workerA, "joining")
+		s.AddMachine(workerB, "joining")
 		s.AwaitRunning(2)
-		own, neighbour := s.VM("worker-a").NICs[0].IP, s.VM("worker-b").NICs[0].IP
+		own, neighbour := s.VM(workerA).NICs[0].IP, s.VM(workerB).NICs[0].IP
 
 		claim := `{"status": {"addresses": [{"type": "ExternalIP", "address": "192.0.2.7"}]}}`
-		node := must(s.Target.CoreV1().Nodes().PatchStatus(ctx, "worker-a", []byte(claim)))
+		node := must(s.Target.CoreV1().Nodes().PatchStatus(ctx, workerA, []byte(claim)))
 		Expect(node.Status.Addresses).To(ContainElement(HaveField("Address", "192.0.2.7")))
 
 		forgeries := []struct {
 			name, why string
 			change    func(*csrtest.Request)
 		}{
-			{"other-name", `DNS name "worker-b"`, func(r *csrtest.Request) { r.X509.DNSNames = []string{"worker-b"} }},
-			{"other-subject", "CN=system:node:worker-b", func(r *csrtest.Request) { r.X509.Subject.CommonName = "system:node:worker-b" }},
-			{"other-address", "address " + neighbour, func(r *csrtest.Request) { *r = *csrtest.Serving("worker-a", neighbour) }},
-			{"node-address", "address 192.0.2.7", func(r *csrtest.Request) { *r = *csrtest.Serving("worker-a", own, "192.0.2.7") }},
+			{"other-name", `DNS name "` + workerB, func(r *csrtest.Request) { r.X509.DNSNames = []string{workerB} }},
+			{"other-subject", "CN=system:node:" + workerB, func(r *csrtest.Request) { r.X509.Subject.CommonName = "system:node:" + workerB }},
+			{"other-address", "address " + neighbour, func(r *csrtest.Request) { *r = *csrtest.Serving(workerA, neighbour) }},
+			{"node-address", "address 192.0.2.7", func(r *csrtest.Request) { *r = *csrtest.Serving(workerA, own, "192.0.2.7") }},
 			{"other-requester", `requester is "alice"`, func(r *csrtest.Request) { r.Spec.Username = "alice" }},
 			{"no-node-group", "groups", func(r *csrtest.Request) { r.Spec.Groups = nil }},
 			{"extra-name", "kubernetes.default", func(r *csrtest.Request) { r.X509.DNSNames = append(r.X509.DNSNames, "kubernetes.default") }},
 			{"extra-uri", "such as a URI", func(r *csrtest.Request) { r.X509.URIs = []*url.URL{{Scheme: "spiffe", Host: "example.com"}} }},
 		}
 		for _, forgery := range forgeries {
-			request := genuine("worker-a")
+			request := genuine(workerA)
 			forgery.change(request)
 			s.SendCSR(forgery.name, request)
-			awaitEvent("worker-a", "Warning CertificateRefused", forgery.name, forgery.why)
+			awaitEvent(workerA, "Warning CertificateRefused", forgery.name, forgery.why)
 		}
-		client := genuine("worker-a")
+		client := genuine(workerA)
 		client.Spec.SignerName = certificatesv1.KubeAPIServerClientSignerName
 		s.SendCSR("other-signer", client)
 
@@ -69,7 +69,7 @@ var _ = Describe("A request for a serving certificate", func() {
 			return s.Target.CoreV1().Events(metav1.NamespaceDefault).List(ctx, metav1.ListOptions{FieldSelector: "involvedObject.name=control-plane"})
 		}).Should(HaveField("Items", ConsistOf(HaveField("Message", ContainSubstring("not the kubelet of any Machine")))))
 
-		s.SendCSR("renewal", genuine("worker-a"))
+		s.SendCSR("renewal", genuine(workerA))
 		Eventually(s.CSRConditions("renewal")).Should(beApproved)
 		for _, forgery := range forgeries {
 			Expect(s.CSRConditions(forgery.name)()).To(BeEmpty(), forgery.name)
@@ -81,21 +81,21 @@ var _ = Describe("A request for a serving certificate", func() {
 
 	It("waits while VCD cannot be read, and is refused once the Machine is being deleted", func() {
 		s.AddClass("joining", byKubeadm(nil))
-		s.AddMachine("worker-a", "joining")
+		s.AddMachine(workerA, "joining")
 		s.AwaitRunning(1)
 
-		Expect(s.VCD.AddFault(vcdsim.Fault{Method: "GET", VM: "worker-a", Effect: vcdsim.Refuse, Status: 400, Message: "out of order"})).To(Succeed())
-		s.SendCSR("during-outage", genuine("worker-a"))
-		awaitEvent("worker-a", "Warning CertificateCheckFailed", "during-outage", "out of order")
+		Expect(s.VCD.AddFault(vcdsim.Fault{Method: "GET", VM: workerA, Effect: vcdsim.Refuse, Status: 400, Message: "out of order"})).To(Succeed())
+		s.SendCSR("during-outage", genuine(workerA))
+		awaitEvent(workerA, "Warning CertificateCheckFailed", "during-outage", "out of order")
 		Expect(s.CSRConditions("during-outage")()).To(BeEmpty())
 		s.VCD.ClearFaults()
 		Eventually(s.CSRConditions("during-outage")).Should(beApproved)
 
-		late := genuine("worker-a")
+		late := genuine(workerA)
 		s.HoldDeletes()
-		s.DeleteMachine("worker-a")
+		s.DeleteMachine(workerA)
 		s.SendCSR("late", late)
-		awaitEvent("worker-a", "Warning CertificateRefused", "late", "being deleted")
+		awaitEvent(workerA, "Warning CertificateRefused", "late", "being deleted")
 		Expect(s.CSRConditions("late")()).To(BeEmpty())
 	})
 
@@ -106,15 +106,15 @@ var _ = Describe("A request for a serving certificate", func() {
 		s.RestartController()
 
 		s.AddClass("plain", nil)
-		s.AddMachine("worker-a", "plain")
+		s.AddMachine(workerA, "plain")
 		s.AwaitRunning(1)
-		s.SendCSR("request", genuine("worker-a"))
-		s.AddMachine("worker-b", "plain")
+		s.SendCSR("request", genuine(workerA))
+		s.AddMachine(workerB, "plain")
 		s.AwaitRunning(2)
 		Expect(csrListings(ctx)).To(Equal(before))
 
 		s.AddClass("joining", byKubeadm(nil))
-		awaitEvent("worker-a", "Normal CertificateIgnored", "does not join by kubeadm")
+		awaitEvent(workerA, "Normal CertificateIgnored", "does not join by kubeadm")
 		Expect(csrListings(ctx)).NotTo(Equal(before))
 		Expect(s.CSRConditions("request")()).To(BeEmpty())
 	})
@@ -128,9 +128,9 @@ var _ = Describe("A request for a serving certificate", func() {
 		DeferCleanup(restore)
 
 		s.AddClass("joining", byKubeadm(nil))
-		s.AddMachine("worker-a", "joining")
+		s.AddMachine(workerA, "joining")
 		s.AwaitRunning(1)
-		s.SendCSR("request", genuine("worker-a"))
+		s.SendCSR("request", genuine(workerA))
 		awaitEvent("joining", "Warning CertificateRightsMissing", "kubernetes/rbac-join.yaml")
 
 		restore()

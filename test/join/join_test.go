@@ -115,8 +115,8 @@ var _ = Describe("A class that joins by kubeadm, with a Secret without userData,
 
 	It("gives each Machine a token of its own, until it has joined or is deleted", func(ctx context.Context) {
 		s.ApplySamples(sampleFile)
-		// MCM would give Machines with these names one token to share. Their guests never boot.
-		for _, name := range []string{"worker-a", "worker-b"} {
+		// MCM would give Machines whose names end alike one token to share. Their guests never boot.
+		for _, name := range []string{workerA, workerB} {
 			s.BeginMachine(name, sampleClass)
 			Expect(s.VCD.Break(name)).To(Succeed())
 			s.VCD.ClearFaults()
@@ -125,7 +125,7 @@ var _ = Describe("A class that joins by kubeadm, with a Secret without userData,
 		s.AddMachine("worker-c", sampleClass)
 		Eventually(s.Machine("worker-c")).Should(shoot.InPhase(v1alpha1.MachineRunning))
 
-		Eventually(joinTokens, ctx).Should(ConsistOf(tokenOf("worker-a"), tokenOf("worker-b")))
+		Eventually(joinTokens, ctx).Should(ConsistOf(tokenOf(workerA), tokenOf(workerB)))
 		tokens := joinTokens(ctx)
 		Expect(tokens[0].Data["token-secret"]).NotTo(Equal(tokens[1].Data["token-secret"]))
 		for _, token := range tokens {
@@ -133,12 +133,12 @@ var _ = Describe("A class that joins by kubeadm, with a Secret without userData,
 			Expect(time.Parse(time.RFC3339, string(token.Data["expiration"]))).To(BeTemporally("~", token.CreationTimestamp.Add(15*time.Minute), 15*time.Minute))
 		}
 
-		s.DeleteMachine("worker-a")
-		Eventually(joinTokens, ctx).Should(ConsistOf(tokenOf("worker-b")))
+		s.DeleteMachine(workerA)
+		Eventually(joinTokens, ctx).Should(ConsistOf(tokenOf(workerB)))
 
 		By("deleting a Machine while no controller runs")
 		s.Controller.Stop()
-		s.DeleteMachine("worker-b")
+		s.DeleteMachine(workerB)
 		s.RestartController()
 		Eventually(joinTokens, ctx).Should(BeEmpty())
 	})
@@ -162,8 +162,8 @@ var _ = Describe("A class that joins by kubeadm, with a Secret without userData,
 		func(ctx context.Context, changes shoot.Spec, parts ...string) {
 			clones := s.CountClones()
 			s.AddClassFrom(sampleFile, "unfit", changes)
-			s.AddMachine("worker-a", "unfit")
-			Eventually(s.Machine("worker-a")).Should(shoot.Saying(parts...))
+			s.AddMachine(workerA, "unfit")
+			Eventually(s.Machine(workerA)).Should(shoot.Saying(parts...))
 			Expect(clones()).To(BeZero())
 			Expect(joinTokens(ctx)).To(BeEmpty())
 

@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/test/internal/shoot"
@@ -31,6 +32,15 @@ var _ = BeforeEach(func() {
 		s.TearDown()
 		Expect(s.Target.CertificatesV1().CertificateSigningRequests().DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})).To(Succeed())
 	})
+})
+
+// Each spec has new names for its Machines. For five seconds after a Machine has gone, MCM
+// would take a new one of the same name for the old one, and go on deleting it.
+var workerA, workerB string
+
+var _ = BeforeEach(func() {
+	prefix := rand.String(5)
+	workerA, workerB = prefix+"-worker-a", prefix+"-worker-b"
 })
 
 // byKubeadm returns the changes that make a class join by kubeadm, with further keys under join.

@@ -147,7 +147,7 @@ var _ = Describe("The chart", func() {
 	})
 
 	It("says what to do next, and how to install MCM's CRDs if they are missing", func() {
-		Expect(must(dryRun("nodes", image)).Info.Notes).To(shoot.Containing("lacks MCM's CRDs", "-f '{{.Dir}}'", "machine-class-kubeadm.yaml", "get machines -n nodes"))
+		Expect(must(dryRun("nodes", image)).Info.Notes).To(shoot.Containing("lacks MCM's CRDs", "-f '{{.Dir}}'", "join: {method: kubeadm}", "get machines -n nodes"))
 		Expect(must(dryRun("nodes", image, "machine.sapcloud.io/v1alpha1")).Info.Notes).To(HavePrefix("The controller serves"))
 		Expect(must(dryRun("nodes", "target: {rightsOnly: true}")).Info.Notes).To(HavePrefix("The ServiceAccount nodes/" + mcmName))
 	})
