@@ -18,7 +18,7 @@ import (
 )
 
 // TokenGroup is the group to which kubeadm grants what a joining node needs.
-const TokenGroup = "system:bootstrappers:kubeadm:default-node-token" //nolint:gosec // This is no credential.
+const TokenGroup = "system:bootstrappers:kubeadm:default-node-token"
 
 // tokenID follows from the Machine, so the token is found again after a restart without a record of it.
 func tokenID(machine *v1alpha1.Machine) string {

@@ -53,9 +53,10 @@ type Config struct {
 
 // Lifecycle is the library with its shims.
 type Lifecycle struct {
-	config   Config
-	driver   *guardedDriver
-	machines *machineView
+	config     Config
+	driver     *guardedDriver
+	machines   *machineView
+	successors *successors
 	// refusals tells Machines that are hidden from the library why they are.
 	refusals *queue.Runner[string]
 }
@@ -65,7 +66,13 @@ func New(config Config) *Lifecycle {
 	l := &Lifecycle{config: config, driver: &guardedDriver{Driver: config.Driver, store: config.Store, frozen: config.OrphansFrozen}}
 	informer := config.Machines.Informer()
 	written := cache.NewIntegerResourceVersionMutationCacheWithOptions(klog.Background(), informer.GetStore(), cache.MutationCacheOptions{MaxCacheSize: maxUnseenWrites})
-	l.machines = &machineView{SharedIndexInformer: informer, written: written, hidden: l.nameTooShort, healthClock: config.HealthClock}
+	l.successors = &successors{wake: func(machine *v1alpha1.Machine) {
+		if current := config.Store.CachedMachine(machine.Name); current != nil {
+			l.Wake(current)
+		}
+	}}
+	hidden := func(machine *v1alpha1.Machine) bool { return l.nameTooShort(machine) || l.successors.hides(machine) }
+	l.machines = &machineView{SharedIndexInformer: informer, written: written, hidden: hidden, healthClock: config.HealthClock}
 	l.refusals = queue.New("refusals", 1, l.refuse)
 	return l
 }
@@ -90,7 +97,7 @@ func (l *Lifecycle) Start(ctx context.Context) error {
 	if exhaustedRetry == 0 {
 		exhaustedRetry = machineutils.LongRetry
 	}
-	controller, err := library.NewController(c.Store.Namespace, notingAPI{c.Store.API, l.machines.written}, c.Control, l.targetClient(), l.driver,
+	controller, err := library.NewController(c.Store.Namespace, notingAPI{c.Store.API, l.machines.written, l.successors}, c.Control, l.targetClient(), l.driver,
 		c.TargetInformers, secretView{c.Secrets, c.Store}, classView{c.Classes}, l.machines, c.Store.EventRecorder,
 		c.Settings.SafetyOptions, c.Settings.NodeConditions, c.Settings.BootstrapTokenAuthExtraGroups, targetVersion, exhaustedRetry)
 	if err != nil {

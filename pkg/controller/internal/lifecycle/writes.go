@@ -19,16 +19,18 @@ const maxUnseenWrites = 2000
 // notingAPI is the library's client.
 type notingAPI struct {
 	machineclient.MachineV1alpha1Interface
-	written cache.MutationCache
+	written    cache.MutationCache
+	successors *successors
 }
 
 func (n notingAPI) Machines(namespace string) machineclient.MachineInterface {
-	return notingMachines{n.MachineV1alpha1Interface.Machines(namespace), n.written}
+	return notingMachines{n.MachineV1alpha1Interface.Machines(namespace), n.written, n.successors}
 }
 
 type notingMachines struct {
 	machineclient.MachineInterface
-	written cache.MutationCache
+	written    cache.MutationCache
+	successors *successors
 }
 
 func (n notingMachines) Update(ctx context.Context, machine *v1alpha1.Machine, options metav1.UpdateOptions) (*v1alpha1.Machine, error) {
@@ -36,6 +38,9 @@ func (n notingMachines) Update(ctx context.Context, machine *v1alpha1.Machine, o
 }
 
 func (n notingMachines) UpdateStatus(ctx context.Context, machine *v1alpha1.Machine, options metav1.UpdateOptions) (*v1alpha1.Machine, error) {
+	if err := n.successors.guard(machine); err != nil {
+		return nil, err
+	}
 	return n.note(n.MachineInterface.UpdateStatus(ctx, machine, options))
 }
 
