@@ -101,7 +101,7 @@ var _ = Describe("A request for a serving certificate", func() {
 
 	It("is not even listed until a class joins by kubeadm", func(ctx context.Context) {
 		s.Controller.Stop()
-		Eventually(csrListings, ctx).ShouldNot(ContainElement(MatchRegexp(`^apiserver_longrunning.* [1-9]`)))
+		Eventually(csrListings).WithArguments(ctx).ShouldNot(ContainElement(MatchRegexp(`^apiserver_longrunning.* [1-9]`)))
 		before := csrListings(ctx)
 		s.RestartController()
 

@@ -98,7 +98,7 @@ var _ = Describe("A class that joins by kubeadm, with a Secret without userData,
 			awaitEvent(machine.Name, "Normal CertificateApproved")
 		}
 		awaitCertificates(ctx, machines)
-		Eventually(joinTokens, ctx).Should(BeEmpty())
+		Eventually(joinTokens).WithArguments(ctx).Should(BeEmpty())
 	})
 
 	It("joins each system that the installer knows, with a static address or by DHCP", func(ctx context.Context) {
@@ -125,7 +125,7 @@ var _ = Describe("A class that joins by kubeadm, with a Secret without userData,
 		s.AddMachine("worker-c", sampleClass)
 		Eventually(s.Machine("worker-c")).Should(shoot.InPhase(v1alpha1.MachineRunning))
 
-		Eventually(joinTokens, ctx).Should(ConsistOf(tokenOf(workerA), tokenOf(workerB)))
+		Eventually(joinTokens).WithArguments(ctx).Should(ConsistOf(tokenOf(workerA), tokenOf(workerB)))
 		tokens := joinTokens(ctx)
 		Expect(tokens[0].Data["token-secret"]).NotTo(Equal(tokens[1].Data["token-secret"]))
 		for _, token := range tokens {
@@ -134,13 +134,13 @@ var _ = Describe("A class that joins by kubeadm, with a Secret without userData,
 		}
 
 		s.DeleteMachine(workerA)
-		Eventually(joinTokens, ctx).Should(ConsistOf(tokenOf(workerB)))
+		Eventually(joinTokens).WithArguments(ctx).Should(ConsistOf(tokenOf(workerB)))
 
 		By("deleting a Machine while no controller runs")
 		s.Controller.Stop()
 		s.DeleteMachine(workerB)
 		s.RestartController()
-		Eventually(joinTokens, ctx).Should(BeEmpty())
+		Eventually(joinTokens).WithArguments(ctx).Should(BeEmpty())
 	})
 
 	It("uses the endpoint that the class names, and says in the Machine's description where a join stopped", func() {
