@@ -60,7 +60,7 @@ var _ = Describe("Credentials", func() {
 
 		By("having VCD quote what it was sent")
 		Expect(s.VCD.AddFault(vcdsim.Fault{
-			Method: http.MethodPut, Path: "virtualHardwareSection", Effect: vcdsim.Refuse, Status: http.StatusBadRequest,
+			Method: http.MethodPut, Path: "productSections", Effect: vcdsim.Refuse, Status: http.StatusBadRequest,
 			Message: fmt.Sprintf("Invalid value %s from gardener:%s", encoded(userData), vcdsim.Password),
 		})).To(Succeed())
 		s.AddMachine("quoted", "small")

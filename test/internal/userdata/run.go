@@ -118,7 +118,8 @@ func (r Runner) awaitOutcome(name string) (vm vcdsim.VM, refusal string) {
 	Eventually(func(g Gomega) {
 		machine, err := r.Shoot.Machine(name)()
 		g.Expect(err).NotTo(HaveOccurred())
-		if operation := machine.Status.LastOperation; operation.ErrorCode == "InvalidArgument" {
+		// A controller that sees the Machine before its Secret says so, and then goes on.
+		if operation := machine.Status.LastOperation; operation.ErrorCode == "InvalidArgument" && !strings.Contains(operation.Description, "no data") {
 			refusal = operation.Description
 			return
 		}
