@@ -75,6 +75,9 @@ var _ = Describe("User data", func() {
 		const users = "#cloud-config\nusers: [{name: ops}]\n"
 		Expect(sent(configOf("publicKey: ssh-rsa AAAA", users))).To(ContainSubstring("users:\n- default"))
 		Expect(sent(configOf("publicKey: ssh-rsa AAAA", "## template: jinja\n"+users+"{% if a %}{% endif %}"))).To(ContainSubstring("users:\n- default"))
+		for _, entry := range []string{"'users: [ops]'", "{content: 'users: [ops]'}"} {
+			Expect(sent(configOf("publicKey: ssh-rsa AAAA", "#cloud-config-archive\n- "+entry))).To(ContainSubstring("users:\n- default"))
+		}
 		Expect(sent(configOf("", users))).NotTo(ContainSubstring("- default"))
 		for _, kubeconfig := range []string{"#!/bin/sh\ncat <<END\nusers: []\nEND\n", "#cloud-config\nwrite_files:\n- content: |\n    users: []\n"} {
 			Expect(sent(configOf("publicKey: ssh-rsa AAAA", kubeconfig))).NotTo(ContainSubstring("- default"))

@@ -11,17 +11,35 @@ var (
 	archiveLine     = regexp.MustCompile(`(?i)^\s*#cloud-config-archive\s`)
 )
 
+// archiveEntry is one part of a #cloud-config-archive.
+type archiveEntry struct{ Type, Content string }
+
+// UnmarshalYAML also takes an entry that is only its content.
+func (e *archiveEntry) UnmarshalYAML(node *yaml.Node) error {
+	if node.Kind == yaml.ScalarNode {
+		return node.Decode(&e.Content)
+	}
+	type members archiveEntry
+	return node.Decode((*members)(e))
+}
+
+// isCloudConfig follows cloud-init, which takes an entry with neither a type nor a first line of its own for cloud-config.
+func (e archiveEntry) isCloudConfig() bool {
+	untyped := e.Type == "" && formatOf([]byte(e.Content)) == unknown
+	return untyped || e.Type == "text/cloud-config" || cloudConfigLine.MatchString(e.Content)
+}
+
 // cloudConfigs returns the parts of the user data that cloud-init reads as cloud-config, templates included.
 // An archive that cannot be read is returned whole, so that its mistake is reported.
 func cloudConfigs(userData []byte) (configs []string) {
 	editor{partsOnly: true, change: func(part []byte) []byte {
-		var archive []struct{ Type, Content string }
+		var archive []archiveEntry
 		switch {
 		case cloudConfigLine.Match(part), archiveLine.Match(part) && yaml.Unmarshal(part, &archive) != nil:
 			configs = append(configs, string(part))
 		default:
 			for _, entry := range archive {
-				if entry.Type == "text/cloud-config" || cloudConfigLine.MatchString(entry.Content) {
+				if entry.isCloudConfig() {
 					configs = append(configs, entry.Content)
 				}
 			}
