@@ -50,15 +50,10 @@ func codeOf(err error) codes.Code {
 	return codes.Unavailable
 }
 
-// advice says what to do about VCD's refusals, whose own words do not.
+// advice explains VCD's 403, whose own words mislead. The hints for a lack of capacity come from spi, which knows the wording.
 func advice(err error) string {
-	switch {
-	case errors.As(err, &problem{}):
-		return ""
-	case errors.Is(err, spi.ErrExhausted):
-		return "; free capacity in the VDC, or ask its provider for more"
-	case errors.Is(err, spi.ErrForbidden):
-		return "; VCD answers so if the object is gone, or if the user's role lacks one of the rights named"
+	if errors.Is(err, spi.ErrForbidden) && !errors.As(err, &problem{}) {
+		return "; VCD answers so if the object is gone, or if the user's role lacks a right that the request needs"
 	}
 	return ""
 }

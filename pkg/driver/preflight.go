@@ -3,6 +3,7 @@ package driver
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -51,6 +52,17 @@ func (p *preflight) judge(check string, err error, advice string, passed func() 
 		p.pass(check, "%s", passed())
 	}
 	return err == nil
+}
+
+// judgeLookup is judge for something that VCD was asked for, where the advice fits only a mistake in the input.
+func (p *preflight) judgeLookup(check string, err error, advice string, passed func() string) bool {
+	switch {
+	case errors.Is(err, spi.ErrUnavailable), errors.Is(err, context.DeadlineExceeded):
+		advice = "run the check again once VCD answers"
+	case errors.Is(err, spi.ErrForbidden):
+		advice = "compare the user's role with docs/rights.md"
+	}
+	return p.judge(check, err, advice, passed)
 }
 
 func (p *preflight) pass(check, format string, args ...any) {
@@ -111,7 +123,7 @@ func (p *preflight) checkVCD(ctx context.Context, machines int) {
 	c, vdcID := p.class, ""
 	if c.vdcName() != "" {
 		vdc, err := c.findVDC(ctx)
-		if p.judge("vdc", err, "name one of the choices, or have the user given access to the VDC", func() string { return vdc.Name }) {
+		if p.judgeLookup("vdc", err, "name one of the choices, or have the user given access to the VDC", func() string { return vdc.Name }) {
 			vdcID = vdc.ID
 		}
 	}
@@ -167,7 +179,7 @@ func (p *preflight) checkNames(ctx context.Context, vdcID string) blueprint {
 	b := blueprint{wish: c.hardware()}
 	const advice = "name one of the choices, by name or ID, or ask the provider for what is missing"
 	if c.spec.CatalogName != "" && c.spec.VAppTemplateName != "" {
-		p.judge("template", runLookups(c.imageLookups(ctx, &b)), advice, func() string {
+		p.judgeLookup("template", runLookups(c.imageLookups(ctx, &b)), advice, func() string {
 			return fmt.Sprintf("%q in catalog %q", c.spec.VAppTemplateName, c.spec.CatalogName)
 		})
 	}
@@ -175,11 +187,11 @@ func (p *preflight) checkNames(ctx context.Context, vdcID string) blueprint {
 		return b
 	}
 	if c.spec.NetworkName != "" {
-		p.judge("networks", runLookups(c.networkLookups(ctx, vdcID, &b)), advice, func() string { return strings.Join(b.nicNames(), ", ") })
+		p.judgeLookup("networks", runLookups(c.networkLookups(ctx, vdcID, &b)), advice, func() string { return strings.Join(b.nicNames(), ", ") })
 	}
 	policies := slices.Concat(c.policyLookups(ctx, vdcID, &b), c.storageLookups(ctx, vdcID, &b))
 	if err := runLookups(policies); err != nil {
-		p.findings = append(p.findings, Finding{"policies", Fail, err.Error(), advice})
+		p.judgeLookup("policies", err, advice, nil)
 	} else {
 		p.review("policies", nil, c.defaultPolicyWarnings(ctx, vdcID, b), "name a sizingPolicy that has, or leaves open, the size you want",
 			"those that the class names are there, and agree with it")

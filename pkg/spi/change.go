@@ -55,12 +55,23 @@ func (c *Client) converge(ctx context.Context, vm *VM, ch change) (*VM, error) {
 	})
 }
 
+// maxFailedPowerOns is how many power-on tasks may fail in one call. VCD can hide vSphere's reason
+// behind the words of an outage, and a lack of room does not pass within seconds.
+const maxFailedPowerOns = 2
+
 // PowerOn starts the VM. It does not force guest customization.
 func (c *Client) PowerOn(ctx context.Context, vm *VM) (*VM, error) {
+	failedTasks := 0
 	return c.converge(ctx, vm, change{
 		done: (*VM).PoweredOn,
 		apply: func(vm *VM) error {
-			return c.run(ctx, request{method: http.MethodPost, path: vmPath(vm.ID) + "/power/action/powerOn"})
+			err := c.run(ctx, request{method: http.MethodPost, path: vmPath(vm.ID) + "/power/action/powerOn"})
+			if faultOf(err).ofTask && errors.Is(err, ErrUnavailable) {
+				if failedTasks++; failedTasks >= maxFailedPowerOns {
+					return newFault(ErrRejected, "VCD failed %d times to start it, and last said: %v", failedTasks, err)
+				}
+			}
+			return err
 		},
 		ignored: "the VM is not running",
 	})

@@ -105,7 +105,7 @@ func (c *Client) compose(ctx context.Context, r *CloneRequest, networks []bridge
 	}
 
 	reply, err := send(leaseOf(0, 0))
-	if errors.Is(err, ErrRejected) && mentionsLease(err.Error()) {
+	if errors.Is(err, ErrRejected) && refusedWith(err, leaseWording) {
 		// The org caps leases, and this VCD refuses a longer one instead of lowering it.
 		reply, err = send(nil)
 	}

@@ -43,8 +43,10 @@ type fault struct {
 	message string
 
 	// ofTask marks the failure of a task, as opposed to that of a request.
-	ofTask     bool
-	minorCode  string
+	ofTask    bool
+	minorCode string
+	// wording is VCD's code and message without the names in it, which could otherwise match a pattern.
+	wording    string
 	retryAfter time.Duration
 }
 
@@ -68,9 +70,8 @@ func replyFault(req *http.Request, answer reply, secrets []string) *fault {
 	head := fmt.Sprintf("%s %s: HTTP %d", req.Method, req.URL.Path, answer.status)
 
 	if said, ok := parseVCDError(answer.body); ok {
-		f.minorCode = said.MinorErrorCode
-		f.kind = classify(answer.status, said)
-		f.message = head + " " + scrub(said.MinorErrorCode+": "+said.Message, secrets...)
+		f.message = head + " "
+		f.explain(answer.status, said, secrets)
 	} else {
 		f.kind = classifyForeign(answer.status)
 		f.message = head + " " + http.StatusText(answer.status) + explainForeign(answer, secrets)
@@ -100,41 +101,6 @@ func parseVCDError(body []byte) (types.Error, bool) {
 		Message:        cmp.Or(said.Message, said.OAuthDescription),
 	}, true
 }
-
-// VCD has no codes for most of these, so the wording decides. Only that of the
-// storage quota and of the address pool is known from real replies.
-var (
-	busyWording      = regexp.MustCompile(`(?i)is busy|are busy|simultaneous operations`)
-	exhaustedWording = regexp.MustCompile(`(?i)\bquotas?\b|\binsufficient (ip|resources|capacity|memory|cpu|disk|storage)|` +
-		`\b(exceed|reach)\w*\b.*\b(limit|maximum number)|\b(limit|maximum number)\b.*\b(exceeded|reached)|` +
-		`no suitable resource|no_feasible_placement|no compatible host|not enough (free )?(resources|capacity|memory|cpu|space)`)
-	// quotedName keeps an entity that is called "quota" from deciding anything.
-	quotedName = regexp.MustCompile(`"[^"]*"`)
-)
-
-func classify(status int, said types.Error) error {
-	wording := said.MinorErrorCode + " " + quotedName.ReplaceAllString(said.Message, "")
-	switch {
-	case status == http.StatusUnauthorized:
-		return ErrUnauthenticated
-	case said.MinorErrorCode == "BUSY_ENTITY", said.MinorErrorCode == "OPERATION_LIMITS_EXCEEDED",
-		status == http.StatusTooManyRequests, busyWording.MatchString(wording):
-		return errBusy
-	case status == http.StatusForbidden:
-		return ErrForbidden
-	case exhaustedWording.MatchString(wording) && !mentionsLease(wording):
-		return ErrExhausted
-	case status >= http.StatusInternalServerError:
-		return ErrUnavailable
-	}
-	return ErrRejected
-}
-
-func mentionsLease(text string) bool {
-	return leaseWording.MatchString(text)
-}
-
-var leaseWording = regexp.MustCompile(`(?i)\blease`)
 
 // classifyForeign judges a reply that holds no error of VCD's. Whatever sent
 // it knows nothing about our VMs, so not even its 403 or 404 means "gone".

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"regexp"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
 )
@@ -22,9 +21,6 @@ func (vm *VM) has(shape Shape) bool {
 	return vm.Name == shape.Name && shape.Hardware.Over(vm.Hardware) == vm.Hardware && len(vm.missingDisks(shape.DataDisks)) == 0
 }
 
-// needsConsolidation matches VCD's refusal to grow the disk of a linked clone.
-var needsConsolidation = regexp.MustCompile(`(?i)consolidat|has snapshots|linked clone|fast.provision`)
-
 // Reconfigure gives a stopped VM its name, size and data disks, in one task.
 func (c *Client) Reconfigure(ctx context.Context, vm *VM, shape Shape) (*VM, error) {
 	if err := shape.Hardware.Fits(vm.Hardware); err != nil {
@@ -37,7 +33,7 @@ func (c *Client) Reconfigure(ctx context.Context, vm *VM, shape Shape) (*VM, err
 			if err != nil {
 				return err
 			}
-			if err = c.run(ctx, reconfigure); err == nil || !needsConsolidation.MatchString(err.Error()) {
+			if err = c.run(ctx, reconfigure); !refusedWith(err, consolidationWording) {
 				return err
 			}
 			if err := c.consolidate(ctx, vm); err != nil {
@@ -45,7 +41,7 @@ func (c *Client) Reconfigure(ctx context.Context, vm *VM, shape Shape) (*VM, err
 			}
 			return c.run(ctx, reconfigure)
 		},
-		ignored: "the VM does not have the size and disks asked for; the VDC's default sizing policy may fix its size",
+		ignored: "the VM does not have the size and disks asked for",
 	})
 }
 

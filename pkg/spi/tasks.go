@@ -48,8 +48,8 @@ func outcome(task *types.Task, secrets []string) error {
 	f := newFault(ErrUnavailable, "task %s (%s) ended as %s", uuidOf(task.HREF), scrub(task.OperationName), task.Status)
 	f.ofTask = true
 	if said := task.Error; said != nil {
-		f.kind, f.minorCode = classify(said.MajorErrorCode, *said), said.MinorErrorCode
-		f.message += ": " + scrub(said.MinorErrorCode+": "+said.Message, secrets...)
+		f.message += ": "
+		f.explain(said.MajorErrorCode, *said, secrets)
 	}
 	return f
 }
