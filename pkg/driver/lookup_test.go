@@ -34,6 +34,12 @@ var _ = Describe("Finding things in VCD", func() {
 		Expect(w.list()).Error().To(failWith(codes.Unavailable))
 	})
 
+	it("matches a name in spite of white space around it in VCD", func(w *world) {
+		w.AddCatalog(vcdsim.Org, " pasted", "ubuntu-pasted ")
+		w.set(spec{"catalogName": "pasted", "vAppTemplateName": "ubuntu-pasted "})
+		Expect(w.create("worker")).To(Succeed())
+	})
+
 	it("keeps awkward text as text", func(w *world) {
 		const awkward = `Linux (prod); a,b <&"'> \ é%20+*`
 		w.AddCatalog(vcdsim.Org, awkward, "ubuntu-v1.30+vmware.1")

@@ -30,6 +30,10 @@ func pick(kind, name string, candidates []reference) (reference, error) {
 	if len(matches) == 0 {
 		matches = matching(strings.EqualFold)
 	}
+	if len(matches) == 0 {
+		// VCD keeps white space around a name, which the portal does not show and a class cannot hold.
+		matches = matching(func(a, b string) bool { return strings.EqualFold(strings.TrimSpace(a), strings.TrimSpace(b)) })
+	}
 	if id := uuidOf(name); len(matches) == 0 && id != "" {
 		matches = slices.DeleteFunc(slices.Clone(candidates), func(r reference) bool { return r.id() != id })
 	}
