@@ -97,6 +97,7 @@ linters:
           files: ["!$test", "**/pkg/controller/internal/**"]
           deny: *module
           allow:
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gauge
@@ -134,6 +135,7 @@ linters:
           files: ["!$test", "**/internal/join/**"]
           deny: *module
           allow:
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/guest
@@ -142,6 +144,7 @@ linters:
           files: ["!$test", "**/internal/guest/**"]
           deny: *module
           allow:
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
         spi:
@@ -153,9 +156,10 @@ linters:
             - *version
         leaves:
           list-mode: lax
-          files: ["!$test", "**/pkg/api/**", "**/internal/helm/**", "**/internal/label/**", "**/internal/manifest/**", "**/internal/version/**"]
+          files: ["!$test", "**/pkg/api/**", "**/internal/helm/**", "**/internal/label/**", "**/internal/manifest/**", "**/internal/safeyaml/**", "**/internal/version/**"]
           deny: *module
           allow:
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml
             - *version
         simulator:
           list-mode: lax

@@ -8,6 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
 
@@ -20,10 +21,15 @@ const trialReserve = 512
 func (c Config) Check(declared map[string]string) (warnings []string, err error) {
 	d := c.deliveryTo(declared, trialLinks(c.Spec))
 	d.reserve = trialReserve
+	if unpacksTooFar(d.UserData) {
+		return nil, fmt.Errorf("unpacks to more than the limit of %d MiB; have the guest download large files", maxInflatedBytes>>20)
+	}
 	if err := d.checkFormat(); err != nil {
 		return nil, err
 	}
-	warnings = d.checkCloudConfigs()
+	if warnings, err = d.checkCloudConfigs(); err != nil {
+		return nil, err
+	}
 	if _, readsOVF := declared[userDataProperty]; readsOVF && !d.ignition && d.channel == api.ChannelExtraConfig {
 		warnings = append(warnings, "providerSpec.guest.channel is extraConfig, but the template declares the OVF property user-data, and such images "+
 			"mostly run nothing from guestinfo; remove guest.channel unless you know that this one does")
@@ -58,7 +64,7 @@ func (d delivery) checkFormat() error {
 	case format == empty && d.Spec.Join == nil:
 		return errors.New("is missing or empty, so no node could join; the key must be spelt exactly so, and is not needed with providerSpec.join")
 	case format == brokenGzip:
-		return errors.New("begins as gzip does, but cannot be unpacked; compress it again, and put it under data in base64, not under stringData")
+		return errors.New("begins as gzip does, but cannot be unpacked, or not within the limit of 16 MiB; compress it again, and put it under data in base64, not under stringData")
 	case format == unknown && asked != "":
 		return fmt.Errorf("is no script, cloud-config, MIME message or Ignition config, and so cannot take additions; begin it with #cloud-config or #!, or remove %s", asked)
 	case !d.ignition:
@@ -77,19 +83,22 @@ func (d delivery) checkFormat() error {
 }
 
 // checkCloudConfigs finds what cloud-init would pass over with no more than a line in the guest's log. It only warns,
-// since the other parts still run, and since cloud-init's parser takes a few things that ours does not.
-func (d delivery) checkCloudConfigs() (warnings []string) {
+// since the other parts still run, and since cloud-init's parser takes a few things that ours does not. It fails only for a limit.
+func (d delivery) checkCloudConfigs() (warnings []string, err error) {
 	for _, config := range cloudConfigs(d.UserData) {
 		switch users, err := usersOf(config); {
 		case jinjaLine.MatchString(config):
+		case errors.Is(err, safeyaml.ErrExpansion):
+			return nil, fmt.Errorf("holds cloud-config that is too large: %w", err)
+		case errors.Is(err, errTooLongToParse):
+			warnings = append(warnings, fmt.Sprintf("secret.userData holds cloud-config that %v, and so is not checked", err))
 		case err != nil:
-			// The parser's message has a line number, and no more of the text than an anchor's name.
-			warnings = append(warnings, fmt.Sprintf("secret.userData holds cloud-config that is not valid YAML (%s); cloud-init skips what it cannot read", strings.TrimPrefix(err.Error(), "yaml: ")))
+			warnings = append(warnings, fmt.Sprintf("secret.userData holds cloud-config that is not valid YAML (%v); cloud-init skips what it cannot read", err))
 		case d.Spec.PublicKey != "" && !users.IsZero() && users.Kind != yaml.SequenceNode:
 			warnings = append(warnings, "providerSpec.publicKey is for the image's default user, whom cloud-init makes only if the key users in secret.userData names default; write users as a list, and it is added")
 		}
 	}
-	return warnings
+	return warnings, nil
 }
 
 // trialLinks stand for the NICs that a VM of the class will have.

@@ -14,6 +14,8 @@ var _ = Describe("User data", func() {
 		script   = "#!/bin/sh\necho é\n"
 		replaced = `{"ignition": {"version": "3.3.0", "config": {"replace": {"source": "https://example.com/a.ign"}}}}`
 	)
+	aliases := "a: &a " + strings.Repeat("x", 100<<10) + "\nb: &b [" + strings.Repeat("*a,", 10) + "]\nc: [" + strings.Repeat("*b,", 10) + "]"
+	zeros := gzipped(strings.Repeat("0", 9<<20))
 	flatcar := map[string]string{"guestinfo.ignition.config.data": ""}
 
 	DescribeTable("as an editor saves it reaches the guest as a clean file does",
@@ -33,6 +35,9 @@ var _ = Describe("User data", func() {
 		},
 		Entry("if there is none", "", " \n", "is missing or empty"),
 		Entry("if its gzip is cut short", "", "\x1f\x8b\x08", "cannot be unpacked"),
+		Entry("if its aliases expand too far", "", "#cloud-config\n"+aliases, "aliases expand beyond the limit"),
+		Entry("if those of an archive do", "", "#cloud-config-archive\n"+aliases, "aliases expand beyond the limit"),
+		Entry("if its files unpack too far together", "", "#cloud-config\nwrite_files:\n"+strings.Repeat("- content: "+inBase64(zeros)+"\n", 3), "unpacks to more than"),
 		Entry("if an installer cannot be added to it", "join: {method: kubeadm, os: ubuntu}", "runcmd: [hunter2]", "begin it with #cloud-config"),
 		Entry("if it is for cloud-init and Flatcar is to join", "join: kubeadm", script, "the template is Flatcar"),
 		Entry("if it is for Ignition and Ubuntu is to join", "join: {method: kubeadm, os: ubuntu}", `{"ignition": {"version": "3.3.0"}}`, "which ubuntu does not read"),
@@ -46,7 +51,8 @@ var _ = Describe("User data", func() {
 			Expect(configOf(keys, userData).Check(nil)).To(HaveExactElements(ContainSubstring(message)))
 		},
 		Entry("if no guest is known to read it", "", "hello", "goes to cloud-init as it is"),
-		Entry("if cloud-init would skip its YAML", "", "#cloud-config\npassword: hunter2\n  runcmd: [a]\n", "not valid YAML (line 3: mapping values are not allowed in this context)"),
+		Entry("if cloud-init would skip its YAML", "", "#cloud-config\npassword: hunter2\n  runcmd: [a]\n", "not valid YAML (line 3: mapping values are not allowed in this context;"),
+		Entry("if a password is taken for an alias", "", "#cloud-config\npassword: *hunter2\n", "(line 2: a value begins with *"),
 		Entry("if that YAML is in a part", "", messageWith("Content-Type: text/cloud-config", "#cloud-config\na: [b"), "not valid YAML"),
 		Entry("if that YAML is in an archive", "", "#cloud-config-archive\n- {type: text/cloud-config, content: 'a: [b'}", "not valid YAML"),
 		Entry("if it would drop the host name", "", replaced, "must write /etc/hostname"),

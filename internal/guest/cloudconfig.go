@@ -1,9 +1,12 @@
 package guest
 
 import (
+	"errors"
 	"regexp"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml"
 )
 
 var (
@@ -35,7 +38,7 @@ func cloudConfigs(userData []byte) (configs []string) {
 	editor{partsOnly: true, change: func(part []byte) []byte {
 		var archive []archiveEntry
 		switch {
-		case cloudConfigLine.Match(part), archiveLine.Match(part) && yaml.Unmarshal(part, &archive) != nil:
+		case cloudConfigLine.Match(part), archiveLine.Match(part) && decodeYAML(part, &archive) != nil:
 			configs = append(configs, string(part))
 		default:
 			for _, entry := range archive {
@@ -49,18 +52,38 @@ func cloudConfigs(userData []byte) (configs []string) {
 	return configs
 }
 
-// usersOf returns the value of the key users, which is zero if there is none. It fails only for text that is not YAML.
+// usersOf returns the value of the key users, which is zero if there is none. It fails only where parseYAML does.
 func usersOf(cloudConfig string) (yaml.Node, error) {
-	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(cloudConfig), &document); err != nil || len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode {
+	top, err := parseYAML([]byte(cloudConfig))
+	if err != nil || top.Kind != yaml.MappingNode {
 		return yaml.Node{}, err
 	}
 	// A mapping's content is its keys and values in turn.
-	members := document.Content[0].Content
+	members := top.Content
 	for i := 0; i+1 < len(members); i += 2 {
 		if members[i].Value == "users" {
 			return *members[i+1], nil
 		}
 	}
 	return yaml.Node{}, nil
+}
+
+// maxParsedBytes bounds the memory for one part, since a parsed text can take a hundred times its length.
+const maxParsedBytes = 1 << 20
+
+var errTooLongToParse = errors.New("is longer than 1 MiB")
+
+func parseYAML(text []byte) (*yaml.Node, error) {
+	if len(text) > maxParsedBytes {
+		return nil, errTooLongToParse
+	}
+	return safeyaml.Parse(text)
+}
+
+func decodeYAML[T any](text []byte, into *T) error {
+	top, err := parseYAML(text)
+	if err != nil {
+		return err
+	}
+	return top.Decode(into)
 }

@@ -39,13 +39,28 @@ type editor struct {
 	// partsOnly leaves out the files that a part carries.
 	partsOnly bool
 	depth     int
+	// unpacked counts the bytes that have come out of gzip, in all parts together. Past the limit nothing more is unpacked.
+	unpacked *int
+}
+
+// unpacksTooFar reports whether the compressed parts and files of the user data together exceed the limit.
+func unpacksTooFar(userData []byte) bool {
+	unpacked := 0
+	editor{change: func(text []byte) []byte { return text }, unpacked: &unpacked}.edit(userData)
+	return unpacked > maxInflatedBytes
 }
 
 func (e editor) edit(data []byte) []byte {
-	if e.depth++; e.depth > maxDepth {
+	if e.unpacked == nil {
+		e.unpacked = new(int)
+	}
+	if e.depth++; e.depth > maxDepth || *e.unpacked > maxInflatedBytes {
 		return data
 	}
 	if plain, wasGzip := inflated(data); wasGzip {
+		if *e.unpacked += len(plain); *e.unpacked > maxInflatedBytes {
+			return data
+		}
 		return repack(data, plain, e.edit(plain), deflated)
 	}
 	switch format := formatOf(data); {

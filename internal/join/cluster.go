@@ -23,6 +23,7 @@ import (
 	tokenapi "k8s.io/cluster-bootstrap/token/api"
 	"sigs.k8s.io/yaml"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
 
@@ -107,6 +108,9 @@ func (t *Target) readClusterInfo(ctx context.Context, cluster *Cluster) error {
 }
 
 func parseClusterInfo(text []byte) (endpoint string, ca []byte, err error) {
+	if err := safeyaml.Check(text); err != nil {
+		return "", nil, fmt.Errorf("holds a kubeconfig that cannot be read: %w", err)
+	}
 	kubeconfig, err := clientcmd.Load(text)
 	if err != nil || len(kubeconfig.Clusters) != 1 {
 		return "", nil, errors.New("holds no kubeconfig with exactly one cluster")
@@ -131,7 +135,10 @@ func (t *Target) readKubeadmConfig(ctx context.Context, cluster *Cluster) error 
 		ImageRepository string
 		Networking      struct{ ServiceSubnet, PodSubnet, DNSDomain string }
 	}
-	if err := yaml.Unmarshal(text, &config); err != nil {
+	if err = safeyaml.Check(text); err == nil {
+		err = yaml.Unmarshal(text, &config)
+	}
+	if err != nil {
 		return unfitf("ConfigMap kube-system/kubeadm-config in the target cluster cannot be read, so kubeadm join would fail too: %w", err)
 	}
 	cluster.ImageRepository, cluster.DNSDomain = cmp.Or(config.ImageRepository, "registry.k8s.io"), config.Networking.DNSDomain

@@ -3,11 +3,14 @@ package api
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 	"unicode"
 
 	"sigs.k8s.io/yaml"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml"
 )
 
 // Channel is the way by which user data reaches a guest.
@@ -119,7 +122,11 @@ func checkCloudConfig(text string) error {
 		How  json.RawMessage `json:"merge_how"`
 		Type json.RawMessage `json:"merge_type"`
 	}
-	if asJSON, err := yaml.YAMLToJSON([]byte(text)); err != nil || asJSON[0] != '{' || json.Unmarshal(asJSON, &merging) != nil {
+	asJSON, err := safeyaml.ToJSON([]byte(text))
+	if err != nil {
+		return fmt.Errorf("must be cloud-config, not a script, and cannot be read as YAML: %w", err)
+	}
+	if asJSON[0] != '{' || json.Unmarshal(asJSON, &merging) != nil {
 		return errors.New("must be cloud-config: valid YAML of keys and values, not a script")
 	}
 	if merging.How != nil || merging.Type != nil {

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml"
 )
 
 // settings is the file named by --gpu-settings.
@@ -100,6 +101,9 @@ func defaultSettings() *settings {
 
 // parseSettings lays a file over the defaults, and reports all its mistakes.
 func parseSettings(file []byte) (*settings, error) {
+	if err := safeyaml.Check(file); err != nil {
+		return nil, err
+	}
 	s := defaultSettings()
 	if err := yaml.UnmarshalStrict(file, s); err != nil {
 		return nil, err
