@@ -66,6 +66,7 @@ func (in *input) checkManifests(class *v1alpha1.MachineClass) (findings []driver
 		for _, err := range in.UnknownFields(object) {
 			findings = append(findings, finding("manifest", driver.Fail, "correct its spelling, letter case or indentation", "%q has an %v", object.GetName(), err))
 		}
+		findings = append(findings, in.checkAsTyped(object)...)
 	}
 	return findings
 }

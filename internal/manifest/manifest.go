@@ -5,12 +5,10 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
-	"regexp"
-	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -18,12 +16,13 @@ import (
 	"golang.org/x/text/transform"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	utilyaml "k8s.io/apimachinery/pkg/util/yaml"
 	strictjson "sigs.k8s.io/json"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml"
 )
 
-// maxBytes is far above a dump of a large shoot's namespace.
-const maxBytes = 256 << 20
+// maxBytes is ten times a dump of a namespace with a thousand Machines.
+const maxBytes = 64 << 20
 
 // Set holds the objects that matter here. Of two with one name, it keeps the later, as kubectl apply would.
 type Set struct {
@@ -32,11 +31,30 @@ type Set struct {
 	Machines    []*v1alpha1.Machine
 	Deployments []*v1alpha1.MachineDeployment
 
-	unknownFields map[metav1.Object][]error
+	read    map[metav1.Object]details
+	places  map[identity]int
+	aliases safeyaml.Budget
+}
+
+type identity struct{ kind, namespace, name string }
+
+// details are what the text of an object says beyond the object.
+type details struct {
+	source        source
+	unknownFields []error
 }
 
 // UnknownFields returns the keys of an object that its kind does not have.
-func (s *Set) UnknownFields(object metav1.Object) []error { return s.unknownFields[object] }
+func (s *Set) UnknownFields(object metav1.Object) []error { return s.read[object].unknownFields }
+
+// Misreadings returns the places where YAML has changed what was typed. An object that is not from a file has none.
+func (s *Set) Misreadings(object metav1.Object) []Misreading {
+	d, fromFile := s.read[object]
+	if !fromFile {
+		return nil
+	}
+	return d.source.misreadings(d.source.node(), nil)
+}
 
 // ReadFile adds the objects in a file.
 func (s *Set) ReadFile(path string) error {
@@ -51,44 +69,44 @@ func (s *Set) ReadFile(path string) error {
 	return nil
 }
 
-var lineNumber = regexp.MustCompile(`line \d+`)
-
-// Read adds the objects in a stream of YAML or JSON documents. Its errors never
-// repeat the parser's words, which can quote a password.
+// Read adds the objects in a stream of YAML or JSON documents. Its errors name
+// the line and the cause, and never quote a value, which may be a password.
 func (s *Set) Read(r io.Reader) error {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxBytes+1))
 	if err != nil {
 		return err
 	}
 	if len(text) > maxBytes {
-		return fmt.Errorf("it is larger than the limit of %d MiB", maxBytes>>20)
+		return fmt.Errorf("it is larger than the limit of %d MiB; split it into several files", maxBytes>>20)
 	}
 	// Files that were joined by cat bring their byte-order marks along.
 	text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))
 
-	documents := utilyaml.NewYAMLOrJSONDecoder(bytes.NewReader(text), 4096)
-	for number := 1; ; number++ {
-		var document json.RawMessage
-		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			where := strings.TrimSpace(fmt.Sprintf("document %d %s", number, lineNumber.FindString(err.Error())))
-			return fmt.Errorf("%s is not valid YAML or JSON", where)
+	documents, err := split(text)
+	if err != nil {
+		return err
+	}
+	for _, d := range documents {
+		converted, err := d.toJSON(&s.aliases)
+		if err != nil {
+			return err
 		}
-		if err := s.add(document, ""); err != nil {
-			return fmt.Errorf("document %d: %w", number, err)
+		if err := s.add(converted, "", sourceOf(d)); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 // add takes the kind of a list's items, which the API server leaves out of each.
-func (s *Set) add(document json.RawMessage, kind string) error {
+func (s *Set) add(document json.RawMessage, kind string, from source) error {
 	var head struct {
 		metav1.TypeMeta
 		Items json.RawMessage `json:"items"`
 	}
+	itemsFrom := from.at("items")
 	if bytes.HasPrefix(document, []byte("[")) {
-		head.Kind, head.Items = "List", document
+		head.Kind, head.Items, itemsFrom = "List", document, from
 	} else if json.Unmarshal(document, &head) != nil {
 		return nil //nolint:nilerr // Whatever it is, it is none of our objects.
 	}
@@ -98,23 +116,23 @@ func (s *Set) add(document json.RawMessage, kind string) error {
 
 	switch kind = cmp.Or(head.Kind, kind); kind {
 	case "MachineClass":
-		return put(s, &s.Classes, document, "check the types of its fields, such as the quantities in nodeTemplate")
+		return put(s, &s.Classes, kind, document, from)
 	case "Secret":
-		return put(s, &s.Secrets, document, secretAdvice(document))
+		return put(s, &s.Secrets, kind, document, from)
 	case "Machine":
-		return put(s, &s.Machines, document, "check the types of its fields")
+		return put(s, &s.Machines, kind, document, from)
 	case "MachineDeployment":
-		return put(s, &s.Deployments, document, "check the types of its fields")
+		return put(s, &s.Deployments, kind, document, from)
 	}
 	for _, ours := range []string{"MachineClass", "Secret", "Machine", "MachineDeployment"} {
 		if strings.EqualFold(strings.TrimSpace(kind), ours) {
-			return fmt.Errorf("kind %q must be spelt %s, or kubectl will refuse it", kind, ours)
+			return fmt.Errorf("line %d: kind %q must be spelt %s, or kubectl will refuse it", from.lineOf(from.at("kind").node()), kind, ours)
 		}
 	}
 	var items []json.RawMessage
 	if itemKind, isList := strings.CutSuffix(kind, "List"); isList && json.Unmarshal(head.Items, &items) == nil {
-		for _, item := range items {
-			if err := s.add(item, itemKind); err != nil {
+		for i, item := range items {
+			if err := s.add(item, itemKind, itemsFrom.at(strconv.Itoa(i))); err != nil {
 				return err
 			}
 		}
@@ -126,20 +144,27 @@ func (s *Set) add(document json.RawMessage, kind string) error {
 func put[T any, P interface {
 	*T
 	metav1.Object
-}](s *Set, objects *[]P, document json.RawMessage, advice string) error {
+}](s *Set, objects *[]P, kind string, document json.RawMessage, from source) error {
 	object := P(new(T))
 	unknown, err := strictjson.UnmarshalStrict(document, object, strictjson.DisallowUnknownFields)
 	if err != nil {
 		var named metav1.PartialObjectMetadata
-		_ = json.Unmarshal(document, &named) // it is reported either way
-		return fmt.Errorf("%s %q is not valid: %s", named.Kind, named.Name, advice)
+		_ = json.Unmarshal(document, &named) // The mistake is reported with or without a name.
+		path, cause := findWrongField(document, func(part json.RawMessage) error { return strictjson.UnmarshalCaseSensitivePreserveInts(part, new(T)) })
+		return fmt.Errorf("line %d: %s %q is not valid: %s", from.lineOf(from.at(path...).node()), kind, named.Name, adviceFor(path, cause))
 	}
-	if s.unknownFields == nil {
-		s.unknownFields = map[metav1.Object][]error{}
+	if s.read == nil {
+		s.read, s.places = map[metav1.Object]details{}, map[identity]int{}
 	}
-	s.unknownFields[object] = unknown
-	*objects = append(slices.DeleteFunc(*objects, func(earlier P) bool {
-		return object.GetName() != "" && earlier.GetName() == object.GetName() && earlier.GetNamespace() == object.GetNamespace()
-	}), object)
+	s.read[object] = details{from, unknown}
+
+	id := identity{kind, object.GetNamespace(), object.GetName()}
+	if place, repeated := s.places[id]; repeated && id.name != "" {
+		delete(s.read, (*objects)[place])
+		(*objects)[place] = object
+		return nil
+	}
+	s.places[id] = len(*objects)
+	*objects = append(*objects, object)
 	return nil
 }

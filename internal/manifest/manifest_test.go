@@ -58,9 +58,19 @@ var _ = Describe("Manifests", func() {
 		func(text, message string) {
 			Expect(new(manifest.Set).Read(strings.NewReader(text))).To(MatchError(And(ContainSubstring(message), Not(ContainSubstring("hunter2")))))
 		},
-		Entry(nil, class+"---\nkind: Secret\nstringData:\n\tpassword: hunter2", "document 2 line 3 is not valid YAML"),
+		Entry(nil, class+"---\nkind: Secret\nstringData:\n\tpassword: hunter2", "line 9 is not valid YAML or JSON: a tab is used as indentation"),
 		Entry(nil, "kind: Secret\nstringData: {password: hunter2, org: 0123}", "stringData.org in quotes"),
 		Entry(nil, "kind: secret\nstringData: {password: hunter2}", `kind "secret" must be spelt Secret`),
-		Entry(nil, "kind: Secret\nmetadata: {name: vcd}\ndata: {password: hunter2!}", `Secret "vcd" is not valid: values under data must be base64`),
+		Entry(nil, "kind: Secret\nmetadata: {name: vcd}\ndata: {password: hunter2!}", `line 3: Secret "vcd" is not valid: data.password must be base64`),
+		Entry(nil, class+"---\nkind: Secret\nstringData:\n  password: *hunter2", "line 9 is not valid YAML or JSON: a value begins with *"),
+		Entry(nil, class+"---\nkind: Secret\nstringData:\n  password: {{ hunter2 }}", "line 9 is not valid YAML or JSON: a key is"),
+		Entry(nil, classJSON+"\n{\n\"kind\": \"Secret\"\n\"type\": \"hunter2\"}", "line 4 is not valid YAML or JSON"),
+		Entry(nil, class+"--- hunter2", "line 6: only a comment may follow ---"),
+		Entry(nil, class+"---\nkind: MachineDeployment\nspec:\n  replicas: '3'", `line 9: MachineDeployment "" is not valid: spec.replicas must be a whole number, without quotes`),
+		Entry(nil, class+"nodeTemplate:\n  capacity:\n    cpu: 4\n    memory: 8GB", `line 9: MachineClass "small" is not valid: nodeTemplate.capacity.memory must be a Kubernetes quantity`),
+		Entry(nil, "kind: List\nitems:\n- {}\n- kind: Machine\n  spec:\n    drainTimeout: soon", `line 6: Machine "" is not valid: spec.drainTimeout must be a length of time`),
+		Entry(nil, "kind: Machine\nspec: {nodeTemplate: {spec: {taints: [{key: a}, {value: true}]}}}", "spec.nodeTemplate.spec.taints.1.value in quotes"),
+		Entry("with aliases within aliases", class+"---\na: &a "+strings.Repeat("x", 100<<10)+"\nb: &b ["+strings.Repeat("*a,", 10)+"]\nc: ["+strings.Repeat("*b,", 10)+"]",
+			"line 7 cannot be read: its YAML aliases expand beyond the limit"),
 	)
 })

@@ -1,8 +1,6 @@
 package manifest
 
 import (
-	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -27,19 +25,6 @@ func (s *Set) SecretOf(class *v1alpha1.MachineClass) (merged *corev1.Secret, mis
 		}
 	}
 	return Merge(found...), missing
-}
-
-// secretAdvice explains a Secret that does not decode. An unquoted 0123 is not
-// taken as text: YAML has made 83 of it, and a wrong password can lock an account.
-func secretAdvice(document json.RawMessage) string {
-	var secret struct{ StringData map[string]json.RawMessage }
-	_ = json.Unmarshal(document, &secret) // the general advice then holds
-	for _, key := range slices.Sorted(maps.Keys(secret.StringData)) {
-		if json.Unmarshal(secret.StringData[key], new(string)) != nil {
-			return fmt.Sprintf("put the value of stringData.%s in quotes", key)
-		}
-	}
-	return "values under data must be base64; put plain text under stringData"
 }
 
 // Merge returns the data that the API server would store for the Secrets. A later key wins.

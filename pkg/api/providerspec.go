@@ -87,7 +87,7 @@ func DecodeProviderSpecFromMachineClass(class *v1alpha1.MachineClass) (*Provider
 	path := field.NewPath("providerSpec")
 	found = append(found, decodeObject(class.ProviderSpec.Raw, path, spec.keys(&portalKeys))...)
 	spec.GPU = spec.GPU || spec.VGPUID != ""
-	found = slices.Concat(found, spec.completeNICs(path), spec.checkHardware(path))
+	found, spec.Warnings = slices.Concat(found, spec.completeNICs(path), spec.checkHardware(path)).split()
 	if len(portalKeys) > 0 {
 		spec.Warnings = append(spec.Warnings, "providerSpec keys for the FPT Cloud portal are ignored: "+strings.Join(portalKeys, ", "))
 	}

@@ -46,9 +46,9 @@ apiVersion: mcm.gardener.cloud/v1alpha1
 kind: ProviderSpec
 Cluster: dev
 workerpoolname: pool
-zone: 1
+zone: "1"
 CATALOGNAME: images
-vapptemplatename: 24.04
+vapptemplatename: "24.04"
 vcpu: "4"
 RAM: "8192"
 disk: "40"
@@ -150,6 +150,25 @@ vpcToken: hush
 		Entry(nil, "guest: {cloudConfig: {merge_how: 'dict(replace)'}}", "could drop parts"),
 		Entry(nil, "antiAffinity: hard", "must be one of none, preferred, required"),
 	)
+
+	DescribeTable("stays valid, with a warning, where YAML may have changed the meaning",
+		func(line, message string) {
+			Expect(decodeSpec(minimalSpec + line)).To(HaveField("Warnings", HaveExactElements(ContainSubstring(message))))
+		},
+		Entry(nil, "vAppName: 1.30", `providerSpec.vAppName is a number where text belongs, and is read as "1.3", which may not be what was typed; put it in quotes`),
+		Entry(nil, "zone: no", `providerSpec.zone is a boolean where text belongs, and is read as "false"`),
+		Entry(nil, "additionalNetworks: [0123]", "providerSpec.additionalNetworks.0 is a number"),
+		Entry(nil, "dataDisks: [{size: 10, storagePolicy: 1e3}]", "providerSpec.dataDisks.0.storagePolicy is a number"),
+		Entry(nil, "metadata: {release: 1.10}", "providerSpec.metadata.release is a number"),
+		Entry(nil, "extraConfig: {a: on}", "providerSpec.extraConfig.a is a boolean"),
+		Entry(nil, "vGPU: true", `providerSpec.vGPU is "true", which does not make a GPU pool; write gpu`),
+		Entry(nil, "vGPU: a100", "does not make a GPU pool"),
+	)
+
+	It("refuses cloud-config whose aliases expand too far", func() {
+		text := "a: &a " + strings.Repeat("x", 100<<10) + `\nb: &b [` + strings.Repeat("*a,", 10) + `]\nc: [` + strings.Repeat("*b,", 10) + "]"
+		Expect(errorOf(decodeSpec(minimalSpec + `guest: {cloudConfig: "` + text + `"}`))).To(MatchError(MatchRegexp("guest.cloudConfig: .*aliases expand")))
+	})
 
 	DescribeTable("suggests the nearest key",
 		func(typed, meant string) {

@@ -136,6 +136,9 @@ func entries(dst *map[string]string, maxValueBytes int, checkKey func(string) er
 				found = append(found, invalid(path.Child(shorten(name)), err.Error())...)
 			} else if text != "" {
 				(*dst)[name] = text
+				if kind := value(members[name]).notText(); kind != "" {
+					found = append(found, warning(path.Child(shorten(name)), "is a "+kind+" where text belongs, which YAML may have changed; put it in quotes")...)
+				}
 			}
 		}
 		return found
@@ -153,7 +156,7 @@ func optional[T any](dst **T, readInto func(*T) reader) reader {
 	r := readInto(parsed)
 	return reader{shape: r.shape, decode: func(v value, path *field.Path) mistakes {
 		found := r.decode(v, path)
-		if len(found) == 0 {
+		if errs, _ := found.split(); len(errs) == 0 {
 			*dst = parsed
 		}
 		return found

@@ -4,11 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 // value is one JSON value, as the API server stored it.
@@ -76,7 +79,7 @@ func name(dst *string, maxLength int) reader {
 			return "", errors.New("must be one line of visible characters")
 		}
 		return s, nil
-	})
+	}).wantingText()
 }
 
 func count(dst *int, most int) reader { return number(dst, 1, most) }
@@ -161,10 +164,22 @@ func publicKeys(dst *string) reader {
 
 func ignore() reader { return leaf(func(value) error { return nil }) }
 
-// gpuMark accepts any value, since the fork writes others for pools without GPUs.
+// gpuMark accepts any value, since the fork writes others for pools without GPUs. It warns of one that does not plainly say no.
 func gpuMark(dst *bool) reader {
-	return scalar(dst, func(s string) (bool, error) { return strings.EqualFold(s, "gpu"), nil })
+	r := scalar(dst, func(s string) (bool, error) { return strings.EqualFold(s, "gpu"), nil })
+	decode := r.decode
+	r.decode = func(v value, path *field.Path) mistakes {
+		found := decode(v, path)
+		text, _ := v.text() // decode has reported the error.
+		if len(found) > 0 || *dst || saysNoGPU.MatchString(text) {
+			return found
+		}
+		return warning(path, fmt.Sprintf("is %q, which does not make a GPU pool; write gpu for one, or else none", shorten(text)))
+	}
+	return r
 }
+
+var saysNoGPU = regexp.MustCompile(`(?i)^(false|off|0|cpu|no(ne?)?([-_ ]?v?gpu)?)$`)
 
 // tidy removes what a browser or an editor adds around a pasted value: white
 // space, byte-order marks, zero-width characters and one pair of quotes.

@@ -133,7 +133,7 @@ var _ = Describe("check", func() {
 	It("exits with 2 on input that it cannot use", func(ctx context.Context) {
 		Expect(run(ctx, "", "chek")).To(exits(2, "no command", "capacity"))
 		Expect(run(ctx, "", "check", "-f", "missing.yaml")).To(exits(2, "missing.yaml"))
-		Expect(run(ctx, "a: [", "vms", "-f", "-")).To(exits(2, "standard input: document 1"))
+		Expect(run(ctx, "a: [", "vms", "-f", "-")).To(exits(2, "standard input: line 1"))
 		Expect(run(ctx, secretText(), "capacity", "-f", "-")).To(exits(2, "no MachineClass"))
 		Expect(run(ctx, sample("machine-class.yaml"), "check", "-f", "-", "large")).To(exits(2, "there are vcd-small"))
 		Expect(run(ctx, "", "check", "-f", "-", "-o", "yaml")).To(exits(2, "table or json"))

@@ -1,0 +1,67 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml"
+)
+
+// document is one YAML document or JSON value of a file.
+type document struct {
+	text []byte
+	// line is the line of the file at which text begins.
+	line   int
+	isJSON bool
+}
+
+var newline = []byte("\n")
+
+// split cuts a file into documents where kubectl would. Unlike kubectl's reader, it keeps their lines.
+func split(file []byte) (documents []document, err error) {
+	start, startLine, offset, number := 0, 1, 0, 0
+	for line := range bytes.Lines(file) {
+		number++
+		if rest, isSeparator := bytes.CutPrefix(line, []byte("---")); isSeparator {
+			if rest = bytes.TrimSpace(rest); len(rest) > 0 && rest[0] != '#' {
+				return nil, fmt.Errorf("line %d: only a comment may follow ---, which ends a document; indent the line if it is part of a value", number)
+			}
+			documents = appendDocuments(documents, file[start:offset], startLine)
+			start, startLine = offset+len(line), number+1
+		}
+		offset += len(line)
+	}
+	return appendDocuments(documents, file[start:], startLine), nil
+}
+
+// appendDocuments adds the JSON objects that the text begins with, which need no separator, and the rest as YAML.
+func appendDocuments(documents []document, text []byte, line int) []document {
+	for bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		if decoder.Decode(new(json.RawMessage)) != nil {
+			break
+		}
+		object := text[:decoder.InputOffset()]
+		documents = append(documents, document{text: object, line: line, isJSON: true})
+		text, line = text[len(object):], line+bytes.Count(object, newline)
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return documents
+	}
+	return append(documents, document{text: text, line: line})
+}
+
+func (d document) toJSON(aliases *safeyaml.Budget) (json.RawMessage, error) {
+	if d.isJSON {
+		return bytes.TrimSpace(d.text), nil
+	}
+	converted, err := aliases.ToJSON(d.text)
+	if syntax, ok := errors.AsType[*safeyaml.SyntaxError](err); ok && syntax.Line > 0 {
+		return nil, fmt.Errorf("line %d is not valid YAML or JSON: %s", d.line+syntax.Line-1, syntax.Cause)
+	} else if err != nil {
+		return nil, fmt.Errorf("the document that begins at line %d cannot be read: %w", d.line, err)
+	}
+	return converted, nil
+}
