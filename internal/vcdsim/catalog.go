@@ -32,6 +32,7 @@ type template struct {
 	id, vmID, name string
 	catalog        *catalog
 	created        time.Time
+	state          TemplateState
 }
 
 func (t *template) ref() ref {
@@ -124,10 +125,15 @@ func (s *Simulator) getCatalog(c *call) (reply, *refusal) {
 func (s *Simulator) getTemplate(c *call) (reply, *refusal) {
 	for t := range s.templates() {
 		if t.id == c.target {
-			return c.ok("vAppTemplate", c.resource("VAppTemplate", t.ref()).with("status", "8", "goldMaster", "false").add(
+			state, _ := t.statuses()
+			children := el("Children")
+			if t.state != TemplateEmpty {
+				children.add(c.templateVM("Vm", t))
+			}
+			return c.ok("vAppTemplate", c.resource("VAppTemplate", t.ref()).with("status", strconv.Itoa(int(state)), "goldMaster", "false").add(
 				c.link("up", t.catalog.vdc.ref()),
 				leaf("Description", templateDescription),
-				el("Children").add(c.templateVM("Vm", t)),
+				children.unlessEmpty(),
 				leaf("DateCreated", timestamp(t.created)),
 			))
 		}
@@ -167,11 +173,12 @@ func (c *catalog) row() *row {
 }
 
 func (t *template) row() *row {
+	_, state := t.statuses()
 	return &row{ref: t.ref(), fields: map[string]string{
 		"name": t.name, "description": templateDescription, "creationDate": timestamp(t.created),
 		"catalogName": t.catalog.name, "catalog": t.catalog.ref().path, "org": t.catalog.org.ref().path,
 		"vdc": t.catalog.vdc.ref().path, "vdcName": t.catalog.vdc.name,
-		"status": "RESOLVED", "isBusy": "false", "isEnabled": "true", "isExpired": "false",
+		"status": state.String(), "isBusy": "false", "isEnabled": "true", "isExpired": "false",
 	}}
 }
 

@@ -117,6 +117,9 @@ func (s *Simulator) refuseRecompose(app *vApp, newName string) *refusal {
 
 // plan checks a request and, if it is acceptable, adds its VMs to the vApp.
 func (s *Simulator) plan(app *vApp, params composeParams) (*composition, *refusal) {
+	if no := app.vdc.refuseIfDisabled(); no != nil {
+		return nil, no
+	}
 	plan := &composition{
 		name: cmp.Or(params.Name, app.name), description: valueOr(params.Description, app.description),
 		deploy: valueOr(params.Deploy, true), powerOn: valueOr(params.PowerOn, true),
@@ -217,6 +220,9 @@ func (s *Simulator) describeClone(app *vApp, item sourcedItem, networks []*netwo
 		return nil, nil, no
 	}
 	policy, no := s.policyAt(item.Policy, s.policies[0])
+	if no == nil {
+		no = cmp.Or(source.refuseClone(), policy.refuseIfDisabled())
+	}
 	if no != nil {
 		return nil, nil, no
 	}

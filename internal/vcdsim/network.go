@@ -22,6 +22,12 @@ type NetworkConfig struct {
 	PoolSize int
 	// DHCP says whether a DHCP server answers on the network.
 	DHCP bool
+	// NoGateway and NoDNS leave those settings out of the subnet.
+	NoGateway, NoDNS bool
+	// Isolated makes it a network without an edge gateway.
+	Isolated bool
+	// Unfinished gives it the status 0, and Disabled disables its subnet. VCD then assigns no address on it.
+	Unfinished, Disabled bool
 }
 
 type network struct {
@@ -51,6 +57,9 @@ func (n *network) gateway() netip.Addr { return n.address(1) }
 
 // take claims the first free address of a range. It is invalid if there is none.
 func (n *network) take(start, size int) netip.Addr {
+	if n.Unfinished || n.Disabled {
+		return netip.Addr{}
+	}
 	for host := start; host < start+size; host++ {
 		if address := n.address(host); !n.taken[address] {
 			n.taken[address] = true
@@ -61,15 +70,15 @@ func (n *network) take(start, size int) netip.Addr {
 }
 
 func (n *network) scopes(inherited bool) *element {
-	scope := el("IpScope").add(
-		leaf("IsInherited", inherited),
-		leaf("Gateway", n.gateway()),
-		leaf("Netmask", "255.255.0.0"),
-		leaf("Dns1", n.address(2)),
-		leaf("Dns2", n.address(3)),
-		leaf("DnsSuffix", Org+".example"),
-		leaf("IsEnabled", true),
-	)
+	scope := el("IpScope").add(leaf("IsInherited", inherited))
+	if !n.NoGateway {
+		scope.add(leaf("Gateway", n.gateway()))
+	}
+	scope.add(leaf("Netmask", "255.255.0.0"))
+	if !n.NoDNS {
+		scope.add(leaf("Dns1", n.address(2)), leaf("Dns2", n.address(3)))
+	}
+	scope.add(leaf("DnsSuffix", Org+".example"), leaf("IsEnabled", !n.Disabled))
 	if n.PoolSize > 0 {
 		scope.add(el("IpRanges").add(el("IpRange").add(
 			leaf("StartAddress", n.address(poolStart)),
@@ -91,8 +100,15 @@ func (s *Simulator) getNetwork(c *call) (reply, *refusal) {
 	if no != nil {
 		return reply{}, no
 	}
-	return c.ok("orgVdcNetwork", c.resource("OrgVdcNetwork", n.ref()).with("status", "1").add(
-		el("Configuration").add(n.scopes(false), leaf("FenceMode", "natRouted"), leaf("RetainNetInfoAcrossDeployments", false)),
+	state, fenceMode := "1", "natRouted"
+	if n.Unfinished {
+		state = "0"
+	}
+	if n.Isolated {
+		fenceMode = "isolated"
+	}
+	return c.ok("orgVdcNetwork", c.resource("OrgVdcNetwork", n.ref()).with("status", state).add(
+		el("Configuration").add(n.scopes(false), leaf("FenceMode", fenceMode), leaf("RetainNetInfoAcrossDeployments", false)),
 		leaf("IsShared", true),
 	))
 }

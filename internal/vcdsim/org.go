@@ -16,6 +16,7 @@ type vdc struct {
 	id, name string
 	// defaultSizing is nil for DefaultComputePolicy.
 	defaultSizing *computePolicy
+	disabled      bool
 }
 
 func (v *vdc) ref() ref {
@@ -25,9 +26,7 @@ func (v *vdc) ref() ref {
 func (s *Simulator) addVDC(name string) {
 	v := &vdc{id: s.newID(), name: name}
 	s.vdcs = append(s.vdcs, v)
-	s.tables[vdcQuery].put(v.id, &row{ref: v.ref(), fields: map[string]string{
-		"name": name, "orgName": Org, "isEnabled": "true", "isBusy": "false", "status": "READY",
-	}})
+	s.tables[vdcQuery].put(v.id, v.row())
 }
 
 func (s *Simulator) getOrgs(c *call) (reply, *refusal) {
@@ -74,7 +73,7 @@ func (s *Simulator) getVDC(c *call) (reply, *refusal) {
 		s.resourceEntities(c, v),
 		networks,
 		leaf("VmQuota", s.quota.VMs),
-		leaf("IsEnabled", true),
+		leaf("IsEnabled", !v.disabled),
 		policies,
 		cmp.Or(v.defaultSizing, s.computePolicies[0]).resource(c, "DefaultComputePolicy"),
 		leaf("VCpuInMhz2", vCPUMHz),

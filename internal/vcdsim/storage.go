@@ -7,7 +7,8 @@ type storagePolicy struct {
 	// ids holds its ID in each VDC.
 	ids map[*vdc]string
 	// iops is what a disk gets by default. Zero means that IOPS are not managed.
-	iops int
+	iops     int
+	disabled bool
 }
 
 func (p *storagePolicy) ref(in *vdc) ref {
@@ -47,7 +48,7 @@ func (s *Simulator) getStoragePolicy(c *call) (reply, *refusal) {
 		return reply{}, no
 	}
 	return c.ok("vdcStorageProfile", c.resource("VdcStorageProfile", p.ref(in)).add(
-		leaf("Enabled", true), leaf("Units", "MB"), leaf("Limit", s.quota.StorageMiB), leaf("Default", p == s.policies[0]),
+		leaf("Enabled", !p.disabled), leaf("Units", "MB"), leaf("Limit", s.quota.StorageMiB), leaf("Default", p == s.policies[0]),
 		leaf("StorageUsedMB", s.usage(in, nil).StorageMiB),
 	))
 }
@@ -55,13 +56,17 @@ func (s *Simulator) getStoragePolicy(c *call) (reply, *refusal) {
 // SetDefaultIOPS makes a storage policy manage IOPS. It then refuses a disk that
 // asks for zero, as in vmware/terraform-provider-vcd#605.
 func (s *Simulator) SetDefaultIOPS(policy string, iops int) error {
+	return s.editStoragePolicy(policy, func(p *storagePolicy) { p.iops = iops })
+}
+
+func (s *Simulator) editStoragePolicy(policy string, edit func(*storagePolicy)) error {
 	s.mu.Lock()
 	defer s.unlock()
 	p := find(s.policies, func(p *storagePolicy) bool { return p.name == policy })
 	if p == nil {
 		return fmt.Errorf("no storage policy is named %q", policy)
 	}
-	p.iops = iops
+	edit(p)
 	return nil
 }
 

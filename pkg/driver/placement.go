@@ -46,7 +46,7 @@ type site struct {
 func (s site) place() spi.Place { return spi.Place{VDCID: s.VDCID, VApp: s.VApp} }
 
 func (s site) inVDC(nameOrID string) bool {
-	return strings.EqualFold(s.VDC, nameOrID) || strings.Contains(strings.ToLower(nameOrID), s.VDCID)
+	return strings.EqualFold(strings.TrimSpace(s.VDC), nameOrID) || strings.Contains(strings.ToLower(nameOrID), s.VDCID)
 }
 
 func (s site) owner(namespace string) owner { return owner{namespace: namespace, cluster: s.Cluster} }

@@ -123,9 +123,10 @@ func (p *preflight) checkVCD(ctx context.Context, machines int) {
 	c, vdcID := p.class, ""
 	if c.vdcName() != "" {
 		vdc, err := c.findVDC(ctx)
-		if p.judgeLookup("vdc", err, "name one of the choices, or have the user given access to the VDC", func() string { return vdc.Name }) {
-			vdcID = vdc.ID
+		if err == nil {
+			vdcID, err = vdc.ID, c.vcd.CheckVDC(ctx, vdc.ID)
 		}
+		p.judgeLookup("vdc", err, "name a VDC that is enabled, and to which the user has access", func() string { return vdc.Name })
 	}
 	b := p.checkNames(ctx, vdcID)
 	if vdcID != "" {
@@ -177,7 +178,7 @@ func (p *preflight) checkAccess(ctx context.Context) bool {
 func (p *preflight) checkNames(ctx context.Context, vdcID string) blueprint {
 	c := p.class
 	b := blueprint{wish: c.hardware()}
-	const advice = "name one of the choices, by name or ID, or ask the provider for what is missing"
+	const advice = "name one that VCD has and can use, by name or ID, or ask the provider for what is missing"
 	if c.spec.CatalogName != "" && c.spec.VAppTemplateName != "" {
 		p.judgeLookup("template", runLookups(c.imageLookups(ctx, &b)), advice, func() string {
 			return fmt.Sprintf("%q in catalog %q", c.spec.VAppTemplateName, c.spec.CatalogName)
@@ -187,10 +188,19 @@ func (p *preflight) checkNames(ctx context.Context, vdcID string) blueprint {
 		return b
 	}
 	if c.spec.NetworkName != "" {
-		p.judgeLookup("networks", runLookups(c.networkLookups(ctx, vdcID, &b)), advice, func() string { return strings.Join(b.nicNames(), ", ") })
+		err := runLookups(c.networkLookups(ctx, vdcID, &b))
+		if warnings := b.networkWarnings(); err == nil && len(warnings) > 0 {
+			p.warn("networks", strings.Join(warnings, "; "), "edit the network in VCD, or the class; see docs/machine-class.md")
+		} else {
+			p.judgeLookup("networks", err, advice, func() string { return strings.Join(b.nicNames(), ", ") })
+		}
 	}
 	policies := slices.Concat(c.policyLookups(ctx, vdcID, &b), c.storageLookups(ctx, vdcID, &b))
-	if err := runLookups(policies); err != nil {
+	err := runLookups(policies)
+	if err == nil {
+		err = runLookups(c.storageChecks(ctx, &b))
+	}
+	if err != nil {
 		p.judgeLookup("policies", err, advice, nil)
 	} else {
 		p.review("policies", nil, c.defaultPolicyWarnings(ctx, vdcID, b), "name a sizingPolicy that has, or leaves open, the size you want",

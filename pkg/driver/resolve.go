@@ -37,7 +37,8 @@ type lookup struct {
 
 // lookups come in an order in which each finds what it needs.
 func (c *class) lookups(ctx context.Context, vdcID string, b *blueprint) []lookup {
-	return slices.Concat(c.imageLookups(ctx, b), c.networkLookups(ctx, vdcID, b), c.policyLookups(ctx, vdcID, b), c.storageLookups(ctx, vdcID, b), b.sizeLookups())
+	usableVDC := lookup{"vdc", vdcID != "", func() error { return c.vcd.CheckVDC(ctx, vdcID) }}
+	return slices.Concat([]lookup{usableVDC}, c.imageLookups(ctx, b), c.networkLookups(ctx, vdcID, b), c.policyLookups(ctx, vdcID, b), c.storageLookups(ctx, vdcID, b), b.sizeLookups())
 }
 
 func (b *blueprint) sizeLookups() []lookup {
@@ -94,10 +95,12 @@ func (c *class) networkLookups(ctx context.Context, vdcID string, b *blueprint) 
 		}
 		lookups = append(lookups, lookup{key, vdcID != "" && nic.NetworkName != "", func() error {
 			network, err := c.vcd.Network(ctx, vdcID, nic.NetworkName)
-			if err == nil {
-				b.nics = append(b.nics, spi.NICRequest{Network: network, DHCP: nic.IPMode == api.IPModeDHCP, Adapter: nic.NetworkAdapterType, Primary: nic.IsPrimary})
+			if err != nil {
+				return err
 			}
-			return err
+			request := spi.NICRequest{Network: network, DHCP: nic.IPMode == api.IPModeDHCP, Adapter: nic.NetworkAdapterType, Primary: nic.IsPrimary}
+			b.nics = append(b.nics, request)
+			return c.vcd.CheckNIC(request)
 		}})
 	}
 	return lookups
@@ -181,6 +184,9 @@ func (c *class) diagnose(ctx context.Context) error {
 			return joined(c.mistakes, vdcErr)
 		}
 	}
-	_, err := c.resolve(ctx, vdcID)
+	b, err := c.resolve(ctx, vdcID)
+	if err == nil || errors.Is(err, spi.ErrInvalid) {
+		err = joined(err, c.lookUp(c.storageChecks(ctx, &b)))
+	}
 	return joined(c.mistakes, vdcErr, err)
 }

@@ -9,6 +9,9 @@ import (
 // maxCandidates bounds the choices that an error lists.
 const maxCandidates = 20
 
+// maxNameShown is the longest name that VCD allows.
+const maxNameShown = 128
+
 // reference is something in VCD that a user can name.
 type reference struct {
 	name string
@@ -20,8 +23,8 @@ type reference struct {
 func (r reference) id() string { return uuidOf(r.href) }
 
 // pick returns the one candidate with the name or, failing that, with the UUID
-// in it, as in a URN or a link. Letter case counts only where it tells two
-// candidates apart. It never guesses between equals.
+// in it, as in a URN or a link. Letter case, and white space around a name,
+// count only where they tell two candidates apart. It never guesses between equals.
 func pick(kind, name string, candidates []reference) (reference, error) {
 	matching := func(equal func(a, b string) bool) []reference {
 		return slices.DeleteFunc(slices.Clone(candidates), func(r reference) bool { return !equal(r.name, name) })
@@ -57,7 +60,8 @@ func pick(kind, name string, candidates []reference) (reference, error) {
 func list(candidates []reference) string {
 	var names []string
 	for _, r := range candidates {
-		names = append(names, strings.TrimSpace(fmt.Sprintf("%q %s", scrub(r.name), scrub(r.detail))))
+		// A name is quoted as it is, since its white space may be all that is wrong.
+		names = append(names, strings.TrimSpace(fmt.Sprintf("%q %s", truncate(r.name, maxNameShown), scrub(r.detail))))
 	}
 	slices.Sort(names)
 	if len(names) > maxCandidates {

@@ -2,8 +2,10 @@ package spi
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
@@ -16,11 +18,16 @@ type Network struct {
 	Subnets []Subnet
 
 	href string
+	// pooled holds the subnets from which VCD assigns addresses.
+	pooled []Subnet
+	// disabled is true if every subnet is.
+	unfinished, disabled, isolated bool
 }
 
 // Subnet is what a guest must know beside its own address.
 type Subnet struct {
-	Prefix    netip.Prefix
+	Prefix netip.Prefix
+	// Gateway is invalid if the subnet has none.
 	Gateway   netip.Addr
 	DNS       []netip.Addr
 	DNSSuffix string
@@ -34,7 +41,7 @@ func (c *Client) Network(ctx context.Context, vdcID, name string) (*Network, err
 			return nil, err
 		}
 		return c.networks.get(ctx, c.pool, match.id(), lookupTTL, func(ctx context.Context) (*Network, error) {
-			reply, err := read[types.OrgVDCNetwork](ctx, c, get("/api/network/"+match.id()), "OrgVdcNetwork")
+			reply, err := read[networkReply](ctx, c, get("/api/network/"+match.id()), "OrgVdcNetwork")
 			if err != nil {
 				return nil, describe(err, "read network %q", name)
 			}
@@ -43,25 +50,76 @@ func (c *Client) Network(ctx context.Context, vdcID, name string) (*Network, err
 	})
 }
 
-func newNetwork(reply *types.OrgVDCNetwork) *Network {
-	network := &Network{ID: uuidOf(reply.HREF), Name: reply.Name, href: reply.HREF}
-	if reply.Configuration == nil || reply.Configuration.IPScopes == nil {
-		return network
+// networkReply has a type of its own, since the SDK's would read a subnet that does not say whether it is enabled as disabled.
+type networkReply struct {
+	HREF      string `xml:"href,attr"`
+	Name      string `xml:"name,attr"`
+	Status    *int   `xml:"status,attr"`
+	FenceMode string `xml:"Configuration>FenceMode"`
+	Scopes    []struct {
+		types.IPScope
+		IsEnabled *bool
+	} `xml:"Configuration>IpScopes>IpScope"`
+}
+
+func newNetwork(reply *networkReply) *Network {
+	network := &Network{
+		ID: uuidOf(reply.HREF), Name: reply.Name, href: reply.HREF,
+		unfinished: reply.Status != nil && *reply.Status <= statusUnresolved,
+		isolated:   reply.FenceMode == types.FenceModeIsolated,
+		disabled:   len(reply.Scopes) > 0,
 	}
-	for _, scope := range reply.Configuration.IPScopes.IPScope {
-		gateway, err := netip.ParseAddr(scope.Gateway)
-		if err != nil {
+	for _, scope := range reply.Scopes {
+		enabled := scope.IsEnabled == nil || *scope.IsEnabled
+		network.disabled = network.disabled && !enabled
+		subnet, hasPool := subnetOf(&scope.IPScope)
+		if !subnet.Prefix.IsValid() {
 			continue
 		}
-		subnet := Subnet{Gateway: gateway, Prefix: netip.PrefixFrom(gateway, prefixLength(scope)).Masked(), DNSSuffix: scope.DNSSuffix}
-		for _, server := range []string{scope.DNS1, scope.DNS2} {
-			if address, err := netip.ParseAddr(server); err == nil {
-				subnet.DNS = append(subnet.DNS, address)
-			}
-		}
 		network.Subnets = append(network.Subnets, subnet)
+		if enabled && hasPool {
+			network.pooled = append(network.pooled, subnet)
+		}
 	}
 	return network
+}
+
+// subnetOf finds the prefix from the gateway or, if there is none, from the static pool.
+func subnetOf(scope *types.IPScope) (subnet Subnet, hasPool bool) {
+	subnet.DNSSuffix = scope.DNSSuffix
+	subnet.Gateway, _ = netip.ParseAddr(scope.Gateway)
+	member := subnet.Gateway
+	if hasPool = scope.IPRanges != nil && len(scope.IPRanges.IPRange) > 0; hasPool && !member.IsValid() {
+		member, _ = netip.ParseAddr(scope.IPRanges.IPRange[0].StartAddress)
+	}
+	subnet.Prefix = netip.PrefixFrom(member, prefixLength(scope)).Masked()
+	for _, server := range []string{scope.DNS1, scope.DNS2} {
+		if address, err := netip.ParseAddr(server); err == nil {
+			subnet.DNS = append(subnet.DNS, address)
+		}
+	}
+	return subnet, hasPool
+}
+
+// Lacks says what the NIC's network leaves a guest without. Only the primary NIC needs a way out and DNS.
+// None of it stops a clone, since an image or its user data may bring routes and servers of its own.
+func (r NICRequest) Lacks(primary bool) (warnings []string) {
+	n := r.Network
+	warnIf := func(lacking bool, warning string) {
+		if lacking {
+			warnings = append(warnings, fmt.Sprintf("network %q %s", n.Name, warning))
+		}
+	}
+	warnIf(primary && n.isolated, "is isolated, so a node reaches only what is on it, unless a VM there routes for it")
+	if r.DHCP {
+		return warnings
+	}
+	warnIf(len(n.pooled) == 0, "has no static pool, so VCD has no address to assign; add one, or use ipMode DHCP")
+	warnIf(primary && slices.ContainsFunc(n.pooled, func(s Subnet) bool { return !s.Gateway.IsValid() }),
+		"has a subnet with no gateway, so a node there gets no default route; set one in VCD, or make another NIC the primary one")
+	warnIf(primary && slices.ContainsFunc(n.pooled, func(s Subnet) bool { return len(s.DNS) == 0 }),
+		"has a subnet with no DNS server, so a node there cannot resolve names; set one in VCD, or in the user data")
+	return warnings
 }
 
 // prefixLength returns -1, which makes an invalid prefix, if VCD gives neither form.

@@ -32,6 +32,9 @@ type ComputeQuotas struct {
 type vdcReply struct {
 	types.Vdc
 	VCPUMHz int64 `xml:"VCpuInMhz2"`
+	// These two are optional, and the SDK's type would read their absence as unfinished and disabled.
+	Status    *int `xml:"status,attr"`
+	IsEnabled *bool
 }
 
 func (r *vdcReply) quotas() ComputeQuotas {

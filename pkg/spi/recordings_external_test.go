@@ -128,7 +128,7 @@ var readings = map[string]reading{
 		Expect(vdc.vApps[0].id()).To(Equal("65b4dbc9-b0b1-46e4-a420-8f8147369f8b"))
 	},
 	"get_network.xml": func(ctx context.Context, c *Client, r request) {
-		reply, err := read[types.OrgVDCNetwork](ctx, c, r, "OrgVdcNetwork")
+		reply, err := read[networkReply](ctx, c, r, "OrgVdcNetwork")
 		Expect(err).NotTo(HaveOccurred())
 		Expect(newNetwork(reply)).To(And(HaveField("Name", "Test_network1"), HaveField("Subnets", []Subnet{{
 			Prefix:    netip.MustParsePrefix("10.202.4.0/23"),

@@ -130,13 +130,13 @@ func (c *Client) findCatalog(ctx context.Context, org, name string) (reference, 
 	return catalog, err
 }
 
-func (c *Client) findTemplate(ctx context.Context, catalog reference, name string) (reference, error) {
+func (c *Client) findTemplate(ctx context.Context, catalog reference, name string) (*types.QueryResultVappTemplateType, error) {
 	found, err := records(ctx, c, query{kind: types.QtVappTemplate, filter: "catalogName==" + filterValue(catalog.name)},
 		func(r *types.QueryResultRecordsType) []*types.QueryResultVappTemplateType {
 			return r.VappTemplateRecord
 		})
 	if err != nil {
-		return reference{}, err
+		return nil, err
 	}
 	var candidates []reference
 	for _, record := range found {
@@ -145,17 +145,30 @@ func (c *Client) findTemplate(ctx context.Context, catalog reference, name strin
 			candidates = append(candidates, reference{name: record.Name, href: record.HREF})
 		}
 	}
-	return pick("template", name, candidates)
+	match, err := pick("template", name, candidates)
+	if err != nil {
+		return nil, err
+	}
+	return found[slices.IndexFunc(found, func(r *types.QueryResultVappTemplateType) bool { return r.HREF == match.href })], nil
 }
 
-func (c *Client) readTemplate(ctx context.Context, template reference) (*Template, error) {
+func (c *Client) readTemplate(ctx context.Context, record *types.QueryResultVappTemplateType) (*Template, error) {
+	template := reference{name: record.Name, href: record.HREF}
+	if err := unusableTemplate(record, nil); err != nil {
+		return nil, err
+	}
 	// The SDK's type for a template's VMs has no hardware.
 	type vAppTemplate struct {
-		VMs []types.Vm `xml:"Children>Vm"`
+		Status *int       `xml:"status,attr"`
+		VMs    []types.Vm `xml:"Children>Vm"`
 	}
 	reply, err := read[vAppTemplate](ctx, c, get("/api/vAppTemplate/vappTemplate-"+template.id()), "VAppTemplate")
 	if err != nil {
 		return nil, describe(err, "read template %q", template.name)
+	}
+	// A query can lag behind the template itself.
+	if err := unusableTemplate(record, reply.Status); err != nil {
+		return nil, err
 	}
 	if len(reply.VMs) != 1 {
 		return nil, newFault(ErrInvalid, "template %q holds %d VMs; it must hold exactly one", template.name, len(reply.VMs))

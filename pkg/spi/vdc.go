@@ -22,6 +22,8 @@ type VDC struct {
 	defaultPolicyID string
 	// rulesPath is empty if VCD offers the user no affinity rules.
 	rulesPath string
+	// unusable is the state that keeps it from taking VMs, or empty.
+	unusable string
 }
 
 // StoragePolicy is a storage policy of a VDC.
@@ -78,7 +80,7 @@ func (c *Client) vdc(ctx context.Context, id string, maxAge time.Duration) (*VDC
 			return nil, describe(err, "read VDC %s", id)
 		}
 		vdc := newVDC(&reply.Vdc)
-		vdc.quotas = reply.quotas()
+		vdc.quotas, vdc.unusable = reply.quotas(), reply.unusable()
 		return vdc, sameEntity(id, reply.HREF)
 	})
 }
