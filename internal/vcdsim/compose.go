@@ -160,7 +160,7 @@ func (s *Simulator) planSections(app *vApp, wanted sections) (networks []*networ
 		granted, no = s.grant(*wanted.Lease, app.lease)
 	}
 	if no == nil && wanted.Networks != nil {
-		if networks, no = s.bridged(wanted.Networks); no == nil {
+		if networks, no = s.bridged(app, wanted.Networks); no == nil {
 			no = app.keepsNICsConnected(networks)
 		}
 	}

@@ -1,6 +1,7 @@
 package vcdsim
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -138,9 +139,14 @@ type networkConfigSection struct {
 
 // bridged returns the org networks that a vApp is to reach. Each needs a
 // NetworkConfig of the same name (AddOrgNetwork in go-vcloud-director).
-func (s *Simulator) bridged(section *networkConfigSection) ([]*network, *refusal) {
+func (s *Simulator) bridged(app *vApp, section *networkConfigSection) ([]*network, *refusal) {
 	var networks []*network
 	for _, config := range section.Configs {
+		// A network that somebody has fenced by hand may be sent back as it is.
+		if kept := find(app.networks, func(n *network) bool { return n.Name == config.Name && app.fences[n] == config.FenceMode }); kept != nil && config.FenceMode != "" {
+			networks = append(networks, kept)
+			continue
+		}
 		n, no := s.networkOf(config.Parent.id())
 		switch {
 		case no != nil:
@@ -166,7 +172,7 @@ func (s *Simulator) putVAppNetworks(c *call, app *vApp) (reply, *refusal) {
 	if no != nil {
 		return reply{}, no
 	}
-	networks, no := s.bridged(&section)
+	networks, no := s.bridged(app, &section)
 	if no == nil {
 		no = app.keepsNICsConnected(networks)
 	}
@@ -194,13 +200,12 @@ func (c *call) networkConfigSection(app *vApp) *element {
 	self := app.ref().below("/networkConfigSection/", "networkConfigSection")
 	section := c.section("NetworkConfigSection", self, "The configuration parameters for logical networks").add(c.link("edit", self))
 	for _, n := range app.networks {
+		settings := el("Configuration").add(n.scopes(true))
+		if app.fences[n] != "isolated" {
+			settings.add(el("ParentNetwork", "href", fmt.Sprintf("%s/api/admin/network/%s", c.base, n.id), "id", n.id, "name", n.Name))
+		}
 		section.add(el("NetworkConfig", "networkName", n.Name).add(
-			el("Configuration").add(
-				n.scopes(true),
-				el("ParentNetwork", "href", fmt.Sprintf("%s/api/admin/network/%s", c.base, n.id), "id", n.id, "name", n.Name),
-				leaf("FenceMode", "bridged"),
-				leaf("RetainNetInfoAcrossDeployments", false),
-			),
+			settings.add(leaf("FenceMode", cmp.Or(app.fences[n], "bridged")), leaf("RetainNetInfoAcrossDeployments", false)),
 			leaf("IsDeployed", app.deployed),
 		))
 	}

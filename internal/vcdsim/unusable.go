@@ -88,3 +88,19 @@ func (s *Simulator) SetStoragePolicyEnabled(name string, enabled bool) error {
 func (p *storagePolicy) refuseIfDisabled() *refusal {
 	return require(!p.disabled, badRequest(`The storage policy "%s" is disabled.`, p.name))
 }
+
+// FenceNetwork makes a network of a vApp "isolated" or "natRouted", as its owner can by hand. It keeps the org network's name.
+func (s *Simulator) FenceNetwork(vAppName, networkName, mode string) error {
+	s.mu.Lock()
+	defer s.unlock()
+	for _, app := range s.sortedVApps() {
+		if n := find(app.networks, func(n *network) bool { return n.Name == networkName }); n != nil && app.name == vAppName {
+			if app.fences == nil {
+				app.fences = map[*network]string{}
+			}
+			app.fences[n] = mode
+			return nil
+		}
+	}
+	return fmt.Errorf("no vApp %q has a network %q", vAppName, networkName)
+}

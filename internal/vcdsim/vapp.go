@@ -12,7 +12,9 @@ type vApp struct {
 	owner    *user
 	vms      []*vm
 	networks []*network
-	lease    lease
+	// fences holds the mode of each network that is not bridged.
+	fences map[*network]string
+	lease  lease
 	// expires is when the runtime lease ends; zero while none is running.
 	expires time.Time
 	// broken marks a vApp whose creation failed.

@@ -188,7 +188,7 @@ func (p *preflight) checkNames(ctx context.Context, vdcID string) blueprint {
 		return b
 	}
 	if c.spec.NetworkName != "" {
-		err := runLookups(c.networkLookups(ctx, vdcID, &b))
+		err := runLookups(slices.Concat(c.networkLookups(ctx, vdcID, &b), c.vAppCheck(ctx, vdcID, &b)))
 		if warnings := b.networkWarnings(); err == nil && len(warnings) > 0 {
 			p.warn("networks", strings.Join(warnings, "; "), "edit the network in VCD, or the class; see docs/machine-class.md")
 		} else {

@@ -29,3 +29,14 @@ func (b *blueprint) networkWarnings() (warnings []string) {
 	}
 	return warnings
 }
+
+// vAppCheck finds a network of the shared vApp that would cut a node off. A create finds that when it reads the vApp for its clone.
+func (c *class) vAppCheck(ctx context.Context, vdcID string, b *blueprint) []lookup {
+	return []lookup{{"vAppName", c.spec.VAppName != "", func() error {
+		vApp, err := c.vcd.VApp(ctx, spi.Place{VDCID: vdcID, VApp: c.spec.VAppName})
+		if err != nil {
+			return err
+		}
+		return vApp.CheckNICs(b.nics)
+	}}}
+}

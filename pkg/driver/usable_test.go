@@ -121,3 +121,20 @@ var _ = Describe("A name in VCD with white space around it", func() {
 		Expect(w.create("other")).To(failWith(codes.InvalidArgument, `"ubuntu-24.04 "`))
 	})
 })
+
+var _ = DescribeTable("A vApp network that has the VDC network's name, but is not bridged, gets no clone", func(mode string) {
+	inWorld(vcdsim.Config{}, func(w *world) {
+		Expect(w.create("first")).To(Succeed())
+		Expect(w.FenceNetwork(sharedVApp, vcdsim.Network, mode)).To(Succeed())
+		Expect(w.finding("networks")).To(says(driver.Fail, mode+", not bridged"))
+		Expect(w.create("second")).To(failWith(codes.InvalidArgument, mode+", not bridged"))
+		Expect(w.Stats().Clones).To(Equal(1))
+	})
+}, Entry(nil, "isolated"), Entry(nil, "natRouted"))
+
+var _ = it("A fenced vApp network is in the way of no other network", func(w *world) {
+	Expect(w.create("first")).To(Succeed())
+	Expect(w.FenceNetwork(sharedVApp, vcdsim.Network, "natRouted")).To(Succeed())
+	w.set(spec{"networkName": vcdsim.OtherNetwork})
+	Expect(w.create("second")).To(Succeed())
+})

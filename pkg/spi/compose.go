@@ -21,7 +21,11 @@ func (c *Client) prepare(ctx context.Context, vApp *VApp, members []*member) (*V
 		}
 		vApp = nil
 	}
-	missing, err := missingNetworks(members, vApp)
+	var nics []NICRequest
+	for _, m := range members {
+		nics = append(nics, m.request.NICs...)
+	}
+	missing, err := missingNetworks(nics, vApp)
 	if err != nil {
 		return nil, err
 	}
@@ -51,28 +55,27 @@ type bridgedNetwork struct {
 	FenceMode     string          `xml:"Configuration>FenceMode"`
 }
 
-// missingNetworks returns what a vApp, which may be nil, lacks for the members.
-func missingNetworks(members []*member, vApp *VApp) (missing []bridgedNetwork, _ error) {
-	var present []reference
+// missingNetworks returns what a vApp, which may be nil, lacks for the NICs.
+func missingNetworks(nics []NICRequest, vApp *VApp) (missing []bridgedNetwork, _ error) {
+	var present []vAppNetwork
 	if vApp != nil {
 		present = slices.Clone(vApp.networks)
 	}
-	for _, m := range members {
-		for _, nic := range m.request.NICs {
-			network := nic.Network
-			switch i := slices.IndexFunc(present, func(r reference) bool { return r.name == network.Name }); {
-			case i < 0:
-				present = append(present, reference{name: network.Name, href: network.href})
-				missing = append(missing, bridgedNetwork{
-					NetworkName:   network.Name,
-					ParentNetwork: types.Reference{HREF: network.href},
-					FenceMode:     types.FenceModeBridged,
-				})
-			case present[i].id() != "" && present[i].id() != network.ID:
-				// A NIC names its network, and would land on the other one.
-				return nil, newFault(ErrInvalid, "the vApp reaches another network named %q (%s), and cannot reach two of one name", network.Name, present[i].id())
+	for _, nic := range nics {
+		network := nic.Network
+		// A NIC names its network, and lands on whichever has that name in the vApp.
+		if i := slices.IndexFunc(present, func(n vAppNetwork) bool { return n.name == network.Name }); i >= 0 {
+			if err := present[i].refuse(network); err != nil {
+				return nil, err
 			}
+			continue
 		}
+		present = append(present, vAppNetwork{reference: reference{name: network.Name, href: network.href}})
+		missing = append(missing, bridgedNetwork{
+			NetworkName:   network.Name,
+			ParentNetwork: types.Reference{HREF: network.href},
+			FenceMode:     types.FenceModeBridged,
+		})
 	}
 	return missing, nil
 }

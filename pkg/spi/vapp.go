@@ -31,8 +31,31 @@ type VApp struct {
 	status       int
 	storageLease time.Duration
 	tasks        []*types.Task
-	// networks have the vApp's names, and the hrefs of the VDC networks behind them.
-	networks []reference
+	networks     []vAppNetwork
+}
+
+// vAppNetwork has the vApp's name for a network, and the href of the VDC network behind it.
+type vAppNetwork struct {
+	reference
+	fenceMode string
+}
+
+// refuse returns why a NIC on this network would not be on the VDC network of the same name, or nil.
+func (n vAppNetwork) refuse(wanted *Network) error {
+	switch {
+	case n.fenceMode != "" && n.fenceMode != types.FenceModeBridged:
+		return newFault(ErrInvalid, "the vApp's network %q is %s, not bridged to the VDC network of that name, so a node would be cut off; connect it directly, or use another vApp",
+			n.name, scrub(n.fenceMode))
+	case n.id() != "" && n.id() != wanted.ID:
+		return newFault(ErrInvalid, "the vApp reaches another network named %q (%s), and cannot reach two of one name", n.name, n.id())
+	}
+	return nil
+}
+
+// CheckNICs returns an ErrInvalid if a network of the vApp, which may be nil, stands in the way of the NICs.
+func (v *VApp) CheckNICs(nics []NICRequest) error {
+	_, err := missingNetworks(nics, v)
+	return err
 }
 
 // Named returns the VMs of that name, of which VCD may allow several. A nil vApp has none.
@@ -158,9 +181,12 @@ func newVApp(reply *types.VApp, s *session) *VApp {
 	}
 	if reply.NetworkConfigSection != nil {
 		for _, config := range reply.NetworkConfigSection.NetworkConfig {
-			network := reference{name: config.NetworkName}
-			if config.Configuration != nil && config.Configuration.ParentNetwork != nil {
-				network.href = config.Configuration.ParentNetwork.HREF
+			network := vAppNetwork{reference: reference{name: config.NetworkName}}
+			if settings := config.Configuration; settings != nil {
+				network.fenceMode = settings.FenceMode
+				if settings.ParentNetwork != nil {
+					network.href = settings.ParentNetwork.HREF
+				}
 			}
 			vApp.networks = append(vApp.networks, network)
 		}
