@@ -140,6 +140,9 @@ func (s *Simulator) query(c *call) (reply, *refusal) {
 		return reply{}, no
 	}
 	rows := q.matches(c.session.user)
+	if q.kind == catalogQuery && s.revoked[RightViewCatalogs] {
+		rows = nil
+	}
 	pages := max(1, (len(rows)+q.pageSize-1)/q.pageSize)
 	if q.page > pages {
 		// Worded as in the fixtures of apache/libcloud.

@@ -17,6 +17,8 @@ const (
 	RightCreate Right = "VAPP_CREATE"
 	// RightEdit covers reconfiguring, metadata, leases and vApp networks.
 	RightEdit Right = "VAPP_EDIT"
+	// RightEditPolicies only shows in the role, since no source says which requests need it.
+	RightEditPolicies Right = "VAPP_VM_EDIT_COMPUTE_POLICY"
 	// RightPower covers power actions and undeploying.
 	RightPower Right = "VAPP_POWER_OPERATIONS"
 	// RightDelete covers deleting VMs and vApps.
@@ -29,6 +31,19 @@ const (
 	RightViewRoles Right = "ROLE_VIEW"
 	// RightConsolidate covers consolidating a fast-provisioned VM.
 	RightConsolidate Right = "VAPP_VM_CONSOLIDATE"
+
+	// Which request needs which of the following is deduced from the rights' names.
+
+	// RightViewCatalogs covers reading a catalog. Without it, a query finds none.
+	RightViewCatalogs Right = "CATALOG_VIEW"
+	// RightViewOrg covers reading the org.
+	RightViewOrg Right = "ORGANIZATION_VIEW"
+	// RightViewNetworks covers reading a VDC's networks.
+	RightViewNetworks Right = "ORG_VDC_NETWORK_VIEW"
+	// RightViewPolicies covers listing a VDC's compute policies.
+	RightViewPolicies Right = "ORG_VDC_COMPUTE_POLICY_VIEW"
+	// RightViewDisks is needed beside RightDisks to attach or detach a named disk.
+	RightViewDisks Right = "ORG_VDC_DISK_VIEW"
 )
 
 // rightNames are those in the roles that VMware's Container Service Extension sets up.
@@ -36,13 +51,21 @@ var rightNames = map[Right][]string{
 	RightExtraConfig: {"vApp: Allow All Extra Config"},
 	RightCreate:      {"vApp: Create / Reconfigure", "vApp Template / Media: View", "vApp Template: Checkout"},
 	RightEdit: {
-		"vApp: Edit Properties", "vApp: Edit VM Properties", "vApp: Edit VM CPU", "vApp: Edit VM Memory", "vApp: Edit VM Network", "vApp: Edit VM Compute Policy",
+		"vApp: Edit Properties", "vApp: Edit VM Properties", "vApp: Edit VM CPU", "vApp: Edit VM Memory", "vApp: Edit VM Network",
 	},
-	RightPower:       {"vApp: Power Operations"},
-	RightDelete:      {"vApp: Delete"},
-	RightDisks:       {"vApp: Edit VM Hard Disk"},
-	RightAffinity:    {"Organization vDC: VM-VM Affinity Edit"},
-	RightConsolidate: {"vApp: VM Migrate, Force Undeploy, Relocate, Consolidate"},
+	RightEditPolicies: {"vApp: Edit VM Compute Policy"},
+	RightPower:        {"vApp: Power Operations"},
+	RightDelete:       {"vApp: Delete"},
+	RightDisks:        {"vApp: Edit VM Hard Disk"},
+	RightAffinity:     {"Organization vDC: VM-VM Affinity Edit"},
+	RightConsolidate:  {"vApp: VM Migrate, Force Undeploy, Relocate, Consolidate"},
+
+	// These are in the role vApp Author (the data source vcd_global_role of vmware/terraform-provider-vcd).
+	RightViewCatalogs: {"Catalog: View Private and Shared Catalogs"},
+	RightViewOrg:      {"Organization: View"},
+	RightViewNetworks: {"Organization vDC Network: View Properties"},
+	RightViewPolicies: {"Organization vDC Compute Policy: View"},
+	RightViewDisks:    {"Organization vDC Named Disk: View Properties"},
 }
 
 // getRights answers with pages of Right (GetRights in go-vcloud-director).
@@ -63,6 +86,15 @@ func (s *Simulator) Revoke(right Right) {
 	s.mu.Lock()
 	defer s.unlock()
 	s.revoked[right] = true
+}
+
+// KeepOnlyRights revokes every right that a role with just these names, as VCD's API spells them, would lack.
+func (s *Simulator) KeepOnlyRights(names ...string) {
+	s.mu.Lock()
+	defer s.unlock()
+	for right, needed := range rightNames {
+		s.revoked[right] = slices.ContainsFunc(needed, func(name string) bool { return !slices.Contains(names, name) })
+	}
 }
 
 // Grant gives a right back.

@@ -42,15 +42,15 @@ func (s *Simulator) routeTable() map[string]route {
 		{name: queryRoute, handle: s.query},
 		{name: "GET /api/task/{id}", handle: s.getTask},
 
-		{name: "GET /api/org", handle: s.getOrgs},
-		{name: "GET /api/org/{id}", handle: s.getOrg},
+		{name: "GET /api/org", handle: s.getOrgs, right: RightViewOrg},
+		{name: "GET /api/org/{id}", handle: s.getOrg, right: RightViewOrg},
 		{name: "GET /api/vdc/{id}", handle: s.getVDC},
-		{name: policiesRoute, handle: s.getComputePolicies},
-		{name: "GET /api/network/{id}", handle: s.getNetwork},
-		{name: "GET /cloudapi/1.0.0/orgVdcNetworks/urn:vcloud:network:{id}", handle: s.getNetworkUsage},
+		{name: policiesRoute, handle: s.getComputePolicies, right: RightViewPolicies},
+		{name: "GET /api/network/{id}", handle: s.getNetwork, right: RightViewNetworks},
+		{name: "GET /cloudapi/1.0.0/orgVdcNetworks/urn:vcloud:network:{id}", handle: s.getNetworkUsage, right: RightViewNetworks},
 		{name: "GET /api/vdcStorageProfile/{id}", handle: s.getStoragePolicy},
 		{name: rightsRoute, handle: s.getRights, right: RightViewRoles},
-		{name: "GET /api/catalog/{id}", handle: s.getCatalog},
+		{name: "GET /api/catalog/{id}", handle: s.getCatalog, right: RightViewCatalogs},
 		{name: "GET /api/vAppTemplate/vappTemplate-{id}", handle: s.getTemplate},
 		{name: "GET /api/vAppTemplate/vm-{id}", handle: s.getTemplateVM},
 		{name: "GET /api/vAppTemplate/vm-{id}/productSections/", handle: s.getTemplateProperties},
@@ -147,6 +147,9 @@ func (s *Simulator) dispatch(c *call) (reply, *refusal) {
 	}
 	if s.revoked[c.route.right] {
 		return reply{}, forbidden(string(c.route.right), c.target)
+	}
+	if c.route.right == RightDisks && s.revoked[RightViewDisks] {
+		return reply{}, forbidden(string(RightViewDisks), c.target)
 	}
 	return c.route.handle(c)
 }

@@ -45,7 +45,9 @@ func (c *class) rights(channel api.Channel) (needed, useful []string) {
 		"vApp: Create / Reconfigure", "vApp: Delete", "vApp: Power Operations", "vApp: Edit Properties", "vApp: Edit VM Properties",
 		"vApp: Edit VM CPU", "vApp: Edit VM Memory", "vApp: Edit VM Hard Disk", "vApp: Edit VM Network",
 		"vApp Template / Media: View", "vApp Template: Checkout",
+		"Catalog: View Private and Shared Catalogs", "Organization: View", "Organization vDC Network: View Properties",
 	}
+	useful = []string{"Organization vDC Named Disk: View Properties"}
 	const extraConfig = "vApp: Allow All Extra Config"
 	if channel == api.ChannelExtraConfig || len(c.spec.ExtraConfig) > 0 {
 		needed = append(needed, extraConfig)
@@ -53,6 +55,7 @@ func (c *class) rights(channel api.Channel) (needed, useful []string) {
 		useful = append(useful, extraConfig)
 	}
 	if c.spec.GPU || c.spec.SizingPolicy+c.spec.PlacementPolicy != "" {
+		needed = append(needed, "Organization vDC Compute Policy: View")
 		useful = append(useful, "vApp: Edit VM Compute Policy")
 	}
 	if c.spec.CatalogOrg != "" && !strings.EqualFold(c.spec.CatalogOrg, c.secret.Org) {
