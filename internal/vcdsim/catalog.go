@@ -31,8 +31,10 @@ func (c *catalog) ref() ref {
 type template struct {
 	id, vmID, name string
 	catalog        *catalog
-	created        time.Time
-	state          TemplateState
+	// rootPolicy is nil unless the root disk is pinned to one.
+	rootPolicy *storagePolicy
+	created    time.Time
+	state      TemplateState
 }
 
 func (t *template) ref() ref {

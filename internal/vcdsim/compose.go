@@ -227,6 +227,7 @@ func (s *Simulator) describeClone(app *vApp, item sourcedItem, networks []*netwo
 		return nil, nil, no
 	}
 	v = s.newVM(item.vmName(), app, templateSettings(source.name, policy))
+	v.disks[0].policy = source.rootPolicy
 	v.template, v.linked, v.description = source.name, s.fastProvisioned, templateDescription
 	if !s.config.Switches.DropCloneDescription {
 		v.description = cmp.Or(item.Description, templateDescription)

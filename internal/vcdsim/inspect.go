@@ -35,6 +35,8 @@ type VM struct {
 	CPUs           int   `json:"cpus"`
 	CoresPerSocket int   `json:"coresPerSocket"`
 	MemoryMiB      int64 `json:"memoryMiB"`
+	// DiskPolicy is the storage policy of the root disk, if that is not the VM's.
+	DiskPolicy string `json:"diskPolicy,omitempty"`
 	// DiskMiB is the size of the root disk.
 	DiskMiB    int64      `json:"diskMiB"`
 	DataDisks  []DataDisk `json:"dataDisks,omitempty"`
@@ -158,6 +160,9 @@ func (v *vm) snapshot() VM {
 		out.GPUPolicy = p.Name
 	} else if p != nil {
 		out.PlacementPolicy = p.Name
+	}
+	if pinned := v.disks[0].policy; pinned != nil && pinned != v.policy {
+		out.DiskPolicy = pinned.name
 	}
 	for _, p := range v.properties {
 		out.Properties[p.Key] = p.effective()

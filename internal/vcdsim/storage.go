@@ -70,6 +70,16 @@ func (s *Simulator) editStoragePolicy(policy string, edit func(*storagePolicy)) 
 	return nil
 }
 
+// PinTemplateDisk gives a template's root disk a storage policy of its own, which its clones
+// keep whatever policy they are given (vmware/container-service-extension#740).
+func (s *Simulator) PinTemplateDisk(name, policy string) error {
+	var pinned *storagePolicy
+	if err := s.editStoragePolicy(policy, func(p *storagePolicy) { pinned = p }); err != nil {
+		return err
+	}
+	return s.editTemplates(name, func(t *template) { t.rootPolicy = pinned })
+}
+
 // SetFastProvisioned makes later clones linked clones, whose root disk grows
 // only after they are consolidated (vmware/terraform-provider-vcd#1206).
 func (s *Simulator) SetFastProvisioned(on bool) {

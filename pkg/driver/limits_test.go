@@ -118,6 +118,20 @@ var _ = Describe("The root disk", func() {
 		Expect(w.create("worker")).To(Succeed())
 	})
 
+	DescribeTable("that its template pins to a storage policy", func(class spec, elsewhere string) {
+		inWorld(vcdsim.Config{}, func(w *world) {
+			w.AddStoragePolicy("slow")
+			Expect(w.PinTemplateDisk(vcdsim.Template, "slow")).To(Succeed())
+			w.set(class)
+			Expect(w.create("worker")).To(Succeed())
+			Expect(w.vm("worker").DiskPolicy).To(Equal(elsewhere))
+		})
+	},
+		Entry("moves to the class's as it grows", spec{"storagePolicy": vcdsim.FastStoragePolicy}, ""),
+		Entry("moves though no size changes", spec{"storagePolicy": vcdsim.FastStoragePolicy, "vCPU": 2, "ram": nil, "disk": nil}, ""),
+		Entry("stays if the class names none", spec{}, "slow"),
+	)
+
 	it("grows under a storage policy that limits IOPS", func(w *world) {
 		Expect(w.SetDefaultIOPS(vcdsim.StoragePolicy, 3500)).To(Succeed())
 		Expect(w.create("worker")).To(Succeed())

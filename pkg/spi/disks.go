@@ -48,9 +48,21 @@ func (vm *VM) missingDisks(wanted []DataDisk) (missing []*types.DiskSettings) {
 	return missing
 }
 
+// rootDisk returns the index of the root disk, or -1.
+func (vm *VM) rootDisk() int {
+	return slices.IndexFunc(vm.disks(), func(d *types.DiskSettings) bool { return d.Disk == nil && d.BusNumber != dataBus })
+}
+
+// rootPinnedAwayFrom reports whether the root disk has a storage policy of its own that is not the wanted one, which may be nil.
+// A clone's policy does not apply to a disk that the template has pinned.
+func (vm *VM) rootPinnedAwayFrom(wanted *StoragePolicy) bool {
+	root := vm.rootDisk()
+	return wanted != nil && root >= 0 && vm.disks()[root].OverrideVmDefault && idOf(vm.disks()[root].StorageProfile) != wanted.ID
+}
+
 // diskSection lists every disk, since VCD removes those that are left out.
-func (vm *VM) diskSection(rootMiB int64, added []*types.DiskSettings) *types.DiskSection {
-	root := slices.IndexFunc(vm.disks(), func(d *types.DiskSettings) bool { return d.Disk == nil && d.BusNumber != dataBus })
+func (vm *VM) diskSection(rootMiB int64, rootPolicy *StoragePolicy, added []*types.DiskSettings) *types.DiskSection {
+	root := vm.rootDisk()
 	if root < 0 {
 		return nil
 	}
@@ -65,12 +77,17 @@ func (vm *VM) diskSection(rootMiB int64, added []*types.DiskSettings) *types.Dis
 		}
 		if i == root {
 			disk.SizeMb = rootMiB
+			if vm.rootPinnedAwayFrom(rootPolicy) {
+				disk.StorageProfile, disk.OverrideVmDefault = &types.Reference{HREF: rootPolicy.href}, rootPolicy.ID != vm.StoragePolicyID
+				// The new policy may allow other IOPS than the old one gave.
+				disk.IopsAllocation = nil
+			}
 		}
 		section.DiskSettings = append(section.DiskSettings, &disk)
 	}
 	for _, disk := range added {
 		// VMware's SDK insists on a policy, even for a disk that follows the VM's.
-		disk.StorageProfile = cmp.Or(disk.StorageProfile, vm.disks()[root].StorageProfile)
+		disk.StorageProfile = cmp.Or(disk.StorageProfile, section.DiskSettings[root].StorageProfile)
 		// The VDC decides this, and the root disk shows how.
 		disk.ThinProvisioned = cmp.Or(vm.disks()[root].ThinProvisioned, disk.ThinProvisioned)
 	}

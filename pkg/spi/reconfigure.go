@@ -15,10 +15,13 @@ type Shape struct {
 	Description string
 	Hardware    Hardware
 	DataDisks   []DataDisk
+	// RootPolicy, unless nil, takes the root disk from another storage policy to which the template has pinned it.
+	RootPolicy *StoragePolicy
 }
 
 func (vm *VM) has(shape Shape) bool {
-	return vm.Name == shape.Name && shape.Hardware.Over(vm.Hardware) == vm.Hardware && len(vm.missingDisks(shape.DataDisks)) == 0
+	return vm.Name == shape.Name && shape.Hardware.Over(vm.Hardware) == vm.Hardware && len(vm.missingDisks(shape.DataDisks)) == 0 &&
+		!vm.rootPinnedAwayFrom(shape.RootPolicy)
 }
 
 // Reconfigure gives a stopped VM its name, size and data disks, in one task.
@@ -75,8 +78,8 @@ func reconfigureRequest(vm *VM, shape Shape) (request, error) {
 
 	// VCD takes any disk in the request for a change to it, which a linked clone refuses.
 	spec.DiskSection = nil
-	if added := vm.missingDisks(shape.DataDisks); want.DiskMiB != vm.Hardware.DiskMiB || len(added) > 0 {
-		spec.DiskSection = vm.diskSection(want.DiskMiB, added)
+	if added := vm.missingDisks(shape.DataDisks); want.DiskMiB != vm.Hardware.DiskMiB || len(added) > 0 || vm.rootPinnedAwayFrom(shape.RootPolicy) {
+		spec.DiskSection = vm.diskSection(want.DiskMiB, shape.RootPolicy, added)
 	}
 	params := types.Vm{
 		Xmlns:         types.XMLNamespaceVCloud,
