@@ -33,8 +33,12 @@ type template struct {
 	catalog        *catalog
 	// rootPolicy is nil unless the root disk is pinned to one.
 	rootPolicy *storagePolicy
-	created    time.Time
-	state      TemplateState
+	// lease is its storage lease. Zero never ends.
+	lease     time.Duration
+	leaseEnds time.Time
+	expired   bool
+	created   time.Time
+	state     TemplateState
 }
 
 func (t *template) ref() ref {
@@ -71,13 +75,18 @@ func (s *Simulator) RemoveTemplate(catalogName, name string) {
 	s.mu.Lock()
 	defer s.unlock()
 	for _, t := range slices.Collect(s.templates()) {
-		if cat := t.catalog; cat.name == catalogName && t.name == name {
-			cat.templates = without(cat.templates, t)
-			s.tables[templateQuery].put(t.id, nil)
-			s.tables[vmQuery].putNow(t.vmID, nil)
-			s.tables[catalogQuery].put(cat.id, cat.row())
+		if t.catalog.name == catalogName && t.name == name {
+			s.removeTemplate(t)
 		}
 	}
+}
+
+func (s *Simulator) removeTemplate(t *template) {
+	cat := t.catalog
+	cat.templates, t.leaseEnds = without(cat.templates, t), time.Time{}
+	s.tables[templateQuery].put(t.id, nil)
+	s.tables[vmQuery].putNow(t.vmID, nil)
+	s.tables[catalogQuery].put(cat.id, cat.row())
 }
 
 // homeOf returns an org and the VDC that stores its templates.
@@ -136,6 +145,7 @@ func (s *Simulator) getTemplate(c *call) (reply, *refusal) {
 				c.link("up", t.catalog.vdc.ref()),
 				leaf("Description", templateDescription),
 				children.unlessEmpty(),
+				c.templateLeaseSection(t),
 				leaf("DateCreated", timestamp(t.created)),
 			))
 		}
@@ -180,7 +190,7 @@ func (t *template) row() *row {
 		"name": t.name, "description": templateDescription, "creationDate": timestamp(t.created),
 		"catalogName": t.catalog.name, "catalog": t.catalog.ref().path, "org": t.catalog.org.ref().path,
 		"vdc": t.catalog.vdc.ref().path, "vdcName": t.catalog.vdc.name,
-		"status": state.String(), "isBusy": "false", "isEnabled": "true", "isExpired": "false",
+		"status": state.String(), "isBusy": "false", "isEnabled": "true", "isExpired": strconv.FormatBool(t.expired),
 	}}
 }
 

@@ -117,7 +117,7 @@ func (s *Simulator) refuseRecompose(app *vApp, newName string) *refusal {
 
 // plan checks a request and, if it is acceptable, adds its VMs to the vApp.
 func (s *Simulator) plan(app *vApp, params composeParams) (*composition, *refusal) {
-	if no := app.vdc.refuseIfDisabled(); no != nil {
+	if no := cmp.Or(app.vdc.refuseIfDisabled(), app.refuseIfExpired()); no != nil {
 		return nil, no
 	}
 	plan := &composition{
@@ -227,6 +227,7 @@ func (s *Simulator) describeClone(app *vApp, item sourcedItem, networks []*netwo
 		return nil, nil, no
 	}
 	v = s.newVM(item.vmName(), app, templateSettings(source.name, policy))
+	s.restartLease(source)
 	v.disks[0].policy = source.rootPolicy
 	v.template, v.linked, v.description = source.name, s.fastProvisioned, templateDescription
 	if !s.config.Switches.DropCloneDescription {

@@ -76,6 +76,8 @@ type Switches struct {
 	// RefuseLongLease answers a lease above the org's maximum with a 400 instead
 	// of lowering it silently.
 	RefuseLongLease bool
+	// DeleteExpired deletes a vApp or a template at the end of its storage lease, instead of marking it as expired.
+	DeleteExpired bool
 	// APIVersion is the highest version on offer. Empty means 39.1. At 37.0
 	// (VCD 10.4.0) ExtraConfig is stored but never reported.
 	APIVersion string

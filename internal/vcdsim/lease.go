@@ -41,6 +41,12 @@ func (s *Simulator) grant(wanted leaseSection, current lease) (lease, *refusal) 
 		}
 		current.runtime = s.maxLease
 	}
+	if s.maxStorageLease > 0 && (current.storage == 0 || current.storage > s.maxStorageLease) {
+		if wanted.Storage != nil && s.config.Switches.RefuseLongLease {
+			return lease{}, badRequest("The storage lease cannot exceed the organization's maximum of %d seconds.", seconds(s.maxStorageLease))
+		}
+		current.storage = s.maxStorageLease
+	}
 	return current, nil
 }
 
@@ -79,6 +85,7 @@ func (s *Simulator) putLease(c *call, app *vApp) (reply, *refusal) {
 	}
 	return s.startOnVApp(c, app, opUpdateLease, func() *refusal {
 		app.lease, app.expires = granted, time.Time{}
+		app.storageEnds, app.expired = time.Time{}, false
 		return nil
 	})
 }
@@ -90,6 +97,7 @@ func (c *call) leaseSection(app *vApp) *element {
 		leaf("DeploymentLeaseInSeconds", seconds(app.lease.runtime)),
 		leaf("StorageLeaseInSeconds", seconds(app.lease.storage)),
 		leaf("DeploymentLeaseExpiration", timestamp(app.expires)),
+		leaf("StorageLeaseExpiration", timestamp(app.storageEnds)),
 	)
 }
 

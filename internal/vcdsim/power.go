@@ -34,7 +34,7 @@ func (s *Simulator) bootWithinQuota(v *vm) *refusal {
 func (s *Simulator) powerOn(c *call, v *vm) (reply, *refusal) {
 	return s.startOnVM(c, v, opPowerOn, func() *refusal { return s.bootWithinQuota(v) },
 		require(!v.isOn(), badRequest(`The requested operation could not be executed since VM "%s" is already powered on.`, v.name)),
-		v.vApp.vdc.refuseIfDisabled(), s.unlessLate(s.refuseToRun(v)))
+		v.vApp.vdc.refuseIfDisabled(), v.vApp.refuseIfExpired(), s.unlessLate(s.refuseToRun(v)))
 }
 
 func (s *Simulator) powerOff(c *call, v *vm) (reply, *refusal) {

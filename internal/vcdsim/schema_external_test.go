@@ -97,6 +97,7 @@ func walkInventory(t *tenant) {
 	t.get(t.query("catalog", "").CatalogRecord[0].HREF)
 	t.get(t.query("vAppTemplate", "").VappTemplateRecord[0].HREF)
 	t.get(t.source)
+	t.get(t.source + "/productSections/")
 	t.get(policiesURL(t.vdc))
 }
 

@@ -57,6 +57,7 @@ type Simulator struct {
 
 	quota           Quota
 	maxLease        time.Duration
+	maxStorageLease time.Duration
 	maxPageSize     int
 	fastProvisioned bool
 	revoked         map[Right]bool

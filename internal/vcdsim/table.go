@@ -59,7 +59,7 @@ func newTables(switches Switches) map[string]*table {
 			"name vdc vdcName ownerName status creationDate isDeployed isBusy isEnabled isExpired isAutoNature"),
 		vmQuery: newTable("VMRecord", lag,
 			"name container containerName vdc vdcName ownerName catalogName status isVAppTemplate isDeployed isBusy isDeleted "+
-				"isExpired isAutoNature numberOfCpus memoryMB networkName ipAddress storageProfileName dateCreated autoUndeployDate vmToolsStatus vmPlacementPolicyId guestOs"+host),
+				"isExpired isAutoNature numberOfCpus memoryMB networkName ipAddress storageProfileName dateCreated autoUndeployDate autoDeleteDate vmToolsStatus vmPlacementPolicyId guestOs"+host),
 		taskQuery: newTable("TaskRecord", 0,
 			"name status progress startDate endDate object objectName objectType org orgName ownerName serviceNamespace"),
 	}

@@ -54,7 +54,7 @@ func (t *template) statuses() (read, listed status) {
 }
 
 func (t *template) refuseClone() *refusal {
-	return require(t.state == TemplateReady, badRequest(`The vApp template "%s" is not ready.`, t.name))
+	return require(t.state == TemplateReady && !t.expired, badRequest(`The vApp template "%s" cannot be used in its current state.`, t.name))
 }
 
 // SetVDCEnabled enables or disables a VDC. A disabled one makes and starts nothing, but what runs in it goes on.

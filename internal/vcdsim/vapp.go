@@ -17,6 +17,9 @@ type vApp struct {
 	lease  lease
 	// expires is when the runtime lease ends; zero while none is running.
 	expires time.Time
+	// storageEnds is the same for the storage lease, at whose end the vApp is expired.
+	storageEnds time.Time
+	expired     bool
 	// broken marks a vApp whose creation failed.
 	broken bool
 }
@@ -78,6 +81,7 @@ func (s *Simulator) vAppChanged(app *vApp) {
 	app.deployed = (app.deployed && s.config.Switches.VAppStaysDeployed) ||
 		slices.ContainsFunc(app.vms, func(v *vm) bool { return v.deployed })
 	s.runLease(app)
+	s.runStorageLease(app)
 	s.tables[vAppQuery].put(app.id, app.row())
 }
 
@@ -159,6 +163,6 @@ func (a *vApp) row() *row {
 		"name": a.name, "vdc": a.vdc.ref().path, "vdcName": a.vdc.name, "ownerName": a.owner.name,
 		"status": a.status().String(), "creationDate": timestamp(a.created),
 		"isDeployed": strconv.FormatBool(a.deployed), "isBusy": strconv.FormatBool(a.isBusy()),
-		"isEnabled": "true", "isExpired": "false", "isAutoNature": "false",
+		"isEnabled": "true", "isExpired": strconv.FormatBool(a.expired), "isAutoNature": "false",
 	}}
 }

@@ -178,7 +178,7 @@ func (v *vm) row() *row {
 		"name": v.name, "container": v.vApp.ref().path, "containerName": v.vApp.name,
 		"vdc": v.vApp.vdc.ref().path, "vdcName": v.vApp.vdc.name, "ownerName": v.vApp.owner.name,
 		"status": v.status.String(), "isDeployed": strconv.FormatBool(v.deployed), "isBusy": strconv.FormatBool(v.isBusy()),
-		"isVAppTemplate": "false", "isDeleted": "false", "isExpired": "false", "isAutoNature": "false",
+		"isVAppTemplate": "false", "isDeleted": "false", "isExpired": strconv.FormatBool(v.vApp.expired), "autoDeleteDate": timestamp(v.vApp.storageEnds), "isAutoNature": "false",
 		"numberOfCpus": strconv.Itoa(v.cpus), "memoryMB": strconv.FormatInt(v.memoryMiB, 10),
 		"storageProfileName": v.policy.name, "dateCreated": timestamp(v.created),
 		"autoUndeployDate": timestamp(v.vApp.expires), "vmToolsStatus": "toolsNotRunning", "hostName": v.host, "guestOs": imageOf(v.template).osName,

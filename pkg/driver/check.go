@@ -46,7 +46,7 @@ func (d *Driver) Check(ctx context.Context, machineClass *v1alpha1.MachineClass,
 	if err != nil {
 		return report, err
 	}
-	for _, warning := range slices.Concat(guestWarnings, b.networkWarnings(), c.nodeTemplateWarnings(b.size())) {
+	for _, warning := range slices.Concat(guestWarnings, b.networkWarnings(), c.templateWarnings(b.template), c.nodeTemplateWarnings(b.size())) {
 		if !slices.Contains(report.Warnings, warning) {
 			report.Warnings = append(report.Warnings, warning)
 		}

@@ -39,8 +39,8 @@ func (d *Driver) claimSpare(ctx context.Context, s *subject, requested *v1alpha1
 		return nil, ctx.Err()
 	}
 	pool := poolOf(s.spec, s.machine)
-	offers := slices.DeleteFunc(slices.Clone(listed), func(vm spi.ListedVM) bool { return !s.offeredTo(vm.Metadata, pool) })
-	standbys := slices.DeleteFunc(listed, func(vm spi.ListedVM) bool { return !s.readyStandby(vm.ID, vm.Metadata, s.shapeOf(b)) })
+	offers := slices.DeleteFunc(slices.Clone(listed), func(vm spi.ListedVM) bool { return vm.Expired || !s.offeredTo(vm.Metadata, pool) })
+	standbys := slices.DeleteFunc(listed, func(vm spi.ListedVM) bool { return vm.Expired || !s.readyStandby(vm.ID, vm.Metadata, s.shapeOf(b)) })
 
 	for i, spare := range slices.Concat(offers, standbys) {
 		if !d.reserve(spare.ID, s.machine.Name) {

@@ -14,6 +14,7 @@ import (
 // RenewLeases renews the lease of each vApp of the class's Machines once half
 // of it has passed; at its end VCD would stop their VMs. It returns the length
 // of the leases and when the first one ends; both are zero unless the org caps them.
+// It also renews the storage leases of the class's stopped vApps.
 func (d *Driver) RenewLeases(ctx context.Context, machineClass *v1alpha1.MachineClass, secret *corev1.Secret) (length time.Duration, firstEnd time.Time, err error) {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
@@ -50,5 +51,5 @@ func (d *Driver) RenewLeases(ctx context.Context, machineClass *v1alpha1.Machine
 	if len(ends) > 0 {
 		firstEnd = slices.MinFunc(slices.Collect(maps.Values(ends)), time.Time.Compare)
 	}
-	return length, firstEnd, err
+	return length, firstEnd, joined(err, c.renewStorageLeases(ctx, d.stoppedVApps(ctx, c, listed)))
 }

@@ -180,9 +180,12 @@ func (p *preflight) checkNames(ctx context.Context, vdcID string) blueprint {
 	b := blueprint{wish: c.hardware()}
 	const advice = "name one that VCD has and can use, by name or ID, or ask the provider for what is missing"
 	if c.spec.CatalogName != "" && c.spec.VAppTemplateName != "" {
-		p.judgeLookup("template", runLookups(c.imageLookups(ctx, &b)), advice, func() string {
-			return fmt.Sprintf("%q in catalog %q", c.spec.VAppTemplateName, c.spec.CatalogName)
-		})
+		err := runLookups(c.imageLookups(ctx, &b))
+		if warnings := c.templateWarnings(b.template); len(warnings) > 0 {
+			p.warn("template", strings.Join(warnings, "; "), "ask the provider to let the org's templates be stored without expiry")
+		} else {
+			p.judgeLookup("template", err, advice, func() string { return fmt.Sprintf("%q in catalog %q", c.spec.VAppTemplateName, c.spec.CatalogName) })
+		}
 	}
 	if vdcID == "" {
 		return b

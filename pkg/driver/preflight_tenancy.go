@@ -31,6 +31,9 @@ func (p *preflight) checkLease(ctx context.Context, vdcID string) {
 		p.warn("lease", "cannot be read: "+err.Error(), "ask the provider whether the org caps the leases of vApps")
 	case vApp == nil:
 		p.pass("lease", "there is no vApp yet; a cap of the org's will show on the first, whose lease is then renewed")
+	case vApp.RuntimeLease == 0 && vApp.StorageLease != 0:
+		p.warn("lease", fmt.Sprintf("VCD expires or deletes vApp %q once it has been stopped for %s, unless the controller runs to renew its lease", vApp.Name, vApp.StorageLease),
+			"ask the provider to let the org's vApps be stored without expiry")
 	case vApp.RuntimeLease == 0:
 		p.pass("lease", "vApp %q runs without expiry", vApp.Name)
 	default:

@@ -116,7 +116,7 @@ func (t *stocktaking) weed(ctx context.Context) (ready int, _ error) {
 			_, held := taken[vm.ID]
 			return vm.Name == entry.Machine && strings.EqualFold(vm.VAppName, entry.VApp) && vm.Power == spi.PowerOff && !held && t.class.readyStandby(vm.ID, vm.Metadata, t.shape)
 		})
-		if well && len(kept) < t.wanted {
+		if well && !t.expired(entry) && len(kept) < t.wanted {
 			kept = append(kept, entry)
 		} else {
 			doubtful = append(doubtful, entry)
@@ -127,7 +127,7 @@ func (t *stocktaking) weed(ctx context.Context) (ready int, _ error) {
 	fates, errs := make([]fate, len(doubtful)), make([]error, len(doubtful))
 	var all sync.WaitGroup
 	for i, entry := range doubtful {
-		mayStay := entry.Shape == t.shape && room > 0
+		mayStay := entry.Shape == t.shape && room > 0 && !t.expired(entry)
 		if mayStay {
 			room--
 		}

@@ -23,7 +23,7 @@ func leaseOf(runtime, storage time.Duration) *types.UpdateLeaseSettingsSection {
 // askForNoExpiry covers a vApp that somebody else made, whose default lease
 // would stop every node after a week. It asks once, and a refusal stops no clone.
 func (c *Client) askForNoExpiry(ctx context.Context, vApp *VApp) error {
-	if _, asked := c.leaseAsked.Load(vApp.ID); asked || vApp.RuntimeLease == 0 && vApp.storageLease == 0 {
+	if _, asked := c.leaseAsked.Load(vApp.ID); asked || vApp.RuntimeLease == 0 && vApp.StorageLease == 0 {
 		return nil
 	}
 	err := c.setLease(ctx, vApp.ID, 0, 0)
@@ -42,7 +42,7 @@ func (c *Client) RenewLease(ctx context.Context, vApp *VApp) error {
 	return retryVoid(ctx, func() error {
 		err := c.setLease(ctx, vApp.ID, 0, 0)
 		if errors.Is(err, ErrRejected) {
-			return c.setLease(ctx, vApp.ID, vApp.RuntimeLease, vApp.storageLease)
+			return c.setLease(ctx, vApp.ID, vApp.RuntimeLease, vApp.StorageLease)
 		}
 		return err
 	})

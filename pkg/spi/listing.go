@@ -26,6 +26,10 @@ type ListedVM struct {
 	Created time.Time
 	// LeaseEnds is when VCD will stop the VM, or zero for never.
 	LeaseEnds time.Time
+	// StorageEnds is when the storage lease of its stopped vApp ends, or zero.
+	StorageEnds time.Time
+	// Expired is true once that lease has ended. VCD then refuses to start the VM.
+	Expired bool
 	// OwnerName is the VCD user who owns the VM's vApp.
 	OwnerName string
 	// Metadata holds those of the keys asked for that the VM has.
@@ -41,7 +45,7 @@ type listingKey struct {
 // metadata keys, from a query that began at most maxAge ago. Callers share the
 // result and must not change it.
 func (c *Client) ListVMs(ctx context.Context, vdcID string, maxAge time.Duration, metadataKeys ...string) ([]ListedVM, error) {
-	fields := []string{"name", "container", "containerName", "ownerName", "status", "vmToolsStatus", "autoUndeployDate", "ipAddress", "dateCreated"}
+	fields := []string{"name", "container", "containerName", "ownerName", "status", "vmToolsStatus", "autoUndeployDate", "autoDeleteDate", "isExpired", "ipAddress", "dateCreated"}
 	for _, key := range metadataKeys {
 		fields = append(fields, "metadata:"+key)
 	}
@@ -76,6 +80,7 @@ func (c *Client) queryVMs(ctx context.Context, vdcID string, fields []string) ([
 		if id := uuidOf(record.HREF); id != "" && !seen[id] {
 			seen[id] = true
 			leaseEnds, _ := time.Parse(time.RFC3339, record.AutoUndeployDate)
+			storageEnds, _ := time.Parse(time.RFC3339, record.AutoDeleteDate)
 			created, _ := time.Parse(time.RFC3339, record.DateCreated)
 			listed = append(listed, ListedVM{
 				ID:     id,
@@ -85,6 +90,8 @@ func (c *Client) queryVMs(ctx context.Context, vdcID string, fields []string) ([
 				// These are vSphere's names for Tools that run, in a current version or an old one.
 				ToolsRunning: record.VmToolsStatus == "toolsOk" || record.VmToolsStatus == "toolsOld",
 				LeaseEnds:    leaseEnds,
+				StorageEnds:  storageEnds,
+				Expired:      record.IsExpired,
 				Address:      record.IpAddress,
 				Created:      created,
 				VAppName:     record.ContainerName,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
 )
@@ -24,6 +25,8 @@ type Template struct {
 	Hardware Hardware
 	// ID is that of the vApp template.
 	ID string
+	// LeaseEnds is when VCD will expire or delete it, or zero for never.
+	LeaseEnds time.Time
 
 	name, vmHref string
 }
@@ -159,8 +162,9 @@ func (c *Client) readTemplate(ctx context.Context, record *types.QueryResultVapp
 	}
 	// The SDK's type for a template's VMs has no hardware.
 	type vAppTemplate struct {
-		Status *int       `xml:"status,attr"`
-		VMs    []types.Vm `xml:"Children>Vm"`
+		LeaseEnds string     `xml:"LeaseSettingsSection>StorageLeaseExpiration"`
+		Status    *int       `xml:"status,attr"`
+		VMs       []types.Vm `xml:"Children>Vm"`
 	}
 	reply, err := read[vAppTemplate](ctx, c, get("/api/vAppTemplate/vappTemplate-"+template.id()), "VAppTemplate")
 	if err != nil {
@@ -174,5 +178,6 @@ func (c *Client) readTemplate(ctx context.Context, record *types.QueryResultVapp
 		return nil, newFault(ErrInvalid, "template %q holds %d VMs; it must hold exactly one", template.name, len(reply.VMs))
 	}
 	vm := &reply.VMs[0]
-	return &Template{Hardware: hardwareOf(vm), ID: template.id(), name: template.name, vmHref: vm.HREF}, nil
+	leaseEnds, _ := time.Parse(time.RFC3339, reply.LeaseEnds)
+	return &Template{Hardware: hardwareOf(vm), ID: template.id(), LeaseEnds: leaseEnds, name: template.name, vmHref: vm.HREF}, nil
 }

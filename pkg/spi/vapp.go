@@ -26,12 +26,15 @@ type VApp struct {
 	Deployed    bool
 	// RuntimeLease is how long VCD lets the VMs run. Zero means for ever.
 	RuntimeLease time.Duration
-	VMs          []*VM
+	// StorageLease is how long VCD keeps the vApp once it is stopped. Zero means for ever.
+	StorageLease time.Duration
+	// StorageEnds is when that lease ends, or zero while it is not running.
+	StorageEnds time.Time
+	VMs         []*VM
 
-	status       int
-	storageLease time.Duration
-	tasks        []*types.Task
-	networks     []vAppNetwork
+	status   int
+	tasks    []*types.Task
+	networks []vAppNetwork
 }
 
 // vAppNetwork has the vApp's name for a network, and the href of the VDC network behind it.
@@ -177,7 +180,8 @@ func newVApp(reply *types.VApp, s *session) *VApp {
 	}
 	if lease := reply.LeaseSettingsSection; lease != nil {
 		vApp.RuntimeLease = time.Duration(lease.DeploymentLeaseInSeconds) * time.Second
-		vApp.storageLease = time.Duration(lease.StorageLeaseInSeconds) * time.Second
+		vApp.StorageEnds, _ = time.Parse(time.RFC3339, lease.StorageLeaseExpiration)
+		vApp.StorageLease = time.Duration(lease.StorageLeaseInSeconds) * time.Second
 	}
 	if reply.NetworkConfigSection != nil {
 		for _, config := range reply.NetworkConfigSection.NetworkConfig {
