@@ -85,8 +85,9 @@ func sortedDisks(disks []disk) []disk {
 	return disks
 }
 
-// refuseDisks keeps disks from shrinking (VCD 9.1 schema,
-// InstantiateVmHardwareCustomizationParamsType).
+// refuseDisks keeps disks from shrinking. The VCD 9.1 schema says so only of instantiation
+// (InstantiateVmHardwareCustomizationParamsType), so a client must not count on the refusal,
+// and to ask is a violation.
 func (v *vm) refuseDisks(next []disk) *refusal {
 	for position, current := range v.disks {
 		root := position == 0
@@ -97,7 +98,7 @@ func (v *vm) refuseDisks(next []disk) *refusal {
 			return badRequest(`The named disk "%s" can only be removed by detaching it.`, current.named.name)
 		case i < 0:
 		case next[i].sizeMiB < current.sizeMiB:
-			return badRequest("The size of disk %d cannot be reduced from %d MB to %d MB.", current.id(), current.sizeMiB, next[i].sizeMiB)
+			return invalid("The size of disk %d cannot be reduced from %d MB to %d MB.", current.id(), current.sizeMiB, next[i].sizeMiB)
 		case next[i].sizeMiB > current.sizeMiB && root && v.linked:
 			return badRequest(`The disk size of VM "%s" cannot be modified while it is fast provisioned. Consolidate the VM first.`, v.name)
 		}

@@ -139,6 +139,9 @@ func (s *Simulator) query(c *call) (reply, *refusal) {
 	if no != nil {
 		return reply{}, no
 	}
+	if q.kind == adminVMQuery && !c.session.user.admin {
+		return reply{}, forbidden("ADMIN_VIEW", q.kind)
+	}
 	rows := q.matches(c.session.user)
 	if q.kind == catalogQuery && s.revoked[RightViewCatalogs] {
 		rows = nil

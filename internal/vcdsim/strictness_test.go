@@ -62,7 +62,8 @@ var _ = DescribeTable("A request that no correct client sends is refused and rec
 		return t.putHardware(t.href("vm"), `<ovf:VirtualHardwareSection`+namespaces+`><ovf:Info/></ovf:VirtualHardwareSection>`)
 	}),
 	Entry("a disk list without the root disk", 400, "root disk", func(t *tenant, _ string) response { return t.reconfigure("vm", disks("")) }),
-	Entry("an unknown query type", 400, "adminVM", querying("adminVM", "")),
+	Entry("a smaller disk", 400, "cannot be reduced", func(t *tenant, _ string) response { return t.reconfigure("vm", disks("", 1024)) }),
+	Entry("an unknown query type", 400, "colour", querying("colour", "")),
 	Entry("an unknown filter field", 400, "description", querying("vm", "description==x")),
 	Entry("an unescaped parenthesis", 400, "Invalid filter", querying("vm", "name==a(b)")),
 	Entry("an encoded but unescaped comma", 400, "unescaped ,", querying("vm", "name==a%2Cb", "filterEncoded=true")),

@@ -12,6 +12,7 @@ const (
 	templateQuery = "vAppTemplate"
 	vAppQuery     = "vApp"
 	vmQuery       = "vm"
+	adminVMQuery  = "adminVM"
 	taskQuery     = "task"
 )
 
@@ -60,6 +61,7 @@ func newTables(switches Switches) map[string]*table {
 		vmQuery: newTable("VMRecord", lag,
 			"name container containerName vdc vdcName ownerName catalogName status isVAppTemplate isDeployed isBusy isDeleted "+
 				"isExpired isAutoNature numberOfCpus memoryMB networkName ipAddress storageProfileName dateCreated autoUndeployDate autoDeleteDate vmToolsStatus vmPlacementPolicyId guestOs"+host),
+		adminVMQuery: newTable("AdminVMRecord", lag, "name container vdc status isVAppTemplate hostName"),
 		taskQuery: newTable("TaskRecord", 0,
 			"name status progress startDate endDate object objectName objectType org orgName ownerName serviceNamespace"),
 	}

@@ -64,11 +64,12 @@ func (s *Simulator) vmChanged(v *vm) {
 }
 
 func (s *Simulator) indexVM(v *vm) {
-	if v.gone || (v.status == unresolved && !s.config.Switches.ListUnfinishedVMs) {
-		s.tables[vmQuery].put(v.id, nil)
-		return
+	var listed *row
+	if !v.gone && (v.status != unresolved || s.config.Switches.ListUnfinishedVMs) {
+		listed = v.row()
 	}
-	s.tables[vmQuery].put(v.id, v.row())
+	s.tables[vmQuery].put(v.id, listed)
+	s.tables[adminVMQuery].put(v.id, listed)
 }
 
 // refuseIfVMBusy allows one task per VM, and none while its vApp is being made,

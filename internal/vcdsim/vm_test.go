@@ -71,7 +71,6 @@ var _ = Describe("A VM", func() {
 		Entry("CPUs that the cores do not divide", spec("<NumCpus>3</NumCpus>"), "cores per socket"),
 		Entry("odd memory", spec("<MemoryResourceMb><Configured>2049</Configured></MemoryResourceMb>"), "multiple of 4"),
 		Entry("more CPUs while on", spec("<NumCpus>4</NumCpus>"), "powered on"),
-		Entry("a smaller disk", disks("", 1024), "cannot be reduced"),
 		Entry("a dot in the computer name",
 			"<GuestCustomizationSection><ovf:Info/><ComputerName>a.b</ComputerName></GuestCustomizationSection>", "computer name"),
 	)

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
@@ -55,6 +56,8 @@ type Client struct {
 	vAppIDs sync.Map
 	// leaseAsked holds the IDs of vApps for which no expiry has been requested.
 	leaseAsked sync.Map
+	// hostsWithheld is set once VCD has kept the ESXi hosts from this user, so that a tenant asks only once.
+	hostsWithheld atomic.Bool
 }
 
 func newClient(pool *Pool, credentials Credentials) (*Client, error) {

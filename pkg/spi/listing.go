@@ -58,12 +58,15 @@ func (c *Client) ListVMs(ctx context.Context, vdcID string, maxAge time.Duration
 	return c.deleted.removeFrom(listed), err
 }
 
+// vmsIn is the filter for the VMs of a VDC, without those of its templates.
+func vmsIn(vdc *VDC) string { return "isVAppTemplate==false;vdc==" + vdc.href }
+
 func (c *Client) vmRecords(ctx context.Context, vdcID string, fields []string) (*VDC, []*types.QueryResultVMRecordType, error) {
 	vdc, err := c.vdc(ctx, vdcID, lookupTTL)
 	if err != nil {
 		return nil, nil, err
 	}
-	found, err := records(ctx, c, query{kind: types.QtVm, filter: "isVAppTemplate==false;vdc==" + vdc.href, fields: fields},
+	found, err := records(ctx, c, query{kind: types.QtVm, filter: vmsIn(vdc), fields: fields},
 		func(r *types.QueryResultRecordsType) []*types.QueryResultVMRecordType { return r.VMRecord })
 	return vdc, found, err
 }

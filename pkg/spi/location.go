@@ -41,13 +41,45 @@ func (c *Client) queryLocations(ctx context.Context, vdcID string) (map[string]L
 		}
 	}
 
+	hosts, err := c.hosts(ctx, vdc, found)
+	if err != nil {
+		return nil, err
+	}
+
 	locations := map[string]Location{}
 	for _, record := range found {
-		at := Location{VDC: vdc.Name, VApp: record.ContainerName, PlacementPolicy: uuidOf(record.VmPlacementPolicyId), Host: record.HostName}
+		at := Location{VDC: vdc.Name, VApp: record.ContainerName, PlacementPolicy: uuidOf(record.VmPlacementPolicyId), Host: hosts[uuidOf(record.HREF)]}
 		if i := slices.IndexFunc(policies, func(p *ComputePolicy) bool { return p.ID == at.PlacementPolicy }); i >= 0 {
 			at.PlacementPolicy = policies[i].Name
 		}
 		locations[uuidOf(record.HREF)], locations[uuidOf(record.ContainerID)] = at, at
 	}
 	return locations, nil
+}
+
+// hosts maps the IDs of VMs to their ESXi hosts. VMware's schema has the host only in the
+// administrators' records, so those are read if the user's own records lack it.
+func (c *Client) hosts(ctx context.Context, vdc *VDC, own []*types.QueryResultVMRecordType) (map[string]string, error) {
+	hosts := hostsIn(own)
+	if len(own) == 0 || len(hosts) > 0 || c.hostsWithheld.Load() {
+		return hosts, nil
+	}
+	found, err := records(ctx, c, query{kind: types.QtAdminVm, filter: vmsIn(vdc)},
+		func(r *types.QueryResultRecordsType) []*types.QueryResultVMRecordType { return r.AdminVMRecord })
+	if err != nil && !withheld(err) {
+		return nil, err
+	}
+	hosts = hostsIn(found)
+	c.hostsWithheld.Store(err != nil || len(found) > 0 && len(hosts) == 0)
+	return hosts, nil
+}
+
+func hostsIn(found []*types.QueryResultVMRecordType) map[string]string {
+	hosts := map[string]string{}
+	for _, record := range found {
+		if record.HostName != "" {
+			hosts[uuidOf(record.HREF)] = record.HostName
+		}
+	}
+	return hosts
 }

@@ -102,7 +102,12 @@ var readings = map[string]reading{
 			HaveField("VDCID", "69aaefa5-b18b-40d3-ac0b-7a536707a2a1"), HaveField("RuntimeLease", time.Duration(0)),
 			HaveField("VMs", ConsistOf(And(HaveField("ID", "9bb33684-8642-4279-8af2-24eed5f129a6"), HaveField("PoweredOn()", true)))),
 		))
-		Expect(list(vApp.networks)).To(Equal(`"Test_network1"`))
+		Expect(vApp.networks).To(WithTransform(func(networks []vAppNetwork) (names []string) {
+			for _, network := range networks {
+				names = append(names, network.name)
+			}
+			return names
+		}, ConsistOf("Test_network1")))
 	},
 	"get_vm.xml": func(ctx context.Context, c *Client, r request) {
 		vm, err := c.VM(ctx, uuidOf(r.path))
