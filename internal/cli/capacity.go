@@ -31,6 +31,7 @@ func capacity(ctx context.Context, in *input) report {
 		var limits []driver.Limit
 		secret, err := in.usableSecretOf(class)
 		if err == nil {
+			in.waitForVCD(ctx, class, secret)
 			limits, err = in.driverFor(class).Capacity(ctx, class, secret)
 		}
 		if err != nil {

@@ -17,6 +17,8 @@ import (
 type checkReport struct {
 	Result  driver.Result  `json:"result"`
 	Classes []checkedClass `json:"classes"`
+	// Findings are about objects that belong to none of the classes.
+	Findings []driver.Finding `json:"findings,omitempty"`
 }
 
 type checkedClass struct {
@@ -30,22 +32,24 @@ func check(ctx context.Context, in *input) report {
 	r := checkReport{Result: driver.Pass}
 	for _, class := range in.chosen {
 		secret, missing := in.secretOf(class)
-		findings := slices.Concat(in.checkManifests(class), checkReferences(class), missing, in.checkPools(class))
+		findings := slices.Concat(in.checkManifests(class), checkReferences(class), missing, in.checkPools(class), in.checkMachines(class))
 		if in.offline || secret == nil {
 			findings = append(findings, driver.PreflightOffline(class, secret)...)
 		} else {
+			in.waitForVCD(ctx, class, secret)
 			findings = append(findings, in.driverFor(class).Preflight(ctx, class, secret, in.machinesToCome(class))...)
 		}
-		checked := checkedClass{Namespace: class.Namespace, Name: class.Name, Result: driver.Pass, Findings: findings}
-		for _, f := range findings {
-			checked.Result = worse(checked.Result, f.Result)
-		}
+		checked := checkedClass{Namespace: class.Namespace, Name: class.Name, Result: worst(findings), Findings: findings}
 		r.Result, r.Classes = worse(r.Result, checked.Result), append(r.Classes, checked)
+	}
+	if in.allClasses {
+		r.Findings = in.checkClassNames()
+		r.Result = worse(r.Result, worst(r.Findings))
 	}
 	return r
 }
 
-// checkManifests finds what the API server would refuse in the class, its Secrets or its pools.
+// checkManifests finds what the API server would refuse in the class, its Secrets, its pools or its Machines.
 func (in *input) checkManifests(class *v1alpha1.MachineClass) (findings []driver.Finding) {
 	if class.Name == "" {
 		findings = append(findings, finding("manifest", driver.Fail, "add metadata.name", "the class has no name"))
@@ -61,6 +65,12 @@ func (in *input) checkManifests(class *v1alpha1.MachineClass) (findings []driver
 	}
 	for _, pool := range in.poolsOf(class) {
 		objects = append(objects, pool)
+	}
+	for _, machine := range in.machinesOf(class) {
+		// A Machine with a VM comes from a dump, and is not going to be applied.
+		if machine.Spec.ProviderID == "" {
+			objects = append(objects, machine)
+		}
 	}
 	for _, object := range objects {
 		for _, err := range in.UnknownFields(object) {
@@ -80,6 +90,14 @@ func worse(a, b driver.Result) driver.Result {
 	return order[max(slices.Index(order, a), slices.Index(order, b))]
 }
 
+func worst(findings []driver.Finding) driver.Result {
+	result := driver.Pass
+	for _, f := range findings {
+		result = worse(result, f.Result)
+	}
+	return result
+}
+
 func (r checkReport) failed() bool { return r.Result == driver.Fail }
 
 func (r checkReport) writeTable(table io.Writer) {
@@ -88,11 +106,19 @@ func (r checkReport) writeTable(table io.Writer) {
 			fmt.Fprintln(table)
 		}
 		writeRow(table, fmt.Sprintf("MachineClass %s/%s: %s", class.Namespace, class.Name, class.Result))
-		for _, f := range class.Findings {
-			writeRow(table, "  "+strings.ToUpper(string(f.Result)), f.Check, f.Message)
-			if f.Advice != "" {
-				writeRow(table, " ", " ", "To do: "+f.Advice)
-			}
+		writeFindings(table, class.Findings)
+	}
+	if len(r.Findings) > 0 {
+		fmt.Fprintf(table, "\nWithout a class: %s\n", worst(r.Findings))
+		writeFindings(table, r.Findings)
+	}
+}
+
+func writeFindings(table io.Writer, findings []driver.Finding) {
+	for _, f := range findings {
+		writeRow(table, "  "+strings.ToUpper(string(f.Result)), f.Check, f.Message)
+		if f.Advice != "" {
+			writeRow(table, " ", " ", "To do: "+f.Advice)
 		}
 	}
 }

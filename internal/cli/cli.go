@@ -86,17 +86,46 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		return unusable(fmt.Errorf("%w (see %s --help)", err, args[0]))
 	}
 
-	ctx, cancel := context.WithTimeoutCause(klog.NewContext(ctx, logr.Discard()), o.timeout, fmt.Errorf("--timeout of %s has passed", o.timeout))
+	ctx = klog.NewContext(ctx, logr.Discard())
+	if o.timeout != 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, o.timeout, fmt.Errorf("--timeout of %s has passed", o.timeout))
+		defer cancel()
+	}
+	return commands[i].execute(ctx, o, streams)
+}
+
+func (c command) execute(ctx context.Context, o *options, streams genericiooptions.IOStreams) int {
+	fail := func(status int, err error) int {
+		fmt.Fprintf(streams.ErrOut, "machine-controller: %v\n", err)
+		return status
+	}
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	in, err := load(ctx, o, streams.In)
-	if err != nil {
-		return unusable(err)
+	waits := &progress{out: streams.ErrOut, started: time.Now()}
+
+	var (
+		in      *input
+		loadErr error
+	)
+	if _, err := waits.watch(ctx, func() { in, loadErr = load(ctx, o, streams.In, waits) }); err != nil {
+		return fail(exitUnusable, err)
+	} else if loadErr != nil {
+		return fail(exitUnusable, loadErr)
 	}
 	in.vcd = spi.NewPool(ctx, spi.Options{UserAgent: version.UserAgent()})
 
-	result := commands[i].run(ctx, in)
+	var result report
+	waits.waitFor(ctx, "the input to be checked")
+	returned, timedOut := waits.watch(ctx, func() { result = c.run(ctx, in) })
+	if !returned {
+		return fail(exitFailed, timedOut)
+	}
 	if err := write(result, o.output, streams.Out); err != nil {
-		return unusable(err)
+		return fail(exitUnusable, err)
+	}
+	if timedOut != nil {
+		return fail(exitFailed, timedOut)
 	}
 	if result.failed() {
 		return exitFailed
@@ -109,7 +138,7 @@ func (c command) parse(args []string, help io.Writer) (*options, error) {
 	own := pflag.NewFlagSet(c.name, pflag.ContinueOnError)
 	own.StringArrayVarP(&o.files, "filename", "f", nil, "A file or folder of manifests, or - for standard input. May be repeated.")
 	own.StringVarP(&o.output, "output", "o", "table", "table or json.")
-	own.DurationVar(&o.timeout, "timeout", 5*time.Minute, "How long the whole command may take.")
+	own.DurationVar(&o.timeout, "timeout", 5*time.Minute, "How long the whole command may take. 0 is no limit.")
 	if c.name == "check" {
 		own.BoolVar(&o.offline, "offline", false, "Check only what can be without VCD. The Secret may then be left out.")
 	}

@@ -21,10 +21,12 @@ import (
 
 // readCluster adds what the files lack, from the namespaces of their classes or else from the one given.
 func (in *input) readCluster(ctx context.Context, flags *genericclioptions.ConfigFlags, namespace string) error {
+	in.progress.waitFor(ctx, "the kubeconfig to be read")
 	config, err := flags.ToRawKubeConfigLoader().ClientConfig()
 	if err != nil {
 		return fmt.Errorf("read the kubeconfig: %w", err)
 	}
+	in.progress.waitFor(ctx, "the API server at %s", config.Host)
 	machines, err := machineclient.NewForConfig(config)
 	if err != nil {
 		return err
@@ -78,9 +80,12 @@ func withAbsent[T any, P interface {
 	*T
 	metav1.Object
 }](have []P, more []T) []P {
+	present := map[objectName]bool{}
+	for _, object := range have {
+		present[objectName{object.GetNamespace(), object.GetName()}] = true
+	}
 	for i := range more {
-		object := P(&more[i])
-		if !slices.ContainsFunc(have, func(o P) bool { return o.GetName() == object.GetName() && o.GetNamespace() == object.GetNamespace() }) {
+		if object := P(&more[i]); !present[objectName{object.GetNamespace(), object.GetName()}] {
 			have = append(have, object)
 		}
 	}

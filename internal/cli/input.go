@@ -21,18 +21,22 @@ import (
 // input is what a command works on.
 type input struct {
 	manifest.Set
+	index
 	// chosen are the classes that were asked about.
 	chosen []*v1alpha1.MachineClass
 	// fromCluster says that the objects are all that there are, and not only those in some files.
 	fromCluster bool
-	offline     bool
-	vcd         *spi.Pool
+	// allClasses says that no class was named on the command line.
+	allClasses bool
+	offline    bool
+	progress   *progress
+	vcd        *spi.Pool
 }
 
-func load(ctx context.Context, o *options, stdin io.Reader) (*input, error) {
-	in := &input{offline: o.offline, fromCluster: len(o.files) == 0 || *o.kube.KubeConfig != "" || *o.kube.Context != ""}
+func load(ctx context.Context, o *options, stdin io.Reader, waits *progress) (*input, error) {
+	in := &input{offline: o.offline, allClasses: len(o.classes) == 0, progress: waits, fromCluster: len(o.files) == 0 || *o.kube.KubeConfig != "" || *o.kube.Context != ""}
 	for _, path := range o.files {
-		if err := in.readPath(path, stdin); err != nil {
+		if err := in.readPath(ctx, path, stdin); err != nil {
 			return nil, err
 		}
 	}
@@ -55,16 +59,19 @@ func load(ctx context.Context, o *options, stdin io.Reader) (*input, error) {
 			in.chosen, source = slices.Clone(in.Classes), fmt.Sprintf("namespace %q", namespace)
 		}
 	}
+	in.index = newIndex(in.Deployments, in.Machines)
 	return in, in.choose(o.classes, source)
 }
 
-func (in *input) readPath(path string, stdin io.Reader) error {
+func (in *input) readPath(ctx context.Context, path string, stdin io.Reader) error {
 	if path == "-" {
+		in.progress.waitFor(ctx, "the end of standard input")
 		if err := in.Read(stdin); err != nil {
 			return fmt.Errorf("standard input: %w", err)
 		}
 		return nil
 	}
+	in.progress.waitFor(ctx, "%s to be read", path)
 	entries, err := os.ReadDir(path)
 	if err != nil {
 		return in.ReadFile(path)

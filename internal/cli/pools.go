@@ -1,24 +1,15 @@
 package cli
 
 import (
-	"slices"
-
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
 )
 
-func (in *input) poolsOf(class *v1alpha1.MachineClass) []*v1alpha1.MachineDeployment {
-	return slices.DeleteFunc(inNamespace(in.Deployments, class.Namespace), func(pool *v1alpha1.MachineDeployment) bool {
-		return pool.Spec.Template.Spec.Class.Name != class.Name
-	})
-}
-
 // checkPools notices a mistyped class in a pool, and a new class whose roll has not been described.
 func (in *input) checkPools(class *v1alpha1.MachineClass) []driver.Finding {
-	inUse := slices.ContainsFunc(inNamespace(in.Machines, class.Namespace), func(m *v1alpha1.Machine) bool { return m.Spec.Class.Name == class.Name })
-	if inUse || len(in.Deployments) == 0 || len(in.poolsOf(class)) > 0 {
+	if len(in.machinesOf(class)) > 0 || len(in.Deployments) == 0 || len(in.poolsOf(class)) > 0 {
 		return nil
 	}
 	return []driver.Finding{finding("pools", driver.Warn, "give the MachineDeployment that is to use it with -f, with the class's name and namespace",
@@ -33,12 +24,7 @@ func (in *input) machinesToCome(class *v1alpha1.MachineClass) (count int) {
 			surge, _ := intstr.GetScaledValueFromIntOrPercent(rolling.MaxSurge, wanted, true) // MCM reports a bad one
 			count += surge
 		}
-		for _, machine := range inNamespace(in.Machines, class.Namespace) {
-			if machine.Labels["name"] == pool.Name && machine.Spec.ProviderID != "" {
-				wanted--
-			}
-		}
-		count += max(wanted, 0)
+		count += max(wanted-in.vmsByPool[objectName{pool.Namespace, pool.Name}], 0)
 	}
 	return max(count, 1)
 }

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
 )
 
@@ -68,4 +70,10 @@ func (in *input) usableSecretOf(class *v1alpha1.MachineClass) (*corev1.Secret, e
 		return nil, fmt.Errorf("%s: %s; %s", faults[0].Check, faults[0].Message, faults[0].Advice)
 	}
 	return secret, nil
+}
+
+// waitForVCD notes that the command now asks the VCD of a class.
+func (in *input) waitForVCD(ctx context.Context, class *v1alpha1.MachineClass, secret *corev1.Secret) {
+	access, _ := api.DecodeSecret(secret.Data) // The driver reports the mistakes.
+	in.progress.waitFor(ctx, "VCD at %s, for class %q", access.URL, class.Name)
 }

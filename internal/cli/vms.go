@@ -99,6 +99,7 @@ func (in *input) survey(ctx context.Context, class *v1alpha1.MachineClass) ([]dr
 	if err != nil {
 		return nil, err
 	}
+	in.waitForVCD(ctx, class, secret)
 	return in.driverFor(class).Survey(ctx, class, secret)
 }
 

@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine"
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	mcmvalidation "github.com/gardener/machine-controller-manager/pkg/apis/machine/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
+)
+
+// minMachineName is the shortest name that MCM can make a bootstrap token for.
+const minMachineName = 5
+
+// checkMachines finds what keeps the class's MachineDeployments and Machines from giving nodes.
+func (in *input) checkMachines(class *v1alpha1.MachineClass) (findings []driver.Finding) {
+	for _, pool := range in.poolsOf(class) {
+		findings = append(findings, checkPool(pool)...)
+	}
+	for _, m := range in.machinesOf(class) {
+		// A Machine that has a VM is past these checks.
+		if m.Spec.ProviderID == "" {
+			findings = append(findings, checkMachine(m)...)
+		}
+	}
+	return findings
+}
+
+func checkPool(pool *v1alpha1.MachineDeployment) (findings []driver.Finding) {
+	fail := func(advice, what string) {
+		findings = append(findings, finding("pools", driver.Fail, advice, "MachineDeployment %q %s", pool.Name, what))
+	}
+	// The API server shortens the names that it generates, so only the characters count.
+	if len(validation.IsDNS1123Subdomain(pool.Name)) > 0 || strings.Contains(pool.Name, ".") {
+		fail("name it with lower-case letters, digits and hyphens only", "gives its Machines names that cannot be host names")
+	}
+
+	selector, err := metav1.LabelSelectorAsSelector(pool.Spec.Selector)
+	const selectorAdvice = "give spec.selector.matchLabels and spec.template.metadata.labels the same labels, such as name: NAME"
+	switch {
+	case err != nil:
+		fail(selectorAdvice, fmt.Sprintf("has a selector that is not valid: %v", err))
+	case pool.Spec.Selector == nil || selector.Empty():
+		fail(selectorAdvice, "has no selector, so MCM makes no Machines for it")
+	case !selector.Matches(labels.Set(pool.Spec.Template.Labels)):
+		fail(selectorAdvice, fmt.Sprintf("has the selector %s, which misses the labels of its template", selector))
+	}
+
+	// MCM only logs these mistakes, and then leaves the pool alone. Its check of the selector needs one, and is covered above.
+	var internal machine.MachineDeployment
+	_ = v1alpha1.Convert_v1alpha1_MachineDeployment_To_machine_MachineDeployment(pool, &internal, nil) // It only copies fields.
+	internal.Spec.Selector = &metav1.LabelSelector{}
+	template := field.NewPath("spec", "template")
+	for _, mistake := range slices.Concat(mcmvalidation.ValidateMachineDeployment(&internal),
+		metavalidation.ValidateLabels(pool.Spec.Template.Labels, template.Child("metadata", "labels")), validateNodeLabels(pool.Spec.Template.Spec, template.Child("spec"))) {
+		fail("correct the field; kubernetes/machine-deployment.yaml is an example", "is not valid: "+mistake.Error())
+	}
+	return findings
+}
+
+func checkMachine(m *v1alpha1.Machine) (findings []driver.Finding) {
+	fail := func(advice, what string) {
+		findings = append(findings, finding("machines", driver.Fail, advice, "Machine %q %s", m.Name, what))
+	}
+	name := m.Name
+	if name == "" && m.GenerateName != "" {
+		name = strings.TrimSuffix(m.GenerateName[:min(len(m.GenerateName), validation.DNS1123LabelMaxLength-minMachineName)], "-") + "abcde"
+	}
+	if len(name) < minMachineName || len(validation.IsDNS1123Label(name)) > 0 {
+		fail("name it with 5 to 63 lower-case letters, digits and hyphens", "has a name that cannot be that of its VM, host and Node")
+	}
+
+	var internal machine.Machine
+	_ = v1alpha1.Convert_v1alpha1_Machine_To_machine_Machine(m, &internal, nil) // It only copies fields.
+	for _, mistake := range append(mcmvalidation.ValidateMachine(&internal), validateNodeLabels(m.Spec, field.NewPath("spec"))...) {
+		fail("correct the field; kubernetes/machine.yaml is an example", "is not valid: "+mistake.Error())
+	}
+	return findings
+}
+
+// validateNodeLabels finds labels that the seed stores, but that the shoot refuses on a Node.
+func validateNodeLabels(spec v1alpha1.MachineSpec, path *field.Path) field.ErrorList {
+	return metavalidation.ValidateLabels(spec.NodeTemplateSpec.Labels, path.Child("nodeTemplate", "metadata", "labels"))
+}
+
+// checkClassNames finds the MachineDeployments and Machines whose class is nowhere to be seen.
+func (in *input) checkClassNames() (findings []driver.Finding) {
+	classes := map[objectName]bool{}
+	for _, class := range in.Classes {
+		classes[objectName{class.Namespace, class.Name}] = true
+	}
+	namespaces := in.namespaces()
+	check := func(check, kind string, object metav1.Object, class string) {
+		if classes[objectName{object.GetNamespace(), class}] {
+			return
+		}
+		// Files need not hold every class, so only the cluster proves that there is none.
+		result, where, advice := driver.Warn, "is in none of the files", "correct the class's name or the namespace, or give the class with another -f"
+		if class == "" || in.fromCluster && slices.Contains(namespaces, object.GetNamespace()) {
+			result, where, advice = driver.Fail, "does not exist", "correct the class's name, or create the class"
+		}
+		findings = append(findings, finding(check, result, advice, "%s %q names the class %q in namespace %q, which %s", kind, object.GetName(), class, object.GetNamespace(), where))
+	}
+	for _, pool := range in.Deployments {
+		check("pools", "MachineDeployment", pool, pool.Spec.Template.Spec.Class.Name)
+	}
+	for _, m := range in.Machines {
+		check("machines", "Machine", m, m.Spec.Class.Name)
+	}
+	return findings
+}
