@@ -28,6 +28,11 @@ var _ = Describe("Logging in", func() {
 		Expect(w.Stats().Logins).To(Equal(1))
 	})
 
+	it("says that a stale API token was used, and the password ignored", func(w *world) {
+		w.setSecret("apiToken", "revoked")
+		Expect(w.create("worker")).To(failWith(codes.Unauthenticated, "apiToken was used and refused", "password is ignored"))
+	})
+
 	it("is repeated once when the login has expired", func(w *world) {
 		Expect(w.create("first")).To(Succeed())
 		time.Sleep(time.Hour)

@@ -77,7 +77,7 @@ func (c *Client) login(ctx context.Context) (*session, error) {
 	}
 
 	// NewVCDClient is avoided: it reads the environment, and can panic over it.
-	transport := &loginTransport{ctx: ctx, wire: c.wire}
+	transport := &loginTransport{advice: c.credentials.advice(), ctx: ctx, wire: c.wire}
 	vcd := &govcd.VCDClient{Client: govcd.Client{
 		APIVersion: use,
 		VCDHREF:    *c.wire.origin.JoinPath("api"),
@@ -110,6 +110,15 @@ func (c *Client) authenticate(vcd *govcd.VCDClient) error {
 		return newFault(ErrUnauthenticated, "apiToken belongs to a service account, whose tokens work only once; use a user's API token")
 	}
 	return err
+}
+
+// advice names the credentials that a login sends.
+func (c Credentials) advice() string {
+	if c.APIToken == "" {
+		return "check the Secret's org, username and password"
+	}
+	return "the Secret's apiToken was used and refused, and any password is ignored while it is set; " +
+		"remove it, or check the org and give a current token that is a user's and not a service account's"
 }
 
 // tooOld is the error of a VCD that answers, but not in a version that will do.
@@ -172,8 +181,10 @@ func userOf(body []byte) (User, error) {
 // host. It keeps the last failure, which the SDK flattens to text or, for any
 // status but 401, takes for success.
 type loginTransport struct {
-	ctx     context.Context
-	wire    *wire
+	ctx  context.Context
+	wire *wire
+	// advice says which credentials to check if VCD refuses them.
+	advice  string
 	failure error
 }
 
@@ -187,7 +198,7 @@ func (t *loginTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	refused := errors.Is(err, ErrUnauthenticated) || errors.Is(err, ErrForbidden) || errors.Is(err, ErrRejected)
 	switch {
 	case refused && req.Method == http.MethodPost: // the request that carries the credentials
-		t.failure = newFault(ErrUnauthenticated, "Authentication failed: %v; check the Secret's org and its username and password, or apiToken, which must be a user's and not a service account's", err)
+		t.failure = newFault(ErrUnauthenticated, "Authentication failed: %v; %s", err, t.advice)
 	case refused:
 		t.failure = newFault(ErrUnavailable, "%v", err)
 	}
