@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -65,6 +66,8 @@ func (d delivery) checkFormat() error {
 		return errors.New("is missing or empty, so no node could join; the key must be spelt exactly so, and is not needed with providerSpec.join")
 	case format == brokenGzip:
 		return errors.New("begins as gzip does, but cannot be unpacked, or not within the limit of 16 MiB; compress it again, and put it under data in base64, not under stringData")
+	case format == unknown && formatOf(bytes.ReplaceAll(d.UserData, []byte{0}, nil)) != unknown:
+		return errors.New("has zero bytes between its letters, as UTF-16 without a byte order mark has, and no guest can read that; save it as UTF-8")
 	case format == unknown && asked != "":
 		return fmt.Errorf("is no script, cloud-config, MIME message or Ignition config, and so cannot take additions; begin it with #cloud-config or #!, or remove %s", asked)
 	case !d.ignition:

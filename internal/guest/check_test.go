@@ -35,6 +35,7 @@ var _ = Describe("User data", func() {
 		},
 		Entry("if there is none", "", " \n", "is missing or empty"),
 		Entry("if its gzip is cut short", "", "\x1f\x8b\x08", "cannot be unpacked"),
+		Entry("if it is UTF-16 without a mark", "", "#\x00!\x00/\x00", "save it as UTF-8"),
 		Entry("if its aliases expand too far", "", "#cloud-config\n"+aliases, "aliases expand beyond the limit"),
 		Entry("if those of an archive do", "", "#cloud-config-archive\n"+aliases, "aliases expand beyond the limit"),
 		Entry("if its files unpack too far together", "", "#cloud-config\nwrite_files:\n"+strings.Repeat("- content: "+inBase64(zeros)+"\n", 3), "unpacks to more than"),

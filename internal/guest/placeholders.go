@@ -36,7 +36,7 @@ func spellings(placeholder string) []string {
 
 // NeedsToken reports whether the placeholder for a bootstrap token is left anywhere in the user data or the class's cloud-config.
 func (c Config) NeedsToken() bool {
-	for _, text := range append(Texts(c.UserData), c.Spec.Guest.CloudConfig) {
+	for _, text := range append(Texts(c.UserData), Texts([]byte(c.Spec.Guest.CloudConfig))...) {
 		for _, spelling := range spellings(tokenPlaceholder) {
 			if strings.Contains(text, spelling) {
 				return true

@@ -110,11 +110,15 @@ func (s *Set) add(document json.RawMessage, kind string, from source) error {
 	} else if json.Unmarshal(document, &head) != nil {
 		return nil //nolint:nilerr // Whatever it is, it is none of our objects.
 	}
+	kind = cmp.Or(head.Kind, kind)
+	if err := checkType(head.APIVersion, kind); err != nil {
+		return fmt.Errorf("line %d: %w, or kubectl will refuse it", from.lineOf(from.node()), err)
+	}
 	if group := head.GroupVersionKind().Group; group != "" && group != v1alpha1.GroupName {
 		return nil // Cluster API has Machines too
 	}
 
-	switch kind = cmp.Or(head.Kind, kind); kind {
+	switch kind {
 	case "MachineClass":
 		return put(s, &s.Classes, kind, document, from)
 	case "Secret":
@@ -123,11 +127,6 @@ func (s *Set) add(document json.RawMessage, kind string, from source) error {
 		return put(s, &s.Machines, kind, document, from)
 	case "MachineDeployment":
 		return put(s, &s.Deployments, kind, document, from)
-	}
-	for _, ours := range []string{"MachineClass", "Secret", "Machine", "MachineDeployment"} {
-		if strings.EqualFold(strings.TrimSpace(kind), ours) {
-			return fmt.Errorf("line %d: kind %q must be spelt %s, or kubectl will refuse it", from.lineOf(from.at("kind").node()), kind, ours)
-		}
 	}
 	var items []json.RawMessage
 	if itemKind, isList := strings.CutSuffix(kind, "List"); isList && json.Unmarshal(head.Items, &items) == nil {

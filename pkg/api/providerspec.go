@@ -88,6 +88,7 @@ func DecodeProviderSpecFromMachineClass(class *v1alpha1.MachineClass) (*Provider
 	found = append(found, decodeObject(class.ProviderSpec.Raw, path, spec.keys(&portalKeys))...)
 	spec.GPU = spec.GPU || spec.VGPUID != ""
 	found, spec.Warnings = slices.Concat(found, spec.completeNICs(path), spec.checkHardware(path)).split()
+	spec.Warnings = append(spec.Warnings, misspeltInClass(class)...)
 	if len(portalKeys) > 0 {
 		spec.Warnings = append(spec.Warnings, "providerSpec keys for the FPT Cloud portal are ignored: "+strings.Join(portalKeys, ", "))
 	}

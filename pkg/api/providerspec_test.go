@@ -6,6 +6,7 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
@@ -164,6 +165,14 @@ vpcToken: hush
 		Entry(nil, "vGPU: true", `providerSpec.vGPU is "true", which does not make a GPU pool; write gpu`),
 		Entry(nil, "vGPU: a100", "does not make a GPU pool"),
 	)
+
+	It("warns of a misspelt key in the class's annotations and capacity", func() {
+		class := classWith(minimalSpec)
+		class.Annotations = map[string]string{api.Prefix + "pause-until": "", api.AnnotationVApps: ""}
+		class.NodeTemplate = &v1alpha1.NodeTemplate{Capacity: corev1.ResourceList{"cpu": {}, "memroy": {}, "nvidia.com/gpu": {}}}
+		Expect(api.DecodeProviderSpecFromMachineClass(class)).To(HaveField("Warnings", HaveExactElements(
+			ContainSubstring(`did you mean "vcd.gardener.cloud/paused-until"`), ContainSubstring(`did you mean "memory"`))))
+	})
 
 	It("refuses cloud-config whose aliases expand too far", func() {
 		text := "a: &a " + strings.Repeat("x", 100<<10) + `\nb: &b [` + strings.Repeat("*a,", 10) + `]\nc: [` + strings.Repeat("*b,", 10) + "]"

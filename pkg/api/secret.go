@@ -9,7 +9,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -82,7 +86,7 @@ func DecodeSecret(data map[string][]byte) (*Secret, error) {
 
 	// A login can do without these, and verifies TLS the more strictly for it.
 	s.VDC = d.text("vdc", "fptcloudVDC")
-	d.parse("caBundle", d.text("caBundle"), func(text string) (err error) {
+	d.parse("caBundle", d.lookup(tidy, "caBundle"), func(text string) (err error) {
 		s.CABundle, err = parseCABundle(text)
 		return err
 	})
@@ -110,8 +114,8 @@ func (d *secretDecoder) readLogin(s *Secret) {
 		s.Username = s.Username[:at]
 	}
 	// Spaces and quotes may belong to a password; a line ending cannot.
-	s.Password = d.lookup(func(raw string) string {
-		return strings.TrimRight(strings.TrimPrefix(raw, "\ufeff"), "\r\n")
+	s.Password = d.line(func(raw string) string {
+		return strings.TrimRight(raw, "\r\n")
 	}, "password", "fptcloudPassword")
 
 	if s.Username == "" {
@@ -123,7 +127,37 @@ func (d *secretDecoder) readLogin(s *Secret) {
 }
 
 func (d *secretDecoder) text(names ...string) string {
-	return d.lookup(tidy, names...)
+	return d.line(tidy, names...)
+}
+
+// line is lookup for a value of one line. It refuses what cannot have been typed, so that no login is spent on it.
+func (d *secretDecoder) line(clean func(string) string, names ...string) string {
+	value := d.lookup(clean, names...)
+	path := secretPath.Child(names[0])
+	switch {
+	case strings.ContainsRune(value, 0):
+		d.refuse(path, "holds zero bytes, as UTF-16 without a byte-order mark does; encode it as UTF-8")
+	case strings.ContainsRune(value, utf8.RuneError):
+		d.refuse(path, "is not UTF-8; encode it as UTF-8, or move it to stringData if it is plain text under data")
+	case strings.ContainsAny(value, "\r\n"):
+		d.refuse(path, "has more than one line; remove the line break")
+	case strings.ContainsFunc(value, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }):
+		d.refuse(path, "holds a control character; type it again")
+	}
+	return value
+}
+
+// refuse keeps to the first mistake of a key, since the others follow from it.
+func (d *secretDecoder) refuse(path *field.Path, why string) {
+	if !slices.ContainsFunc(d.found, func(mistake *field.Error) bool { return mistake.Field == path.String() }) {
+		d.found = append(d.found, invalid(path, why)...)
+	}
+}
+
+// asText decodes a value by its byte-order mark, if it has one. Windows PowerShell writes files in UTF-16 with a mark.
+func asText(value []byte) string {
+	text, _, _ := transform.Bytes(textunicode.BOMOverride(transform.Nop), value) // What cannot be decoded becomes U+FFFD.
+	return string(text)
 }
 
 // lookup returns the value under any of the names, in any letter case.
@@ -133,7 +167,7 @@ func (d *secretDecoder) lookup(clean func(string) string, names ...string) strin
 		if !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, typed) }) {
 			continue
 		}
-		switch next := clean(string(d.data[typed])); {
+		switch next := clean(asText(d.data[typed])); {
 		case value == "":
 			value, source = next, typed
 		case next != "" && next != value:
@@ -149,7 +183,7 @@ func (d *secretDecoder) parse(name, text string, parse func(string) error) {
 		return
 	}
 	if err := parse(text); err != nil {
-		d.found = append(d.found, field.Invalid(secretPath.Child(name), field.OmitValueType{}, err.Error()))
+		d.refuse(secretPath.Child(name), err.Error())
 	}
 }
 
@@ -167,14 +201,14 @@ func (d *secretDecoder) missing(name, what string) {
 // happens when one is copied from a kubeconfig into stringData.
 func parseCABundle(text string) (string, error) {
 	if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
-		text = string(decoded)
+		text = asText(decoded)
 	}
 	var bundle strings.Builder
 	for line := range strings.Lines(text) {
 		bundle.WriteString(tidy(line) + "\n")
 	}
 	if !x509.NewCertPool().AppendCertsFromPEM([]byte(bundle.String())) {
-		return "", errors.New("holds no PEM certificate; it should begin with -----BEGIN CERTIFICATE-----")
+		return "", errors.New("holds no PEM certificate; it should be UTF-8 text that begins with -----BEGIN CERTIFICATE-----, which Windows exports as Base-64 and not as DER")
 	}
 	return bundle.String(), nil
 }

@@ -9,6 +9,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
@@ -63,7 +64,7 @@ var _ = Describe("A Secret", func() {
 		server := httptest.NewTLSServer(nil)
 		server.Close()
 		ca := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
-		for _, typed := range []string{ca, strings.ReplaceAll(ca, "\n", "\r\n    "), base64.StdEncoding.EncodeToString([]byte(ca))} {
+		for _, typed := range []string{ca, strings.ReplaceAll(ca, "\n", "\r\n    "), base64.StdEncoding.EncodeToString([]byte(ca)), "\xff\xfe" + strings.Join(strings.Split(ca, ""), "\x00") + "\x00"} {
 			Expect(decodeSecret("caBundle", typed)).To(HaveField("CABundle", ca))
 		}
 	})
@@ -81,6 +82,52 @@ var _ = Describe("A Secret", func() {
 		Entry(nil, "caBundle", "hush", "holds no PEM certificate"),
 		Entry(nil, "insecure", "hush", "must be true or false"),
 		Entry(nil, "proxyURL", "http://ann:hush%@proxy", "secret.proxyURL"),
+	)
+
+	Context("made on Windows", func() {
+		typed := map[string]string{
+			"url": "vcd.example.com", "org": "acme", "vdc": "wést", "username": "ann", "password": "hüsh", "apiToken": "hush", "insecure": "true", "proxyURL": "proxy:3128",
+		}
+		encoded := func(order unicode.Endianness, mark unicode.BOMPolicy, text string) string {
+			value, _ := unicode.UTF16(order, mark).NewEncoder().String(text)
+			return value
+		}
+
+		It("means the same in every key", func() {
+			for key, text := range typed {
+				want, err := decodeSecret(key, text)
+				Expect(err).NotTo(HaveOccurred())
+				for _, saved := range []string{"\ufeff" + text, encoded(unicode.LittleEndian, unicode.UseBOM, text+"\r\n"), encoded(unicode.BigEndian, unicode.UseBOM, text)} {
+					Expect(decodeSecret(key, saved)).To(Equal(want), key)
+				}
+			}
+		})
+
+		It("is refused by key and cause where it cannot be read, and then gives no login to try", func() {
+			for key, text := range typed {
+				for saved, cause := range map[string]string{
+					encoded(unicode.LittleEndian, unicode.IgnoreBOM, text): "UTF-16", "h\xfcsh": "not UTF-8", "hush\r\nhush": "more than one line", "hush\x1a": "control character",
+				} {
+					secret, err := decodeSecret(key, saved)
+					Expect(err).To(MatchError(And(MatchRegexp("^secret."+key+": [^;]*"+cause), Not(ContainSubstring("hush")))))
+					Expect(secret.URL == "").To(Equal(key != "vdc" && key != "insecure"), key)
+				}
+			}
+		})
+	})
+
+	DescribeTable("warns of a key that is ignored",
+		func(keys string, want OmegaMatcher) {
+			data := map[string][]byte{}
+			for key := range strings.FieldsSeq("url org vdc username password " + keys) {
+				data[key] = []byte("hush")
+			}
+			Expect(strings.Join(api.SecretWarnings(data), "; ")).To(want)
+		},
+		Entry(nil, "ca_bundle", Equal(`the Secret has the unknown key "ca_bundle", which is ignored; did you mean "caBundle"?`)),
+		Entry(nil, "userdata", ContainSubstring(`did you mean "userData"`)),
+		Entry(nil, "apiToken", Equal("secret.apiToken is set, so the password is ignored; remove one of them")),
+		Entry(nil, "CABUNDLE proxyUrl userData kubeconfig", BeEmpty()),
 	)
 
 	It("reports every mistake, and points at a misspelt key", func() {

@@ -26,7 +26,7 @@ func (d *Driver) Check(ctx context.Context, machineClass *v1alpha1.MachineClass,
 	if err != nil {
 		return Report{}, err
 	}
-	report := Report{Warnings: slices.Concat(c.spec.Warnings, c.userDataWarnings)}
+	report := Report{Warnings: slices.Concat(c.spec.Warnings, c.secretWarnings, c.reviewUserData())}
 	if c.secret.Insecure {
 		report.Warnings = append(report.Warnings, "secret.insecure is set, so VCD's certificate is not verified; prefer caBundle")
 	}

@@ -28,6 +28,7 @@ type class struct {
 	mistakes                        error
 	specErr, secretErr, userDataErr error
 	userDataWarnings                []string
+	secretWarnings                  []string
 }
 
 // readClass asks nothing of VCD.
@@ -35,6 +36,7 @@ func readClass(object *v1alpha1.MachineClass, secret *corev1.Secret) *class {
 	c := &class{object: object, userData: secret.Data[api.UserDataKey]}
 	c.spec, c.specErr = api.DecodeProviderSpecFromMachineClass(object)
 	c.secret, c.secretErr = api.DecodeSecret(secret.Data)
+	c.secretWarnings = api.SecretWarnings(secret.Data)
 	if len(secret.Data) > 0 {
 		if c.vdcName() == "" {
 			c.secretErr = joined(c.secretErr, errors.New("secret.vdc: Required value: the VDC to make VMs in, unless providerSpec.vdc names it"))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +18,14 @@ import (
 // trialGuest stands for the guest of any Machine of the class.
 func (c *class) trialGuest() guest.Config {
 	return guest.Config{Spec: c.spec, UserData: c.userData, Hostname: "trial"}
+}
+
+// reviewUserData returns all warnings about the user data. Only the checks of a class need them, and see the Secret's own text.
+func (c *class) reviewUserData() []string {
+	if c.userDataErr != nil {
+		return nil
+	}
+	return slices.Concat(c.userDataWarnings, c.trialGuest().Review())
 }
 
 func checkUserData(config guest.Config, declared map[string]string) (warnings []string, err error) {

@@ -109,9 +109,9 @@ func (p *preflight) checkInput(withSecret bool) {
 	if !withSecret {
 		return
 	}
-	p.review("secret", c.secretErr, nil, "edit the Secret; docs/machine-class.md lists every key", c.secret.String())
-	if c.userDataErr != nil || len(c.userData) > 0 || len(c.userDataWarnings) > 0 {
-		p.review("user data", c.userDataErr, c.userDataWarnings, "edit the Secret's userData or the class; see docs/guests.md",
+	p.review("secret", c.secretErr, c.secretWarnings, "edit the Secret; docs/machine-class.md lists every key", c.secret.String())
+	if warnings := c.reviewUserData(); c.userDataErr != nil || len(c.userData) > 0 || len(warnings) > 0 {
+		p.review("user data", c.userDataErr, warnings, "edit the Secret's userData or the class; see docs/guests.md",
 			fmt.Sprintf("%d bytes, in a form that a guest can read", len(c.userData)))
 	}
 }
