@@ -79,6 +79,9 @@ func (p *preflight) review(check string, err error, warnings []string, advice, p
 		p.warn(check, strings.Join(warnings, "; "), advice)
 		return
 	}
+	if len(warnings) > 0 {
+		err = fmt.Errorf("%w; %s", err, strings.Join(warnings, "; "))
+	}
 	p.judge(check, err, advice, func() string { return passed })
 }
 
