@@ -10,6 +10,7 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
 )
@@ -53,6 +54,8 @@ func check(ctx context.Context, in *input) report {
 func (in *input) checkManifests(class *v1alpha1.MachineClass) (findings []driver.Finding) {
 	if class.Name == "" {
 		findings = append(findings, finding("manifest", driver.Fail, "add metadata.name", "the class has no name"))
+	} else if len(validation.IsDNS1123Subdomain(class.Name)) > 0 {
+		findings = append(findings, finding("manifest", driver.Fail, "name it with lower-case letters, digits, hyphens and dots", "the API server would refuse the name %q", class.Name))
 	}
 	objects := []metav1.Object{class}
 	for _, secret := range in.Secrets {

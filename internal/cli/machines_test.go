@@ -18,6 +18,7 @@ var _ = Describe("check", func() {
 		Entry(nil, "  selector:\n    matchLabels:\n      name: workers\n", "", `MachineDeployment "workers" has no selector`),
 		Entry(nil, "type: RollingUpdate", "type: rollingUpdate", `MachineDeployment "workers" is not valid: spec.strategy.type`),
 		Entry(nil, "pool: workers", "pool: my workers", `MachineDeployment "workers" is not valid: spec.template.spec.nodeTemplate.metadata.labels`),
+		Entry(nil, "vcd-small", "VCD_Small", `would refuse the name "VCD_Small"`),
 		Entry(nil, "single-machine", "m1", `Machine "m1" has a name that cannot be`),
 		Entry(nil, "single-machine", "node.example.com", `Machine "node.example.com" has a name that cannot be`),
 		Entry(nil, "spec:\n  class:\n    kind: MachineClass\n", "spec:\n  class:\n", `Machine "single-machine" is not valid: spec.class.kind`),

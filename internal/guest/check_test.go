@@ -39,6 +39,7 @@ var _ = Describe("User data", func() {
 		Entry("if its aliases expand too far", "", "#cloud-config\n"+aliases, "aliases expand beyond the limit"),
 		Entry("if those of an archive do", "", "#cloud-config-archive\n"+aliases, "aliases expand beyond the limit"),
 		Entry("if its files unpack too far together", "", "#cloud-config\nwrite_files:\n"+strings.Repeat("- content: "+inBase64(zeros)+"\n", 3), "unpacks to more than"),
+		Entry("if one file does", "", "#cloud-config\nwrite_files:\n- content: "+inBase64(zeros+zeros), "unpacks to more than"),
 		Entry("if an installer cannot be added to it", "join: {method: kubeadm, os: ubuntu}", "runcmd: [hunter2]", "begin it with #cloud-config"),
 		Entry("if it is for cloud-init and Flatcar is to join", "join: kubeadm", script, "the template is Flatcar"),
 		Entry("if it is for Ignition and Ubuntu is to join", "join: {method: kubeadm, os: ubuntu}", `{"ignition": {"version": "3.3.0"}}`, "which ubuntu does not read"),

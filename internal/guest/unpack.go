@@ -57,10 +57,8 @@ func (e editor) edit(data []byte) []byte {
 	if e.depth++; e.depth > maxDepth || *e.unpacked > maxInflatedBytes {
 		return data
 	}
-	if plain, wasGzip := inflated(data); wasGzip {
-		if *e.unpacked += len(plain); *e.unpacked > maxInflatedBytes {
-			return data
-		}
+	plain, wasGzip := gunzip(data, maxInflatedBytes-*e.unpacked)
+	if *e.unpacked += len(plain); wasGzip {
 		return repack(data, plain, e.edit(plain), deflated)
 	}
 	switch format := formatOf(data); {
@@ -144,6 +142,10 @@ var encodedContent = regexp.MustCompile(`(?m)(content["']?[ \t]*:[ \t]*(?:!!bina
 	`((?:[A-Za-z0-9+/=]+(?:[ \t\r]*\n[ \t]*|\\n))*[A-Za-z0-9+/=]+)(["',}\\]|[ \t]+[#}]|[ \t\r]*$)`)
 
 func (e editor) editEncodedFiles(text []byte) []byte {
+	// The pattern is slow on a long text, and most texts have no such key.
+	if !bytes.Contains(text, []byte("content")) {
+		return text
+	}
 	return encodedContent.ReplaceAllFunc(text, func(match []byte) []byte {
 		groups := encodedContent.FindSubmatch(match)
 		key, value, end := groups[1], groups[2], groups[3]

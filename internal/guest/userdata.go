@@ -78,15 +78,21 @@ func tidied(data []byte) []byte {
 
 // inflated returns data without its gzip compression, and whether it had one.
 func inflated(data []byte) ([]byte, bool) {
-	reader, err := gzip.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return data, false
-	}
-	plain, err := io.ReadAll(io.LimitReader(reader, maxInflatedBytes))
-	if err != nil || len(plain) == maxInflatedBytes {
+	plain, complete := gunzip(data, maxInflatedBytes)
+	if !complete {
 		return data, false
 	}
 	return plain, true
+}
+
+// gunzip returns what it could unpack, which is one byte more than the limit if there is more, and whether that is all.
+func gunzip(data []byte, limit int) (plain []byte, complete bool) {
+	reader, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return nil, false
+	}
+	plain, err = io.ReadAll(io.LimitReader(reader, int64(limit)+1))
+	return plain, err == nil && len(plain) <= limit
 }
 
 func deflated(data []byte) []byte {

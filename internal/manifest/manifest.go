@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -72,12 +73,9 @@ func (s *Set) ReadFile(path string) error {
 // Read adds the objects in a stream of YAML or JSON documents. Its errors name
 // the line and the cause, and never quote a value, which may be a password.
 func (s *Set) Read(r io.Reader) error {
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxBytes+1))
+	text, err := readAll(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	if err != nil {
 		return err
-	}
-	if len(text) > maxBytes {
-		return fmt.Errorf("it is larger than the limit of %d MiB; split it into several files", maxBytes>>20)
 	}
 	// Files that were joined by cat bring their byte-order marks along.
 	text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))
@@ -96,6 +94,25 @@ func (s *Set) Read(r io.Reader) error {
 		}
 	}
 	return nil
+}
+
+// readAll joins what it reads only at the end, so that input past the limit takes no more memory than the limit.
+func readAll(r io.Reader) ([]byte, error) {
+	const chunkBytes = 64 << 10
+	var chunks [][]byte
+	for total := 0; total <= maxBytes; {
+		chunk := make([]byte, chunkBytes)
+		n, err := io.ReadFull(r, chunk)
+		chunks, total = append(chunks, chunk[:n]), total+n
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			if total <= maxBytes {
+				return bytes.Join(chunks, nil), nil
+			}
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return nil, fmt.Errorf("it is larger than the limit of %d MiB; split it into several files", maxBytes>>20)
 }
 
 // add takes the kind of a list's items, which the API server leaves out of each.

@@ -1,6 +1,7 @@
 package manifest_test
 
 import (
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -54,6 +55,10 @@ var _ = Describe("Manifests", func() {
 		Entry("twice, the later counting", "kind: Secret\nmetadata: {name: vcd}\n---\n"+class+"---\n"+both),
 		Entry("with stringData over data", both+"data: {userData: b2xk}\n"),
 	)
+
+	It("are refused past the limit, without being read to the end", func() {
+		Expect(new(manifest.Set).Read(rand.NewChaCha8([32]byte{}))).To(MatchError(ContainSubstring("limit of 64 MiB")))
+	})
 
 	DescribeTable("are refused with the place, and without the password",
 		func(text, message string) {

@@ -53,6 +53,8 @@ var _ = DescribeTable("A mistake is named with its line, and without the text",
 		Expect(safeyaml.Parse(text)).Error().To(explained)
 	},
 	Entry(nil, "\tpassword: hunter2", "a tab is used as indentation"),
+	Entry(nil, "```", "Markdown"),
+	Entry(nil, "password:\u00a0hunter2", "no-break space"),
 	Entry(nil, "  password: *hunter2", "begins with *"),
 	Entry(nil, "  password: @hunter2", "in quotes"),
 	Entry(nil, "  password: hunter2: x", "in quotes"),

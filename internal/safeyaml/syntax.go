@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -44,6 +45,7 @@ var (
 	grammarProblem = regexp.MustCompile(`^yaml: (?:line (\d+): )?((?:found|did not find|could not find|mapping (?:values|keys) are|block sequence entries are|exceeded max depth) .*)$`)
 	// countedFromZero matches the problems for which the parser gives the line before.
 	countedFromZero = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
+	pastedSpace     = regexp.MustCompile(`(^ *|:)\x{a0}`)
 	unknownAnchor   = regexp.MustCompile(`^yaml: unknown anchor '(.*)' referenced$`)
 )
 
@@ -78,6 +80,11 @@ func explainGrammar(lines [][]byte, line int, problem string) *SyntaxError {
 	switch {
 	case bytes.ContainsRune(indentation, '\t'):
 		problem = "a tab is used as indentation; indent with spaces"
+	case bytes.HasPrefix(content, []byte("```")):
+		problem = "it is the fence of a Markdown block; remove it, and the one at the end"
+	case slices.ContainsFunc(lines[max(line-2, 0):line], pastedSpace.Match):
+		// Such a line is read as plain text, so the parser may stumble only over the next.
+		problem = "this line or the one before has a no-break space where a space belongs, as text from a web page can; type it again"
 	case strings.Contains(problem, "escape") || strings.Contains(problem, "hexdecimal"):
 		problem += "; a backslash needs single quotes around the value, not double ones"
 	case strings.Contains(problem, "',' or") || strings.Contains(problem, "end of stream"):
