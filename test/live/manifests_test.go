@@ -42,7 +42,7 @@ var _ = Describe("The files", func() {
 		},
 		Entry("if swapped", class, "kind: Secret", "holds no MachineClass"),
 		Entry("with no address", "{kind: Secret, stringData: {org: acme, username: me, password: hunter2}}", class, "secret.url"),
-		Entry("with broken YAML", "kind: Secret\nstringData:\n  password: *hunter2", class, "document 1 is not valid YAML"),
+		Entry("with broken YAML", "kind: Secret\nstringData:\n  password: *hunter2", class, "line 3 is not valid YAML"),
 		Entry("with plain text under data", "{kind: Secret, data: {password: hunter2!}}", class, "base64"),
 		Entry("with several strange Secrets", "kind: Secret\n---\nkind: Secret", class, "names none of them"),
 		Entry("with a vAppName that would survive", "{kind: Secret, stringData: {"+login+", password: hunter2}}",
