@@ -125,7 +125,8 @@ func (a *assembly) addSeedLoops() {
 		a.add(capacity.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.machines(), l.MachineChanged))
 	}
 	if a.options.enabled(lease.Name) {
-		l := lease.New(a.cluster, a.vms, a.guard.Gate(safety.VCD, safety.NoPause), a.metrics)
+		// A pause does not stop it, since VCD stops every VM of a vApp whose lease runs out.
+		l := lease.New(a.cluster, a.vms, a.guard.Gate(safety.VCD), a.metrics)
 		a.add(lease.Name, l.Run, watch(a.machines(), l.MachineChanged))
 	}
 }

@@ -28,7 +28,7 @@ var _ = Describe("A pause", func() {
 	})
 
 	// In the next two, the class "witness" is always asked second, and shows that the time for the work has come.
-	It("keeps leases, rules and standbys as they are until it ends", func() {
+	It("keeps rules and standbys as they are until it ends, but goes on tending leases", func() {
 		s.VCD.SetMaxLease(time.Hour)
 		DeferCleanup(s.VCD.SetMaxLease, time.Duration(0))
 		busy := func(class string) shoot.Spec {
@@ -49,10 +49,10 @@ var _ = Describe("A pause", func() {
 		Eventually(s.VCD.VMs).Should(standbyOf("witness"))
 		Eventually(s.VCD.AffinityRules).Should(ConsistOf(HaveField("VMs", HaveEach(HavePrefix("witness")))))
 		Expect(s.VCD.VMs()).NotTo(standbyOf("paused"))
-		Expect(s.Events("paused")()).NotTo(ContainElement(ContainSubstring("LeaseCapped")))
+		awaitEvent("paused", "LeaseCapped")
+		Expect(metrics()).To(ContainSubstring(`mcm_vcd_lease_remaining_seconds{class="paused"}`))
 
 		s.Run("annotate", "machineclass", "paused", api.AnnotationPausedUntil+"-")
-		awaitEvent("paused", "LeaseCapped")
 		Eventually(s.VCD.VMs).Should(standbyOf("paused"))
 		Eventually(s.VCD.AffinityRules).Should(HaveLen(2))
 	})

@@ -52,7 +52,7 @@ func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
 		return
 	}
 	if why := api.Paused(after); why != nil {
-		l.store.Eventf(after, corev1.EventTypeWarning, "Paused", "Our loops change nothing in VCD, and no Machine is replaced for ill health: %v", why)
+		l.store.Eventf(after, corev1.EventTypeWarning, "Paused", "Our loops change nothing in VCD except to renew leases, and no Machine is replaced for ill health: %v", why)
 	}
 }
 
