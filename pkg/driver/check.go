@@ -22,6 +22,9 @@ type Report struct {
 // names, all as CreateMachine would. It changes nothing. The error holds every
 // mistake found, and matches spi's kinds.
 func (d *Driver) Check(ctx context.Context, machineClass *v1alpha1.MachineClass, secret *corev1.Secret) (Report, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+
 	c, err := d.open(machineClass, secret)
 	if err != nil {
 		return Report{}, err
@@ -58,6 +61,9 @@ func (d *Driver) Check(ctx context.Context, machineClass *v1alpha1.MachineClass,
 // Ping reports whether VCD has answered the class's user within maxAge. For a
 // class whose Secret does not say where VCD is, that is not known, and it returns nil.
 func (d *Driver) Ping(ctx context.Context, machineClass *v1alpha1.MachineClass, secret *corev1.Secret, maxAge time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+
 	if c, err := d.open(machineClass, secret); err == nil {
 		return c.vcd.Ping(ctx, maxAge)
 	}

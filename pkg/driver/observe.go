@@ -45,6 +45,9 @@ func stateOf(power spi.Power) State {
 // provider ID, from the listing that all callers share. A listing can lag or
 // skip a VM, so it gives hints for Observe to confirm, and never says Gone.
 func (d *Driver) Inventory(ctx context.Context, machineClass *v1alpha1.MachineClass, secret *corev1.Secret) (map[string]State, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+
 	c, err := d.open(machineClass, secret)
 	if err != nil {
 		return nil, err
@@ -134,6 +137,9 @@ func (d *Driver) Observe(ctx context.Context, machine *v1alpha1.Machine, machine
 
 // ToolsRunning reports whether VMware Tools runs in the Machine's guest, which only the listing says.
 func (d *Driver) ToolsRunning(ctx context.Context, machine *v1alpha1.Machine, machineClass *v1alpha1.MachineClass, secret *corev1.Secret) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+
 	c, err := d.open(machineClass, secret)
 	if err != nil {
 		return false, err

@@ -37,6 +37,9 @@ type SurveyedVM struct {
 
 // Survey returns the cluster's VMs in the class's VDCs, judged as an orphan sweep would. It changes nothing.
 func (d *Driver) Survey(ctx context.Context, machineClass *v1alpha1.MachineClass, secret *corev1.Secret) (vms []SurveyedVM, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+
 	c, err := d.open(machineClass, secret)
 	if err != nil {
 		return nil, err
