@@ -134,9 +134,9 @@ func (a *assembly) addSeedLoops() {
 func (a *assembly) addShootLoops() {
 	o, nodes := a.options, a.targetInformers.Core().V1().Nodes()
 	if o.enabled(repair.Name) {
-		unreplaceable := a.guard.Gate(safety.VCD, safety.NoPause)
+		unreplaceable := a.guard.Gate(safety.ValidClass, safety.VCD, safety.NoPause)
 		if o.enabled(safety.Name) {
-			unreplaceable = a.guard.Gate(safety.VCDAnswering, safety.NoPause)
+			unreplaceable = a.guard.Gate(safety.ValidClass, safety.VCDAnswering, safety.NoPause)
 		}
 		l := repair.New(repair.Config{
 			Settings:      o.repair,

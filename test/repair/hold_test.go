@@ -53,6 +53,20 @@ var _ = Describe("The replacement of an unhealthy Machine", func() {
 		s.Run("label", "machines", "--all", "force-deletion=True")
 	})
 
+	It("is held while the Secret does not say where VCD is", func() {
+		s.UseFlags(shoot.FailAtOnce)
+		name := runningPool(1, noRepair)[0]
+		s.SetSecret("url", "")
+		awaitEvent("small", "ClassInvalid")
+
+		Expect(s.VCD.PowerOff(name)).To(Succeed())
+		awaitEvent(name, "ReplacementHeld", "secret.url", "no new VM could be made")
+		Expect(s.Machine(name)()).To(shoot.InPhase(v1alpha1.MachineUnknown))
+
+		s.ApplySecret()
+		awaitReplacementOf(name)
+	})
+
 	It("is held while VCD is down, which uses up no attempt", func() {
 		s.UseFlags(shoot.FailAtOnce)
 		name := runningPool(1, oneQuickReset)[0]

@@ -141,11 +141,11 @@ func (l *Loop) attempt(ctx context.Context, p *patient, a action, next history, 
 	}
 	l.repairs.WithLabelValues(string(a), "failed").Inc()
 	l.Store.Event(p.Machine, corev1.EventTypeWarning, "RepairFailed", failure.Error())
-	if l.Driver.Ping(ctx, p.class, secret, 0) == nil {
+	if l.Store.HasVCDAddress(p.class) && l.Driver.Ping(ctx, p.class, secret, 0) == nil {
 		return failure
 	}
 
-	// VCD has gone down meanwhile, so the attempt is given back. Its time stays, as it may have been made.
+	// VCD or the Secret has gone meanwhile, so the attempt is given back. Its time stays, as it may have been made.
 	next.PowerOns, next.Resets = before.PowerOns, before.Resets
 	return errors.Join(failure, retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		current, err := l.Store.Machine(ctx, p.Name)

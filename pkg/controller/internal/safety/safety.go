@@ -119,6 +119,11 @@ func (l *Loop) reconcile(ctx context.Context, s subject) (time.Duration, error) 
 	l.mu.Lock()
 	before := l.health[s]
 	l.mu.Unlock()
+	if s.Dependency == VCD && !l.store.HasVCDAddress(class) {
+		// VCD cannot be asked, so it neither counts as answering nor is frozen or thawed.
+		l.set(s, before, false)
+		return wait.Jitter(l.period, 0.1), nil
+	}
 	// While all is well, the classes of one login share a probe in each period.
 	maxAge := minProbeGap
 	if before == (health{}) {
