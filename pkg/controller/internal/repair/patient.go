@@ -46,6 +46,8 @@ type patient struct {
 	history  history
 	// aside is true of one that is updating or preserved. It is not treated, but may be held.
 	aside bool
+	// unclear is a mistake that may have been meant to switch repair off. Repair is off while there is one.
+	unclear error
 }
 
 // patient returns nil for a Machine that is still being made, or has failed, or is terminating.
@@ -69,6 +71,10 @@ func (l *Loop) patient(machine *v1alpha1.Machine) *patient {
 	p.settings.Enabled = ptr.Deref(spec.Repair.Enabled, l.Enabled)
 	p.settings.ResetAfter = ptr.Deref(spec.Repair.ResetAfter, l.ResetAfter)
 	p.settings.Attempts = ptr.Deref(spec.Repair.Attempts, l.Attempts)
+	if !p.healthy() {
+		p.unclear = api.RepairUnclear(p.class, p.Annotations, p.nodeAnnotations())
+		p.settings.Enabled = p.settings.Enabled && p.unclear == nil
+	}
 	return p
 }
 
@@ -89,7 +95,14 @@ func (p *patient) since() time.Time {
 }
 
 func (p *patient) exempt() bool {
-	return api.RepairSwitchedOff(p.Annotations) || p.node != nil && api.RepairSwitchedOff(p.node.Annotations)
+	return api.RepairSwitchedOff(p.Annotations) || api.RepairSwitchedOff(p.nodeAnnotations())
+}
+
+func (p *patient) nodeAnnotations() map[string]string {
+	if p.node == nil {
+		return nil
+	}
+	return p.node.Annotations
 }
 
 // record writes the history, and fails if the cached Machine is not the latest.

@@ -5,6 +5,7 @@ package repair
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"time"
 
@@ -16,7 +17,6 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
@@ -142,7 +142,7 @@ func (l *Loop) NodeChanged(before, after *corev1.Node) {
 			}
 		})
 		l.add(after.Name)
-	case api.RepairSwitchedOff(before.Annotations) != api.RepairSwitchedOff(after.Annotations):
+	case !maps.Equal(before.Annotations, after.Annotations):
 		l.add(after.Name)
 	}
 }

@@ -33,6 +33,9 @@ const forceDeletion = "force-deletion"
 
 // treat is for a Machine whose Node is not Ready.
 func (l *Loop) treat(ctx context.Context, p *patient) (time.Duration, error) {
+	if p.unclear != nil && p.joined() {
+		l.tell(p, corev1.EventTypeWarning, "RepairFrozen", "The VM is neither reset nor powered on until this is mended, since it may have been meant to switch repair off: "+p.unclear.Error())
+	}
 	if !p.settings.Enabled || p.aside || p.exempt() || p.history.Gone {
 		return 0, nil
 	}
