@@ -144,6 +144,7 @@ func (a *assembly) addShootLoops() {
 			Driver:        a.vms,
 			Nodes:         nodes.Lister(),
 			NodesSynced:   nodes.Informer().HasSynced,
+			Deployments:   a.deployments().Lister(),
 			Frozen:        a.everything,
 			Unreplaceable: unreplaceable,
 			Wake:          func(machine *v1alpha1.Machine) { a.library.Wake(machine) },

@@ -1,6 +1,7 @@
 package repair_test
 
 import (
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -18,6 +19,21 @@ var _ = Describe("Repair holds back", func() {
 		Expect(s.VM(name).Status).To(Equal("POWERED_OFF"))
 
 		s.EditClass("small", shoot.Spec{"repair": nil})
+		awaitEvent(name, "Repaired")
+	})
+
+	It("from resetting a pool that preserves failed Machines, until its class asks for repair", func() {
+		s.UseFlags("--repair-reset-after=1s")
+		s.AddClass("small", nil)
+		s.AddPool("pool", "small", 1, func(pool *v1alpha1.MachineDeployment) { pool.Spec.AutoPreserveFailedMachineMax = 1 })
+		name := s.AwaitRunning(1)[0].Name
+
+		Expect(s.VCD.Hang(name)).To(Succeed())
+		awaitEvent(name, "RepairSkipped", "autoPreserveFailedMachineMax")
+		Expect(s.VM(name).Boots).To(Equal(1))
+
+		s.EditClass("small", shoot.Spec{"repair": true})
+		awaitEvent(name, "RepairReset")
 		awaitEvent(name, "Repaired")
 	})
 })

@@ -60,6 +60,9 @@ func (p *patient) underRepair(free time.Time) bool {
 	if time.Since(h.Last) < s.ResetAfter {
 		return true
 	}
+	if p.keptBy != "" {
+		return false // no reset is to come
+	}
 	made := h.Resets
 	if h.lastWasPowerOn() {
 		made = h.PowerOns

@@ -48,6 +48,8 @@ type patient struct {
 	aside bool
 	// unclear is a mistake that may have been meant to switch repair off. Repair is off while there is one.
 	unclear error
+	// keptBy names what asks MCM to preserve the Machine if it fails. Such a VM is not reset.
+	keptBy string
 }
 
 // patient returns nil for a Machine that is still being made, or has failed, or is terminating.
@@ -74,6 +76,7 @@ func (l *Loop) patient(machine *v1alpha1.Machine) *patient {
 	if !p.healthy() {
 		p.unclear = api.RepairUnclear(p.class, p.Annotations, p.nodeAnnotations())
 		p.settings.Enabled = p.settings.Enabled && p.unclear == nil
+		p.keptBy = l.keptForDiagnosis(p, spec.Repair)
 	}
 	return p
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	machinelisters "github.com/gardener/machine-controller-manager/pkg/client/listers/machine/v1alpha1"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	corev1 "k8s.io/api/core/v1"
@@ -51,6 +52,7 @@ type Config struct {
 	Driver      *driver.Driver
 	Nodes       corelisters.NodeLister
 	NodesSynced cache.InformerSynced
+	Deployments machinelisters.MachineDeploymentLister
 
 	// Frozen gates repairs, and Unreplaceable says why no new VM could be made now.
 	Frozen, Unreplaceable queue.Gate

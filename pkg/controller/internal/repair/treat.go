@@ -88,6 +88,10 @@ func (l *Loop) tryPowerOn(ctx context.Context, p *patient, state driver.State) e
 }
 
 func (l *Loop) tryReset(ctx context.Context, p *patient) (time.Duration, error) {
+	if p.keptBy != "" {
+		l.tell(p, corev1.EventTypeNormal, "RepairSkipped", "The VM is not reset, since "+p.keptBy+" asks to keep a failed Machine for diagnosis; to reset it first, set repair: true in its class")
+		return recheck, nil
+	}
 	if why := l.commonCause(p); why != nil {
 		l.amend(p.Name, func(n *note) { n.excused = time.Now() })
 		l.tell(p, corev1.EventTypeWarning, "RepairFrozen", "The VM is not reset for now, since "+why.Error())
