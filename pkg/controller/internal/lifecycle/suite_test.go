@@ -183,6 +183,33 @@ func (h *host) addMachine(name string, edits ...func(*v1alpha1.Machine)) {
 	Expect(h.Store.API.Machines(h.Store.Namespace).Create(h.ctx, machine, metav1.CreateOptions{})).Error().NotTo(HaveOccurred())
 }
 
+// freezeCache keeps each Machine in the cache as it was first seen, like a watch that is far behind.
+func (h *host) freezeCache() *host {
+	var firstSeen sync.Map
+	Expect(h.handlers.MachineInformer.Informer().SetTransform(func(machine any) (any, error) {
+		first, _ := firstSeen.LoadOrStore(machine.(*v1alpha1.Machine).Name, machine)
+		return first, nil
+	})).To(Succeed())
+	return h
+}
+
+// addJoined makes a Machine that has a VM and the given status. Its Node is missing.
+func (h *host) addJoined(name string, status v1alpha1.CurrentStatus, edits ...func(*v1alpha1.Machine)) {
+	GinkgoHelper()
+	h.addMachine(name, append(edits, func(m *v1alpha1.Machine) {
+		m.Labels[v1alpha1.NodeLabelKey], m.Spec.ProviderID = name, "stub://"+name
+	})...)
+	// A library that is running already may write the Machine too.
+	Eventually(func() error {
+		machine, err := h.machine(name)()
+		if err == nil {
+			machine.Status.CurrentStatus = status
+			_, err = h.Store.API.Machines(h.Store.Namespace).UpdateStatus(h.ctx, machine, metav1.UpdateOptions{})
+		}
+		return err
+	}).Should(Succeed())
+}
+
 // awaitQuiet waits until the library has stopped calling CreateMachine.
 func (h *host) awaitQuiet() {
 	var last int32

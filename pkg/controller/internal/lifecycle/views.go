@@ -59,7 +59,7 @@ func (m *machineView) Informer() cache.SharedIndexInformer { return m }
 // Lister hands out copies. The library edits a cached Machine during in-place
 // updates, and Store.Annotate edits the one that the driver is called with.
 func (m *machineView) Lister() machinelisters.MachineLister {
-	return machinelisters.NewMachineLister(view[v1alpha1.Machine]{withWrites{m.GetIndexer(), m.written}, func(cached *v1alpha1.Machine) *v1alpha1.Machine {
+	lister := machinelisters.NewMachineLister(view[v1alpha1.Machine]{withWrites{m.GetIndexer(), m.written}, func(cached *v1alpha1.Machine) *v1alpha1.Machine {
 		if m.hidden(cached) {
 			return nil
 		}
@@ -71,6 +71,7 @@ func (m *machineView) Lister() machinelisters.MachineLister {
 		}
 		return shown
 	}})
+	return poolLister{lister, m}
 }
 
 // AddEventHandler unwraps tombstones, on which one of the library's handlers panics.

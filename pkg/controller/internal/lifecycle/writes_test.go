@@ -1,8 +1,6 @@
 package lifecycle_test
 
 import (
-	"sync"
-
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -10,11 +8,7 @@ import (
 
 var _ = Describe("A cache that lags behind the library's writes", func() {
 	begin := func(h *host) *host {
-		var firstSeen sync.Map
-		Expect(h.handlers.MachineInformer.Informer().SetTransform(func(machine any) (any, error) {
-			first, _ := firstSeen.LoadOrStore("worker", machine)
-			return first, nil
-		})).To(Succeed())
+		h.freezeCache()
 		h.addMachine("worker", func(m *v1alpha1.Machine) { m.Finalizers = nil })
 		return h
 	}

@@ -1,0 +1,47 @@
+package lifecycle
+
+import (
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	machinelisters "github.com/gardener/machine-controller-manager/pkg/client/listers/machine/v1alpha1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/tools/cache"
+)
+
+// Before the library fails an unhealthy Machine, it takes the pool's lock and lists the pool. It goes
+// ahead only if every Machine is Running or Unknown. That is its only list with both a namespace and
+// a selector, so these types can answer it and leave the others alone.
+
+type poolLister struct {
+	machinelisters.MachineLister
+	view *machineView
+}
+
+func (l poolLister) Machines(namespace string) machinelisters.MachineNamespaceLister {
+	return poolNamespaceLister{l.MachineLister.Machines(namespace), l.view}
+}
+
+type poolNamespaceLister struct {
+	machinelisters.MachineNamespaceLister
+	view *machineView
+}
+
+// List includes the library's own writes. The library gives the lock up as soon as Get shows the
+// Machine as Failed, so the next holder must see that too, however far the informer is behind.
+func (l poolNamespaceLister) List(selector labels.Selector) ([]*v1alpha1.Machine, error) {
+	cached, err := l.MachineNamespaceLister.List(selector)
+	if err != nil || selector.Empty() {
+		return cached, err
+	}
+	var pool []*v1alpha1.Machine
+	for _, machine := range cached {
+		latest, exists, err := l.view.written.GetByKey(cache.MetaObjectToName(machine).String())
+		if err != nil {
+			return nil, err
+		}
+		if exists {
+			machine = latest.(*v1alpha1.Machine)
+		}
+		pool = append(pool, machine)
+	}
+	return pool, nil
+}
