@@ -29,7 +29,8 @@ var errMachineDeleted = fmt.Errorf("the Machine is being deleted: %w", context.C
 // the leadership, since the library's context never ends, and survives panics.
 type guardedDriver struct {
 	mcm.Driver
-	store *store.Store
+	store    *store.Store
+	capacity *capacityWaits
 	// frozen gates orphan deletes, which the library goes on with during its own freeze.
 	frozen queue.Gate
 	// leading is set before the library starts.
@@ -91,7 +92,9 @@ func (g *guardedDriver) CreateMachine(ctx context.Context, req *mcm.CreateMachin
 	ctx, done := g.cancellable(ctx, req.Machine.Name)
 	defer done()
 	req.Secret = g.withOwnUserData(req.MachineClass, req.Secret)
+	end := g.capacity.begin(req.Machine)
 	resp, err := guarded(ctx, g, req, g.Driver.CreateMachine)
+	end(err)
 	g.report(ctx, req.Machine, "CreateFailed", err)
 	return resp, err
 }
@@ -100,7 +103,9 @@ func (g *guardedDriver) InitializeMachine(ctx context.Context, req *mcm.Initiali
 	ctx, done := g.cancellable(ctx, req.Machine.Name)
 	defer done()
 	req.Secret = g.withOwnUserData(req.MachineClass, req.Secret)
+	end := g.capacity.begin(req.Machine)
 	resp, err := guarded(ctx, g, req, g.Driver.InitializeMachine)
+	end(err)
 	g.report(ctx, req.Machine, "CreateFailed", err)
 	return resp, err
 }
@@ -114,6 +119,9 @@ func (g *guardedDriver) DeleteMachine(ctx context.Context, req *mcm.DeleteMachin
 		return g.deleteOrphan(ctx, req)
 	}
 	resp, err := guarded(ctx, g, req, g.Driver.DeleteMachine)
+	if err == nil && req.Machine.Spec.ProviderID != "" {
+		g.capacity.vmDeleted(req.Machine)
+	}
 	g.report(ctx, req.Machine, "DeleteFailed", err)
 	return resp, err
 }

@@ -66,19 +66,22 @@ func New(config Config) *Lifecycle {
 	l := &Lifecycle{config: config, driver: &guardedDriver{Driver: config.Driver, store: config.Store, frozen: config.OrphansFrozen}}
 	informer := config.Machines.Informer()
 	written := cache.NewIntegerResourceVersionMutationCacheWithOptions(klog.Background(), informer.GetStore(), cache.MutationCacheOptions{MaxCacheSize: maxUnseenWrites})
-	l.successors = &successors{wake: func(machine *v1alpha1.Machine) {
-		if current := config.Store.CachedMachine(machine.Name); current != nil {
-			l.Wake(current)
-		}
-	}}
+	l.successors = &successors{wake: func(machine *v1alpha1.Machine) { l.wakeByName(machine.Name) }}
+	l.driver.capacity = newCapacityWaits(l.wakeByName)
 	hidden := func(machine *v1alpha1.Machine) bool { return l.nameTooShort(machine) || l.successors.hides(machine) }
-	l.machines = &machineView{SharedIndexInformer: informer, written: written, hidden: hidden, healthClock: config.HealthClock}
+	l.machines = &machineView{SharedIndexInformer: informer, written: written, capacity: l.driver.capacity, hidden: hidden, healthClock: config.HealthClock}
 	l.refusals = queue.New("refusals", 1, l.refuse)
 	return l
 }
 
 // Wake makes the library look at a Machine now, as when its health clock has changed.
 func (l *Lifecycle) Wake(machine *v1alpha1.Machine) { l.machines.requeue(machine) }
+
+func (l *Lifecycle) wakeByName(name string) {
+	if machine := l.config.Store.CachedMachine(name); machine != nil {
+		l.Wake(machine)
+	}
+}
 
 // Start returns once the library is running. It cannot be stopped: its workers
 // outlive their stop channel, so the process must exit when ctx ends. Calls to

@@ -27,6 +27,7 @@ type poolNamespaceLister struct {
 
 // List includes the library's own writes. The library gives the lock up as soon as Get shows the
 // Machine as Failed, so the next holder must see that too, however far the informer is behind.
+// It leaves out Machines that VCD has no room for; capacityWaits says why.
 func (l poolNamespaceLister) List(selector labels.Selector) ([]*v1alpha1.Machine, error) {
 	cached, err := l.MachineNamespaceLister.List(selector)
 	if err != nil || selector.Empty() {
@@ -41,7 +42,9 @@ func (l poolNamespaceLister) List(selector labels.Selector) ([]*v1alpha1.Machine
 		if exists {
 			machine = latest.(*v1alpha1.Machine)
 		}
-		pool = append(pool, machine)
+		if !l.view.capacity.lacksRoom(machine) {
+			pool = append(pool, machine)
+		}
 	}
 	return pool, nil
 }

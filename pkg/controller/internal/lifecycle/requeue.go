@@ -20,6 +20,7 @@ func (l *Lifecycle) MachineChanged(before, after *v1alpha1.Machine) {
 	switch {
 	case after == nil:
 		l.driver.cancelCreate(before.Name)
+		l.driver.capacity.forget(before)
 		return
 	case l.nameTooShort(after):
 		l.refusals.Add(after.Name)

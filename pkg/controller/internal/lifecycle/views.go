@@ -47,6 +47,7 @@ func (c classView) Lister() machinelisters.MachineClassLister {
 type machineView struct {
 	cache.SharedIndexInformer
 	written     cache.MutationCache
+	capacity    *capacityWaits
 	hidden      func(*v1alpha1.Machine) bool
 	healthClock func(*v1alpha1.Machine) time.Time
 
