@@ -52,7 +52,7 @@ func finalized(machine *v1alpha1.Machine) bool {
 
 // ClassChanged retries the class's Machines. The library does so itself, but not those being deleted.
 func (l *Lifecycle) ClassChanged(before, after *v1alpha1.MachineClass) {
-	if after != nil && (before == nil || before.Generation != after.Generation) {
+	if after != nil && (before == nil || before.Generation != after.Generation || before.UID != after.UID) {
 		l.retryMachinesOf(after.Name)
 	}
 }
@@ -62,12 +62,14 @@ func (l *Lifecycle) SecretChanged(before, after *corev1.Secret) {
 	l.retryMachinesOf(l.config.Store.ClassesAffectedBy(before, after)...)
 }
 
+// retryMachinesOf includes those that are Running. Without a class and its Secret the library does
+// nothing for a Machine, so one that was deleted or fell ill meanwhile still has that phase.
 func (l *Lifecycle) retryMachinesOf(classes ...string) {
 	if len(classes) == 0 {
 		return
 	}
 	for _, machine := range l.config.Store.CachedMachines() {
-		if slices.Contains(classes, machine.Spec.Class.Name) && machine.Status.CurrentStatus.Phase != v1alpha1.MachineRunning {
+		if slices.Contains(classes, machine.Spec.Class.Name) {
 			l.machines.requeue(machine)
 		}
 	}

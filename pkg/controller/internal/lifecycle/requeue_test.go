@@ -11,6 +11,11 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
 var _ = Describe("A mended Secret", func() {
@@ -84,5 +89,32 @@ var _ = Describe("The steps of a deletion", func() {
 		h := begin(newHost().startShimmed())
 		Eventually(h.machine("worker")).Should(BeNil())
 		Expect(wakeUps(h)).To(BeNumerically(">", 3))
+	})
+})
+
+var _ = Describe("A lost class that comes back while a Running Machine is being deleted", func() {
+	begin := func(start func(*host) *host) *host {
+		h := newHost().withTarget()
+		h.addJoined("worker", v1alpha1.CurrentStatus{Phase: v1alpha1.MachineRunning, LastUpdateTime: metav1.Now()})
+		classes := h.Store.API.MachineClasses(h.Store.Namespace)
+		Expect(classes.Patch(h.ctx, "class", types.MergePatchType, []byte(`{"metadata": {"finalizers": null}}`), metav1.PatchOptions{})).Error().NotTo(HaveOccurred())
+		Expect(classes.Delete(h.ctx, "class", metav1.DeleteOptions{})).To(Succeed())
+		h.deleteMachine("worker")
+		if start(h); h.shims != nil {
+			Expect(h.Classes.Informer().AddEventHandler(queue.OnChange(h.shims.ClassChanged))).Error().NotTo(HaveOccurred())
+		}
+		Eventually(logs.Contents).Should(ContainSubstring(h.Store.Namespace + `/worker" after 10m0s`))
+
+		template, _ := store.CompleteNodeTemplate(&v1alpha1.MachineClass{})
+		h.addClass("class", template)
+		return h
+	}
+
+	It("goes unnoticed by the library", func() {
+		Consistently(begin((*host).startBare).machine("worker")).Should(inPhase(v1alpha1.MachineRunning))
+	})
+
+	It("lets the deletion go on with the shim", func() {
+		Eventually(begin((*host).startShimmed).machine("worker")).Should(BeNil())
 	})
 })

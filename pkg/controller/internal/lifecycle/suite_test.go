@@ -83,6 +83,8 @@ type host struct {
 	// handlers are those that have reached the real Machine informer.
 	handlers  *spyInformer
 	startSeed func()
+	// shims is nil for a bare library.
+	shims *lifecycle.Lifecycle
 }
 
 func newHost() *host {
@@ -143,6 +145,7 @@ func (h *host) startBare() *host {
 
 func (h *host) startShimmed() *host {
 	l := lifecycle.New(h.Config)
+	h.shims = l
 	Expect(h.handlers.MachineInformer.Informer().AddEventHandler(queue.OnChange(l.MachineChanged))).Error().NotTo(HaveOccurred())
 	Expect(h.Secrets.Informer().AddEventHandler(queue.OnChange(l.SecretChanged))).Error().NotTo(HaveOccurred())
 	h.startSeed()
