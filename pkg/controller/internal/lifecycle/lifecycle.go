@@ -59,6 +59,8 @@ type Lifecycle struct {
 	successors *successors
 	// refusals tells Machines that are hidden from the library why they are.
 	refusals *queue.Runner[string]
+	// preservations follows preserved Machines until their time is up.
+	preservations *queue.Runner[string]
 }
 
 // New returns a Lifecycle that has not been started.
@@ -71,6 +73,7 @@ func New(config Config) *Lifecycle {
 	hidden := func(machine *v1alpha1.Machine) bool { return l.nameTooShort(machine) || l.successors.hides(machine) }
 	l.machines = &machineView{SharedIndexInformer: informer, written: written, capacity: l.driver.capacity, hidden: hidden, healthClock: config.HealthClock}
 	l.refusals = queue.New("refusals", 1, l.refuse)
+	l.preservations = queue.New("preservations", 1, l.endPreservation)
 	return l
 }
 
@@ -119,6 +122,7 @@ func (l *Lifecycle) Start(ctx context.Context) error {
 		return ctx.Err()
 	}
 	go l.refusals.Run(ctx)
+	go l.preservations.Run(ctx)
 	go controller.Run(int(c.Settings.ConcurrentNodeSyncs), ctx.Done())
 	return nil
 }

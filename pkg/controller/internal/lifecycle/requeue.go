@@ -26,6 +26,10 @@ func (l *Lifecycle) MachineChanged(before, after *v1alpha1.Machine) {
 		l.refusals.Add(after.Name)
 		return
 	case after.DeletionTimestamp == nil:
+		expiry := after.Status.CurrentStatus.PreserveExpiryTime
+		if expiry != nil && (before == nil || !expiry.Equal(before.Status.CurrentStatus.PreserveExpiryTime)) {
+			l.preservations.Add(after.Name)
+		}
 		// Adding the finalizer is all that the library does in its first pass.
 		if before != nil && !finalized(before) && finalized(after) {
 			l.machines.requeue(after)
