@@ -57,6 +57,7 @@ type Lifecycle struct {
 	driver     *guardedDriver
 	machines   *machineView
 	successors *successors
+	tokens     *tokenKeeper
 	// refusals tells Machines that are hidden from the library why they are.
 	refusals *queue.Runner[string]
 	// preservations follows preserved Machines until their time is up.
@@ -72,6 +73,7 @@ func New(config Config) *Lifecycle {
 	l.driver.capacity = newCapacityWaits(l.wakeByName)
 	hidden := func(machine *v1alpha1.Machine) bool { return l.nameTooShort(machine) || l.successors.hides(machine) }
 	l.machines = &machineView{SharedIndexInformer: informer, written: written, capacity: l.driver.capacity, hidden: hidden, healthClock: config.HealthClock}
+	l.tokens = newTokenKeeper(config.Store.Target)
 	l.refusals = queue.New("refusals", 1, l.refuse)
 	l.preservations = queue.New("preservations", 1, l.endPreservation)
 	return l
@@ -122,6 +124,7 @@ func (l *Lifecycle) Start(ctx context.Context) error {
 		return ctx.Err()
 	}
 	go l.refusals.Run(ctx)
+	go l.tokens.retries.Run(ctx)
 	go l.preservations.Run(ctx)
 	go controller.Run(int(c.Settings.ConcurrentNodeSyncs), ctx.Done())
 	return nil

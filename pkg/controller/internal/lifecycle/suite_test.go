@@ -3,6 +3,7 @@ package lifecycle_test
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"sync"
 	"testing"
 	"time"
@@ -24,6 +25,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/informers"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
@@ -211,6 +213,24 @@ func (h *host) addJoined(name string, status v1alpha1.CurrentStatus, edits ...fu
 		}
 		return err
 	}).Should(Succeed())
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (r roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { return r(req) }
+
+// intercepted returns a configuration whose requests pass the check first. Its error fails a request.
+func intercepted(check func(*http.Request) error) *rest.Config {
+	config := rest.CopyConfig(server.Config)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+		return roundTripper(func(req *http.Request) (*http.Response, error) {
+			if err := check(req); err != nil {
+				return nil, err
+			}
+			return next.RoundTrip(req)
+		})
+	})
+	return config
 }
 
 // awaitQuiet waits until the library has stopped calling CreateMachine.

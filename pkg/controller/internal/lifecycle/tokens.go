@@ -62,11 +62,18 @@ func (t sharedTokens) Delete(ctx context.Context, name string, options metav1.De
 	if len(t.joining(name)) > 1 {
 		return nil
 	}
+	defer t.lifecycle.tokens.lock(name)()
+	t.lifecycle.tokens.unstored.Delete(name)
 	return t.SecretInterface.Delete(ctx, name, options)
 }
 
 // Get makes a token last until the timeout of every Machine that is to use it.
 func (t sharedTokens) Get(ctx context.Context, name string, options metav1.GetOptions) (*corev1.Secret, error) {
+	keeper := t.lifecycle.tokens
+	defer keeper.lock(name)()
+	if err := keeper.restore(ctx, name); err != nil {
+		return nil, err
+	}
 	token, err := t.SecretInterface.Get(ctx, name, options)
 	if err != nil {
 		return nil, err
@@ -86,18 +93,25 @@ func (t sharedTokens) Get(ctx context.Context, name string, options metav1.GetOp
 		return token, nil
 	}
 
-	// Gardener's role may not update a Secret, so the same token is made anew.
-	if err := t.SecretInterface.Delete(ctx, name, *metav1.NewPreconditionDeleteOptions(string(token.UID))); err != nil {
-		return nil, err
-	}
-	token.ObjectMeta = metav1.ObjectMeta{Name: token.Name, Namespace: token.Namespace}
 	token.Data[tokenapi.BootstrapTokenExpirationKey] = []byte(needed.Format(time.RFC3339))
-	return t.Create(ctx, token, metav1.CreateOptions{})
+	t.addKubeadmGroup(token)
+	return keeper.replace(ctx, token)
 }
 
-// Create adds kubeadm's group if the token is for user data that runs kubeadm join,
-// which cannot read the cluster's configuration otherwise.
 func (t sharedTokens) Create(ctx context.Context, token *corev1.Secret, options metav1.CreateOptions) (*corev1.Secret, error) {
+	keeper := t.lifecycle.tokens
+	defer keeper.lock(token.Name)()
+	// A token that VMs already hold comes first. The library then finds the name taken, and reads it.
+	if err := keeper.restore(ctx, token.Name); err != nil {
+		return nil, err
+	}
+	t.addKubeadmGroup(token)
+	return t.SecretInterface.Create(ctx, token, options)
+}
+
+// addKubeadmGroup adds kubeadm's group if the token is for user data that runs kubeadm join,
+// which cannot read the cluster's configuration otherwise.
+func (t sharedTokens) addKubeadmGroup(token *corev1.Secret) {
 	cluster := t.lifecycle.config.Store
 	runsKubeadm := slices.ContainsFunc(t.joining(token.Name), func(machine *v1alpha1.Machine) bool {
 		class := cluster.CachedClass(machine.Spec.Class.Name)
@@ -107,7 +121,6 @@ func (t sharedTokens) Create(ctx context.Context, token *corev1.Secret, options 
 	if runsKubeadm && !slices.Contains(groups, join.TokenGroup) {
 		token.Data[tokenapi.BootstrapTokenExtraGroupsKey] = []byte(strings.Join(append(groups, join.TokenGroup), ","))
 	}
-	return t.SecretInterface.Create(ctx, token, options)
 }
 
 // joining returns the Machines that still need the token in the named Secret.

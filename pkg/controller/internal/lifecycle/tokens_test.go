@@ -1,8 +1,11 @@
 package lifecycle_test
 
 import (
+	"errors"
+	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -10,6 +13,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
 )
 
 // token returns the bootstrap token that the library made for a Machine, or nil.
@@ -82,6 +86,31 @@ var _ = Describe("A token that two Machines share", func() {
 		It("expires with the first in the library", func() {
 			before, after := share(newHost().withTarget().startBare(), "ccc")
 			Expect(after.Data).To(Equal(before.Data))
+		})
+
+		It("is not lost with the shim when storing it again fails", func() {
+			h := newHost().withTarget()
+			h.JoinDeadline = func(m *v1alpha1.Machine) time.Time {
+				return m.CreationTimestamp.Add(m.Spec.MachineCreationTimeout.Duration)
+			}
+			var refusing atomic.Bool
+			h.Store.Target = kubernetes.NewForConfigOrDie(intercepted(func(req *http.Request) error {
+				if refusing.Load() && req.Method == http.MethodPost && strings.HasSuffix(req.URL.Path, "/secrets") {
+					return errors.New("the API server is down")
+				}
+				return nil
+			}))
+			h.startShimmed().addPending("lll-1", within(first))
+			before := h.token("lll-1")
+
+			refusing.Store(true)
+			h.addMachine("lll-2", within(second))
+			Eventually(logs.Contents).Should(ContainSubstring("the API server is down"))
+			Expect(h.token("lll-1")).To(BeNil())
+
+			refusing.Store(false)
+			Eventually(h.machine("lll-2")).Should(inPhase(v1alpha1.MachinePending))
+			Expect(h.token("lll-1")).To(HaveField("Data", HaveKeyWithValue("token-secret", before.Data["token-secret"])))
 		})
 
 		It("stays the same, and lasts for the second, with the shim", func() {

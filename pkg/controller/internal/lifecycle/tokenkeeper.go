@@ -1,0 +1,78 @@
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/utils/keymutex"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
+)
+
+// tokenLocks is large enough that the tokens of a big scale-up seldom share a lock.
+const tokenLocks = 4096
+
+// tokenKeeper changes bootstrap tokens without losing them. Gardener's role may not update a Secret,
+// so a token is deleted and created again. If the library found it missing in between, it would
+// make another under the same name, and a VM that holds the first could never join.
+type tokenKeeper struct {
+	shoot kubernetes.Interface
+	locks keymutex.KeyMutex
+	// unstored maps the name of a token that may be missing from the shoot to its Secret.
+	unstored sync.Map
+	// retries stores such a token again, even if the library never asks for it.
+	retries *queue.Runner[string]
+}
+
+func newTokenKeeper(shoot kubernetes.Interface) *tokenKeeper {
+	k := &tokenKeeper{shoot: shoot, locks: keymutex.NewHashed(tokenLocks)}
+	k.retries = queue.New("unstored_tokens", 1, func(ctx context.Context, name string) (time.Duration, error) {
+		defer k.lock(name)()
+		return 0, k.restore(ctx, name)
+	})
+	return k
+}
+
+func (k *tokenKeeper) lock(name string) (unlock func()) {
+	k.locks.LockKey(name)
+	return func() { _ = k.locks.UnlockKey(name) } // it never fails
+}
+
+// replace stores the changed data of a token that exists. The caller holds its lock.
+func (k *tokenKeeper) replace(ctx context.Context, token *corev1.Secret) (stored *corev1.Secret, err error) {
+	fresh := token.DeepCopy()
+	fresh.ObjectMeta = metav1.ObjectMeta{Name: token.Name, Namespace: token.Namespace}
+
+	secrets := k.shoot.CoreV1().Secrets(metav1.NamespaceSystem)
+	err = secrets.Delete(ctx, token.Name, *metav1.NewPreconditionDeleteOptions(string(token.UID)))
+	if err == nil || apierrors.IsNotFound(err) {
+		stored, err = secrets.Create(ctx, fresh, metav1.CreateOptions{})
+	}
+	// Even a delete that has failed may have been carried out.
+	if err != nil {
+		k.unstored.Store(token.Name, fresh)
+		k.retries.Add(token.Name)
+		return nil, fmt.Errorf("extend the bootstrap token in Secret %s: %w", token.Name, err)
+	}
+	return stored, nil
+}
+
+// restore finishes a replace that has failed, if there was one. The caller holds the token's lock.
+func (k *tokenKeeper) restore(ctx context.Context, name string) error {
+	token, missing := k.unstored.Load(name)
+	if !missing {
+		return nil
+	}
+	_, err := k.shoot.CoreV1().Secrets(metav1.NamespaceSystem).Create(ctx, token.(*corev1.Secret), metav1.CreateOptions{})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("store the bootstrap token in Secret %s again: %w", name, err)
+	}
+	k.unstored.Delete(name)
+	return nil
+}
