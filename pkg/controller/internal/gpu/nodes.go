@@ -9,7 +9,6 @@ import (
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -20,8 +19,7 @@ import (
 const (
 	nodeWorkers = 4
 	// youth is the age up to which a Node can be tainted. An older one may be running pods that need no GPU.
-	youth         = 5 * time.Minute
-	conflictRetry = 100 * time.Millisecond
+	youth = 5 * time.Minute
 )
 
 // nodeFacts decide whether a Node should carry the taint.
@@ -100,11 +98,7 @@ func (l *Loop) reconcileNode(ctx context.Context, name string) (time.Duration, e
 	if s == nil {
 		s = defaultSettings()
 	}
-	again, err := l.tendNode(ctx, gpuNode{Node: node, machine: machine, settings: s.Nodes})
-	if apierrors.IsConflict(err) {
-		return conflictRetry, nil
-	}
-	return again, err
+	return l.tendNode(ctx, gpuNode{Node: node, machine: machine, settings: s.Nodes})
 }
 
 func (l *Loop) tendNode(ctx context.Context, n gpuNode) (time.Duration, error) {

@@ -34,14 +34,18 @@ type notingMachines struct {
 }
 
 func (n notingMachines) Update(ctx context.Context, machine *v1alpha1.Machine, options metav1.UpdateOptions) (*v1alpha1.Machine, error) {
-	return n.note(n.MachineInterface.Update(ctx, machine, options))
+	written, err := n.MachineInterface.Update(ctx, machine, options)
+	awaitCacheAfter(ctx, err, machine, n.written)
+	return n.note(written, err)
 }
 
 func (n notingMachines) UpdateStatus(ctx context.Context, machine *v1alpha1.Machine, options metav1.UpdateOptions) (*v1alpha1.Machine, error) {
 	if err := n.successors.guard(machine); err != nil {
 		return nil, err
 	}
-	return n.note(n.MachineInterface.UpdateStatus(ctx, machine, options))
+	written, err := n.MachineInterface.UpdateStatus(ctx, machine, options)
+	awaitCacheAfter(ctx, err, machine, n.written)
+	return n.note(written, err)
 }
 
 func (n notingMachines) note(machine *v1alpha1.Machine, err error) (*v1alpha1.Machine, error) {

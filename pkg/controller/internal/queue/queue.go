@@ -3,11 +3,15 @@ package queue
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 )
@@ -15,6 +19,9 @@ import (
 const (
 	firstRetry = time.Second
 	maxRetry   = 5 * time.Minute
+	// A conflict usually ends as soon as the cache has caught up, so its back-off is shorter.
+	firstConflictRetry = 100 * time.Millisecond
+	maxConflictRetry   = 30 * time.Second
 )
 
 // Reconciler brings the thing behind a key to its wanted state. After an error
@@ -33,6 +40,7 @@ type Runner[K comparable] struct {
 	workers   int
 	reconcile Reconciler[K]
 	queue     workqueue.TypedRateLimitingInterface[K]
+	conflicts workqueue.TypedRateLimiter[K]
 }
 
 // New returns a Runner. Its name appears in logs, and in the workqueue metrics after "vcd_".
@@ -41,6 +49,7 @@ func New[K comparable](name string, workers int, reconcile Reconciler[K]) *Runne
 		name:      name,
 		workers:   workers,
 		reconcile: reconcile,
+		conflicts: workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstConflictRetry, maxConflictRetry),
 		queue: workqueue.NewTypedRateLimitingQueueWithConfig(
 			workqueue.NewTypedItemExponentialFailureRateLimiter[K](firstRetry, maxRetry),
 			workqueue.TypedRateLimitingQueueConfig[K]{Name: "vcd_" + name},
@@ -83,16 +92,29 @@ func (r *Runner[K]) next(ctx context.Context) bool {
 	again, err := r.safely(klog.NewContext(ctx, logger), key)
 	switch {
 	case ctx.Err() != nil:
+	case onlyConflicts(err):
+		logger.V(2).Info("The object has changed meanwhile, so the reconcile will be retried", "err", err)
+		r.queue.AddAfter(key, wait.Jitter(r.conflicts.When(key), 0.5))
 	case err != nil:
 		logger.Error(err, "Reconcile failed, and will be retried", "retries", r.queue.NumRequeues(key))
 		r.queue.AddRateLimited(key)
 	default:
 		r.queue.Forget(key)
+		r.conflicts.Forget(key)
 		if again > 0 {
 			r.queue.AddAfter(key, again)
 		}
 	}
 	return true
+}
+
+// onlyConflicts keeps a conflict from hiding another error that is joined to it.
+func onlyConflicts(err error) bool {
+	var joined interface{ Unwrap() []error }
+	if errors.As(err, &joined) {
+		return !slices.ContainsFunc(joined.Unwrap(), func(part error) bool { return !onlyConflicts(part) })
+	}
+	return apierrors.IsConflict(err)
 }
 
 // safely keeps one bad object from taking the whole cluster's controller down.

@@ -10,6 +10,8 @@ import (
 	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
@@ -45,6 +47,15 @@ var _ = Describe("A runner", func() {
 	virtual.It("backs off after errors, and starts afresh after a success", func(ctx context.Context) {
 		again := func() (time.Duration, error) { return time.Minute, nil }
 		Expect(timesOfCalls(ctx, fail, fail, again, fail, done)).To(Equal([]time.Duration{0, time.Second, 3 * time.Second, 63 * time.Second, 64 * time.Second}))
+	})
+
+	virtual.It("backs off after conflicts too, from a shorter start", func(ctx context.Context) {
+		conflict := func() (time.Duration, error) {
+			return 0, apierrors.NewConflict(schema.GroupResource{}, "key", errors.New("changed"))
+		}
+		times := timesOfCalls(ctx, conflict)
+		Expect(times[1]).To(BeNumerically("<", 200*time.Millisecond))
+		Expect(times[8] - times[7]).To(BeNumerically(">", 10*time.Second))
 	})
 
 	virtual.It("treats a panic as an error", func(ctx context.Context) {

@@ -14,7 +14,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
@@ -31,7 +30,6 @@ const (
 	workers = 32
 	// waitingPeriod is how often a repair that must wait for others asks again.
 	waitingPeriod = 5 * time.Second
-	conflictRetry = 100 * time.Millisecond
 )
 
 // Settings are the flags. A class can override the first three.
@@ -168,15 +166,10 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 		return 0, nil
 	}
 
-	treat := l.treat
 	if p.healthy() {
-		treat = l.convalesce
+		return l.convalesce(ctx, p)
 	}
-	again, err := treat(ctx, p)
-	if apierrors.IsConflict(err) {
-		return conflictRetry, nil
-	}
-	return again, err
+	return l.treat(ctx, p)
 }
 
 func (l *Loop) noteOn(name string) note { return l.amend(name, func(*note) {}) }

@@ -9,7 +9,6 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/retry"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
@@ -154,7 +153,7 @@ func (l *Loop) attempt(ctx context.Context, p *patient, a action, next history, 
 
 	// VCD or the Secret has gone meanwhile, so the attempt is given back. Its time stays, as it may have been made.
 	next.PowerOns, next.Resets = before.PowerOns, before.Resets
-	return errors.Join(failure, retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	return errors.Join(failure, store.RetryOnConflict(func() error {
 		current, err := l.Store.Machine(ctx, p.Name)
 		if current == nil {
 			return err

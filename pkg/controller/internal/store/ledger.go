@@ -8,7 +8,6 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/util/retry"
 )
 
 // Ledger is an annotation that lists what a class has in VCD, and the finalizer
@@ -56,7 +55,7 @@ func (s *Store) WriteLedger(ctx context.Context, class *v1alpha1.MachineClass, l
 // EditLedger changes the ledger of the class as the API server has it now, for a
 // write that must be there before something is made. A class that is gone is an error.
 func (s *Store) EditLedger(ctx context.Context, name string, ledger Ledger, edit func(*v1alpha1.MachineClass) (string, error)) error {
-	return retry.RetryOnConflict(retry.DefaultRetry, func() error {
+	return RetryOnConflict(func() error {
 		class, err := s.API.MachineClasses(s.Namespace).Get(ctx, name, metav1.GetOptions{})
 		if err != nil {
 			return err
