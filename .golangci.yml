@@ -105,6 +105,7 @@ linters:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/waiting
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/label
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join
             - *version
@@ -118,6 +119,7 @@ linters:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/manifest
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/waiting
             - *version
         driver:
           list-mode: lax
@@ -156,7 +158,7 @@ linters:
             - *version
         leaves:
           list-mode: lax
-          files: ["!$test", "**/pkg/api/**", "**/internal/helm/**", "**/internal/label/**", "**/internal/manifest/**", "**/internal/safeyaml/**", "**/internal/version/**"]
+          files: ["!$test", "**/pkg/api/**", "**/internal/helm/**", "**/internal/label/**", "**/internal/manifest/**", "**/internal/safeyaml/**", "**/internal/version/**", "**/internal/waiting/**"]
           deny: *module
           allow:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml

@@ -13,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/waiting"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
 )
 
@@ -41,6 +43,8 @@ type vmRow struct {
 	NodeReady bool   `json:"nodeReady"`
 	// Note is MCM's latest word on a Machine that is not Running.
 	Note string `json:"note,omitempty"`
+	// Waiting is what the controller says that the Machine has long been waiting for.
+	Waiting *waiting.Wait `json:"waiting,omitempty"`
 }
 
 const roleNoVM driver.Role = "no-vm"
@@ -125,6 +129,9 @@ func (row *vmRow) describe(machine *v1alpha1.Machine) {
 	if machine.Status.CurrentStatus.Phase != v1alpha1.MachineRunning {
 		row.Note = machine.Status.LastOperation.Description
 	}
+	if machine.Status.CurrentStatus.Phase != v1alpha1.MachineRunning || machine.DeletionTimestamp != nil {
+		row.Waiting = waiting.Decode(machine.Annotations[api.AnnotationWaiting])
+	}
 	for _, condition := range machine.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
 			row.Node, row.NodeReady = machine.Labels[v1alpha1.NodeLabelKey], condition.Status == corev1.ConditionTrue
@@ -152,6 +159,9 @@ func (r vmsReport) writeTable(table io.Writer) {
 	for _, vm := range r.VMs {
 		if vm.Note != "" {
 			writeRow(table, "Machine "+vm.Machine+": "+vm.Note)
+		}
+		if vm.Waiting != nil {
+			writeRow(table, "Machine "+vm.Machine+": "+vm.Waiting.String())
 		}
 	}
 	for _, warning := range r.Warnings {

@@ -32,6 +32,9 @@ const (
 	// AnnotationRepairs records on a Machine what repair has done to it since it was last healthy.
 	AnnotationRepairs = Prefix + "repairs"
 
+	// AnnotationWaiting says on a Machine what it has long been waiting for, and until when.
+	AnnotationWaiting = Prefix + "waiting"
+
 	// AnnotationPausedUntil holds, on a MachineClass, the end of a maintenance window in RFC 3339.
 	AnnotationPausedUntil = Prefix + "paused-until"
 

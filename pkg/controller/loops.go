@@ -29,12 +29,13 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/token"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/vapp"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/waits"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
 // loopNames are the loops that --controllers switches.
-var loopNames = []string{safety.Name, class.Name, vapp.Name, lease.Name, inventory.Name, repair.Name, boot.Name, csr.Name, affinity.Name, placement.Name, standby.Name, capacity.Name, gpu.Name, token.Name}
+var loopNames = []string{safety.Name, class.Name, vapp.Name, lease.Name, inventory.Name, repair.Name, boot.Name, csr.Name, affinity.Name, placement.Name, standby.Name, capacity.Name, gpu.Name, token.Name, waits.Name}
 
 // assembly says which loop watches what, and what freezes it.
 type assembly struct {
@@ -47,7 +48,8 @@ type assembly struct {
 	// targetEvents is nil without a target cluster.
 	targetEvents record.EventRecorder
 
-	// repair is nil if it does not run.
+	// repair and boot are nil if they do not run.
+	boot    *boot.Loop
 	repair  *repair.Loop
 	library *lifecycle.Lifecycle
 	loops   map[string]func(context.Context)
@@ -83,6 +85,7 @@ func (a *assembly) addLoops() {
 		a.addShootLoops()
 	}
 	a.addInventory()
+	a.addWaits()
 }
 
 func (a *assembly) addSeedLoops() {
@@ -163,6 +166,7 @@ func (a *assembly) addShootLoops() {
 			FailingFrozen: a.everything,
 			DryRun:        o.repair.DryRun,
 		})
+		a.boot = l
 		a.add(boot.Name, l.Run, watch(a.machines(), l.MachineChanged))
 	}
 	if o.enabled(csr.Name) {
@@ -223,6 +227,33 @@ func (a *assembly) addInventory() {
 	}
 	l := inventory.New(config)
 	a.add(inventory.Name, l.Run, watch(a.machines(), l.MachineChanged), watch(a.classes(), l.ClassChanged))
+}
+
+func (a *assembly) addWaits() {
+	if !a.options.enabled(waits.Name) {
+		return
+	}
+	config := waits.Config{
+		Store:        a.cluster,
+		After:        a.options.reportWaitsAfter,
+		Timeouts:     a.options.mcm.SafetyOptions,
+		JoinDeadline: a.vms.JoinDeadline,
+		VCDFrozen:    a.guard.Gate(safety.VCD),
+		Metrics:      a.metrics,
+	}
+	if a.targetInformers != nil {
+		// The library keeps both caches for its drains.
+		config.Pods = a.targetInformers.Core().V1().Pods().Lister()
+		config.Budgets = a.targetInformers.Policy().V1().PodDisruptionBudgets().Lister()
+	}
+	if a.boot != nil {
+		config.BootProgress = a.boot.Progress
+	}
+	if a.repair != nil {
+		config.Held = a.repair.Held
+	}
+	l := waits.New(config)
+	a.add(waits.Name, l.Run, watch(a.machines(), l.MachineChanged))
 }
 
 func (a *assembly) addLibrary() *lifecycle.Lifecycle {

@@ -25,15 +25,16 @@ const defaultConcurrentSyncs = 500
 
 // Options are the settings of a Controller, all of which are flags.
 type Options struct {
-	mcm             *mcmoptions.MCServer
-	vcd             spi.Options
-	controllers     []string
-	diskDetachWait  time.Duration
-	maxOrphans      int
-	inventoryPeriod time.Duration
-	repair          repair.Settings
-	gpuSettings     string
-	gpuKubeconfig   string
+	mcm              *mcmoptions.MCServer
+	vcd              spi.Options
+	controllers      []string
+	diskDetachWait   time.Duration
+	maxOrphans       int
+	inventoryPeriod  time.Duration
+	reportWaitsAfter time.Duration
+	repair           repair.Settings
+	gpuSettings      string
+	gpuKubeconfig    string
 
 	flags cliflag.NamedFlagSets
 }
@@ -55,6 +56,8 @@ func NewOptions() *Options {
 
 	ours.DurationVar(&o.inventoryPeriod, "inventory-period", 30*time.Second,
 		"About how often each VDC is listed for VMs that have stopped or vanished, and the VM of a Pending Machine is read.")
+	ours.DurationVar(&o.reportWaitsAfter, "report-waits-after", time.Minute,
+		"How long a Machine must have waited before an Event, an annotation and a metric say for what.")
 	ours.StringVar(&o.gpuSettings, "gpu-settings", "",
 		"A YAML file with the settings of GPU pools: chart sources, versions and values, the vGPU driver, and what happens to a Node without a GPU. It is read again when it changes. Default: the makers' public charts.")
 	ours.StringVar(&o.gpuKubeconfig, "gpu-kubeconfig", "",
@@ -130,6 +133,7 @@ func (o *Options) validate() error {
 		{"vcd-max-in-flight", o.vcd.MaxInFlight > 0},
 		{"vcd-max-per-second", o.vcd.MaxPerSecond > 0},
 		{"inventory-period", o.inventoryPeriod > 0},
+		{"report-waits-after", o.reportWaitsAfter > 0},
 		{"repair-attempts", o.repair.Attempts > 0},
 		{"repair-reset-after", o.repair.ResetAfter > 0},
 		{"repair-forget-after", o.repair.ForgetAfter > 0},

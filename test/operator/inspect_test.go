@@ -50,6 +50,11 @@ var _ = Describe("vms", func() {
 		))
 		Expect(inCluster(ctx, "vms")).To(exits(0, "ADDRESS", "orphan", `Machine stuck: `))
 
+		By("saying what it waits for, and until when")
+		s.UseFlags("--report-waits-after=1s")
+		Eventually(s.Machine("stuck")).Should(HaveField("Annotations", HaveKey(api.AnnotationWaiting)))
+		Expect(inCluster(ctx, "vms")).To(exits(0, "Machine stuck: Waiting for another attempt to make the VM", ", deadline 20"))
+
 		By("having only files, which cannot tell an orphan")
 		fromFiles := run(ctx, sample("machine-class.yaml"), "vms", "-f", "-", "-f", s.Path(sandbox.SecretFile), "-o", "json")
 		Expect(rows(fromFiles)).To(And(HaveLen(3), Not(ContainElement(HaveField("Role", "orphan")))))

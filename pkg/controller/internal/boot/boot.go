@@ -52,13 +52,19 @@ type Loop struct {
 
 	// mu also makes the workers take turns at failing a Machine.
 	mu    sync.Mutex
-	told  map[string]string
+	told  map[string]progress
 	pools *flowcontrol.Backoff
+}
+
+// progress is what was last seen of a Machine's VM.
+type progress struct {
+	message      string
+	toolsMissing bool
 }
 
 // New returns the loop.
 func New(config Config) *Loop {
-	l := &Loop{Config: config, told: map[string]string{}, pools: flowcontrol.NewBackOff(firstBackoff, maxBackoff)}
+	l := &Loop{Config: config, told: map[string]progress{}, pools: flowcontrol.NewBackOff(firstBackoff, maxBackoff)}
 	l.Runner = queue.New(Name, workers, l.reconcile)
 	return l
 }
@@ -88,7 +94,7 @@ func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
 func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error) {
 	machine := l.Store.CachedMachine(name)
 	if !pending(machine) {
-		l.news(name, "")
+		l.news(name, progress{})
 		return 0, nil
 	}
 	again := wait.Jitter(l.Period, 0.1)
@@ -107,7 +113,7 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 		return 0, fmt.Errorf("list the VM: %w", err)
 	}
 	node, _ := l.Nodes.Get(name) // absence is the only error
-	if message := describe(seen, tools, node); l.news(name, message) {
+	if message := describe(seen, tools, node); l.news(name, progress{message, seen.State == driver.On && !tools}) {
 		eventType, reason := corev1.EventTypeNormal, "Booting"
 		if seen.Failure != "" {
 			eventType, reason = corev1.EventTypeWarning, "BootFailed"
@@ -121,12 +127,19 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 	return again, err
 }
 
-// news reports whether the message differs from the Machine's last one.
-func (l *Loop) news(name, message string) bool {
+// Progress describes what was last seen of a Pending Machine's VM, if it has been read yet.
+func (l *Loop) Progress(name string) (description string, toolsMissing bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	differs := l.told[name] != message
-	if l.told[name] = message; message == "" {
+	return l.told[name].message, l.told[name].toolsMissing
+}
+
+// news reports whether what is seen differs from the Machine's last progress.
+func (l *Loop) news(name string, seen progress) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	differs := l.told[name] != seen
+	if l.told[name] = seen; seen == (progress{}) {
 		delete(l.told, name)
 	}
 	return differs

@@ -30,6 +30,9 @@ func (l *Loop) HealthClock(machine *v1alpha1.Machine) time.Time {
 	return since
 }
 
+// Held returns why the replacement of an Unknown Machine is held, or "".
+func (l *Loop) Held(name string) string { return l.noteOn(name).held }
+
 // hold returns why the Machine must not be replaced now, or "".
 func (l *Loop) hold(p *patient) string {
 	var why string

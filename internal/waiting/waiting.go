@@ -1,0 +1,63 @@
+// Package waiting is the record of what a Machine waits for. The controller keeps
+// it in an annotation on the Machine, and the vms command reads it from there.
+package waiting
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// Reason is what a Machine waits for. It is stored, and is a label of the metrics.
+type Reason string
+
+// The reasons, in the order of a Machine's life.
+const (
+	Class       Reason = "class"
+	VCD         Reason = "vcd"
+	Capacity    Reason = "capacity"
+	Creation    Reason = "creation"
+	VMwareTools Reason = "vmware_tools"
+	Join        Reason = "join"
+	NodeReady   Reason = "node_ready"
+	Hold        Reason = "hold"
+	Replacement Reason = "replacement"
+	Drain       Reason = "drain"
+	Budget      Reason = "disruption_budget"
+	Deletion    Reason = "deletion"
+)
+
+// Wait is the value of the annotation.
+type Wait struct {
+	For   Reason    `json:"for"`
+	Since time.Time `json:"since"`
+	// Deadline is when MCM stops waiting. It is zero where giving up would leak a VM or lose a node for good.
+	Deadline time.Time `json:"deadline,omitzero"`
+	// Message says what is known, and what to do.
+	Message string `json:"message"`
+}
+
+// Decode returns nil for an annotation that is missing or cannot be read.
+func Decode(annotation string) *Wait {
+	var w Wait
+	if json.Unmarshal([]byte(annotation), &w) != nil || w.For == "" {
+		return nil
+	}
+	return &w
+}
+
+// Encode returns the same text for the same wait, whatever the time zone.
+func (w Wait) Encode() (string, error) {
+	w.Since, w.Deadline = w.Since.UTC().Truncate(time.Second), w.Deadline.UTC().Truncate(time.Second)
+	text, err := json.Marshal(w)
+	return string(text), err
+}
+
+// String is the message with its times.
+func (w Wait) String() string {
+	deadline := "no deadline"
+	if !w.Deadline.IsZero() {
+		deadline = "deadline " + w.Deadline.UTC().Format(time.RFC3339)
+	}
+	return fmt.Sprintf("%s (since %s, %s)", w.Message, w.Since.UTC().Format(time.RFC3339), deadline)
+}
