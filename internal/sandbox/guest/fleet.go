@@ -61,8 +61,10 @@ type Fleet struct {
 	pods       corelisters.PodLister
 	podsOn     func(node string) []*corev1.Pod
 
-	nodeLoop *loop.Loop[*boot]
-	podLoop  *loop.Loop[cache.ObjectName]
+	nodeLoop        *loop.Loop[*boot]
+	podLoop         *loop.Loop[cache.ObjectName]
+	heartbeatLoop   *loop.Loop[*heartbeat]
+	heartbeatPeriod time.Duration
 
 	// boots holds the running guests by VM ID. Only look uses it.
 	boots map[string]*boot
@@ -89,8 +91,10 @@ type boot struct {
 	id    string
 	vm    vcdsim.VM
 	ended atomic.Bool
+	// cutOff is set while the API server refuses its heartbeats.
+	cutOff atomic.Bool
 
-	// Only the node loop uses the rest, and never for one boot twice at once.
+	// Only the node loop changes the rest, never for one boot twice at once, and not after it has joined.
 	system  *System
 	kubelet *kubelet
 	// attempts counts the times that "kubeadm join" has failed.
@@ -115,6 +119,7 @@ func NewFleet(hypervisor Hypervisor, speed float64, shoot Shoot, log *slog.Logge
 	}
 	f.nodeLoop = loop.New(log.With("loop", "guest"), f.reconcileNode)
 	f.podLoop = loop.New(log.With("loop", "pod"), f.reconcilePod)
+	f.heartbeatLoop, f.heartbeatPeriod = loop.New(log.With("loop", "heartbeat"), f.beat), defaultHeartbeatPeriod
 	return f, loop.Watch(pods.Informer(), f.podChanged)
 }
 
@@ -123,6 +128,8 @@ func (f *Fleet) Run(ctx context.Context) {
 	var running sync.WaitGroup
 	running.Go(func() { f.nodeLoop.Run(ctx, workers) })
 	running.Go(func() { f.podLoop.Run(ctx, workers) })
+	// One worker is enough, and keeps the heartbeats of a large fleet from crowding out other requests.
+	running.Go(func() { f.heartbeatLoop.Run(ctx, 1) })
 	wait.Until(f.look, lookInterval, ctx.Done())
 	running.Wait()
 }

@@ -100,6 +100,7 @@ var _ = BeforeSuite(func() {
 	shoot := Shoot{Config: server.Config, Client: server.Client, Informers: informers.NewSharedInformerFactory(server.Client, 0)}
 	fleet, err := NewFleet(vms, 1000, shoot, slog.New(slog.NewTextHandler(log, nil)))
 	Expect(err).NotTo(HaveOccurred())
+	fleet.heartbeatPeriod = 500 * time.Millisecond
 	stop, err := loop.Start(ctx, shoot.Informers, fleet.Run)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(stop)

@@ -38,10 +38,8 @@ func (f *Fleet) join(ctx context.Context, b *boot) error {
 	f.mu.Lock()
 	f.kubelets[b.kubelet.name] = b
 	f.mu.Unlock()
-	for _, pod := range f.podsOn(b.kubelet.name) {
-		f.podChanged(pod)
-	}
-	return nil
+	f.wakePods(b.kubelet.name)
+	return f.startHeartbeat(b)
 }
 
 // bootUp runs the user data. If it succeeds, the boot has a kubelet or is to get one from kubeadm.

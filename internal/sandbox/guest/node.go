@@ -2,6 +2,7 @@ package guest
 
 import (
 	"context"
+	"errors"
 	"maps"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,10 +19,13 @@ import (
 const providerIDScheme = "vmware-cloud-director://"
 
 // AllowJoining lets whoever holds a bootstrap token register a Node. A real kubelet first trades the
-// token for a certificate, but there is no one here to sign it.
+// token for a certificate, but there is no one here to sign it. It also lets kubelets send heartbeats.
 func AllowJoining(ctx context.Context, shoot kubernetes.Interface) error {
 	// This is the group of every bootstrap token; Gardener asks for no other.
-	return grant(ctx, shoot, "sandbox:guests", "system:bootstrappers", createNodes)
+	return errors.Join(
+		grant(ctx, shoot, "sandbox:guests", "system:bootstrappers", createNodes),
+		grant(ctx, shoot, "sandbox:heartbeats", nodesGroup, rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes/status"}, Verbs: []string{"patch"}}),
+	)
 }
 
 var createNodes = rbacv1.PolicyRule{APIGroups: []string{""}, Resources: []string{"nodes"}, Verbs: []string{"create"}}

@@ -14,6 +14,12 @@ import (
 
 func (f *Fleet) podChanged(pod *corev1.Pod) { f.podLoop.Add(cache.MetaObjectToName(pod)) }
 
+func (f *Fleet) wakePods(node string) {
+	for _, pod := range f.podsOn(node) {
+		f.podChanged(pod)
+	}
+}
+
 // reconcilePod starts or finishes a pod, if the guest of its node runs.
 func (f *Fleet) reconcilePod(ctx context.Context, name cache.ObjectName) error {
 	pod, err := f.pods.Pods(name.Namespace).Get(name.Name)
@@ -25,7 +31,7 @@ func (f *Fleet) reconcilePod(ctx context.Context, name cache.ObjectName) error {
 	f.mu.Unlock()
 
 	switch {
-	case kubelet == nil || kubelet.ended.Load():
+	case kubelet == nil || kubelet.ended.Load() || kubelet.cutOff.Load():
 		return nil
 	case pod.DeletionTimestamp != nil:
 		return f.shoot.Client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
