@@ -48,12 +48,13 @@ type assembly struct {
 	// targetEvents is nil without a target cluster.
 	targetEvents record.EventRecorder
 
-	// repair and boot are nil if they do not run.
-	boot    *boot.Loop
-	repair  *repair.Loop
-	library *lifecycle.Lifecycle
-	loops   map[string]func(context.Context)
-	err     error
+	// classCheck, boot and repair are nil if they do not run.
+	classCheck *class.Loop
+	boot       *boot.Loop
+	repair     *repair.Loop
+	library    *lifecycle.Lifecycle
+	loops      map[string]func(context.Context)
+	err        error
 }
 
 func (c *Controller) newAssembly(ctx context.Context, recorder record.EventRecorder) *assembly {
@@ -95,6 +96,7 @@ func (a *assembly) addSeedLoops() {
 	}
 	if a.options.enabled(class.Name) {
 		l := class.New(a.cluster, a.vms, a.guard.Gate(safety.Seed))
+		a.classCheck = l
 		a.add(class.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.secrets(), l.SecretChanged), watch(a.machines(), l.MachineChanged))
 	}
 	if a.options.enabled(vapp.Name) {
@@ -140,6 +142,9 @@ func (a *assembly) addShootLoops() {
 		unreplaceable := a.guard.Gate(safety.ValidClass, safety.VCD, safety.NoPause)
 		if o.enabled(safety.Name) {
 			unreplaceable = a.guard.Gate(safety.ValidClass, safety.VCDAnswering, safety.NoPause)
+		}
+		if a.classCheck != nil {
+			unreplaceable = unreplaceable.Or(a.classCheck.Rejected)
 		}
 		l := repair.New(repair.Config{
 			Settings:      o.repair,

@@ -67,6 +67,20 @@ var _ = Describe("The replacement of an unhealthy Machine", func() {
 		awaitReplacementOf(name)
 	})
 
+	It("is held while the class names a template that VCD lacks", func() {
+		s.UseFlags(shoot.FailAtOnce)
+		name := runningPool(1, noRepair)[0]
+		s.EditClass("small", shoot.Spec{"vAppTemplateName": "withdrawn"})
+		awaitEvent("small", "ClassInvalid")
+
+		Expect(s.VCD.PowerOff(name)).To(Succeed())
+		awaitEvent(name, "ReplacementHeld", "withdrawn", "no new VM could be made")
+		Expect(s.Machine(name)()).To(shoot.InPhase(v1alpha1.MachineUnknown))
+
+		s.EditClass("small", shoot.Spec{"vAppTemplateName": vcdsim.Template})
+		awaitReplacementOf(name)
+	})
+
 	It("is held while VCD is down, which uses up no attempt", func() {
 		s.UseFlags(shoot.FailAtOnce)
 		name := runningPool(1, oneQuickReset)[0]

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -34,6 +35,8 @@ type Loop struct {
 	store  *store.Store
 	driver *driver.Driver
 	frozen queue.Gate
+	// rejections maps the name of a class to the error that Rejected returns.
+	rejections sync.Map
 }
 
 // New returns the loop.
@@ -69,6 +72,7 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 	case l.frozen(name) != nil:
 		return queue.FrozenRetry, nil
 	case class == nil:
+		l.noteVerdict(name, nil)
 		return 0, l.reconcileMissing(ctx, name)
 	case class.DeletionTimestamp != nil:
 		return 0, nil
@@ -79,6 +83,7 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 	if ctx.Err() != nil {
 		return 0, ctx.Err()
 	}
+	l.noteVerdict(name, err)
 	if err != nil {
 		l.store.Event(class, corev1.EventTypeWarning, reason(err), err.Error())
 		if l.lacksUserData(class) {

@@ -31,6 +31,16 @@ type Reconciler[K comparable] func(ctx context.Context, key K) (again time.Durat
 // Gate returns why work on a class is frozen, or nil if it is not.
 type Gate func(class string) error
 
+// Or returns a gate that is shut while either is.
+func (g Gate) Or(other Gate) Gate {
+	return func(class string) error {
+		if why := g(class); why != nil {
+			return why
+		}
+		return other(class)
+	}
+}
+
 // FrozenRetry is how soon a loop asks its Gate again.
 const FrozenRetry = 5 * time.Second
 
