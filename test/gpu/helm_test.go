@@ -138,6 +138,9 @@ func installByHand(name, namespace, release string) {
 	install := action.NewInstall(config)
 	install.ReleaseName, install.Namespace, install.CreateNamespace, install.DisableOpenAPIValidation = release, namespace, true, true
 	must(install.Run(must(loader.LoadArchive(bytes.NewReader(must(charts.Archive(name, charts.Version))))), nil))
+	if name == charts.Operator {
+		enforce(namespace, `"privileged"`)
+	}
 }
 
 // forgetReleases keeps the CRDs, since the API server holds back the first object of a new one for seconds.

@@ -76,6 +76,10 @@ var _ = Describe("An upgrade from the release", Ordered, func() {
 	})
 
 	It("begins with Machines, standbys, a rule and GPU releases that the release made", func() {
+		// The release does not label the operator's namespace, so a shoot with a strict default had to.
+		must(s.Target.CoreV1().Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
+			Name: "gpu-operator", Labels: map[string]string{"pod-security.kubernetes.io/enforce": "privileged"},
+		}}, metav1.CreateOptions{}))
 		byOVF := shoot.Spec{"channel": "ovf"}
 		s.AddClass("ubuntu", shoot.Spec{"guest": byOVF, "standby": 1, "antiAffinity": "preferred"})
 		s.AddPool("ubuntu", "ubuntu", 2)

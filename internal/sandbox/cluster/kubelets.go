@@ -25,16 +25,31 @@ egressSelections:
         uds: {udsName: %q}
 `
 
+// admissionConfig makes "baseline" the default Pod Security level outside kube-system, as the owner
+// of a shoot may. So a namespace that needs more, and does not say so, gets no pods.
+const admissionConfig = `apiVersion: apiserver.config.k8s.io/v1
+kind: AdmissionConfiguration
+plugins:
+  - name: PodSecurity
+    configuration:
+      apiVersion: pod-security.admission.config.k8s.io/v1
+      kind: PodSecurityConfiguration
+      defaults: {enforce: baseline}
+      exemptions: {namespaces: [kube-system]}
+`
+
 // prepare writes to dir what the API server needs for its kubelets, and returns the flags that
 // depend on them. k is nil in a cluster that has none.
 func (k *Kubelets) prepare(dir string, keys credentials) (flags []string, _ error) {
 	if k == nil {
+		admissionFile := filepath.Join(dir, "admission.yaml")
 		return []string{
 			"--authorization-mode=RBAC",
+			"--admission-control-config-file=" + admissionFile,
 			// These count on a kube-controller-manager: to make each namespace's default ServiceAccount,
 			// and to remove the finalizers and the taint that they add.
 			"--disable-admission-plugins=ServiceAccount,StorageObjectInUseProtection,TaintNodesByCondition",
-		}, nil
+		}, os.WriteFile(admissionFile, []byte(admissionConfig), 0o600)
 	}
 
 	client, err := keys.ca.IssueClient("kube-apiserver-kubelet-client", "system:masters")

@@ -119,7 +119,7 @@ func (g *GPUs) reconcile(ctx context.Context, name string) error {
 	if err != nil || state.NodeReadiness(node) != corev1.ConditionTrue {
 		return err
 	}
-	host, plugin := g.schedule(node)
+	host, plugin := g.schedule(ctx, node)
 	if host == nil {
 		return g.leave(ctx, node)
 	}
@@ -142,7 +142,7 @@ func (g *GPUs) reconcile(ctx context.Context, name string) error {
 }
 
 // schedule returns the operator's pods on a Node, or nil. A taint keeps them off, but evicts none.
-func (g *GPUs) schedule(node *corev1.Node) (*gpuHost, *appsv1.DaemonSet) {
+func (g *GPUs) schedule(ctx context.Context, node *corev1.Node) (*gpuHost, *appsv1.DaemonSet) {
 	daemonSets, _ := g.daemonSets.List(labels.Everything())
 	for _, set := range daemonSets {
 		if !strings.Contains(set.Name, "device-plugin") {
@@ -151,12 +151,26 @@ func (g *GPUs) schedule(node *corev1.Node) (*gpuHost, *appsv1.DaemonSet) {
 		if host := g.hosts[node.Name]; host != nil && host.node == node.UID {
 			return host, set
 		}
-		if tolerates(set.Spec.Template.Spec.Tolerations, node) && g.hasVGPU(node) {
+		if tolerates(set.Spec.Template.Spec.Tolerations, node) && g.hasVGPU(node) && g.admitted(ctx, node, set) {
 			g.hosts[node.Name] = &gpuHost{node: node.UID, scheduled: time.Now()}
 			return g.hosts[node.Name], set
 		}
 	}
 	return nil, nil
+}
+
+// admitted asks the API server whether it would take a privileged pod of the DaemonSet, as the driver's
+// is. After a refusal the Node is looked at again, as the DaemonSet controller would try again.
+func (g *GPUs) admitted(ctx context.Context, node *corev1.Node, set *appsv1.DaemonSet) bool {
+	// Sharing the host's processes takes the same Pod Security level as a privileged container.
+	_, err := g.client.CoreV1().Pods(set.Namespace).Create(ctx, &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{GenerateName: set.Name + "-"},
+		Spec:       corev1.PodSpec{HostPID: true, Containers: []corev1.Container{{Name: "driver", Image: "sandbox.invalid/driver"}}},
+	}, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	if err != nil {
+		g.loop.AddAfter(node.Name, lookAgain)
+	}
+	return err == nil
 }
 
 // leave undoes the work on a Node that had the operator's pods, and touches no other.
@@ -173,7 +187,7 @@ func (g *GPUs) leave(ctx context.Context, node *corev1.Node) error {
 
 func tolerates(tolerations []corev1.Toleration, node *corev1.Node) bool {
 	return !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
-		return taint.Effect == corev1.TaintEffectNoSchedule && !slices.ContainsFunc(tolerations, func(t corev1.Toleration) bool {
+		return taint.Effect != corev1.TaintEffectPreferNoSchedule && !slices.ContainsFunc(tolerations, func(t corev1.Toleration) bool {
 			return t.ToleratesTaint(klog.Background(), &taint, false)
 		})
 	})

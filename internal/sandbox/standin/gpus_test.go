@@ -41,10 +41,17 @@ func withGPUs(count string) types.GomegaMatcher {
 	return HaveField("Status.Allocatable", HaveKeyWithValue(corev1.ResourceName("nvidia.com/gpu"), resource.MustParse(count)))
 }
 
+func enforce(ctx context.Context, level string) {
+	labelled := must(shoot.CoreV1().Namespaces().Get(ctx, namespace, metav1.GetOptions{}))
+	metav1.SetMetaDataLabel(&labelled.ObjectMeta, "pod-security.kubernetes.io/enforce", level)
+	must(shoot.CoreV1().Namespaces().Update(ctx, labelled, metav1.UpdateOptions{}))
+}
+
 var _ = Describe("A device plugin", func() {
 	withNothing := HaveField("Status.Allocatable", BeEmpty())
 
 	BeforeEach(func(ctx context.Context) {
+		enforce(ctx, "privileged")
 		labels, sets := map[string]string{"app": "plugin"}, shoot.AppsV1().DaemonSets(namespace)
 		template := podTemplate(labels)
 		template.Spec.Tolerations = []corev1.Toleration{{Key: "known", Operator: corev1.TolerationOpExists}}

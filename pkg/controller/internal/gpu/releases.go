@@ -185,6 +185,7 @@ func (l *Loop) ensure(ctx context.Context, s *settings, pools pools, c *chart, w
 	release, err := c.release(s, wiring)
 	if err == nil {
 		before, after, err = l.releases.helm.Ensure(ctx, release)
+		l.admitPods(ctx, pools, c, release, after)
 	}
 
 	state, eventType, reason := stateCurrent, corev1.EventTypeNormal, "ChartDeployed"
