@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"embed"
 	"fmt"
-	"slices"
-	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm"
@@ -22,6 +20,8 @@ type chart struct {
 	// tolerations are the paths of the values that decide whether its pods can
 	// run on a new GPU Node, which may be the only kind of Node there is.
 	tolerations []string
+	// nodeTolerations are those of the paths whose pods must run on every GPU Node.
+	nodeTolerations []string
 }
 
 const prometheusCommunity = "https://prometheus-community.github.io/helm-charts"
@@ -42,6 +42,7 @@ var (
 			"operator.tolerations", "daemonsets.tolerations",
 			"node-feature-discovery.master.tolerations", "node-feature-discovery.worker.tolerations", "node-feature-discovery.gc.tolerations",
 		},
+		nodeTolerations: []string{"daemonsets.tolerations", "node-feature-discovery.worker.tolerations"},
 	}
 	adapterChart = &chart{
 		name: "prometheus-adapter", namespace: "prometheus", repository: prometheusCommunity, version: "5.3.0",
@@ -71,7 +72,7 @@ func (c *chart) release(s *settings, wiring helm.Values) (helm.Release, error) {
 	}
 	values = helm.Merge(helm.Merge(values, wiring), own.Values)
 	for _, path := range c.tolerations {
-		values = helm.Merge(values, tolerating(values, strings.Split(path, ".")))
+		values = tolerate(values, path, corev1.Taint{Key: api.TaintGPUPending, Effect: corev1.TaintEffectNoSchedule})
 	}
 
 	source := helm.Source{
@@ -83,19 +84,6 @@ func (c *chart) release(s *settings, wiring helm.Values) (helm.Release, error) {
 		source.Repository, source.Version = cmp.Or(own.Repository, c.repository), cmp.Or(source.Version, c.version)
 	}
 	return helm.Release{Chart: c.name, Namespace: own.Namespace, Source: source, Values: values}, nil
-}
-
-// tolerating returns values that add our taint to the tolerations at the path.
-func tolerating(values helm.Values, path []string) helm.Values {
-	found, _, _ := unstructured.NestedFieldNoCopy(values, path...)
-	present, _ := found.([]any)
-	ours := helm.Values{"key": api.TaintGPUPending, "operator": "Exists", "effect": "NoSchedule"}
-
-	nested := helm.Values{path[len(path)-1]: append(slices.Clone(present), ours)}
-	for _, key := range slices.Backward(path[:len(path)-1]) {
-		nested = helm.Values{key: nested}
-	}
-	return nested
 }
 
 // operatorWiring sets the MIG strategy and the vGPU driver, and has Prometheus scrape the exporter.

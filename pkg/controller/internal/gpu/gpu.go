@@ -90,7 +90,7 @@ func (l *Loop) Run(ctx context.Context) {
 // ClassChanged may make or end a GPU pool.
 func (l *Loop) ClassChanged(_, _ *v1alpha1.MachineClass) { l.jobs.Add(surveyPools) }
 
-// DeploymentChanged may change the MIG strategy.
+// DeploymentChanged may change the MIG strategy, or the taints to tolerate.
 func (l *Loop) DeploymentChanged(before, after *v1alpha1.MachineDeployment) {
 	if before == nil || after == nil || before.Generation != after.Generation {
 		l.jobs.Add(surveyPools)

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
@@ -45,12 +46,15 @@ type pools struct {
 	// classes are the names of the GPU classes, sorted.
 	classes  []string
 	strategy migStrategy
+	// taints are those of the GPU pools' node templates that keep pods away.
+	taints []corev1.Taint
 	// doubtful is true if a class is invalid, and so may be a GPU class with a misspelt key.
 	doubtful bool
 }
 
 func (p pools) equal(other pools) bool {
-	return slices.Equal(p.classes, other.classes) && p.strategy == other.strategy && p.doubtful == other.doubtful
+	return slices.Equal(p.classes, other.classes) && p.strategy == other.strategy && p.doubtful == other.doubtful &&
+		slices.Equal(p.taints, other.taints)
 }
 
 func isGPUClass(class *v1alpha1.MachineClass) bool {
@@ -78,6 +82,7 @@ func (l *Loop) survey() pools {
 	note := func(spec v1alpha1.MachineSpec) {
 		if slices.Contains(p.classes, spec.Class.Name) {
 			configs = append(configs, spec.NodeTemplateSpec.Labels[migConfigLabel])
+			p.taints = append(p.taints, spec.NodeTemplateSpec.Spec.Taints...)
 		}
 	}
 	deployments, _ := l.Deployments.List(labels.Everything()) // a cache cannot fail
@@ -87,6 +92,6 @@ func (l *Loop) survey() pools {
 	for _, machine := range l.Store.CachedMachines() {
 		note(machine.Spec)
 	}
-	p.strategy = strategyFor(configs)
+	p.strategy, p.taints = strategyFor(configs), barringTaints(p.taints)
 	return p
 }

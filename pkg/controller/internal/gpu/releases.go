@@ -184,6 +184,7 @@ func (l *Loop) ensure(ctx context.Context, s *settings, pools pools, c *chart, w
 	}
 	release, err := c.release(s, wiring)
 	if err == nil {
+		release.Values = c.toleratePools(release.Values, pools.taints)
 		before, after, err = l.releases.helm.Ensure(ctx, release)
 		l.admitPods(ctx, pools, c, release, after)
 	}

@@ -1,0 +1,68 @@
+package gpu
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/klog/v2"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm"
+)
+
+// barringTaints returns the taints that keep pods off a Node, each once and sorted. Their values
+// are dropped, so that a new value does not upgrade a release.
+func barringTaints(all []corev1.Taint) (taints []corev1.Taint) {
+	for _, taint := range all {
+		if taint.Effect == corev1.TaintEffectNoSchedule || taint.Effect == corev1.TaintEffectNoExecute {
+			taints = append(taints, corev1.Taint{Key: taint.Key, Effect: taint.Effect})
+		}
+	}
+	slices.SortFunc(taints, func(a, b corev1.Taint) int {
+		return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Effect, b.Effect))
+	})
+	return slices.Compact(taints)
+}
+
+// toleratePools lets the chart's pods for each GPU Node onto pools with taints of their own. Its
+// other pods stay off them, as the owner of such a pool intends.
+func (c *chart) toleratePools(values helm.Values, taints []corev1.Taint) helm.Values {
+	for _, path := range c.nodeTolerations {
+		for _, taint := range taints {
+			if !tolerates(tolerationsAt(values, path), taint) {
+				values = tolerate(values, path, taint)
+			}
+		}
+	}
+	return values
+}
+
+func tolerationsAt(values helm.Values, path string) []any {
+	found, _, _ := unstructured.NestedFieldNoCopy(values, strings.Split(path, ".")...)
+	present, _ := found.([]any)
+	return present
+}
+
+// tolerates reports whether one of the tolerations covers the taint with any value.
+func tolerates(tolerations []any, taint corev1.Taint) bool {
+	return slices.ContainsFunc(tolerations, func(entry any) bool {
+		var toleration corev1.Toleration
+		fields, _ := entry.(helm.Values)
+		return runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &toleration) == nil &&
+			toleration.Operator == corev1.TolerationOpExists && toleration.ToleratesTaint(klog.Background(), &taint, false)
+	})
+}
+
+// tolerate returns the values with one more toleration in the list at the path.
+func tolerate(values helm.Values, path string, taint corev1.Taint) helm.Values {
+	toleration := helm.Values{"key": taint.Key, "operator": "Exists", "effect": string(taint.Effect)}
+	keys := strings.Split(path, ".")
+	nested := helm.Values{keys[len(keys)-1]: append(slices.Clone(tolerationsAt(values, path)), toleration)}
+	for _, key := range slices.Backward(keys[:len(keys)-1]) {
+		nested = helm.Values{key: nested}
+	}
+	return helm.Merge(values, nested)
+}
