@@ -19,6 +19,8 @@ type PolicyConfig struct {
 	// The sizes, unless zero, are fixed by the policy: a clone gets them, and a change is refused.
 	CPUs, CoresPerSocket int
 	MemoryMiB            int64
+	// MIGProfile, such as 1g.5gb, is the slice behind a MIG-backed vGPU.
+	MIGProfile string
 }
 
 type policyKind int

@@ -31,6 +31,8 @@ type VM struct {
 	GPUPolicy       string `json:"gpuPolicy,omitempty"`
 	SizingPolicy    string `json:"sizingPolicy,omitempty"`
 	PlacementPolicy string `json:"placementPolicy,omitempty"`
+	// MIGProfile is that of its vGPU policy.
+	MIGProfile string `json:"migProfile,omitempty"`
 
 	CPUs           int   `json:"cpus"`
 	CoresPerSocket int   `json:"coresPerSocket"`
@@ -157,7 +159,7 @@ func (v *vm) snapshot() VM {
 		out.SizingPolicy = v.sizing.Name
 	}
 	if p := v.placement; p != nil && p.kind == gpuKind {
-		out.GPUPolicy = p.Name
+		out.GPUPolicy, out.MIGProfile = p.Name, p.MIGProfile
 	} else if p != nil {
 		out.PlacementPolicy = p.Name
 	}

@@ -15,7 +15,7 @@ providerSpec:
 
   # Either key makes this a GPU pool, whose shoot gets the GPU operator and GPU metrics.
   vGPU: gpu
-  vGpuId: a100-40c # a vGPU policy of the VDC, by name or ID; default: its only one
+  vGpuId: a100-40c # a vGPU policy of the VDC, by name or ID; default: its only one. It also picks a MIG slice.
 
   catalogName: images
   vAppTemplateName: ubuntu-24.04

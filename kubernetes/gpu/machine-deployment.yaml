@@ -26,4 +26,3 @@ spec:
         metadata:
           labels:
             worker.gardener.cloud/pool: gpu
-            # nvidia.com/mig.config: all-1g.5gb # splits each GPU; the operator's MIG strategy follows

@@ -10,18 +10,38 @@ import (
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/charts"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/standin"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/test/internal/shoot"
 )
 
 func slicedAs(layout string) func(*v1alpha1.MachineDeployment) {
 	return func(pool *v1alpha1.MachineDeployment) {
 		pool.Spec.Template.Spec.NodeTemplateSpec.Labels[migConfig] = layout
+		pool.Spec.Template.Spec.NodeTemplateSpec.Labels[migManager] = "true"
 	}
 }
 
 func slice(pool, layout string) {
 	GinkgoHelper()
-	s.Patch("machinedeployment", pool, fmt.Sprintf(`{"spec": {"template": {"spec": {"nodeTemplate": {"metadata": {"labels": {%q: %q}}}}}}}`, migConfig, layout))
+	s.Patch("machinedeployment", pool, fmt.Sprintf(`{"spec": {"template": {"spec": {"nodeTemplate": {"metadata": {"labels": {%q: %q, %q: "true"}}}}}}}`, migConfig, layout, migManager))
 }
+
+var _ = Describe("A vGPU", func() {
+	It("offers the slice that its policy gives it, and is not split by a label", func() {
+		start(settings{})
+		s.AddClass("slice", shoot.Spec{"vGpuId": slicePolicy})
+		s.AddPool("slice", "slice", 1)
+		worker := awaitOnlyNode()
+		Eventually(node(worker)).Should(offer(wholeGPU))
+
+		addGPUClass("labelled")
+		s.AddPool("labelled", "labelled", 1, func(pool *v1alpha1.MachineDeployment) {
+			pool.Spec.Template.Spec.NodeTemplateSpec.Labels[migConfig] = "all-1g.5gb"
+		})
+		Eventually(s.Events("labelled")).Should(told("Warning MIGLabelIgnored", migConfig, "vGpuId"))
+		Eventually(node(s.AwaitRunning(2)[0].Name)).Should(And(offer(wholeGPU), HaveField("Labels", And(HaveKey(migConfig), Not(HaveKey(migState))))))
+		Expect(s.Events("slice")()).NotTo(told("MIGLabelIgnored"))
+	})
+})
 
 var _ = Describe("MIG", Ordered, func() {
 	strategy := policy("mig", "strategy")
@@ -37,10 +57,9 @@ var _ = Describe("MIG", Ordered, func() {
 		s.AddClass("plain", nil)
 		s.AddPool("plain", "plain", 0, slicedAs("all-balanced"))
 		addGPUPool("whole", 0)
-		Eventually(strategy).Should(Equal("none"))
+		Eventually(strategy).Should(Equal("single"))
 
 		s.AddPool("equal", "whole", 0, slicedAs("all-1g.5gb"))
-		Eventually(strategy).Should(Equal("single"))
 		s.AddPool("varied", "whole", 0, slicedAs("all-balanced"))
 		Eventually(strategy).Should(Equal("mixed"))
 		s.Run("delete", "machinedeployment", "varied")
@@ -55,7 +74,7 @@ var _ = Describe("MIG", Ordered, func() {
 			Eventually(strategy).Should(Equal("single"))
 		}
 		slice("whole", "all-balanced")
-		Eventually(releases).Should(Equal(map[string]string{stack: "1 deployed", adapter: "1 deployed", operator: "9 deployed"}))
+		Eventually(releases).Should(Equal(map[string]string{stack: "1 deployed", adapter: "1 deployed", operator: "8 deployed"}))
 
 		var history []corev1.Secret
 		Expect(records()).To(ContainElement(HaveField("Labels", HaveKeyWithValue("name", charts.Operator)), &history))

@@ -22,9 +22,10 @@ import (
 var startupTaint = corev1.Taint{Key: "startup-taint.cluster-autoscaler.kubernetes.io/vcd-gpu", Effect: corev1.TaintEffectNoSchedule}
 
 const (
-	wholeGPU  = "nvidia.com/gpu"
-	migConfig = "nvidia.com/mig.config"
-	migState  = "nvidia.com/mig.config.state"
+	wholeGPU   = "nvidia.com/gpu"
+	migConfig  = "nvidia.com/mig.config"
+	migState   = "nvidia.com/mig.config.state"
+	migManager = "nvidia.com/gpu.deploy.mig-manager"
 )
 
 func node(name string) func() (*corev1.Node, error) {

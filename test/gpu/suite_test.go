@@ -28,6 +28,8 @@ var (
 	ctx     = context.Background()
 	// sizedPolicy is the URN of a second vGPU policy, t4-16q, which fixes 16 CPUs.
 	sizedPolicy string
+	// slicePolicy is the URN of a MIG-backed one.
+	slicePolicy string
 )
 
 var _ = BeforeSuite(func() {
@@ -37,6 +39,7 @@ var _ = BeforeSuite(func() {
 	})
 	objects = must(dynamic.NewForConfig(s.TargetConfig))
 	sizedPolicy = s.VCD.AddGPUPolicy(vcdsim.PolicyConfig{Name: "t4-16q", CPUs: 16})
+	slicePolicy = s.VCD.AddGPUPolicy(vcdsim.PolicyConfig{Name: "a100-1-5c", MIGProfile: "1g.5gb"})
 	watchTaints()
 })
 

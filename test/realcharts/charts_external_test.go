@@ -102,7 +102,7 @@ var _ = Describe("The makers' charts", Label("charts"), Ordered, func() {
 		use("", false)
 		s.AddClass("gpu", shoot.Spec{"vGPU": "gpu"})
 		awaitVersions(func(all []archive) archive { return all[0] })
-		Expect(policy("{.spec.mig.strategy}")()).To(Equal("none"))
+		Expect(policy("{.spec.mig.strategy}")()).To(Equal("single"))
 	})
 
 	It("upgrade, with their CRDs", func() {

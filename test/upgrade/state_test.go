@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
+	"helm.sh/helm/v3/pkg/storage"
+	"helm.sh/helm/v3/pkg/storage/driver"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -68,6 +70,12 @@ func currentState() state {
 func helmRevisions() []corev1.Secret {
 	GinkgoHelper()
 	return must(s.Target.CoreV1().Secrets("").List(ctx, metav1.ListOptions{LabelSelector: "owner=helm"})).Items
+}
+
+// operatorValues returns the values of one revision of the GPU operator's release.
+func operatorValues(revision int) map[string]any {
+	GinkgoHelper()
+	return must(storage.Init(driver.NewSecrets(s.Target.CoreV1().Secrets("gpu-operator"))).Get("gpu-operator", revision)).Config
 }
 
 // readyStandbys returns a poller for the IDs of a class's standbys.

@@ -119,11 +119,13 @@ var _ = Describe("An upgrade from the release", Ordered, func() {
 		Expect(released.HelmRevisions).To(HaveLen(3))
 	})
 
-	It("replaces and rewrites nothing", func() {
+	It("replaces nothing, and rewrites only the GPU operator's MIG strategy", func() {
 		Expect(os.Remove(link)).To(Succeed())
 		Expect(os.Symlink(must(programs.Controller(ctx, GinkgoWriter)), link)).To(Succeed())
 		Expect(s.Control.CoreV1().Events(s.Namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{})).To(Succeed())
-		log, readsBefore, downloads := s.LogFromNow("controller"), ruleReads(), s.Charts.Requests()
+		log, readsBefore := s.LogFromNow("controller"), ruleReads()
+		before := operatorValues(1)
+		Expect(before).To(HaveKeyWithValue("mig", HaveKeyWithValue("strategy", "none")))
 		s.RestartController(shoot.SweepOften)
 
 		By("waiting until each loop has had its turn")
@@ -136,8 +138,11 @@ var _ = Describe("An upgrade from the release", Ordered, func() {
 		Eventually(s.Events("guestinfo-waiting")).Should(ContainElement(HavePrefix("Normal Booting")))
 		Eventually(log).Should(MatchRegexp(`(?s)(SafetyOrphanVMs: End.*){3}`))
 
-		Expect(currentState()).To(BeComparableTo(released, cmpopts.EquateEmpty()))
-		Expect(s.Charts.Requests()).To(Equal(downloads))
+		before["mig"] = map[string]any{"strategy": "single"}
+		Expect(operatorValues(2)).To(Equal(before))
+		Expect(helmRevisions()).To(HaveLen(4))
+		ofOperator := cmpopts.IgnoreSliceElements(func(revision corev1.Secret) bool { return revision.Labels["name"] == charts.Operator })
+		Expect(currentState()).To(BeComparableTo(released, cmpopts.EquateEmpty(), ofOperator))
 	})
 
 	It("makes nodes of the release's standbys, and adds one to its rule", func() {

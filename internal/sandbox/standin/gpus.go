@@ -57,6 +57,8 @@ type gpuHost struct {
 	node      types.UID
 	scheduled time.Time
 	mig       migRun
+	// slice is the MIG profile behind the Node's vGPU, if it has one.
+	slice string
 }
 
 // NewGPUs returns the stand-in for the GPU operator's pods. speed divides the time that they take.
@@ -128,12 +130,17 @@ func (g *GPUs) reconcile(ctx context.Context, name string) error {
 		return nil
 	}
 	offer := corev1.ResourceName(wholeGPU)
-	if node.Labels[migConfigLabel] != "" {
-		// Nothing watches the ClusterPolicy, whose CRD comes and goes.
+	// Nothing watches the ClusterPolicy, whose CRD comes and goes, so Nodes with MIG are looked at again.
+	switch {
+	case node.Labels[migConfigLabel] != "" && node.Labels[migDeployLabel] == "true":
 		g.loop.AddAfter(name, lookAgain)
-		if offer, err = g.manageMIG(ctx, node, &host.mig, plugin); err != nil {
-			return err
-		}
+		offer, err = g.manageMIG(ctx, node, &host.mig, plugin)
+	case host.slice != "":
+		g.loop.AddAfter(name, lookAgain)
+		offer, err = g.migResource(ctx, host.slice)
+	}
+	if err != nil {
+		return err
 	}
 	if g.isWithheld(name) {
 		offer = ""
@@ -151,8 +158,8 @@ func (g *GPUs) schedule(ctx context.Context, node *corev1.Node) (*gpuHost, *apps
 		if host := g.hosts[node.Name]; host != nil && host.node == node.UID {
 			return host, set
 		}
-		if tolerates(set.Spec.Template.Spec.Tolerations, node) && g.hasVGPU(node) && g.admitted(ctx, node, set) {
-			g.hosts[node.Name] = &gpuHost{node: node.UID, scheduled: time.Now()}
+		if vm, found := g.vGPUOf(node); found && tolerates(set.Spec.Template.Spec.Tolerations, node) && g.admitted(ctx, node, set) {
+			g.hosts[node.Name] = &gpuHost{node: node.UID, scheduled: time.Now(), slice: vm.MIGProfile}
 			return g.hosts[node.Name], set
 		}
 	}
@@ -193,10 +200,14 @@ func tolerates(tolerations []corev1.Toleration, node *corev1.Node) bool {
 	})
 }
 
-func (g *GPUs) hasVGPU(node *corev1.Node) bool {
-	return slices.ContainsFunc(g.vms(), func(vm vcdsim.VM) bool {
-		return vm.GPUPolicy != "" && strings.HasSuffix(node.Spec.ProviderID, vm.ID)
-	})
+// vGPUOf returns the Node's VM, if that has a vGPU.
+func (g *GPUs) vGPUOf(node *corev1.Node) (vcdsim.VM, bool) {
+	for _, vm := range g.vms() {
+		if vm.GPUPolicy != "" && strings.HasSuffix(node.Spec.ProviderID, vm.ID) {
+			return vm, true
+		}
+	}
+	return vcdsim.VM{}, false
 }
 
 // advertise offers one of a resource, or nothing. As with a kubelet, what was once offered stays at zero.

@@ -81,7 +81,7 @@ var _ = Describe("A device plugin", func() {
 			return HaveField("Labels", HaveKeyWithValue("nvidia.com/mig.config.state", state))
 		}
 		gpus.FailMIG(1)
-		node := addReadyNode(ctx, "sliced", "urn:gpu", map[string]string{"nvidia.com/mig.config": "all-1g.5gb"})
+		node := addReadyNode(ctx, "sliced", "urn:gpu", map[string]string{"nvidia.com/mig.config": "all-1g.5gb", "nvidia.com/gpu.deploy.mig-manager": "true"})
 		Eventually(node).Should(And(inState("failed"), withNothing))
 
 		removePod(ctx, "nvidia-mig-manager-sliced")

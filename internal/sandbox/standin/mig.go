@@ -21,6 +21,9 @@ const (
 	wholeGPU       = nvidiaPrefix + "gpu"
 	migConfigLabel = nvidiaPrefix + "mig.config"
 	migStateLabel  = nvidiaPrefix + "mig.config.state"
+	// The operator sets this label on no vGPU Node (hasMIGCapableGPU in NVIDIA/gpu-operator), so
+	// the MIG manager comes only where somebody else has set it.
+	migDeployLabel = nvidiaPrefix + "gpu.deploy.mig-manager"
 	migManagerApp  = "nvidia-mig-manager"
 
 	migPending, migSuccess, migFailed = "pending", "success", "failed"
@@ -75,7 +78,8 @@ func (g *GPUs) manageMIG(ctx context.Context, node *corev1.Node, run *migRun, pl
 	return g.migResource(ctx, config)
 }
 
-// migResource names a slice by its profile under the mixed strategy, and as a GPU under any other.
+// migResource names a slice by its profile under the mixed strategy, and as a GPU under the single one.
+// Under "none" the device plugin offers the slice's parent, which no pod can use, so that counts as nothing.
 func (g *GPUs) migResource(ctx context.Context, config string) (corev1.ResourceName, error) {
 	body, err := g.client.CoreV1().RESTClient().Get().AbsPath("/apis/nvidia.com/v1/clusterpolicies").
 		SetHeader("Accept", "application/json").DoRaw(ctx)
@@ -92,8 +96,11 @@ func (g *GPUs) migResource(ctx context.Context, config string) (corev1.ResourceN
 	if err := json.Unmarshal(body, &policies); err != nil {
 		return "", err
 	}
-	if config == "all-disabled" || len(policies.Items) == 0 || policies.Items[0].Spec.MIG.Strategy != "mixed" {
+	switch {
+	case config == "all-disabled" || len(policies.Items) == 0 || policies.Items[0].Spec.MIG.Strategy == "single":
 		return wholeGPU, nil
+	case policies.Items[0].Spec.MIG.Strategy != "mixed":
+		return "", nil
 	}
 	return corev1.ResourceName(nvidiaPrefix + "mig-" + strings.TrimPrefix(config, "all-")), nil
 }

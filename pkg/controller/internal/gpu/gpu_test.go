@@ -122,14 +122,14 @@ var _ = Describe("The values", func() {
 	It("wire the charts to somebody else's Prometheus", func() {
 		theirs := helm.Status{State: helm.Foreign, Name: "kps-1", Namespace: "monitoring", Serving: true}
 		Expect(valueAt(adapterWiring(defaultSettings(), theirs), "prometheus", "url")).To(Equal("http://prometheus-operated.monitoring.svc"))
-		Expect(valueAt(operatorWiring(defaultSettings(), migNone, theirs), "dcgmExporter", "serviceMonitor", "additionalLabels", "release")).To(Equal("kps-1"))
+		Expect(valueAt(operatorWiring(defaultSettings(), migSingle, theirs), "dcgmExporter", "serviceMonitor", "additionalLabels", "release")).To(Equal("kps-1"))
 	})
 })
 
 var _ = DescribeTable("The MIG strategy",
 	func(want migStrategy, configs ...string) { Expect(strategyFor(configs)).To(Equal(want)) },
-	Entry(nil, migNone),
-	Entry(nil, migNone, "", "all-disabled"),
+	Entry(nil, migSingle),
+	Entry(nil, migSingle, "", "all-disabled"),
 	Entry(nil, migSingle, "", "all-1g.10gb", "all-3g.40gb", "all-1g.10gb.me"),
 	Entry(nil, migMixed, "all-1g.10gb", "all-balanced"),
 	Entry(nil, migMixed, "custom", "all-1g.10gb"),

@@ -11,13 +11,18 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
 
-const migConfigLabel = "nvidia.com/mig.config"
+const (
+	migConfigLabel = "nvidia.com/mig.config"
+	// migDeployLabel selects the Nodes of the MIG manager's DaemonSet.
+	migDeployLabel = "nvidia.com/gpu.deploy.mig-manager"
+	// migDisabled is the layout that leaves each GPU whole.
+	migDisabled = "all-disabled"
+)
 
 // migStrategy is the value mig.strategy of the GPU operator, which is one for the whole cluster.
 type migStrategy string
 
 const (
-	migNone   migStrategy = "none"
 	migSingle migStrategy = "single"
 	migMixed  migStrategy = "mixed"
 )
@@ -27,18 +32,28 @@ var uniformMIG = regexp.MustCompile(`^all-\d+g\.\d+gb([.+-]\w+)*$`)
 
 // strategyFor returns the simplest strategy that serves all layouts. Single
 // serves whole GPUs too, and different slices as long as each Node has one kind.
+// The strategy "none" is never right: it hides the slice of a MIG-backed vGPU, which no label reveals.
 func strategyFor(configs []string) migStrategy {
-	strategy := migNone
 	for _, config := range configs {
-		switch {
-		case config == "" || config == "all-disabled":
-		case uniformMIG.MatchString(config):
-			strategy = migSingle
-		default:
+		if splitsGPU(config) && !uniformMIG.MatchString(config) {
 			return migMixed
 		}
 	}
-	return strategy
+	return migSingle
+}
+
+func splitsGPU(config string) bool { return config != "" && config != migDisabled }
+
+// asksInVain reports whether a node template names a layout that nothing will apply. The operator
+// starts no MIG manager on a vGPU, unless the Node's labels ask for one.
+func asksInVain(nodeLabels map[string]string) bool {
+	return splitsGPU(nodeLabels[migConfigLabel]) && nodeLabels[migDeployLabel] != "true"
+}
+
+// warnOfLayouts tells each class whose pools ask for a layout in vain.
+func (l *Loop) warnOfLayouts(all pools) {
+	l.tell(pools{classes: all.unsplit}, "layout", corev1.EventTypeWarning, "MIGLabelIgnored",
+		"A pool of this class has the label "+migConfigLabel+", which does not split a vGPU; remove it, and name a MIG-backed vGPU policy in vGpuId to get a slice")
 }
 
 // pools is what the classes, deployments and Machines say about GPUs.
@@ -46,6 +61,8 @@ type pools struct {
 	// classes are the names of the GPU classes, sorted.
 	classes  []string
 	strategy migStrategy
+	// unsplit are the classes with a pool that asks for a layout in vain, sorted.
+	unsplit []string
 	// taints are those of the GPU pools' node templates that keep pods away.
 	taints []corev1.Taint
 	// doubtful is true if a class is invalid, and so may be a GPU class with a misspelt key.
@@ -54,7 +71,7 @@ type pools struct {
 
 func (p pools) equal(other pools) bool {
 	return slices.Equal(p.classes, other.classes) && p.strategy == other.strategy && p.doubtful == other.doubtful &&
-		slices.Equal(p.taints, other.taints)
+		slices.Equal(p.taints, other.taints) && slices.Equal(p.unsplit, other.unsplit)
 }
 
 func isGPUClass(class *v1alpha1.MachineClass) bool {
@@ -83,6 +100,9 @@ func (l *Loop) survey() pools {
 		if slices.Contains(p.classes, spec.Class.Name) {
 			configs = append(configs, spec.NodeTemplateSpec.Labels[migConfigLabel])
 			p.taints = append(p.taints, spec.NodeTemplateSpec.Spec.Taints...)
+			if asksInVain(spec.NodeTemplateSpec.Labels) {
+				p.unsplit = append(p.unsplit, spec.Class.Name)
+			}
 		}
 	}
 	deployments, _ := l.Deployments.List(labels.Everything()) // a cache cannot fail
@@ -92,6 +112,7 @@ func (l *Loop) survey() pools {
 	for _, machine := range l.Store.CachedMachines() {
 		note(machine.Spec)
 	}
+	p.unsplit = slices.Compact(slices.Sorted(slices.Values(p.unsplit)))
 	p.strategy, p.taints = strategyFor(configs), barringTaints(p.taints)
 	return p
 }

@@ -46,6 +46,7 @@ func (l *Loop) reconcileReleases(ctx context.Context) (time.Duration, error) {
 	}
 	l.releases.unusedSince = time.Time{}
 
+	l.warnOfLayouts(pools)
 	l.tell(pools, "settings", corev1.EventTypeWarning, "GPUSettingsInvalid", settingsMessage(s, mistake))
 	if s == nil {
 		l.failAll(nil)
