@@ -20,6 +20,7 @@ providerSpec:
   antiAffinity: preferred
 
   disk: 50Gi
+  firmware: efi # default: the template's
   dataDisks: # unformatted; they die with the VM
     - size: 200Gi
       storagePolicy: fast

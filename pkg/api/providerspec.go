@@ -20,6 +20,16 @@ const (
 	AntiAffinityRequired AntiAffinity = "required"
 )
 
+// Firmware is what a VM boots with.
+type Firmware string
+
+const (
+	// FirmwareBIOS is what most published templates have.
+	FirmwareBIOS Firmware = "bios"
+	// FirmwareEFI is what a large vGPU needs.
+	FirmwareEFI Firmware = "efi"
+)
+
 // ProviderSpec is the providerSpec of a MachineClass. A zero size or an empty
 // policy keeps what the template or the VDC gives. What it names in VCD, but for the vApp, it names by name or ID.
 type ProviderSpec struct {
@@ -46,6 +56,8 @@ type ProviderSpec struct {
 	DiskMiB        int64
 	StoragePolicy  string
 	DataDisks      []DataDisk
+	// Firmware is empty to keep the template's.
+	Firmware Firmware
 
 	// NIC is the first one.
 	NIC
@@ -156,6 +168,8 @@ func (s *ProviderSpec) hardwareKeys() []key {
 		{name: "disk", about: "the size of the root disk; a bare number is in GiB", read: diskSize(&s.DiskMiB)},
 		{name: "storagePolicy", mistakenFor: "storageprofile", about: "the storage policy", read: name(&s.StoragePolicy, maxNameLength)},
 		{name: "dataDisks", about: "further disks, which die with the VM", read: listOf(&s.DataDisks, maxDataDisks, (*DataDisk).reader)},
+		{name: "firmware", about: "what the VM boots with, if not the template's firmware", read: enumeration(&s.Firmware,
+			[]Firmware{FirmwareBIOS, FirmwareEFI}, map[string]Firmware{"uefi": FirmwareEFI})},
 
 		{name: "sizingPolicy", about: "the sizing policy", read: name(&s.SizingPolicy, maxNameLength)},
 		{name: "placementPolicy", about: "the placement policy", read: name(&s.PlacementPolicy, maxNameLength)},
