@@ -172,6 +172,8 @@ func (c *call) templateVM(name string, t *template) *element {
 		c.connectionSection(model),
 		c.customizationSection(model),
 		c.hardwareSection(model, nil),
+		el("VmSpecSection", "Modified", "false").add(leaf("ovf:Info", "The configuration parameters of the virtual machine"), c.firmware(model),
+			leaf("HardwareVersion", hardwareVersion)),
 		leaf("DateCreated", timestamp(t.created)),
 	)
 }

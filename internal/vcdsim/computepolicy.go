@@ -21,6 +21,8 @@ type PolicyConfig struct {
 	MemoryMiB            int64
 	// MIGProfile, such as 1g.5gb, is the slice behind a MIG-backed vGPU.
 	MIGProfile string
+	// MMIOGiB, unless zero, is the 64-bit MMIO space without which, or without EFI, a VM with the vGPU cannot start.
+	MMIOGiB int
 }
 
 type policyKind int

@@ -83,6 +83,11 @@ var _ = Describe("A vGPU policy", func() {
 		Expect(t.truth("a").GPUPolicy).To(BeEmpty())
 	}))
 
+	It("fails a power-on task if its vGPU needs MMIO space that the VM lacks", in(func(t *tenant) {
+		t.done(t.cloneWith("a", t.AddGPUPolicy(vcdsim.PolicyConfig{Name: "large", MMIOGiB: 128})))
+		Expect(t.await(t.power(t.href("a"), "powerOn"))).To(failed("could not map the memory"))
+	}))
+
 	It("fails a power-on task while no GPU is free", in(func(t *tenant) {
 		urn := t.AddGPUPolicy(t4)
 		t.SetFreeGPUs("t4", 1)

@@ -25,6 +25,7 @@ type VM struct {
 	Description        string `json:"description"`
 	Template           string `json:"template"`
 	ComputerName       string `json:"computerName"`
+	Firmware           string `json:"firmware"`
 	StoragePolicy      string `json:"storagePolicy"`
 	GuestCustomization bool   `json:"guestCustomization"`
 	// These name its compute policies. The default one is left out.
@@ -166,6 +167,7 @@ func (v *vm) snapshot() VM {
 	if pinned := v.disks[0].policy; pinned != nil && pinned != v.policy {
 		out.DiskPolicy = pinned.name
 	}
+	out.Firmware = v.firmware
 	for _, p := range v.properties {
 		out.Properties[p.Key] = p.effective()
 	}

@@ -24,7 +24,7 @@ func (v *vm) undeploy() {
 }
 
 func (s *Simulator) bootWithinQuota(v *vm) *refusal {
-	no := cmp.Or(s.refuseToRun(v), s.refusePlacement(v))
+	no := cmp.Or(s.refuseToRun(v), s.refusePlacement(v), v.refuseMMIO())
 	if no == nil {
 		v.boot()
 	}

@@ -18,10 +18,11 @@ type vmParams struct {
 }
 
 type specSection struct {
-	Modified       bool   `xml:"Modified,attr"`
-	CPUs           *int   `xml:"NumCpus"`
-	CoresPerSocket *int   `xml:"NumCoresPerSocket"`
-	MemoryMiB      *int64 `xml:"MemoryResourceMb>Configured"`
+	Modified       bool    `xml:"Modified,attr"`
+	Firmware       *string `xml:"Firmware"`
+	CPUs           *int    `xml:"NumCpus"`
+	CoresPerSocket *int    `xml:"NumCoresPerSocket"`
+	MemoryMiB      *int64  `xml:"MemoryResourceMb>Configured"`
 	DiskSection    *struct {
 		Disks []diskSettings `xml:"DiskSettings"`
 	} `xml:"DiskSection"`
@@ -65,7 +66,7 @@ func (s *Simulator) update(c *call, v *vm, params vmParams) (reply, *refusal) {
 			v.name, v.description, v.settings = params.Name, params.Description, next
 		}
 		return no
-	}, no, s.unlessLate(s.refuseToStore(v, next)))
+	}, no, c.refuseFirmware(v, params.Spec), s.unlessLate(s.refuseToStore(v, next)))
 }
 
 // nextSettings returns what a VM's settings will be after a request.
@@ -90,6 +91,7 @@ func (s *Simulator) nextSettings(v *vm, params vmParams) (settings, *refusal) {
 }
 
 func (s *Simulator) applySpec(next *settings, spec *specSection) *refusal {
+	next.firmware = valueOr(spec.Firmware, next.firmware)
 	next.cpus = valueOr(spec.CPUs, next.cpus)
 	next.coresPerSocket = valueOr(spec.CoresPerSocket, next.coresPerSocket)
 	next.memoryMiB = valueOr(spec.MemoryMiB, next.memoryMiB)

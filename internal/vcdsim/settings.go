@@ -25,13 +25,14 @@ type settings struct {
 	extraConfig       map[string]string
 	customization     bool
 	computerName      string
+	firmware          string
 }
 
 func templateSettings(template string, policy *storagePolicy) settings {
 	return settings{
 		cpus: templateCPUs, coresPerSocket: templateCPUs, memoryMiB: templateMemoryMiB,
 		disks: []disk{{sizeMiB: templateDiskMiB}}, policy: policy, extraConfig: map[string]string{}, properties: imageOf(template).properties,
-		customization: true, computerName: templateComputerName,
+		customization: true, computerName: templateComputerName, firmware: templateFirmware(template),
 	}
 }
 

@@ -165,6 +165,7 @@ func (c *call) specSection(v *vm) *element {
 	return el("VmSpecSection", "Modified", "false").add(
 		leaf("ovf:Info", "The configuration parameters of the virtual machine"),
 		leaf("OsType", imageOf(v.template).osType),
+		c.firmware(v),
 		leaf("NumCpus", v.cpus),
 		leaf("NumCoresPerSocket", v.coresPerSocket),
 		el("MemoryResourceMb").add(leaf("Configured", v.memoryMiB)),

@@ -19,6 +19,7 @@ providerSpec:
 
   catalogName: images
   vAppTemplateName: ubuntu-24.04
+  firmware: efi # a large vGPU needs it, and Ubuntu's image boots both ways
   vCPU: 8
   ram: 32Gi
   disk: 100

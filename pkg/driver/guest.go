@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
@@ -108,6 +109,8 @@ func (d *Driver) configureGuest(ctx context.Context, s *subject, vm *held) (*spi
 		return nil, err
 	}
 
+	mmio := s.mmioKeys(vm.VM)
+	maps.Copy(settings.ExtraConfig, mmio)
 	next, err := s.vcd.SetExtraConfig(ctx, vm.VM, settings.ExtraConfig)
 	if settings.Properties == nil {
 		return next, err
@@ -115,6 +118,10 @@ func (d *Driver) configureGuest(ctx context.Context, s *subject, vm *held) (*spi
 	// OVF properties are the way of those who lack the right to ExtraConfig.
 	if refused := errors.Is(err, spi.ErrRejected) || errors.Is(err, spi.ErrForbidden); refused && len(s.spec.ExtraConfig) == 0 {
 		d.cluster.Eventf(s.machine, corev1.EventTypeWarning, "DiskUUIDNotSet", "The CSI driver can use this node only if its template sets disk.enableUUID, since we could not: %v", err)
+		if len(mmio) > 0 {
+			d.cluster.Eventf(s.machine, corev1.EventTypeWarning, "MMIONotSet",
+				"A large vGPU works in this VM only if its template sets pciPassthru.use64bitMMIO and pciPassthru.64bitMMIOSizeGB, since we could not: %v", err)
+		}
 		next, err = s.vcd.VM(ctx, vm.ID)
 	}
 	if err != nil {

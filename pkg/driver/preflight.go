@@ -132,6 +132,7 @@ func (p *preflight) checkVCD(ctx context.Context, machines int) {
 		p.judgeLookup("vdc", err, "name a VDC that is enabled, and to which the user has access", func() string { return vdc.Name })
 	}
 	b := p.checkNames(ctx, vdcID)
+	p.checkFirmware(ctx, b.template)
 	if vdcID != "" {
 		p.checkRoom(ctx, vdcID, b, machines)
 		p.checkLease(ctx, vdcID)

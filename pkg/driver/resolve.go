@@ -38,7 +38,8 @@ type lookup struct {
 // lookups come in an order in which each finds what it needs.
 func (c *class) lookups(ctx context.Context, vdcID string, b *blueprint) []lookup {
 	usableVDC := lookup{"vdc", vdcID != "", func() error { return c.vcd.CheckVDC(ctx, vdcID) }}
-	return slices.Concat([]lookup{usableVDC}, c.imageLookups(ctx, b), c.networkLookups(ctx, vdcID, b), c.policyLookups(ctx, vdcID, b), c.storageLookups(ctx, vdcID, b), b.sizeLookups())
+	return slices.Concat([]lookup{usableVDC}, c.imageLookups(ctx, b), c.networkLookups(ctx, vdcID, b), c.policyLookups(ctx, vdcID, b), c.storageLookups(ctx, vdcID, b), b.sizeLookups(),
+		[]lookup{c.firmwareLookup(ctx)})
 }
 
 func (b *blueprint) sizeLookups() []lookup {

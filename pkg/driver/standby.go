@@ -90,6 +90,10 @@ func (c *class) shapeOf(b blueprint) string {
 	for _, disk := range b.dataDisks {
 		fmt.Fprintln(sum, disk.SizeMiB, storageID(disk.StoragePolicy))
 	}
+	// A class without the key keeps the shape that it had before the key existed.
+	if c.spec.Firmware != "" {
+		fmt.Fprintln(sum, c.spec.Firmware)
+	}
 	return fmt.Sprintf("%s%x", shapePrefix, sum.Sum(nil)[:8])
 }
 

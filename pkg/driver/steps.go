@@ -142,7 +142,10 @@ func (s *subject) size(ctx context.Context, vm *held) (*spi.VM, error) {
 	if err := s.lookUp(s.storageLookups(ctx, at.VDCID, &b)); err != nil {
 		return nil, err
 	}
-	return s.vcd.Reconfigure(ctx, vm.VM, spi.Shape{Name: s.machine.Name, Description: s.owner().vmMark(s.machine.Name), Hardware: s.hardware(), DataDisks: b.dataDisks, RootPolicy: b.storage})
+	return s.vcd.Reconfigure(ctx, vm.VM, spi.Shape{
+		Name: s.machine.Name, Description: s.owner().vmMark(s.machine.Name),
+		Hardware: s.hardware(), DataDisks: b.dataDisks, RootPolicy: b.storage, Firmware: string(s.spec.Firmware),
+	})
 }
 
 func (s *subject) powerOn(ctx context.Context, vm *held) (*spi.VM, error) {

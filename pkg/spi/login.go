@@ -126,7 +126,8 @@ type tooOld struct{ error }
 
 func (e tooOld) Unwrap() error { return e.error }
 
-// apiVersions returns the oldest offered version that will do, and the newest.
+// apiVersions returns the version to use, and the newest on offer. It uses the oldest that
+// knows a VM's firmware, or else the oldest that will do.
 func (c *Client) apiVersions(ctx context.Context) (use, newest string, err error) {
 	anonymous := &session{sdk: &govcd.Client{UserAgent: c.pool.options.UserAgent}}
 	body, err := c.sendAs(ctx, anonymous, get("/api/versions"))
@@ -155,6 +156,9 @@ func (c *Client) apiVersions(ctx context.Context) (use, newest string, err error
 		order, _ := a.Compare(b.String())
 		return order
 	})
+	if len(usable) > 1 && usable[0].LessThan(version.MustParseGeneric(firmwareAPIVersion)) {
+		usable = usable[1:]
+	}
 	return usable[0].String(), usable[len(usable)-1].String(), nil
 }
 

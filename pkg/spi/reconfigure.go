@@ -1,6 +1,7 @@
 package spi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -17,17 +18,26 @@ type Shape struct {
 	DataDisks   []DataDisk
 	// RootPolicy, unless nil, takes the root disk from another storage policy to which the template has pinned it.
 	RootPolicy *StoragePolicy
+	// Firmware is "bios" or "efi", or empty to keep the VM's.
+	Firmware string
 }
 
 func (vm *VM) has(shape Shape) bool {
 	return vm.Name == shape.Name && shape.Hardware.Over(vm.Hardware) == vm.Hardware && len(vm.missingDisks(shape.DataDisks)) == 0 &&
-		!vm.rootPinnedAwayFrom(shape.RootPolicy)
+		!vm.rootPinnedAwayFrom(shape.RootPolicy) && (shape.Firmware == "" || shape.Firmware == firmwareOf(vm.spec))
 }
 
-// Reconfigure gives a stopped VM its name, size and data disks, in one task.
+// Reconfigure gives a stopped VM its name, size, firmware and data disks, in one task.
 func (c *Client) Reconfigure(ctx context.Context, vm *VM, shape Shape) (*VM, error) {
 	if err := shape.Hardware.Fits(vm.Hardware); err != nil {
 		return nil, err
+	}
+	ignored := "the VM does not have the size and disks asked for"
+	if shape.Firmware != "" {
+		if err := c.CheckFirmware(ctx); err != nil {
+			return nil, err
+		}
+		ignored = "the VM does not have the firmware, size and disks asked for"
 	}
 	return c.converge(ctx, vm, change{
 		done: func(vm *VM) bool { return vm.has(shape) },
@@ -44,7 +54,7 @@ func (c *Client) Reconfigure(ctx context.Context, vm *VM, shape Shape) (*VM, err
 			}
 			return c.run(ctx, reconfigure)
 		},
-		ignored: "the VM does not have the size and disks asked for",
+		ignored: ignored,
 	})
 }
 
@@ -64,6 +74,7 @@ func reconfigureRequest(vm *VM, shape Shape) (request, error) {
 	}
 	spec, want := *vm.spec, shape.Hardware.Over(vm.Hardware)
 	spec.Modified, spec.Info = new(true), "Virtual machine specification"
+	spec.Firmware = cmp.Or(shape.Firmware, spec.Firmware)
 	if want.CoresPerSocket == 0 || want.CPUs%want.CoresPerSocket != 0 {
 		want.CoresPerSocket = 1
 	}

@@ -27,6 +27,8 @@ type Template struct {
 	ID string
 	// LeaseEnds is when VCD will expire or delete it, or zero for never.
 	LeaseEnds time.Time
+	// Firmware is "bios" or "efi", or empty if VCD does not say.
+	Firmware string
 
 	name, vmHref string
 }
@@ -179,5 +181,5 @@ func (c *Client) readTemplate(ctx context.Context, record *types.QueryResultVapp
 	}
 	vm := &reply.VMs[0]
 	leaseEnds, _ := time.Parse(time.RFC3339, reply.LeaseEnds)
-	return &Template{Hardware: hardwareOf(vm), ID: template.id(), LeaseEnds: leaseEnds, name: template.name, vmHref: vm.HREF}, nil
+	return &Template{Hardware: hardwareOf(vm), Firmware: firmwareOf(vm.VmSpecSection), ID: template.id(), LeaseEnds: leaseEnds, name: template.name, vmHref: vm.HREF}, nil
 }
