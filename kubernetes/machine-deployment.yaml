@@ -7,7 +7,6 @@ metadata:
   namespace: shoot--dev--vcd
 spec:
   replicas: 3
-  # minReadySeconds: 500 # Gardener's pause between two steps of a roll
   strategy:
     type: RollingUpdate
     rollingUpdate:

@@ -6,6 +6,7 @@ metadata:
   namespace: shoot--dev--vcd
 spec:
   replicas: 1
+  # A roll does not wait for the new GPUs. Guard the pods that use them as pdb.yaml does.
   strategy:
     type: RollingUpdate
     rollingUpdate:
