@@ -41,6 +41,9 @@ const (
 	// AnnotationGPUSeen marks a Node that has had a GPU, and so is never tainted or replaced for lack of one.
 	AnnotationGPUSeen = Prefix + "gpu-seen"
 
+	// AnnotationMIGChange records on a Node how far it has come on the way to a new MIG layout.
+	AnnotationMIGChange = Prefix + "mig-change"
+
 	// AnnotationMIGRetries records on a Node how often its MIG manager has been restarted.
 	AnnotationMIGRetries = Prefix + "mig-retries"
 

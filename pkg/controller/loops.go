@@ -277,6 +277,9 @@ func (a *assembly) addLibrary() *lifecycle.Lifecycle {
 	if a.repair != nil {
 		config.HealthClock = a.repair.HealthClock
 	}
+	if a.options.enabled(gpu.Name) {
+		config.WrapTarget = gpu.HoldLayouts
+	}
 	l := lifecycle.New(config)
 	a.library = l
 	a.err = errors.Join(a.err, watch(a.machines(), l.MachineChanged), watch(a.classes(), l.ClassChanged), watch(a.secrets(), l.SecretChanged))

@@ -62,6 +62,8 @@ type Loop struct {
 
 	// replacing makes the workers take turns at deleting a Machine.
 	replacing sync.Mutex
+	// changingLayout does the same for giving a Node its turn at a new MIG layout.
+	changingLayout sync.Mutex
 
 	mu       sync.Mutex
 	operator operator

@@ -89,14 +89,21 @@ func (l *Loop) retryMIG(ctx context.Context, n gpuNode, retries migRetries) erro
 // recordMIG writes the retries on the Node, or removes them for nil.
 func (l *Loop) recordMIG(ctx context.Context, n gpuNode, retries *migRetries) error {
 	node := n.DeepCopy()
-	delete(node.Annotations, api.AnnotationMIGRetries)
 	if retries != nil {
-		value, err := json.Marshal(retries)
-		if err != nil {
-			return err
-		}
-		metav1.SetMetaDataAnnotation(&node.ObjectMeta, api.AnnotationMIGRetries, string(value))
+		return l.annotateNode(ctx, node, api.AnnotationMIGRetries, retries)
 	}
+	delete(node.Annotations, api.AnnotationMIGRetries)
 	_, err := l.Store.Target.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
+	return err
+}
+
+// annotateNode writes the Node, with a record as JSON in one of its annotations.
+func (l *Loop) annotateNode(ctx context.Context, node *corev1.Node, key string, record any) error {
+	value, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	metav1.SetMetaDataAnnotation(&node.ObjectMeta, key, string(value))
+	_, err = l.Store.Target.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{})
 	return err
 }

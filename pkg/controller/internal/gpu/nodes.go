@@ -118,14 +118,15 @@ func (l *Loop) tendNode(ctx context.Context, n gpuNode) (time.Duration, error) {
 		// The write brings the Node back here.
 		return 0, l.writeNode(ctx, n, facts.wantsTaint(), firstGPU)
 	}
+	layoutAgain, layoutErr := l.tendLayout(ctx, n)
 	if !facts.inGPUPool {
 		l.metrics.setOverdue(n.Name, false)
-		return 0, nil
+		return layoutAgain, layoutErr
 	}
 
 	migAgain, migErr := l.tendMIG(ctx, n)
 	waitAgain, waitErr := l.tendWait(ctx, n, facts)
-	return soonest(migAgain, waitAgain), errors.Join(migErr, waitErr)
+	return soonest(layoutAgain, soonest(migAgain, waitAgain)), errors.Join(layoutErr, migErr, waitErr)
 }
 
 func (l *Loop) writeNode(ctx context.Context, n gpuNode, tainted, firstGPU bool) error {

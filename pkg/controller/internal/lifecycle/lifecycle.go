@@ -39,6 +39,8 @@ type Config struct {
 	JoinDeadline func(*v1alpha1.Machine) time.Time
 	// HealthClock returns from when the health timeout of an Unknown Machine is to count. It may be nil.
 	HealthClock func(*v1alpha1.Machine) time.Time
+	// WrapTarget lets another loop stand between the library and the shoot. It may be nil.
+	WrapTarget func(kubernetes.Interface) kubernetes.Interface
 	// OrphansFrozen gates the deletion of orphans.
 	OrphansFrozen queue.Gate
 	Store         *store.Store

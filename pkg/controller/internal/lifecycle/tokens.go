@@ -29,7 +29,11 @@ func (l *Lifecycle) targetClient() kubernetes.Interface {
 	if l.config.Store.Target == nil {
 		return nil
 	}
-	return tokenClientset{l.config.Store.Target, l}
+	target := l.config.Store.Target
+	if l.config.WrapTarget != nil {
+		target = l.config.WrapTarget(target)
+	}
+	return tokenClientset{target, l}
 }
 
 type tokenClientset struct {
