@@ -39,6 +39,7 @@ type template struct {
 	expired   bool
 	created   time.Time
 	state     TemplateState
+	final     finalPolicies
 }
 
 func (t *template) ref() ref {
@@ -175,6 +176,7 @@ func (c *call) templateVM(name string, t *template) *element {
 		el("VmSpecSection", "Modified", "false").add(leaf("ovf:Info", "The configuration parameters of the virtual machine"), c.firmware(model),
 			leaf("HardwareVersion", hardwareVersion)),
 		leaf("DateCreated", timestamp(t.created)),
+		t.final.element(c),
 	)
 }
 

@@ -233,7 +233,7 @@ func (s *Simulator) describeClone(app *vApp, item sourcedItem, networks []*netwo
 	if !s.config.Switches.DropCloneDescription {
 		v.description = cmp.Or(item.Description, templateDescription)
 	}
-	no = cmp.Or(s.applyComputePolicies(&v.settings, item.Compute, app.vdc), v.customize(item.Sections.Customization))
+	no = cmp.Or(s.applyComputePolicies(&v.settings, item.Compute, app.vdc), v.inherit(source.final), v.customize(item.Sections.Customization))
 	if v.sizing == nil {
 		v.sizing = app.vdc.defaultSizing
 		v.sizing.impose(&v.settings)

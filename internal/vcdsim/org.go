@@ -16,7 +16,9 @@ type vdc struct {
 	id, name string
 	// defaultSizing is nil for DefaultComputePolicy.
 	defaultSizing *computePolicy
-	disabled      bool
+	// defaultGPU is nil unless the default policy is a vGPU policy.
+	defaultGPU *computePolicy
+	disabled   bool
 }
 
 func (v *vdc) ref() ref {
@@ -75,7 +77,7 @@ func (s *Simulator) getVDC(c *call) (reply, *refusal) {
 		leaf("VmQuota", s.quota.VMs),
 		leaf("IsEnabled", !v.disabled),
 		policies,
-		cmp.Or(v.defaultSizing, s.computePolicies[0]).resource(c, "DefaultComputePolicy"),
+		cmp.Or(v.defaultGPU, v.defaultSizing, s.computePolicies[0]).resource(c, "DefaultComputePolicy"),
 		leaf("VCpuInMhz2", vCPUMHz),
 	))
 }

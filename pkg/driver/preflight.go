@@ -212,6 +212,7 @@ func (p *preflight) checkNames(ctx context.Context, vdcID string) blueprint {
 	} else {
 		p.review("policies", nil, c.defaultPolicyWarnings(ctx, vdcID, b), "name a sizingPolicy that has, or leaves open, the size you want",
 			"those that the class names are there, and agree with it")
+		p.checkUnnamedGPU(ctx, vdcID, b)
 	}
 	if b.template != nil {
 		size := b.size()
@@ -223,7 +224,7 @@ func (p *preflight) checkNames(ctx context.Context, vdcID string) blueprint {
 
 // defaultPolicyWarnings is no reason to refuse a create, since only VCD knows whether it applies the default.
 func (c *class) defaultPolicyWarnings(ctx context.Context, vdcID string, b blueprint) []string {
-	if b.sizing != nil {
+	if b.sizing != nil || slices.ContainsFunc(b.final, func(p *spi.ComputePolicy) bool { return p.Kind() == spi.SizingPolicy }) {
 		return nil
 	}
 	policy, err := c.vcd.DefaultComputePolicy(ctx, vdcID)

@@ -18,8 +18,10 @@ type blueprint struct {
 	template          *spi.Template
 	storage           *spi.StoragePolicy
 	sizing, placement *spi.ComputePolicy
-	nics              []spi.NICRequest
-	dataDisks         []spi.DataDisk
+	// final are the policies that the template forces on its clones.
+	final     []*spi.ComputePolicy
+	nics      []spi.NICRequest
+	dataDisks []spi.DataDisk
 	// wish is the size that the class and its policies ask for.
 	wish spi.Hardware
 }
@@ -85,6 +87,7 @@ func (c *class) policyLookups(ctx context.Context, vdcID string, b *blueprint) [
 		{"sizingPolicy", inVDC && spec.SizingPolicy != "", find(&b.sizing, spi.SizingPolicy, spec.SizingPolicy)},
 		{"placementPolicy", inVDC && spec.PlacementPolicy != "", find(&b.placement, spi.PlacementPolicy, spec.PlacementPolicy)},
 		{"vGpuId", inVDC && spec.GPU, find(&b.placement, spi.GPUPolicy, spec.VGPUID)},
+		{"vAppTemplateName", inVDC, func() error { return c.checkFinalPolicies(ctx, vdcID, b) }},
 	}
 }
 

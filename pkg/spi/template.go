@@ -30,7 +30,8 @@ type Template struct {
 	// Firmware is "bios" or "efi", or empty if VCD does not say.
 	Firmware string
 
-	name, vmHref string
+	name, vmHref   string
+	finalPolicyIDs []string
 }
 
 // TemplateGuest is what VCD knows of the system inside a template.
@@ -181,5 +182,8 @@ func (c *Client) readTemplate(ctx context.Context, record *types.QueryResultVapp
 	}
 	vm := &reply.VMs[0]
 	leaseEnds, _ := time.Parse(time.RFC3339, reply.LeaseEnds)
-	return &Template{Hardware: hardwareOf(vm), Firmware: firmwareOf(vm.VmSpecSection), ID: template.id(), LeaseEnds: leaseEnds, name: template.name, vmHref: vm.HREF}, nil
+	return &Template{
+		Hardware: hardwareOf(vm), Firmware: firmwareOf(vm.VmSpecSection), ID: template.id(), LeaseEnds: leaseEnds,
+		name: template.name, vmHref: vm.HREF, finalPolicyIDs: finalPolicyIDs(vm.ComputePolicy),
+	}, nil
 }
