@@ -11,7 +11,11 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxInflatedBytes = 16 << 20
+const (
+	maxInflatedBytes = 16 << 20
+	// maxHeaderBytes keeps the search for MIME headers from running through a large file.
+	maxHeaderBytes = 64 << 10
+)
 
 type format int
 
@@ -46,7 +50,7 @@ func formatOf(data []byte) format {
 		return brokenGzip
 	case firstLines.Match(data):
 		return onePart
-	case mimeHeaders.Match(data):
+	case mimeHeaders.Match(data[:min(len(data), maxHeaderBytes)]):
 		return mimeMessage
 	case json.Unmarshal(data, &document) == nil && document.Ignition != nil:
 		return ignition

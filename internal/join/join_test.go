@@ -86,6 +86,17 @@ var _ = Describe("The target cluster", func() {
 		Expect(refusal(answering(apierrors.NewServiceUnavailable("down")))).To(And(HaveOccurred(), Not(unfit(""))))
 	})
 
+	DescribeTable("is refused if YAML aliases in a ConfigMap expand too far",
+		func(ctx context.Context, namespace, name, key string) {
+			client := kubeadmCluster("v1.34.3", "https://api:6443", ca)
+			Expect(client.CoreV1().ConfigMaps(namespace).Update(ctx, configMap(namespace, name, key, "a: &a [*a]"), metav1.UpdateOptions{})).Error().NotTo(HaveOccurred())
+			_, err := join.NewTarget(client).Cluster(ctx, &api.Join{})
+			Expect(err).To(unfit("aliases expand"))
+		},
+		Entry(nil, "kube-public", "cluster-info", "kubeconfig"),
+		Entry(nil, "kube-system", "kubeadm-config", "ClusterConfiguration"),
+	)
+
 	Describe("has a bootstrap token", func() {
 		machine := &v1alpha1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: "shoot", Name: "worker", UID: "first"}}
 		expires := time.Date(2030, 1, 31, 18, 0, 0, 0, time.UTC)

@@ -70,6 +70,7 @@ var _ = Describe("The settings", func() {
 		func(file, message string) {
 			Expect(parseSettings([]byte(file))).Error().To(MatchError(And(ContainSubstring(message), Not(ContainSubstring("hush")))))
 		},
+		Entry(nil, "nodes: &a {labels: *a}", "aliases expand"),
 		Entry(nil, "charts: {gpu-operatr: {}}", `unknown field "gpu-operatr"`),
 		Entry(nil, "charts: {gpu-operator: {repository: 'https://a:hush@b'}}", "charts.gpu-operator.repository"),
 		Entry(nil, "charts: {gpu-operator: {repository: 'https://a', archive: b}}", "charts.gpu-operator.archive"),
