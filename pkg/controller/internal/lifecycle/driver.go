@@ -88,26 +88,25 @@ func (g *guardedDriver) report(ctx context.Context, machine *v1alpha1.Machine, r
 	}
 }
 
-func (g *guardedDriver) CreateMachine(ctx context.Context, req *mcm.CreateMachineRequest) (*mcm.CreateMachineResponse, error) {
-	ctx, done := g.cancellable(ctx, req.Machine.Name)
+// makeVM runs a call that makes or starts the Machine's VM, and notes how it went.
+func makeVM[Request, Response any](ctx context.Context, g *guardedDriver, machine *v1alpha1.Machine, req *Request, call func(context.Context, *Request) (*Response, error)) (*Response, error) {
+	ctx, done := g.cancellable(ctx, machine.Name)
 	defer done()
-	req.Secret = g.withOwnUserData(req.MachineClass, req.Secret)
-	end := g.capacity.begin(req.Machine)
-	resp, err := guarded(ctx, g, req, g.Driver.CreateMachine)
+	end := g.capacity.begin(machine)
+	resp, err := guarded(ctx, g, req, call)
 	end(err)
-	g.report(ctx, req.Machine, "CreateFailed", err)
+	g.report(ctx, machine, "CreateFailed", err)
 	return resp, err
 }
 
-func (g *guardedDriver) InitializeMachine(ctx context.Context, req *mcm.InitializeMachineRequest) (*mcm.InitializeMachineResponse, error) {
-	ctx, done := g.cancellable(ctx, req.Machine.Name)
-	defer done()
+func (g *guardedDriver) CreateMachine(ctx context.Context, req *mcm.CreateMachineRequest) (*mcm.CreateMachineResponse, error) {
 	req.Secret = g.withOwnUserData(req.MachineClass, req.Secret)
-	end := g.capacity.begin(req.Machine)
-	resp, err := guarded(ctx, g, req, g.Driver.InitializeMachine)
-	end(err)
-	g.report(ctx, req.Machine, "CreateFailed", err)
-	return resp, err
+	return makeVM(ctx, g, req.Machine, req, g.Driver.CreateMachine)
+}
+
+func (g *guardedDriver) InitializeMachine(ctx context.Context, req *mcm.InitializeMachineRequest) (*mcm.InitializeMachineResponse, error) {
+	req.Secret = g.withOwnUserData(req.MachineClass, req.Secret)
+	return makeVM(ctx, g, req.Machine, req, g.Driver.InitializeMachine)
 }
 
 func (g *guardedDriver) GetMachineStatus(ctx context.Context, req *mcm.GetMachineStatusRequest) (*mcm.GetMachineStatusResponse, error) {
