@@ -128,6 +128,7 @@ linters:
           allow:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/guest
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/identity
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/label
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join
@@ -143,7 +144,7 @@ linters:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/guest
         guest:
           list-mode: lax
-          files: ["!$test", "**/internal/guest/**"]
+          files: ["!$test", "**/internal/guest/**", "**/internal/identity/**"]
           deny: *module
           allow:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml

@@ -11,8 +11,7 @@ secretRef:
   name: vcd
   namespace: shoot--dev--vcd
 providerSpec:
-  # Together with the namespace, this marks a VM as ours. No other VM is listed or deleted.
-  # Change it: two clusters with the same pair would delete each other's VMs as orphans.
+  # Together with the namespace, this names the owner of a VM. Give each cluster its own, and its own vAppName.
   cluster: dev
   # The vApp that the VMs share, made when first needed. VMware's cloud controller and CSI driver
   # require one. Leave it out to give each machine a vApp of its own.

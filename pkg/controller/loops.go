@@ -21,6 +21,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lease"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lifecycle"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/meter"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/ownership"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/placement"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/repair"
@@ -35,7 +36,7 @@ import (
 )
 
 // loopNames are the loops that --controllers switches.
-var loopNames = []string{safety.Name, class.Name, vapp.Name, lease.Name, inventory.Name, repair.Name, boot.Name, csr.Name, affinity.Name, placement.Name, standby.Name, capacity.Name, gpu.Name, token.Name, waits.Name}
+var loopNames = []string{safety.Name, class.Name, vapp.Name, lease.Name, inventory.Name, repair.Name, boot.Name, csr.Name, affinity.Name, placement.Name, standby.Name, capacity.Name, gpu.Name, token.Name, waits.Name, ownership.Name}
 
 // assembly says which loop watches what, and what freezes it.
 type assembly struct {
@@ -128,6 +129,17 @@ func (a *assembly) addSeedLoops() {
 			Metrics:         a.metrics,
 		})
 		a.add(capacity.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.machines(), l.MachineChanged))
+	}
+	if a.options.enabled(ownership.Name) {
+		l := ownership.New(ownership.Config{
+			Store:           a.cluster,
+			Driver:          a.vms,
+			InventoryPeriod: a.options.inventoryPeriod,
+			Frozen:          a.guard.Gate(safety.VCD),
+			MarksFrozen:     a.everything,
+			Metrics:         a.metrics,
+		})
+		a.add(ownership.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.secrets(), l.SecretChanged))
 	}
 	if a.options.enabled(lease.Name) {
 		// A pause does not stop it, since VCD stops every VM of a vApp whose lease runs out.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
@@ -21,6 +22,9 @@ func (s *subject) proveGone(ctx context.Context, vmID string, refusal error) err
 	at, err := s.presumedSite(ctx)
 	if err != nil {
 		return unproved(err)
+	}
+	if err := s.sameVCD(at); err != nil {
+		return err
 	}
 	vApp, err := s.witness(ctx, at)
 	if err != nil {
@@ -60,6 +64,24 @@ func (s *subject) confirmNotIn(ctx context.Context, vAppID, vmID string, refusal
 		return unproved(err)
 	}
 	return nil
+}
+
+// sameVCD refuses a proof of absence from another VCD or org than the site's. A restored
+// copy of a VCD has the same IDs, so only the address tells the two apart.
+func (c *class) sameVCD(at site) error {
+	if c.reaches(at) {
+		return nil
+	}
+	return unproved(fmt.Errorf("it was made in %s, and the Secret now names org %q at %s, which has never shown it; point the Secret back", at, c.secret.Org, c.secret.URL))
+}
+
+// followAddress is for a Machine whose VM has just been seen, which shows that the Secret's address is a new one of the same VCD.
+func (d *Driver) followAddress(ctx context.Context, s *subject, machine *v1alpha1.Machine) error {
+	if s.placement == nil || s.reaches(s.placement.site) {
+		return nil
+	}
+	s.placement.Host, s.placement.Org = s.secret.URL, s.secret.Org
+	return d.record(ctx, machine, s.placement)
 }
 
 // presumedSite falls back on the class for a Machine that has lost its
@@ -108,7 +130,7 @@ func (c *class) wouldSee(ctx context.Context, at site) error {
 		return err
 	}
 	// A VM of the cluster that this user has made itself says nothing about another user's.
-	cluster := at.owner(c.object.Namespace)
+	cluster := c.ownerAt(at)
 	if slices.ContainsFunc(listed, func(vm spi.ListedVM) bool {
 		return cluster.tagged(vm.ID, vm.Metadata) && vm.OwnerName != user.Name
 	}) {

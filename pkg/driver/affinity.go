@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
@@ -50,10 +51,10 @@ func (d *Driver) Rules() map[RuleID]Rule {
 			continue
 		}
 		at, _ := placementOf(machine)
-		if at == nil {
+		if at == nil || !d.ownsSite(at.site, machine.Namespace) {
 			continue
 		}
-		id := RuleID{VDCID: at.VDCID, Name: at.owner(machine.Namespace).ruleName(cmp.Or(poolOf(specs[className], machine), className))}
+		id := RuleID{VDCID: at.VDCID, Name: d.ruleName(at.ownerName(machine.Namespace), cmp.Or(poolOf(specs[className], machine), className))}
 		rule := rules[id]
 		rule.vmIDs = withSorted(rule.vmIDs, vmID)
 		// During a roll between the two, the rule that can keep no VM off holds.
@@ -73,21 +74,53 @@ func withSorted(set []string, item string) []string {
 	return set
 }
 
-// ruleName is also a rule's mark of ownership, since it has no description.
-func (o owner) ruleName(pool string) string {
-	sum := sha256.Sum256([]byte(o.String() + "\n" + pool))
-	return fmt.Sprintf("%.60s-%x", pool, sum[:8])
+// maxPoolInRuleName is how much of the pool's name begins a rule's.
+const maxPoolInRuleName = 60
+
+// ruleName is also a rule's mark of ownership, since it has no description. A cluster
+// that has inherited the first release's rules keeps their names.
+func (d *Driver) ruleName(owner, pool string) string {
+	if self := d.self(); !self.Owns(owner, "") && self.ID != "" {
+		// The oldest ID lets a rule keep its name when another cluster takes it over.
+		return fmt.Sprintf("%.*s-%s%s", maxPoolInRuleName, pool, hashOf(self.IDs()[0], 4), hashOf(pool, 4))
+	}
+	return ruleNameWithoutID(owner, pool)
+}
+
+func ruleNameWithoutID(owner, pool string) string {
+	return fmt.Sprintf("%.*s-%s", maxPoolInRuleName, pool, hashOf(owner+"\n"+pool, 8))
+}
+
+func hashOf(text string, bytes int) string {
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%x", sum[:bytes])
+}
+
+// ownsRule is false for a rule that a class lists only because it was copied from another cluster.
+func (d *Driver) ownsRule(id RuleID) bool {
+	self, dash := d.self(), strings.LastIndex(id.Name, "-")
+	if self.Anonymous || dash < 0 {
+		return self.Anonymous
+	}
+	pool, hash := id.Name[:dash], id.Name[dash+1:]
+	_, wanted := d.Rules()[id]
+	return wanted ||
+		slices.ContainsFunc(self.IDs(), func(clusterID string) bool { return strings.HasPrefix(hash, hashOf(clusterID, 4)) }) ||
+		slices.ContainsFunc(self.Inherited, func(owner string) bool { return ruleNameWithoutID(owner, pool) == id.Name })
 }
 
 // SetRule makes, changes or removes a rule, as the class's user, and reports
-// whether it had to. It calls intend before a rule comes to exist.
+// whether it had to. It calls intend before a rule comes to exist. It leaves another cluster's rule alone.
 func (d *Driver) SetRule(ctx context.Context, machineClass *v1alpha1.MachineClass, secret *corev1.Secret, id RuleID, rule Rule, intend func() error) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 
-	c, err := d.open(machineClass, secret)
+	c, err := d.openAsOwner(ctx, machineClass, secret)
 	if err != nil {
 		return false, err
+	}
+	if !d.ownsRule(id) {
+		return false, nil
 	}
 	changed, err := c.vcd.SetAntiAffinity(ctx, spi.AntiAffinityRule{VDCID: id.VDCID, Name: id.Name, Mandatory: !rule.preferred, VMIDs: rule.vmIDs}, intend)
 	if errors.Is(err, spi.ErrForbidden) {

@@ -25,6 +25,8 @@ func (d *Driver) Check(ctx context.Context, machineClass *v1alpha1.MachineClass,
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 
+	// A class can be checked while the target cluster is down; only the look at its vApp needs the identity.
+	unidentified := d.Identify(ctx)
 	c, err := d.open(machineClass, secret)
 	if err != nil {
 		return Report{}, err
@@ -53,6 +55,9 @@ func (d *Driver) Check(ctx context.Context, machineClass *v1alpha1.MachineClass,
 		if !slices.Contains(report.Warnings, warning) {
 			report.Warnings = append(report.Warnings, warning)
 		}
+	}
+	if unidentified == nil {
+		report.Warnings = append(report.Warnings, c.foreignVAppWarnings(ctx, vdc.ID)...)
 	}
 	report.Summary = fmt.Sprintf("The class and its Secret are valid; logged in to %s as %q, and found what the class names in VDC %q", c.secret, user.Name, vdc.Name)
 	return report, nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -72,6 +73,43 @@ func (d *Driver) claimSpare(ctx context.Context, s *subject, requested *v1alpha1
 	return nil, nil
 }
 
+// reclaim finds the VM of an earlier Machine of this name that was lost, if it is not where the
+// class would put it now. Without this, two VMs of one name would run. It returns nil if there is none.
+func (d *Driver) reclaim(ctx context.Context, s *subject, requested *v1alpha1.Machine, at placement) (*held, error) {
+	brief, cancel := context.WithTimeout(ctx, spareSearch)
+	defer cancel()
+	places := []site{at.site}
+	for _, other := range d.sweptSites(s.class) {
+		if !slices.ContainsFunc(places, func(place site) bool { return place.VDCID == other.VDCID }) {
+			places = append(places, other)
+		}
+	}
+	for _, place := range places {
+		// claimSpare shares this listing, and reports if it fails.
+		listed, _ := s.listing(brief, place.VDCID, justNow)
+		for _, candidate := range listed {
+			if !s.owner().tagged(candidate.ID, candidate.Metadata) || candidate.Metadata[metadataMachine] != s.machine.Name {
+				continue
+			}
+			vm, err := s.vcd.VM(ctx, candidate.ID)
+			if errors.Is(err, spi.ErrForbidden) {
+				continue // the listing lags behind a deletion
+			} else if err != nil {
+				return nil, fmt.Errorf("read VM %q (%s), which an earlier Machine of this name has left: %w", candidate.Name, candidate.ID, err)
+			}
+			at.VDC, at.VDCID, at.VApp, at.VMID = place.VDC, place.VDCID, candidate.VAppName, vm.ID
+			at.Shared = !strings.HasSuffix(at.VApp, s.owner().vAppSuffix())
+			if err := d.record(ctx, requested, &at); err != nil {
+				return nil, err
+			}
+			s.placement = &at
+			d.tell(s, "VMClaimed", "Took over VM %q (%s) in vApp %q, which an earlier Machine of this name has left", vm.Name, vm.ID, at.VApp)
+			return &held{VM: vm, tagged: true}, nil
+		}
+	}
+	return nil, ctx.Err()
+}
+
 // inspect reads a spare, which a listing only hints at, and returns why it cannot be claimed.
 func (s *subject) inspect(ctx context.Context, claim *placement, b blueprint) (*spi.VM, error) {
 	vm, err := s.vcd.VM(ctx, claim.VMID)
@@ -100,7 +138,7 @@ func (s *subject) stillSpare(claim *placement, vm *spi.VM, metadata map[string]s
 	if claim.HandedOver {
 		return s.offeredTo(metadata, poolOf(s.spec, s.machine)) && namesItself(metadata, vm.ID) && vm.Power() == spi.PowerOff
 	}
-	return claim.owner(s.object.Namespace).tagged(vm.ID, metadata) && isShape(metadata[metadataStandby]) && untouched(vm)
+	return s.ownerAt(claim.site).tagged(vm.ID, metadata) && isShape(metadata[metadataStandby]) && untouched(vm)
 }
 
 func untouched(vm *spi.VM) bool {

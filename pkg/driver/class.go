@@ -5,12 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machineutils"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/identity"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
@@ -23,6 +25,7 @@ type class struct {
 	secret   *api.Secret
 	userData []byte
 	vcd      *spi.Client
+	self     identity.Identity
 
 	// mistakes is everything that keeps the class from making a VM: the next three.
 	mistakes                        error
@@ -52,6 +55,7 @@ func readClass(object *v1alpha1.MachineClass, secret *corev1.Secret) *class {
 // open fails, with all of the class's mistakes, only if VCD cannot be addressed.
 func (d *Driver) open(object *v1alpha1.MachineClass, secret *corev1.Secret) (*class, error) {
 	c := readClass(object, secret)
+	c.self = d.self()
 	if c.secret.URL == "" {
 		return nil, c.mistakes
 	}
@@ -78,7 +82,17 @@ func poolOf(spec *api.ProviderSpec, machine *v1alpha1.Machine) string {
 }
 
 func (c *class) owner() owner {
-	return owner{namespace: c.object.Namespace, cluster: c.spec.Cluster}
+	return owner{namespace: c.object.Namespace, cluster: c.spec.Cluster, self: c.self}
+}
+
+// ownerAt returns the owner under which the site was used, whose cluster the class may no longer name.
+func (c *class) ownerAt(at site) owner {
+	return owner{namespace: c.object.Namespace, cluster: at.Cluster, self: c.self}
+}
+
+// reaches reports whether the Secret still names the VCD and the org of the site.
+func (c *class) reaches(at site) bool {
+	return at.Host == c.secret.URL && strings.EqualFold(at.Org, c.secret.Org)
 }
 
 // home returns the VDC in which the class makes VMs now. It needs no more of

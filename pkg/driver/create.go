@@ -47,7 +47,7 @@ func (d *Driver) create(ctx context.Context, req *mcm.CreateMachineRequest) (*su
 	case machine == nil || machine.DeletionTimestamp != nil || machine.UID != req.Machine.UID:
 		return nil, nil, problemf(codes.Aborted, "the Machine is being deleted")
 	}
-	s, err := d.subject(machine, req.MachineClass, req.Secret)
+	s, err := d.subject(ctx, machine, req.MachineClass, req.Secret)
 	if err != nil {
 		return nil, nil, joined(err, checkName(machine.Name))
 	}

@@ -54,7 +54,7 @@ func (d *Driver) deleteMachine(ctx context.Context, req *mcm.DeleteMachineReques
 		machine = current
 	}
 
-	s, err := d.subject(machine, req.MachineClass, req.Secret)
+	s, err := d.subject(ctx, machine, req.MachineClass, req.Secret)
 	var vms []*held
 	recorded := err == nil && s.placement != nil
 	if err == nil {
@@ -69,6 +69,11 @@ func (d *Driver) deleteMachine(ctx context.Context, req *mcm.DeleteMachineReques
 
 	if s.placement == nil && len(vms) > 0 {
 		if s.placement, err = s.placementAround(ctx, vms[0].VAppID, vms[0].fromFork); err != nil {
+			return err
+		}
+	}
+	if recorded && len(vms) > 0 {
+		if err := d.followAddress(ctx, s, req.Machine); err != nil {
 			return err
 		}
 	}
@@ -87,7 +92,7 @@ func vouchedGone(machine *v1alpha1.Machine) bool {
 
 // findAll returns every VM of the Machine. That there is none is proved.
 func (s *subject) findAll(ctx context.Context) ([]*held, error) {
-	if s.machine.Spec.ProviderID != "" || s.placement.VMID != "" {
+	if s.machine.Spec.ProviderID != "" || s.placement == nil || s.placement.VMID != "" {
 		vm, err := s.find(ctx)
 		if errors.Is(err, errGone) {
 			return nil, nil
@@ -99,6 +104,9 @@ func (s *subject) findAll(ctx context.Context) ([]*held, error) {
 		return nil, err
 	}
 	own, _, err := s.sortOut(ctx, vApp.Named(s.machine.Name))
+	if err == nil && len(own) == 0 {
+		err = s.sameVCD(s.placement.site)
+	}
 	return own, err
 }
 

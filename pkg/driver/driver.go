@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/identity"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
@@ -56,7 +57,8 @@ type Options struct {
 	// AwaitAddress makes a VM count as made only once VCD knows its address. It
 	// is for running without a target cluster, where no Node reports one.
 	AwaitAddress bool
-	// Target is the cluster that nodes join, and holds their bootstrap tokens. Without it, no class can have the key join.
+	// Target is the cluster that nodes join, and holds their bootstrap tokens and its own identity.
+	// Without it, no class can have the key join, and only the owner's name tells two clusters apart.
 	Target kubernetes.Interface
 }
 
@@ -65,8 +67,9 @@ type Driver struct {
 	vcd     *spi.Pool
 	cluster Cluster
 	options Options
-	// target is nil without a target cluster.
+	// target and keeper are nil without a target cluster.
 	target *join.Target
+	keeper *identity.Keeper
 	spares spares
 }
 
@@ -79,7 +82,7 @@ func New(vcd *spi.Pool, cluster Cluster, options Options) *Driver {
 	}
 	d := &Driver{vcd: vcd, cluster: cluster, options: options}
 	if options.Target != nil {
-		d.target = join.NewTarget(options.Target)
+		d.target, d.keeper = join.NewTarget(options.Target), identity.NewKeeper(options.Target.CoreV1())
 	}
 	return d
 }

@@ -36,6 +36,10 @@ func (s *subject) byForeignID(ctx context.Context, uuid string) (*held, error) {
 		return nil, err
 	case s.owner().judge(name, vm, nil) == theirs:
 		return nil, foreign
+	case s.placement == nil && !s.self.Owns(s.owner().String(), "") && vm.Created.Before(s.machine.CreationTimestamp.Add(-clockSlack)):
+		// No Node of this cluster has vouched for such a VM, and a copy of a Machine is younger than its VM.
+		return nil, problemf(codes.FailedPrecondition, "the provider ID names VM %q, which has no mark, is older than the Machine and is no Node of this cluster, so it is left alone. %s; or, %s",
+			vm.Name, s.owner().howToTakeOver(""), howToLetGo)
 	}
 	return &held{VM: vm, tagged: true, fromFork: true}, nil
 }
@@ -70,6 +74,9 @@ func (s *subject) onlyVMOf(ctx context.Context, vAppID string) (*spi.VM, error) 
 
 // proveNameGone is proveGone for an ID that may be a VM's or a vApp's.
 func (s *subject) proveNameGone(ctx context.Context, refusal error) error {
+	if err := s.sameVCD(s.placement.site); err != nil {
+		return err
+	}
 	vApp, err := s.witness(ctx, s.placement.site)
 	if err != nil {
 		return err

@@ -100,7 +100,7 @@ func (d *Driver) Offers(ctx context.Context, machineClass *v1alpha1.MachineClass
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 
-	c, err := d.open(machineClass, secret)
+	c, err := d.openAsOwner(ctx, machineClass, secret)
 	if err != nil || c.mistakes != nil {
 		return nil, nil // the class loop reports mistakes
 	}

@@ -12,7 +12,7 @@ func (d *Driver) InitializeMachine(ctx context.Context, req *mcm.InitializeMachi
 	ctx, cancel := context.WithTimeout(ctx, d.timeToCreate(req.Machine))
 	defer cancel()
 
-	s, err := d.subject(req.Machine, req.MachineClass, req.Secret)
+	s, err := d.subject(ctx, req.Machine, req.MachineClass, req.Secret)
 	if err != nil {
 		return nil, forMCM(err)
 	}

@@ -19,6 +19,8 @@ func (d *Driver) RenewLeases(ctx context.Context, machineClass *v1alpha1.Machine
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 
+	// The leases of running Machines must be renewed even while the target cluster is down. Only idle vApps need the identity.
+	_ = d.Identify(ctx)
 	c, err := d.open(machineClass, secret)
 	if err != nil {
 		return 0, time.Time{}, err

@@ -21,7 +21,7 @@ const recent = 5 * time.Second
 
 // listing always asks for the same metadata, so that all callers share one query.
 func (c *class) listing(ctx context.Context, vdcID string, maxAge time.Duration) ([]spi.ListedVM, error) {
-	return c.vcd.ListVMs(ctx, vdcID, maxAge, metadataOwner, metadataMachine, metadataVMID, metadataClass, metadataStandby, metadataHandOver)
+	return c.vcd.ListVMs(ctx, vdcID, maxAge, metadataOwner, metadataMachine, metadataVMID, metadataClass, metadataStandby, metadataHandOver, metadataIdentity)
 }
 
 // ListMachines returns this cluster's VMs in the class's VDCs. MCM hands those
@@ -33,7 +33,7 @@ func (d *Driver) ListMachines(ctx context.Context, req *mcm.ListMachinesRequest)
 	if !api.Serves(req.MachineClass) {
 		return &mcm.ListMachinesResponse{}, nil
 	}
-	c, err := d.open(req.MachineClass, req.Secret)
+	c, err := d.openAsOwner(ctx, req.MachineClass, req.Secret)
 	if err != nil {
 		return nil, forMCM(err)
 	}
@@ -77,9 +77,12 @@ func (d *Driver) list(ctx context.Context, c *class) (map[string]string, error) 
 	for _, entry := range d.allStandbys() {
 		known[entry.Machine] = ""
 	}
+	// Once another cluster is seen to have the same name, a VM without an ID may be its.
+	contested := len(c.owner().lookalikes(listed)) > 0
 	for _, vm := range listed {
 		id := api.ProviderID(vm.ID)
-		if d.keepsStandby(c.owner(), vm.ID, vm.Metadata) {
+		doubtful := contested && c.owner().named(vm.ID, vm.Metadata) && vm.Metadata[metadataIdentity] == ""
+		if doubtful || d.keepsStandby(c.owner(), vm.ID, vm.Metadata) {
 			continue
 		}
 		if c.owner().tagged(vm.ID, vm.Metadata) {
@@ -112,7 +115,7 @@ func (d *Driver) sweptSites(c *class) []site {
 
 // sweeps is false under a former value of cluster, which may have been given up because another cluster has it.
 func (c *class) sweeps(at site) bool {
-	return at.Cluster == c.spec.Cluster && at.Host == c.secret.URL && strings.EqualFold(at.Org, c.secret.Org)
+	return at.Cluster == c.spec.Cluster && c.reaches(at)
 }
 
 // providerIDs maps the name of each cached Machine to its provider ID.
@@ -136,5 +139,5 @@ func (c *class) markedButUntagged(ctx context.Context, listed spi.ListedVM, shar
 	if errors.Is(err, spi.ErrForbidden) {
 		return false, nil
 	}
-	return err == nil && strings.Contains(vm.Description, c.owner().vmMark(listed.Name)), err
+	return err == nil && c.owner().describes(vm, listed.Name), err
 }

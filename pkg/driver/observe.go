@@ -169,7 +169,7 @@ func (d *Driver) withVM(ctx context.Context, machine *v1alpha1.Machine, machineC
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 
-	s, err := d.subject(machine, machineClass, secret)
+	s, err := d.subject(ctx, machine, machineClass, secret)
 	if err != nil {
 		return err
 	}

@@ -42,6 +42,10 @@ func (d *Driver) obtain(ctx context.Context, s *subject, requested *v1alpha1.Mac
 	if err != nil {
 		return nil, err
 	}
+	if vm == nil && s.placement != nil && !s.reaches(s.placement.site) {
+		// A clone here could be the Machine's second VM.
+		return nil, s.sameVCD(s.placement.site)
+	}
 	if vm == nil {
 		// A class that does not fit VCD leaves no trace, so its Machine can go without asking VCD.
 		b, err := s.resolve(ctx, at.VDCID)
@@ -53,6 +57,9 @@ func (d *Driver) obtain(ctx context.Context, s *subject, requested *v1alpha1.Mac
 		}
 		// A Machine that is too late to join would only destroy the VM.
 		if s.placement == nil && time.Now().Before(d.cloneDeadline(s.machine)) {
+			if vm, err = d.reclaim(ctx, s, requested, *at); vm != nil || err != nil {
+				return vm, err
+			}
 			if vm, err = d.claimSpare(ctx, s, requested, *at, b); vm != nil || err != nil {
 				return vm, err
 			}
@@ -65,7 +72,7 @@ func (d *Driver) obtain(ctx context.Context, s *subject, requested *v1alpha1.Mac
 		s.placement = at
 	}
 	if vm != nil {
-		return vm, nil
+		return vm, d.followAddress(ctx, s, requested)
 	}
 	return d.cloneFor(ctx, s)
 }

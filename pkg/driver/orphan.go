@@ -42,7 +42,7 @@ func (d *Driver) withholdMassDeletion(c *class, machines map[string]string) {
 // deleteOrphan trusts nothing of MCM's finding, which rests on a cache and a
 // listing, and has deleted live VMs on other clouds.
 func (d *Driver) deleteOrphan(ctx context.Context, req *mcm.DeleteMachineRequest) error {
-	c, err := d.open(req.MachineClass, req.Secret)
+	c, err := d.openAsOwner(ctx, req.MachineClass, req.Secret)
 	if err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func (d *Driver) SweepVApps(ctx context.Context, machineClass *v1alpha1.MachineC
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 
-	c, err := d.open(machineClass, secret)
+	c, err := d.openAsOwner(ctx, machineClass, secret)
 	if err != nil {
 		return err
 	}

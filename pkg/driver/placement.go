@@ -41,6 +41,8 @@ type site struct {
 	Cluster string `json:"cluster"`
 	User    string `json:"user"`
 	UserID  string `json:"userID"`
+	// Identity is the ID of the cluster that wrote this. The first release wrote none.
+	Identity string `json:"identity,omitempty"`
 }
 
 func (s site) place() spi.Place { return spi.Place{VDCID: s.VDCID, VApp: s.VApp} }
@@ -49,7 +51,9 @@ func (s site) inVDC(nameOrID string) bool {
 	return strings.EqualFold(strings.TrimSpace(s.VDC), nameOrID) || strings.Contains(strings.ToLower(nameOrID), s.VDCID)
 }
 
-func (s site) owner(namespace string) owner { return owner{namespace: namespace, cluster: s.Cluster} }
+func (s site) ownerName(namespace string) string {
+	return owner{namespace: namespace, cluster: s.Cluster}.String()
+}
 
 func (s site) String() string {
 	return fmt.Sprintf("vApp %q in VDC %q of org %q at %s", s.VApp, s.VDC, s.Org, s.Host)
@@ -71,20 +75,20 @@ func placementOf(machine *v1alpha1.Machine) (*placement, error) {
 	return &p, nil
 }
 
-// placements returns those of the cached Machines and standbys, of one class or, for "", of all.
+// placements returns those of the cached Machines and standbys, of one class or, for "", of all. It leaves out those copied from another cluster.
 func (d *Driver) placements(className string) (all []*placement) {
 	for _, machine := range d.cluster.CachedMachines() {
 		if className != "" && machine.Spec.Class.Name != className {
 			continue
 		}
-		if p, _ := placementOf(machine); p != nil {
+		if p, _ := placementOf(machine); p != nil && d.mayOwn(p.site, machine.Namespace) {
 			all = append(all, p)
 		}
 	}
 	for _, machineClass := range d.cluster.CachedClasses() {
 		standbys, _ := standbysOf(machineClass) // the standby loop reports a bad ledger
 		for _, entry := range standbys {
-			if className == "" || machineClass.Name == className {
+			if (className == "" || machineClass.Name == className) && d.mayOwn(entry.site, machineClass.Namespace) {
 				all = append(all, &entry.placement)
 			}
 		}
@@ -106,14 +110,15 @@ func (c *class) newPlacement(ctx context.Context, machine string) (*placement, e
 		Version: placementVersion,
 		Machine: machine,
 		site: site{
-			Host:    c.secret.URL,
-			Org:     c.secret.Org,
-			VDC:     vdc.Name,
-			VDCID:   vdc.ID,
-			VApp:    c.spec.VAppName,
-			Cluster: c.spec.Cluster,
-			User:    user.Name,
-			UserID:  user.ID,
+			Host:     c.secret.URL,
+			Org:      c.secret.Org,
+			VDC:      vdc.Name,
+			VDCID:    vdc.ID,
+			VApp:     c.spec.VAppName,
+			Cluster:  c.spec.Cluster,
+			User:     user.Name,
+			UserID:   user.ID,
+			Identity: c.self.ID,
 		},
 		Shared: c.spec.VAppName != "",
 		Time:   time.Now().UTC().Truncate(time.Second),

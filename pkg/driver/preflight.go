@@ -135,6 +135,7 @@ func (p *preflight) checkVCD(ctx context.Context, machines int) {
 	p.checkFirmware(ctx, b.template)
 	if vdcID != "" {
 		p.checkRoom(ctx, vdcID, b, machines)
+		p.checkOwner(ctx, vdcID)
 		p.checkLease(ctx, vdcID)
 	}
 	p.checkRights(ctx, p.checkChannel(ctx, b.template))

@@ -19,7 +19,7 @@ func (p *preflight) checkLease(ctx context.Context, vdcID string) {
 	c := p.class
 	listed, err := c.listing(ctx, vdcID, recent)
 	name := c.spec.VAppName
-	if i := slices.IndexFunc(listed, func(vm spi.ListedVM) bool { return c.owner().tagged(vm.ID, vm.Metadata) }); name == "" && i >= 0 {
+	if i := slices.IndexFunc(listed, func(vm spi.ListedVM) bool { return c.owner().named(vm.ID, vm.Metadata) }); name == "" && i >= 0 {
 		name = listed[i].VAppName
 	}
 	var vApp *spi.VApp

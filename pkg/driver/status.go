@@ -18,7 +18,7 @@ func (d *Driver) GetMachineStatus(ctx context.Context, req *mcm.GetMachineStatus
 	if neverCloned(req.Machine) {
 		return nil, forMCM(errGone)
 	}
-	s, err := d.subject(req.Machine, req.MachineClass, req.Secret)
+	s, err := d.subject(ctx, req.Machine, req.MachineClass, req.Secret)
 	var vm *held
 	if err == nil {
 		vm, err = s.find(ctx)

@@ -122,6 +122,9 @@ func (s *subject) tag(ctx context.Context, vm *held) (*spi.VM, error) {
 func (s *subject) mark(ctx context.Context, vm *spi.VM, metadata map[string]string) error {
 	metadata[metadataOwner], metadata[metadataMachine], metadata[metadataVMID] = s.owner().String(), s.machine.Name, vm.ID
 	metadata[metadataClass] = s.object.Name
+	if s.self.ID != "" {
+		metadata[metadataIdentity] = s.self.ID
+	}
 	return s.vcd.SetMetadata(ctx, vm, metadata)
 }
 

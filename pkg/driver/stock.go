@@ -50,6 +50,16 @@ func (d *Driver) TendStandbys(ctx context.Context, machineClass *v1alpha1.Machin
 	if err != nil {
 		return Stock{}, err
 	}
+	if err := d.Identify(ctx); err != nil {
+		return Stock{}, err
+	}
+	// Entries that came with a copy of the class are dropped, and never acted on.
+	if own := slices.DeleteFunc(slices.Clone(ledger), func(entry standby) bool { return !d.ownsSite(entry.site, machineClass.Namespace) }); len(own) < len(ledger) {
+		if err := save(encodeStandbys(own)); err != nil {
+			return Stock{}, err
+		}
+		ledger = own
+	}
 	c, err := d.open(machineClass, secret)
 	leaving := machineClass.DeletionTimestamp != nil
 	switch {

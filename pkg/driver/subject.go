@@ -50,16 +50,27 @@ type held struct {
 	fromFork bool
 }
 
-func (d *Driver) subject(machine *v1alpha1.Machine, machineClass *v1alpha1.MachineClass, secret *corev1.Secret) (*subject, error) {
+func (d *Driver) subject(ctx context.Context, machine *v1alpha1.Machine, machineClass *v1alpha1.MachineClass, secret *corev1.Secret) (*subject, error) {
 	p, err := placementOf(machine)
 	if err != nil {
 		return nil, err
 	}
-	c, err := d.open(machineClass, secret)
+	c, err := d.openAsOwner(ctx, machineClass, secret)
 	if err != nil {
 		return nil, err
 	}
-	return &subject{class: c, machine: machine, placement: p}, nil
+	s := &subject{class: c, machine: machine, placement: p}
+	if p == nil || p.Identity == "" {
+		if err := d.inheritByMachine(ctx, machine, p, s.owner().String()); err != nil {
+			return nil, err
+		}
+		c.self = d.self()
+	}
+	if p != nil && !d.ownsSite(p.site, machine.Namespace) {
+		// The Machine is a copy. Where another cluster has put its VM says nothing about this one's.
+		s.placement = nil
+	}
+	return s, nil
 }
 
 // neverCloned reports whether no clone can have been requested for the Machine.
@@ -70,7 +81,7 @@ func neverCloned(machine *v1alpha1.Machine) bool {
 
 func (s *subject) owner() owner {
 	if s.placement != nil {
-		return s.placement.owner(s.object.Namespace)
+		return s.ownerAt(s.placement.site)
 	}
 	return s.class.owner()
 }
@@ -97,13 +108,18 @@ func (s *subject) byProviderID(ctx context.Context) (*held, error) {
 	}
 
 	// A copy has another ID, so here the description is enough and saves a request.
+	// That of an older VM is not, since only its metadata may have got a cluster's ID.
 	verdict := s.owner().judge(s.machine.Name, vm, nil)
-	if verdict != ours {
-		metadata, err := s.vcd.Metadata(ctx, id)
-		if err != nil {
+	var metadata map[string]string
+	if _, markedID := markIn(vm.Description); verdict != ours || markedID != s.self.ID {
+		if metadata, err = s.vcd.Metadata(ctx, id); err != nil {
 			return nil, fmt.Errorf("read the metadata of VM %q: %w", vm.Name, err)
 		}
 		verdict = s.owner().judge(s.machine.Name, vm, metadata)
+	}
+	if s.owner().named(vm.ID, metadata) && !s.owner().tagged(vm.ID, metadata) {
+		return nil, problemf(codes.FailedPrecondition, "the provider ID names VM %q, which another cluster has made and which is left alone. If the Machine is a copy, annotate it with %s=true and delete it. %s",
+			vm.Name, api.AnnotationVMGone, s.owner().howToTakeOver(metadata[metadataIdentity]))
 	}
 	if verdict == theirs || verdict == unmarked && (s.placement == nil || vm.Name != s.machine.Name) {
 		return nil, problemf(codes.FailedPrecondition, "the provider ID names VM %q, which is not marked as this Machine's in cluster %s and is left alone; %s", vm.Name, s.owner(), howToLetGo)

@@ -22,6 +22,8 @@ const (
 	RoleOrphan Role = "orphan"
 	// RoleStandby waits for a Machine, or is being made or removed.
 	RoleStandby Role = "standby"
+	// RoleLookalike bears the cluster's name, but an ID that none of its Machines or classes has.
+	RoleLookalike Role = "lookalike"
 	// RoleHandedOver was made by an operator, and waits for a Machine.
 	RoleHandedOver Role = "handed-over"
 )
@@ -44,11 +46,18 @@ func (d *Driver) Survey(ctx context.Context, machineClass *v1alpha1.MachineClass
 	if err != nil {
 		return nil, err
 	}
-	swept, err := d.list(ctx, c)
+	listed, _, err := d.listAround(ctx, c)
 	if err != nil {
 		return nil, err
 	}
-	listed, _, err := d.listAround(ctx, c)
+	d.presumeSelf(c, listed)
+	if d.keeper == nil && !slices.ContainsFunc(c.self.Former, func(id string) bool { return id != "" }) {
+		// With no ID to go by, as when only files are given, every VM of this name is shown.
+		for _, vm := range listed {
+			c.self.Former = append(c.self.Former, vm.Metadata[metadataIdentity])
+		}
+	}
+	swept, err := d.list(ctx, c)
 	if err != nil {
 		return nil, err
 	}
@@ -63,6 +72,8 @@ func (d *Driver) Survey(ctx context.Context, machineClass *v1alpha1.MachineClass
 			found.Role = RoleStandby
 		case swept[api.ProviderID(vm.ID)] != "":
 			found.Role, found.Machine = RoleOrphan, swept[api.ProviderID(vm.ID)]
+		case c.owner().named(vm.ID, vm.Metadata):
+			found.Role, found.Machine = RoleLookalike, vm.Metadata[metadataMachine]
 		case strings.HasPrefix(strings.TrimSpace(vm.Metadata[metadataHandOver]), c.owner().String()+"/"):
 			found.Role = RoleHandedOver
 		default:

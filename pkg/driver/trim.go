@@ -73,6 +73,10 @@ func (t *stocktaking) strays(ctx context.Context, entry standby) (vms []*held, _
 
 // trim deletes the VMs of a standby, unless a Machine is claiming one, and then its own vApp.
 func (d *Driver) trim(ctx context.Context, s *subject, vms []*held) (fate, error) {
+	if len(vms) > 0 {
+		// The VCD that shows the standby is the one that can prove it gone, whatever its address was.
+		s.placement.Host, s.placement.Org = s.secret.URL, s.secret.Org
+	}
 	var retirees []*held
 	for _, vm := range vms {
 		if !d.reserve(vm.ID, trimmer) {

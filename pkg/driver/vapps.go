@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -64,13 +65,19 @@ func (d *Driver) TendVApps(ctx context.Context, machineClass *v1alpha1.MachineCl
 	defer cancel()
 
 	sites, err := ledgerOf(machineClass)
+	if err == nil {
+		err = d.Identify(ctx)
+	}
 	if err != nil {
 		return machineClass.Annotations[api.AnnotationVApps], err
 	}
+	// Entries that came with a copy of the class are dropped, and never acted on.
+	copied := func(at site) bool { return !d.ownsSite(at, machineClass.Namespace) }
+	sites = slices.DeleteFunc(sites, copied)
 	others := slices.DeleteFunc(d.cluster.CachedClasses(), func(other *v1alpha1.MachineClass) bool { return other.Name == machineClass.Name })
 	uses := d.usedBy(machineClass)
 	for _, at := range slices.Concat(uses.occupied, ledgersOf(others)) {
-		if !slices.ContainsFunc(sites, at.is) && uses.includes(at) {
+		if !slices.ContainsFunc(sites, at.is) && uses.includes(at) && !copied(at) {
 			sites = append(sites, at)
 		}
 	}
@@ -122,11 +129,11 @@ func (u usage) includes(at site) bool {
 
 // releaseVApp returns nil once the vApp is gone, or is not ours to delete.
 func (d *Driver) releaseVApp(ctx context.Context, machineClass *v1alpha1.MachineClass, secret *corev1.Secret, at site) error {
-	c, err := d.open(machineClass, secret)
+	c, err := d.openAsOwner(ctx, machineClass, secret)
 	if err != nil {
 		return err
 	}
-	cluster := at.owner(machineClass.Namespace)
+	cluster := c.ownerAt(at)
 	// A shared vApp is never undeployed, and so one that is deployed cannot go.
 	seen := false
 	left, err := c.vcd.DeleteEmptyVApp(ctx, at.place(), func(vApp *spi.VApp) bool {
@@ -137,12 +144,12 @@ func (d *Driver) releaseVApp(ctx context.Context, machineClass *v1alpha1.Machine
 	case err != nil:
 		return fmt.Errorf("remove %s: %w", at, err)
 	case left == nil && !seen:
-		return c.wouldSee(ctx, at)
+		return cmp.Or(c.sameVCD(at), c.wouldSee(ctx, at))
 	case left == nil || !cluster.made(left):
 		return nil
 	}
 	for _, vm := range left.VMs {
-		if c.sweeps(at) && strings.Contains(vm.Description, cluster.vmMark(vm.Name)) {
+		if c.sweeps(at) && cluster.describes(vm, vm.Name) {
 			// The orphan sweep needs a class to find it.
 			return fmt.Errorf("%s still holds VM %q of this cluster", at, vm.Name)
 		}

@@ -48,7 +48,7 @@ var _ = Describe("check", func() {
 	It("passes the samples on a healthy VCD", func(ctx context.Context) {
 		o := edited(ctx)
 		Expect(o.Status).To(BeZero())
-		Expect(findings(o)).To(And(HaveEach(HavePrefix("pass")), HaveLen(17)))
+		Expect(findings(o)).To(And(HaveEach(HavePrefix("pass")), HaveLen(18)))
 
 		windows := "\ufeff" + strings.NewReplacer("\n", "\r\n", "name: vcd-small", "name: vcd-full").Replace(
 			sample("machine-deployment.yaml")+"---\nkind: Secret\nmetadata: {name: unrelated}\nsops: {}\n---\n"+sample("machine-class-full.yaml"))

@@ -27,6 +27,12 @@ func runAs(vm storedVM) OmegaMatcher {
 	return HaveField("Spec.ProviderID", "vmware-cloud-director://urn:vcloud:vm:"+vm.ID)
 }
 
+// withoutIdentity leaves out the cluster's ID, which a VM gets beside the release's marks.
+func withoutIdentity(vm vcdsim.VM) vcdsim.VM {
+	delete(vm.Metadata, prefix+"identity")
+	return vm
+}
+
 func expectGone(o object) {
 	GinkgoHelper()
 	Eventually(func() error { _, err := o.current(); return err }).Should(MatchError(apierrors.IsNotFound, "IsNotFound"), o.GetName())
@@ -97,7 +103,7 @@ var _ = Describe("What release ad562a5 stored", Ordered, ContinueOnFailure, func
 		It("is left as it is: every running VM, and every label, annotation and finalizer", func() {
 			for _, vm := range restoredVMs {
 				if vm.Status == "POWERED_ON" {
-					Expect(vmNamed(vm.Name)).To(Equal(vm))
+					Expect(withoutIdentity(vmNamed(vm.Name))).To(Equal(vm))
 					Expect(s.Machine(vm.Name)()).To(runAs(goldenVCD.vm(vm.Name)))
 				}
 			}
@@ -129,7 +135,7 @@ var _ = Describe("What release ad562a5 stored", Ordered, ContinueOnFailure, func
 			startController(patientWithMIG)
 
 			before.Boots++
-			Eventually(vmNamed).WithArguments(before.Name).Should(Equal(before))
+			Eventually(vmNamed).WithArguments(before.Name).Should(WithTransform(withoutIdentity, Equal(withoutIdentity(before))))
 			Eventually(s.Machine(before.Name)).Should(shoot.InPhase(v1alpha1.MachineRunning))
 		})
 
@@ -230,10 +236,10 @@ var _ = Describe("What release ad562a5 stored", Ordered, ContinueOnFailure, func
 			s.AddMachine(name, class)
 			join(name)
 			vm := vmNamed(name)
-			id := uuid.FindString(vm.ID)
+			id, clusterID := uuid.FindString(vm.ID), vm.Metadata[prefix+"identity"]
 			Expect(s.Machine(name)()).To(runAs(storedVM{ID: id}))
-			Expect(vm).To(And(HaveField("VApp", stored.VApp), HaveField("Description", stored.Description)))
-			Expect(vcd.VApps()).To(ContainElement(And(HaveField("Name", vm.VApp), HaveField("Description", goldenVCD.vApp(vm.VApp).Description))))
+			Expect(vm).To(And(HaveField("VApp", stored.VApp), HaveField("Description", stored.Description+" id="+clusterID)))
+			Expect(vcd.VApps()).To(ContainElement(And(HaveField("Name", vm.VApp), HaveField("Description", HavePrefix(goldenVCD.vApp(vm.VApp).Description)))))
 			for key, value := range stored.Metadata {
 				Expect(vm.Metadata).To(HaveKeyWithValue(key, strings.Replace(value, stored.ID, id, 1)))
 			}
@@ -242,6 +248,7 @@ var _ = Describe("What release ad562a5 stored", Ordered, ContinueOnFailure, func
 			var placement struct{ Time string }
 			now := object{Unstructured: must(machine.current())}.annotation("placement")
 			Expect(json.Unmarshal([]byte(now), &placement)).To(Succeed())
+			now = strings.Replace(now, `,"identity":"`+clusterID+`"`, "", 1)
 			Expect(now).To(MatchJSON(machine.annotationWith("placement", "time", placement.Time)))
 		},
 			Entry("with a vApp of its own", "by-guestinfo"),

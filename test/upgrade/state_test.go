@@ -15,6 +15,8 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
 )
 
+const identityKey = "vcd.gardener.cloud/identity"
+
 // state is all that an upgrade must leave as it is.
 type state struct {
 	VMs   []vcdsim.VM
@@ -53,8 +55,12 @@ func currentState() state {
 		HelmRevisions: helmRevisions(),
 	}
 	maps.DeleteFunc(now.VCDWrites, func(route string, _ int) bool {
-		return strings.HasPrefix(route, "GET ") || strings.Contains(route, "/sessions")
+		return strings.HasPrefix(route, "GET ") || strings.Contains(route, "/sessions") || strings.HasSuffix(route, "/metadata")
 	})
+	// The one change is that a VM with a Node gets the cluster's ID.
+	for _, vm := range now.VMs {
+		delete(vm.Metadata, identityKey)
+	}
 	for _, class := range must(s.API().MachineClasses(s.Namespace).List(ctx, metav1.ListOptions{})).Items {
 		now.Classes[class.Name] = marksOf(class.ObjectMeta, "", nil)
 	}

@@ -138,6 +138,10 @@ var _ = Describe("An upgrade from the release", Ordered, func() {
 		Eventually(s.Events("guestinfo-waiting")).Should(ContainElement(HavePrefix("Normal Booting")))
 		Eventually(log).Should(MatchRegexp(`(?s)(SafetyOrphanVMs: End.*){3}`))
 
+		for _, node := range s.Nodes() {
+			Eventually(s.VM).WithArguments(node.Name).Should(HaveField("Metadata", HaveKey(identityKey)))
+		}
+		Expect(s.VM("guestinfo-waiting").Metadata).NotTo(HaveKey(identityKey), "it has no Node")
 		before["mig"] = map[string]any{"strategy": "single"}
 		Expect(operatorValues(2)).To(Equal(before))
 		Expect(helmRevisions()).To(HaveLen(4))

@@ -67,6 +67,9 @@ func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
 func (l *Loop) MachineChanged(_, _ *v1alpha1.Machine) { l.AddAfter(survey, gather) }
 
 func (l *Loop) reconcile(ctx context.Context, id driver.RuleID) (time.Duration, error) {
+	if err := l.driver.Identify(ctx); err != nil {
+		return 0, err
+	}
 	if id == survey {
 		return 0, l.survey(ctx)
 	}

@@ -1,0 +1,240 @@
+package driver_test
+
+import (
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
+	"github.com/google/uuid"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/identity"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
+)
+
+const identityKey = api.Prefix + "identity"
+
+// withTarget gives the shoot an API server of its own, and so an identity. Without one it marks things as the first release did.
+func (w *world) withTarget() *world {
+	target := fake.NewSimpleClientset()
+	target.PrependReactor("create", "secrets", func(action clienttesting.Action) (bool, runtime.Object, error) {
+		action.(clienttesting.CreateAction).GetObject().(*corev1.Secret).UID = types.UID(uuid.NewString())
+		return false, nil, nil
+	})
+	w.options.Target = target
+	w.restart()
+	return w
+}
+
+// twin returns another shoot that is made, a minute later, from a backup of this one's class and of these Machines.
+func (w *world) twin(machines ...string) *world {
+	time.Sleep(time.Minute)
+	twin := newWorld(w.root, w.Simulator, namespace).withTarget()
+	w.class.DeepCopyInto(twin.class)
+	twin.class.CreationTimestamp = metav1.Now()
+	for _, name := range machines {
+		twin.edit(name, func(m *v1alpha1.Machine) {
+			w.machine(name).DeepCopyInto(m)
+			m.CreationTimestamp = metav1.Now()
+		})
+	}
+	return twin
+}
+
+func (w *world) joined(name string) {
+	w.cluster.nodes[name] = &corev1.Node{Spec: corev1.NodeSpec{ProviderID: w.machine(name).Spec.ProviderID}}
+}
+
+func (w *world) tendMarks() driver.Clash {
+	GinkgoHelper()
+	return must(w.driver.TendMarks(w.ctx, w.class, w.secret, 0, true))
+}
+
+// tendAll makes one pass of each loop that keeps a ledger on the class.
+func (w *world) tendAll() {
+	GinkgoHelper()
+	annotate := func(key, value string) {
+		w.cluster.edit(func() { metav1.SetMetaDataAnnotation(&w.class.ObjectMeta, key, value) })
+	}
+	must(w.driver.TendStandbys(w.ctx, w.class, w.secret, true, func(text string) error {
+		annotate(api.AnnotationStandbys, text)
+		return nil
+	}))
+	annotate(api.AnnotationVApps, must(w.driver.TendVApps(w.ctx, w.class, w.secret)))
+	Expect(w.driver.SweepVApps(w.ctx, w.class, w.secret)).To(Succeed())
+	rules := w.driver.Rules()
+	for _, id := range w.rules {
+		if _, wanted := rules[id]; !wanted {
+			rules[id] = driver.Rule{}
+		}
+	}
+	w.rules = nil
+	for id, rule := range rules {
+		must(w.driver.SetRule(w.ctx, w.class, w.secret, id, rule, func() error { return nil }))
+		w.rules = append(w.rules, id)
+	}
+}
+
+var _ = Describe("A cluster that is made from a copy of another", func() {
+	// first has two Machines, a standby and a rule, all older than the creation timeout.
+	first := func(w *world, identified bool) {
+		GinkgoHelper()
+		if identified {
+			w.withTarget()
+		}
+		w.set(spec{"standby": 1, "antiAffinity": "preferred"})
+		Expect(together(names(2), w.create)).To(BeEmpty())
+		w.tendAll()
+		time.Sleep(2 * creationTimeout)
+		Expect(w.VMs()).To(HaveLen(3))
+		Expect(w.AffinityRules()).To(HaveLen(1))
+	}
+
+	for _, identified := range []bool{true, false} {
+		made := map[bool]string{true: "with an ID", false: "as the first release did"}[identified]
+
+		inBothLayouts("changes nothing that the other has made "+made+", and is told of the clash", vcdsim.Config{}, func(w *world) {
+			first(w, identified)
+			vms, vApps, rules := w.VMs(), w.VApps(), w.AffinityRules()
+
+			twin := w.twin(names(2)...)
+			twin.rules = w.rules
+			twin.set(spec{"standby": 0})
+			twin.tendAll()
+			Expect(twin.class.Annotations).To(HaveEach(BeEmpty()), "the copied ledgers are dropped")
+			Expect(twin.tendMarks()).To(And(HaveField("VMs", 3), HaveField("Message", ContainSubstring("give this one another providerSpec.cluster"))))
+
+			Expect(twin.driver.Reset(twin.ctx, twin.machine("worker-000"), twin.class, twin.secret)).To(MatchError(ContainSubstring("another cluster has made")))
+			Expect(twin.delete("worker-000")).To(failWith(codes.FailedPrecondition, "another cluster has made"))
+			twin.forget("worker-000")
+			twin.forget("worker-001")
+			Expect(twin.list()).To(BeEmpty())
+			twin.class.DeletionTimestamp = new(metav1.Now())
+			twin.tendAll()
+
+			Expect(w.VMs()).To(Equal(vms))
+			Expect(w.VApps()).To(Equal(vApps))
+			Expect(w.AffinityRules()).To(Equal(rules))
+		})
+
+		it("takes over, by the command that it is told, what the other has made "+made, func(w *world) {
+			first(w, identified)
+			rebuilt := w.twin("worker-000")
+			pair := regexp.MustCompile(`'(\S+)=(\S+)'$`).FindStringSubmatch(rebuilt.tendMarks().Message)
+			secrets := rebuilt.options.Target.CoreV1().Secrets("kube-system")
+			secret := must(secrets.Get(w.ctx, identity.SecretName, metav1.GetOptions{}))
+			secret.Annotations[pair[1]] = pair[2]
+			must(secrets.Update(w.ctx, secret, metav1.UpdateOptions{}))
+
+			By("giving nothing to a third cluster that has a copy of that Secret")
+			third := w.twin()
+			must(third.options.Target.CoreV1().Secrets("kube-system").Create(w.ctx, secret, metav1.CreateOptions{}))
+			Expect(third.tendMarks().VMs).To(Equal(3))
+
+			Expect(rebuilt.tendMarks()).To(BeZero())
+			Expect(rebuilt.delete("worker-000")).To(Succeed())
+			Expect(rebuilt.list()).To(ConsistOf("worker-001"))
+		})
+	}
+
+	it("has VMs, standbys, a rule and orphans of its own beside the other's", func(w *world) {
+		first(w, true)
+		twin := w.twin()
+		Expect(together([]string{"twin-a", "twin-b"}, twin.create)).To(BeEmpty())
+		twin.tendAll()
+		Expect(w.Stats().Clones).To(Equal(6), "no standby of the other's is claimed")
+		Expect(w.AffinityRules()).To(HaveLen(2))
+		Expect(twin.list()).To(ConsistOf("twin-a", "twin-b"))
+		Expect(w.list()).To(ConsistOf(names(2)))
+
+		Expect(twin.driver.Check(twin.ctx, twin.class, twin.secret)).To(HaveField("Warnings", ContainElement(ContainSubstring(`vApp "dev" was made by another cluster`))))
+		w.set(spec{"cluster": "renamed"})
+		Expect(w.driver.Check(w.ctx, w.class, w.secret)).To(HaveField("Warnings", BeEmpty()))
+	})
+
+	it("is seen by the check of its files", func(w *world) {
+		first(w, true)
+		files := newWorld(w.root, w.Simulator, namespace)
+		Expect(files.driver.Preflight(w.ctx, files.class, files.secret, 1)).To(ContainElement(And(
+			HaveField("Check", "owner"), HaveField("Result", driver.Warn), HaveField("Message", ContainSubstring("3 VMs")))))
+	})
+})
+
+var _ = Describe("A cluster's identity", func() {
+	it("goes to an older VM only once a Machine and a Node both name it", func(w *world) {
+		Expect(together(names(2), w.create)).To(BeEmpty())
+		w.withTarget().joined("worker-000")
+		Expect(w.tendMarks()).To(BeZero())
+		Expect(w.vm("worker-000").Metadata).To(HaveKeyWithValue(identityKey, HaveLen(16)))
+		Expect(w.vm("worker-001").Metadata).NotTo(HaveKey(identityKey))
+		Expect(w.delete("worker-001")).To(Succeed(), "the Machine is older than its placement, and so no copy")
+	})
+
+	for _, identified := range []bool{true, false} {
+		it(fmt.Sprint("outlasts a control plane that is moved, and then has no Machine; VMs with an ID: ", identified), func(w *world) {
+			if identified {
+				w.withTarget()
+			}
+			Expect(together(names(2), w.create)).To(BeEmpty())
+			moved := w.twin(names(2)...)
+			if identified {
+				moved.options.Target = w.options.Target
+				moved.restart()
+			}
+			moved.joined("worker-000")
+			Expect(moved.delete("worker-000")).To(Succeed())
+			moved.forget("worker-001")
+			moved.restart()
+			Expect(moved.list()).To(ConsistOf("worker-001"))
+		})
+	}
+
+	it("keeps orphans without an ID once another cluster is seen to have the same name", func(w *world) {
+		Expect(together(names(2), w.create)).To(BeEmpty())
+		w.withTarget().forget("worker-001")
+		Expect(w.list()).To(ContainElement("worker-001"))
+		Expect(w.twin().create("twin-a")).To(Succeed())
+		time.Sleep(time.Minute)
+		Expect(w.list()).NotTo(ContainElement("worker-001"))
+	})
+})
+
+var _ = Describe("A Secret that is pointed at another address", func() {
+	it("proves no VM gone there, unless that VCD has shown it", func(w *world) {
+		Expect(together(names(3), w.create)).To(BeEmpty())
+		Expect(w.Vanish("worker-000")).To(Succeed())
+		w.setSecret("url", "restored.example.com")
+		Expect(w.delete("worker-000")).To(failWith(codes.Unavailable, "has never shown it", "restored.example.com"))
+		Expect(w.delete("worker-001")).To(Succeed())
+
+		time.Sleep(time.Minute)
+		w.tendMarks()
+		Expect(w.Vanish("worker-002")).To(Succeed())
+		Expect(w.delete("worker-002")).To(Succeed())
+	})
+})
+
+var _ = Describe("A Machine that is lost and made anew", func() {
+	it("takes over its VM in the vApp that the class no longer names", func(w *world) {
+		Expect(w.create("worker")).To(Succeed())
+		w.forget("worker")
+		w.set(spec{"vAppName": "other"})
+		time.Sleep(time.Minute)
+		Expect(w.create("worker")).To(Succeed())
+		w.expectNode("worker")
+		Expect(w.VMs()).To(HaveExactElements(HaveField("Boots", 1)))
+		Expect(w.delete("worker")).To(Succeed())
+		w.expectNothingLeft()
+	})
+})
