@@ -29,7 +29,7 @@ const (
 	spareSearch = 10 * time.Second
 )
 
-// claimSpare returns nil if no spare is free. at is where a clone would go.
+// claimSpare returns nil if no spare is free, and no VM of the Machine's name is left from before. at is where a clone would go.
 func (d *Driver) claimSpare(ctx context.Context, s *subject, requested *v1alpha1.Machine, at placement, b blueprint) (*held, error) {
 	began := time.Now()
 	brief, cancel := context.WithTimeout(ctx, spareSearch)
@@ -38,6 +38,9 @@ func (d *Driver) claimSpare(ctx context.Context, s *subject, requested *v1alpha1
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Cannot look for a spare VM, so one is cloned", "machine", s.machine.Name)
 		return nil, ctx.Err()
+	}
+	if vm, err := d.reclaim(ctx, s, requested, at); vm != nil || err != nil {
+		return vm, err
 	}
 	pool := poolOf(s.spec, s.machine)
 	offers := slices.DeleteFunc(slices.Clone(listed), func(vm spi.ListedVM) bool { return vm.Expired || !s.offeredTo(vm.Metadata, pool) })
@@ -85,7 +88,7 @@ func (d *Driver) reclaim(ctx context.Context, s *subject, requested *v1alpha1.Ma
 		}
 	}
 	for _, place := range places {
-		// claimSpare shares this listing, and reports if it fails.
+		// claimSpare has just read the first. A former VDC that cannot be listed must not hold up every Machine.
 		listed, _ := s.listing(brief, place.VDCID, justNow)
 		for _, candidate := range listed {
 			if !s.owner().tagged(candidate.ID, candidate.Metadata) || candidate.Metadata[metadataMachine] != s.machine.Name {

@@ -57,9 +57,6 @@ func (d *Driver) obtain(ctx context.Context, s *subject, requested *v1alpha1.Mac
 		}
 		// A Machine that is too late to join would only destroy the VM.
 		if s.placement == nil && time.Now().Before(d.cloneDeadline(s.machine)) {
-			if vm, err = d.reclaim(ctx, s, requested, *at); vm != nil || err != nil {
-				return vm, err
-			}
 			if vm, err = d.claimSpare(ctx, s, requested, *at, b); vm != nil || err != nil {
 				return vm, err
 			}
