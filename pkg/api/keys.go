@@ -55,7 +55,7 @@ const (
 	// The cluster autoscaler counts a Node with this prefix as still starting.
 	TaintGPUPending = "startup-taint.cluster-autoscaler.kubernetes.io/vcd-gpu"
 
-	// FinalizerCleanup keeps a MachineClass until its shared vApps are gone.
+	// FinalizerCleanup keeps a MachineClass until its vApps are gone.
 	FinalizerCleanup = Prefix + "cleanup"
 
 	// FinalizerAffinity keeps a MachineClass until its anti-affinity rules are gone.

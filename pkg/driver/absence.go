@@ -33,17 +33,24 @@ func (s *subject) proveGone(ctx context.Context, vmID string, refusal error) err
 	if vApp.Holds(vmID) {
 		return fmt.Errorf("VM %s is still in %s: %w", vmID, at, refusal)
 	}
+	return s.confirmNotElsewhere(ctx, at, vApp, vmID, refusal)
+}
 
-	// The VM may have been moved, or its vApp renamed. A listing can lag, so it only says where else to look.
+// confirmNotElsewhere returns errGone unless the VM has been moved out of the vApp that was read, or its vApp renamed.
+// A listing can lag, so it only says where else to look. The ID is a VM's or, for the fork's Machines, perhaps a vApp's.
+func (s *subject) confirmNotElsewhere(ctx context.Context, at site, read *spi.VApp, id string, refusal error) error {
 	listed, err := s.listing(ctx, at.VDCID, recent)
 	if err != nil {
 		return unproved(err)
 	}
-	elsewhere := func(vm spi.ListedVM) bool { return vm.ID == vmID && (vApp == nil || vm.VAppID != vApp.ID) }
-	if i := slices.IndexFunc(listed, elsewhere); i >= 0 {
-		err = s.confirmNotIn(ctx, listed[i].VAppID, vmID, refusal)
+	for _, vm := range listed {
+		matches := vm.ID == id || vm.VAppID == id
+		alreadyRead := read != nil && vm.VAppID == read.ID
+		if matches && !alreadyRead {
+			return cmp.Or(s.confirmNotIn(ctx, vm.VAppID, vm.ID, refusal), errGone)
+		}
 	}
-	return cmp.Or(err, errGone)
+	return errGone
 }
 
 // proveDeleted is proveGone for a VM that has just been read, so that its vApp is known for sure.

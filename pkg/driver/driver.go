@@ -68,9 +68,10 @@ type Driver struct {
 	cluster Cluster
 	options Options
 	// target and keeper are nil without a target cluster.
-	target *join.Target
-	keeper *identity.Keeper
-	spares spares
+	target  *join.Target
+	keeper  *identity.Keeper
+	spares  spares
+	orphans orphanSightings
 }
 
 var _ mcm.Driver = (*Driver)(nil)

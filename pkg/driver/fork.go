@@ -29,7 +29,7 @@ func (s *subject) byForeignID(ctx context.Context, uuid string) (*held, error) {
 	switch {
 	case errors.Is(err, spi.ErrForbidden) && s.placement != nil:
 		// The placement was written when the VM was found, so the ID is the fork's.
-		return nil, s.proveNameGone(ctx, err)
+		return nil, s.proveNameGone(ctx, uuid, err)
 	case errors.Is(err, spi.ErrForbidden), errors.Is(err, errOtherName):
 		return nil, foreign
 	case err != nil:
@@ -62,7 +62,7 @@ func (s *subject) onlyVMOf(ctx context.Context, vAppID string) (*spi.VM, error) 
 		return nil, err
 	case vApp == nil:
 		return nil, errGone
-	case vApp.Name != s.machine.Name:
+	case vApp.Name != s.machine.Name && !s.isRenamedForkVApp(vApp):
 		return nil, errOtherName
 	case len(vApp.VMs) == 0:
 		return nil, errGone
@@ -72,8 +72,16 @@ func (s *subject) onlyVMOf(ctx context.Context, vAppID string) (*spi.VM, error) 
 	return vApp.VMs[0], nil
 }
 
+// isRenamedForkVApp reports whether a vApp of another name holds the Machine's VM, or did when the placement was written.
+func (s *subject) isRenamedForkVApp(vApp *spi.VApp) bool {
+	if len(vApp.VMs) == 0 {
+		return s.placement != nil
+	}
+	return len(vApp.Named(s.machine.Name)) > 0
+}
+
 // proveNameGone is proveGone for an ID that may be a VM's or a vApp's.
-func (s *subject) proveNameGone(ctx context.Context, refusal error) error {
+func (s *subject) proveNameGone(ctx context.Context, uuid string, refusal error) error {
 	if err := s.sameVCD(s.placement.site); err != nil {
 		return err
 	}
@@ -84,5 +92,5 @@ func (s *subject) proveNameGone(ctx context.Context, refusal error) error {
 	if len(vApp.Named(s.machine.Name)) > 0 || !s.placement.Shared && vApp != nil && len(vApp.VMs) > 0 {
 		return fmt.Errorf("the VM is still in %s: %w", s.placement, refusal)
 	}
-	return errGone
+	return s.confirmNotElsewhere(ctx, s.placement.site, vApp, uuid, refusal)
 }

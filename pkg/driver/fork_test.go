@@ -1,6 +1,8 @@
 package driver_test
 
 import (
+	"time"
+
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
 	. "github.com/onsi/ginkgo/v2"
@@ -55,6 +57,25 @@ var _ = Describe("A Machine of the fork", func() {
 		Expect(w.delete("old-worker")).NotTo(Succeed())
 		w.fault(vcdsim.Fault{Path: "/vm-", Effect: vcdsim.Refuse, Status: 403})
 		Expect(w.delete("old-worker")).To(failWith(codes.Unavailable, "is still in vApp"))
+	})
+
+	it("is kept while its VM is only refused, and its vApp has been renamed", func(w *world) {
+		forkMachine(w, func(vm vcdsim.VM) string { return vm.ID })
+		w.fault(vcdsim.Fault{Method: "DELETE", Effect: vcdsim.Refuse, Status: 400, Count: 1})
+		Expect(w.delete("old-worker")).NotTo(Succeed())
+		w.editPlacement("old-worker", "vApp", "its-former-name")
+		time.Sleep(time.Minute)
+		w.fault(vcdsim.Fault{Path: "/vm-", Effect: vcdsim.Refuse, Status: 403})
+		Expect(w.delete("old-worker")).To(failWith(codes.Unavailable, `is still in vApp "old-worker"`))
+	})
+
+	it("with the UUID of a vApp that has been renamed is found by its VM's name, and leaves that vApp", func(w *world) {
+		w.addVM(vcdsim.VM{Name: "old-worker", VApp: "renamed", Status: "POWERED_ON"})
+		w.edit("old-worker", func(m *v1alpha1.Machine) { m.Spec.ProviderID = "fptcloud://" + w.VApps()[0].ID })
+		Expect(w.status("old-worker")).Error().NotTo(HaveOccurred())
+		Expect(w.delete("old-worker")).To(Succeed())
+		Expect(w.VMs()).To(BeEmpty())
+		Expect(w.VApps()).To(HaveLen(1))
 	})
 
 	it("cannot name another shoot's VM of its name", func(w *world) {

@@ -41,7 +41,7 @@ func (d *Driver) ListMachines(ctx context.Context, req *mcm.ListMachinesRequest)
 	if err != nil {
 		return nil, forMCM(fmt.Errorf("list the VMs of cluster %s: %w", c.owner(), err))
 	}
-	d.withholdMassDeletion(c, machines)
+	d.withholdMassDeletion(c, machines, d.noteOrphans(machines))
 	return &mcm.ListMachinesResponse{MachineList: machines}, nil
 }
 

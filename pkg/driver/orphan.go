@@ -18,16 +18,26 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
+// noteOrphans returns the provider IDs in a listing that no cached Machine has, and starts their wait.
+func (d *Driver) noteOrphans(machines map[string]string) (orphans []string) {
+	known := d.providerIDs()
+	for providerID, name := range machines {
+		vmID, _ := api.ParseProviderID(providerID)
+		current, exists := known[name]
+		hasMachine := exists && (current == "" || current == providerID)
+		if hasMachine {
+			d.orphans.forget(vmID)
+			continue
+		}
+		d.orphans.note(vmID)
+		orphans = append(orphans, providerID)
+	}
+	return orphans
+}
+
 // withholdMassDeletion takes all orphans out of a listing that has too many.
 // That many at once means lost Machines more likely than leaked VMs.
-func (d *Driver) withholdMassDeletion(c *class, machines map[string]string) {
-	known := d.providerIDs()
-	var orphans []string
-	for id, name := range machines {
-		if current, exists := known[name]; !exists || current != "" && current != id {
-			orphans = append(orphans, id)
-		}
-	}
+func (d *Driver) withholdMassDeletion(c *class, machines map[string]string, orphans []string) {
 	if len(orphans) <= d.options.MaxOrphans {
 		return
 	}
@@ -60,11 +70,29 @@ func (d *Driver) deleteOrphan(ctx context.Context, req *mcm.DeleteMachineRequest
 	}
 
 	unclaimed := func() error { return d.confirmUnclaimed(ctx, name, vm) }
+	if due := d.orphans.note(vm.ID).Add(d.options.CreationTimeout); time.Now().Before(due) {
+		if err := unclaimed(); err != nil {
+			return err
+		}
+		d.cluster.Eventf(c.object, corev1.EventTypeWarning, "OrphanFound",
+			"VM %q (%s) has no Machine, and the first sweep after %s will delete it; to keep it, restore its Machine", name, id, due.UTC().Format(time.RFC3339))
+		return spared(name, "it has not yet been without a Machine for the creation timeout")
+	}
 	if err := c.vcd.DeleteVMWhile(ctx, vm, d.options.DiskDetachWait, unclaimed); err != nil {
 		return fmt.Errorf("delete the orphan %q (%s): %w", name, id, err)
 	}
 	d.cluster.Eventf(c.object, corev1.EventTypeNormal, "OrphanDeleted", "Deleted VM %q (%s), which had no Machine", name, id)
-	return d.sweepOwnVApp(ctx, c, name)
+	d.orphans.forget(vm.ID)
+
+	// The vApp is not derived from the Machine's name, since a VM that was a standby keeps the standby's vApp.
+	vApp, err := c.vcd.VAppByID(ctx, vm.VAppID)
+	if errors.Is(err, spi.ErrForbidden) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("read the vApp of the deleted orphan %q: %w", name, err)
+	}
+	_, err = d.sweepSingleVApps(ctx, c.vcd, c.owner(), vApp.VDCID, []string{vApp.Name})
+	return err
 }
 
 func (d *Driver) confirmOldAndOurs(ctx context.Context, c *class, name string, vm *spi.VM) error {
@@ -129,30 +157,42 @@ func (d *Driver) SweepVApps(ctx context.Context, machineClass *v1alpha1.MachineC
 	if err != nil {
 		return err
 	}
-	names, err := c.vcd.VAppNames(ctx, vdc.ID)
+	vdcIDs := sets.New(vdc.ID)
+	for _, at := range d.sweptSites(c) {
+		vdcIDs.Insert(at.VDCID)
+	}
+	var failures error
+	for _, vdcID := range sets.List(vdcIDs) {
+		names, err := c.vcd.VAppNames(ctx, vdcID)
+		if err == nil {
+			_, err = d.sweepSingleVApps(ctx, c.vcd, c.owner(), vdcID, names)
+		}
+		failures = joined(failures, err)
+	}
+	return failures
+}
+
+// sweepSingleVApps looks among the named vApps for those that the owner made for one Machine or
+// standby which is gone. It removes the empty ones, and returns those that still hold a VM.
+func (d *Driver) sweepSingleVApps(ctx context.Context, vcd *spi.Client, o owner, vdcID string, names []string) (occupied []*spi.VApp, failures error) {
 	known := d.providerIDs()
 	inUse := sets.New[string]()
 	for _, p := range d.placements("") {
 		inUse.Insert(p.VApp) // a Machine that has claimed a standby is in a vApp of that one's name
 	}
 	for _, name := range names {
-		machine, derived := strings.CutSuffix(name, c.owner().vAppSuffix())
-		if _, exists := known[machine]; derived && !exists && !inUse.Has(name) {
-			err = joined(err, d.sweepOwnVApp(ctx, c, machine))
+		machine, derived := strings.CutSuffix(name, o.vAppSuffix())
+		if _, exists := known[machine]; !derived || exists || inUse.Has(name) {
+			continue
+		}
+		left, err := vcd.DeleteEmptyVApp(ctx, spi.Place{VDCID: vdcID, VApp: name}, func(vApp *spi.VApp) bool {
+			current, err := d.cluster.Machine(ctx, machine)
+			return o.made(vApp) && current == nil && err == nil
+		})
+		failures = joined(failures, err)
+		if left != nil && o.made(left) && len(left.VMs) > 0 {
+			occupied = append(occupied, left)
 		}
 	}
-	return err
-}
-
-// sweepOwnVApp removes the vApp of a Machine that is gone, if it had one and it is empty.
-func (d *Driver) sweepOwnVApp(ctx context.Context, c *class, machine string) error {
-	vdc, err := c.home(ctx)
-	if err != nil {
-		return err
-	}
-	_, err = c.vcd.DeleteEmptyVApp(ctx, spi.Place{VDCID: vdc.ID, VApp: c.owner().ownVApp(machine)}, func(vApp *spi.VApp) bool {
-		current, err := d.cluster.Machine(ctx, machine)
-		return c.owner().made(vApp) && current == nil && err == nil
-	})
-	return err
+	return occupied, failures
 }

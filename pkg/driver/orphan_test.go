@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
 
 func (w *world) deleteAsOrphan(name, id string) error {
@@ -31,14 +32,22 @@ func (w *world) sweep() {
 	}
 }
 
-// orphans makes VMs, loses their Machines, and lets the creation timeout pass.
+// watchOrphans lets a sweep see the orphans, and then the creation timeout pass.
+func (w *world) watchOrphans() {
+	GinkgoHelper()
+	time.Sleep(time.Minute) // for a new listing
+	Expect(w.list()).Error().NotTo(HaveOccurred())
+	time.Sleep(creationTimeout)
+}
+
+// orphans makes VMs, loses their Machines, and lets the time pass in which those could return.
 func (w *world) orphans(names ...string) {
 	GinkgoHelper()
 	Expect(together(names, w.create)).To(BeEmpty())
 	for _, name := range names {
 		w.forget(name)
 	}
-	time.Sleep(creationTimeout)
+	w.watchOrphans()
 }
 
 var _ = Describe("An orphan", func() {
@@ -86,7 +95,21 @@ var _ = Describe("An orphan", func() {
 	inBothLayouts("goes though it was never tagged", vcdsim.Config{}, func(w *world) {
 		w.interrupt("orphan", 30*time.Second)
 		w.forget("orphan")
-		time.Sleep(2 * creationTimeout)
+		time.Sleep(creationTimeout)
+		w.watchOrphans()
+		w.sweep()
+		w.expectNothingLeft()
+	})
+
+	it("that was a standby takes the standby's vApp with it", func(w *world) {
+		w.set(spec{"vAppName": nil, "standby": 1})
+		w.tendAll()
+		w.set(spec{"standby": 0})
+		Expect(w.create("orphan")).To(Succeed())
+		w.tendAll()
+		Expect(w.vm("orphan").VApp).To(HavePrefix("standby-"))
+		w.forget("orphan")
+		w.watchOrphans()
 		w.sweep()
 		w.expectNothingLeft()
 	})
@@ -115,6 +138,33 @@ var _ = Describe("An orphan", func() {
 			spared(w, codes.FailedPrecondition, "not older than the creation timeout")
 		})
 
+		it("however old it is, until it has been seen without a Machine for the creation timeout", func(w *world) {
+			Expect(w.create("worker")).To(Succeed())
+			time.Sleep(10 * creationTimeout)
+			saved := w.machine("worker")
+			w.forget("worker")
+			spared(w, codes.FailedPrecondition, "not yet been without a Machine")
+			Expect(w.cluster.events).To(ConsistOf(HavePrefix(`OrphanFound: VM "worker"`)))
+
+			By("starting the wait again after the Machine was back, and after a restart")
+			for _, interrupt := range []func(){
+				func() {
+					w.edit("worker", func(m *v1alpha1.Machine) { *m = *saved })
+					Expect(w.list()).To(ConsistOf("worker"))
+					w.forget("worker")
+				},
+				w.restart,
+			} {
+				time.Sleep(creationTimeout)
+				interrupt()
+				spared(w, codes.FailedPrecondition, "not yet been without a Machine")
+			}
+
+			time.Sleep(creationTimeout)
+			w.sweep()
+			Expect(w.VMs()).To(BeEmpty())
+		})
+
 		it("if a fresh read shows a Machine, even one without its provider ID", func(w *world) {
 			w.orphans("worker")
 			w.machine("worker")
@@ -138,7 +188,7 @@ var _ = Describe("An orphan", func() {
 			w.orphans(names(maxOrphans + 1)...)
 			w.sweep()
 			Expect(w.VMs()).To(HaveLen(maxOrphans + 1))
-			Expect(w.cluster.events).To(ConsistOf(HavePrefix("TooManyOrphans: 4 VMs")))
+			Expect(w.cluster.events).To(HaveEach(HavePrefix("TooManyOrphans: 4 VMs")))
 
 			Expect(w.Vanish("worker-000")).To(Succeed())
 			time.Sleep(time.Minute)
@@ -224,22 +274,85 @@ var _ = Describe("A shared vApp", func() {
 		Expect(w.cluster.events).To(ConsistOf(HavePrefix("VAppLeft")))
 	})
 
-	It("is never undeployed, even when empty", func() {
+	It("goes though VCD keeps it deployed when it is empty", func() {
 		inWorld(vcdsim.Config{Switches: vcdsim.Switches{VAppStaysDeployed: true}}, func(w *world) {
 			used(w)
 			deleteClass(w)
-			Expect(tend(w, w.class)).To(Succeed())
 			Expect(w.VApps()).To(ConsistOf(HaveField("Deployed", true)))
+			Expect(tend(w, w.class)).To(Succeed())
+			Expect(w.VApps()).To(BeEmpty())
 		})
 	})
 
-	it("holds its class until an orphan in it has gone", func(w *world) {
+	It("stays if somebody puts a VM into it while it is undeployed", func() {
+		inWorld(vcdsim.Config{Switches: vcdsim.Switches{VAppStaysDeployed: true}}, func(w *world) {
+			used(w)
+			deleteClass(w)
+			time.AfterFunc(time.Second, func() { w.addVM(vcdsim.VM{Name: "bastion", VApp: sharedVApp}) })
+			Expect(tend(w, w.class)).To(Succeed())
+			Expect(w.VMs()).To(HaveLen(1))
+		})
+	})
+
+	it("goes with its class after an upgrade without Machines, but not with a copy of that class", func(w *world) {
+		w.class.CreationTimestamp = metav1.Now()
 		used(w)
-		w.orphans("orphan")
+		time.Sleep(time.Minute)
+		twin := w.twin()
+		deleteClass(twin)
+		Expect(tend(twin, twin.class)).To(Succeed())
+		Expect(w.VApps()).To(HaveLen(1))
+
+		Expect(tend(w.withTarget(), w.class)).To(Succeed())
 		deleteClass(w)
-		Expect(tend(w, w.class)).To(MatchError(ContainSubstring(`still holds VM "orphan"`)))
-		w.sweep()
 		Expect(tend(w, w.class)).To(Succeed())
 		Expect(w.VApps()).To(BeEmpty())
+	})
+})
+
+var _ = Describe("A class that is deleted after a Machine was lost", func() {
+	tend := func(w *world) error {
+		value, err := w.driver.TendVApps(w.ctx, w.class, w.secret)
+		metav1.SetMetaDataAnnotation(&w.class.ObjectMeta, api.AnnotationVApps, value)
+		return err
+	}
+	lose := func(w *world) {
+		GinkgoHelper()
+		Expect(w.create("orphan")).To(Succeed())
+		Expect(tend(w)).To(Succeed())
+		w.forget("orphan")
+		w.class.DeletionTimestamp = new(metav1.Now())
+	}
+
+	inBothLayouts("is held, naming the VM, until the sweep has removed it", vcdsim.Config{}, func(w *world) {
+		lose(w)
+		Expect(tend(w)).To(MatchError(ContainSubstring(`still holds VM "orphan"`)))
+		Expect(w.class.Annotations[api.AnnotationVApps]).NotTo(BeEmpty())
+
+		w.watchOrphans()
+		w.sweep()
+		Expect(tend(w)).To(Succeed())
+		Expect(w.class.Annotations[api.AnnotationVApps]).To(BeEmpty())
+		Expect(w.VApps()).To(BeEmpty())
+	})
+
+	inBothLayouts("is held though the VM has been renamed", vcdsim.Config{}, func(w *world) {
+		lose(w)
+		Expect(w.Rename("orphan", "renamed")).To(Succeed())
+		time.Sleep(time.Minute)
+		Expect(tend(w)).To(MatchError(ContainSubstring(`still holds VM "renamed"`)))
+		Expect(w.class.Annotations[api.AnnotationVApps]).NotTo(BeEmpty())
+	})
+
+	it("leaves the VM to another class of the cluster that makes a vApp for each Machine", func(w *world) {
+		w.set(spec{"vAppName": nil})
+		heir := w.class.DeepCopy()
+		heir.Name = "heir"
+		lose(w)
+		w.cluster.classes = append(w.cluster.classes, heir)
+		heir.Annotations = map[string]string{api.AnnotationVApps: must(w.driver.TendVApps(w.ctx, heir, w.secret))}
+		Expect(tend(w)).To(Succeed())
+		Expect(w.class.Annotations[api.AnnotationVApps]).To(BeEmpty())
+		Expect(heir.Annotations[api.AnnotationVApps]).NotTo(BeEmpty())
 	})
 })

@@ -56,6 +56,9 @@ func (s site) ownerName(namespace string) string {
 }
 
 func (s site) String() string {
+	if s.wholeVDC() {
+		return fmt.Sprintf("VDC %q of org %q at %s", s.VDC, s.Org, s.Host)
+	}
 	return fmt.Sprintf("vApp %q in VDC %q of org %q at %s", s.VApp, s.VDC, s.Org, s.Host)
 }
 

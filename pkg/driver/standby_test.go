@@ -91,6 +91,7 @@ var _ = Describe("Standby VMs", func() {
 
 		w.cluster.classes = nil
 		Expect(w.list()).To(HaveLen(1))
+		time.Sleep(creationTimeout)
 		Expect(w.driver.DeleteMachine(w.ctx, orphan)).Error().NotTo(HaveOccurred())
 	})
 

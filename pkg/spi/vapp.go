@@ -24,6 +24,8 @@ type VApp struct {
 	Description string
 	VDCID       string
 	Deployed    bool
+	// Created is zero if VCD does not say.
+	Created time.Time
 	// RuntimeLease is how long VCD lets the VMs run. Zero means for ever.
 	RuntimeLease time.Duration
 	// StorageLease is how long VCD keeps the vApp once it is stopped. Zero means for ever.
@@ -178,6 +180,7 @@ func newVApp(reply *types.VApp, s *session) *VApp {
 		status:      reply.Status,
 		tasks:       runningTasks(reply.Tasks),
 	}
+	vApp.Created, _ = time.Parse(time.RFC3339, reply.DateCreated)
 	if lease := reply.LeaseSettingsSection; lease != nil {
 		vApp.RuntimeLease = time.Duration(lease.DeploymentLeaseInSeconds) * time.Second
 		vApp.StorageEnds, _ = time.Parse(time.RFC3339, lease.StorageLeaseExpiration)
@@ -221,16 +224,20 @@ func (c *Client) DeleteEmptyVApp(ctx context.Context, place Place, mayGo func(*V
 		if err != nil || vApp == nil || len(vApp.VMs) > 0 || !mayGo(vApp) {
 			return vApp, err
 		}
+		if vApp.Deployed {
+			if err := c.run(ctx, undeployRequest(vAppPath(vApp.ID))); err != nil {
+				return nil, describe(err, "undeploy the empty vApp %q", vApp.Name)
+			}
+			// Somebody else may have put a VM into it while that task ran.
+			if vApp, err = c.readSettled(ctx, place); err != nil || vApp == nil || len(vApp.VMs) > 0 {
+				return vApp, err
+			}
+		}
 		return nil, c.deleteVApp(ctx, place, vApp)
 	})
 }
 
 func (c *Client) deleteVApp(ctx context.Context, place Place, vApp *VApp) error {
-	if vApp.Deployed {
-		if err := c.run(ctx, undeployRequest(vAppPath(vApp.ID))); err != nil {
-			return describe(err, "undeploy the empty vApp %q", vApp.Name)
-		}
-	}
 	if err := c.run(ctx, request{method: http.MethodDelete, path: vAppPath(vApp.ID)}); err != nil {
 		return describe(err, "delete the empty vApp %q", vApp.Name)
 	}

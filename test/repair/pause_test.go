@@ -19,7 +19,7 @@ var _ = Describe("A pause", func() {
 		awaitEvent("small", "Paused", "without an end")
 		orphan := s.AddOrphan(name)
 		log := s.LogFromNow("controller")
-		s.UseFlags(shoot.SweepOften)
+		s.UseFlags(shoot.SweepOften, shoot.NoVMIsYoung)
 		Eventually(log).Should(ContainSubstring("orphan deletes are frozen: the class is paused"))
 		Expect(s.VMNames()).To(ContainElement(orphan))
 

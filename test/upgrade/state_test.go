@@ -17,6 +17,8 @@ import (
 
 const identityKey = "vcd.gardener.cloud/identity"
 
+const vAppsKey = "vcd.gardener.cloud/vapps"
+
 // state is all that an upgrade must leave as it is.
 type state struct {
 	VMs   []vcdsim.VM
@@ -57,11 +59,16 @@ func currentState() state {
 	maps.DeleteFunc(now.VCDWrites, func(route string, _ int) bool {
 		return strings.HasPrefix(route, "GET ") || strings.Contains(route, "/sessions") || strings.HasSuffix(route, "/metadata")
 	})
-	// The one change is that a VM with a Node gets the cluster's ID.
+	// One change is that a VM with a Node gets the cluster's ID.
 	for _, vm := range now.VMs {
 		delete(vm.Metadata, identityKey)
 	}
 	for _, class := range must(s.API().MachineClasses(s.Namespace).List(ctx, metav1.ListOptions{})).Items {
+		// The other is that a class without a shared vApp is now held for its VMs too.
+		if strings.Contains(class.Annotations[vAppsKey], `"vApp":""`) {
+			delete(class.Annotations, vAppsKey)
+			class.Finalizers = slices.DeleteFunc(class.Finalizers, func(name string) bool { return name == "vcd.gardener.cloud/cleanup" })
+		}
 		now.Classes[class.Name] = marksOf(class.ObjectMeta, "", nil)
 	}
 	for _, machine := range s.AllMachines() {

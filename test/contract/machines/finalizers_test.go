@@ -48,6 +48,23 @@ var _ = Describe("Finalizers", func() {
 		Expect(s.VAppNames()).NotTo(ContainElement("dev"))
 	})
 
+	It("keep a class without a shared vApp while the VM of a lost Machine is left", func() {
+		s.AddClass("small", shoot.Spec{"vAppName": nil})
+		s.AddMachine("worker", "small")
+		s.AwaitRunning(1)
+		Eventually(s.Class("small")).Should(heldByUs)
+
+		s.Lose("machine/worker")
+		s.Run("delete", "machineclass", "small", "--wait=false")
+		Eventually(s.Events("small")).Should(ContainElement(shoot.Containing("Warning VAppNotRemoved", `still holds VM "worker"`)))
+		Expect(s.Class("small")()).To(heldByUs)
+
+		Expect(s.VCD.PowerOff("worker")).To(Succeed())
+		s.UseFlags(shoot.SweepOften, shoot.NoVMIsYoung)
+		awaitClassGone("small")
+		Expect(s.VMNames()).To(BeEmpty())
+	})
+
 	It("pass a shared vApp from class to class, and remove it with the last that names it", func() {
 		s.AddClass("first", nil)
 		s.AddMachine("worker", "first")

@@ -54,6 +54,7 @@ var _ = Describe("Machines of another provider ID scheme", func() {
 		s.UseFlags(shoot.SweepOften)
 		s.AddMachine("native", "forked")
 		Eventually(s.AllMachines).Should(HaveEach(shoot.InPhase(v1alpha1.MachineRunning)))
+		s.RestartController(shoot.SweepOften, shoot.NoVMIsYoung)
 		s.AwaitSweep("native")
 		Expect(s.VMNames()).To(ConsistOf(names[0], names[1], stray.Name, "native"))
 

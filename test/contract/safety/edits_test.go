@@ -25,6 +25,7 @@ var _ = DescribeTable("A class that is edited under live Machines doubles and ab
 		s.AddMachine("newcomer", "small")
 		s.AwaitRunning(3)
 
+		s.RestartController(shoot.SweepOften, shoot.NoVMIsYoung)
 		s.AwaitSweep("newcomer")
 		Expect(s.VM("running")).To(old)
 		Expect(s.VM("half-made")).To(old)

@@ -27,10 +27,10 @@ func frozen(dependency string, value int) string {
 
 var _ = Describe("An outage", func() {
 	It("of the shoot's API server replaces no Machine and deletes no orphan until it is over", func() {
-		s.UseFlags(probeOften, freezeEarly, shoot.SweepOften)
 		s.AddClass("small", shoot.Spec{"repair": false})
 		s.AddPool("pool", "small", 1)
 		name := s.AwaitRunning(1)[0].Name
+		s.UseFlags(probeOften, freezeEarly, shoot.SweepOften, shoot.NoVMIsYoung)
 		Expect(s.VCD.PowerOff(name)).To(Succeed())
 		Eventually(s.Machine(name)).Should(shoot.InPhase(v1alpha1.MachineUnknown))
 
@@ -60,11 +60,11 @@ var _ = Describe("An outage", func() {
 	})
 
 	It("of VCD deletes no orphan and no vApp until it is over", func() {
-		s.UseFlags(probeOften, freezeEarly, shoot.SweepOften)
+		s.UseFlags(probeOften, freezeEarly, shoot.SweepOften, shoot.NoVMIsYoung)
 		s.AddClass("small", nil)
 		s.AddClass("moving", shoot.Spec{"vAppName": "emptied"})
-		s.AddMachine("staying", "small")
-		s.AddMachine("leaving", "moving")
+		s.AddMachine("staying", "small", shoot.WithTimeToJoin)
+		s.AddMachine("leaving", "moving", shoot.WithTimeToJoin)
 		s.AwaitRunning(2)
 		s.DeleteMachine("leaving")
 		s.AwaitRunning(1)

@@ -59,12 +59,13 @@ var _ = Describe("Another controller", func() {
 
 		s.AddClass("small", nil)
 		for _, machine := range saved {
+			shoot.WithTimeToJoin(&machine)
 			Expect(s.API().Machines(s.Namespace).Create(ctx, &v1alpha1.Machine{
 				ObjectMeta: metav1.ObjectMeta{Name: machine.Name, Labels: machine.Labels, Annotations: machine.Annotations},
 				Spec:       machine.Spec,
 			}, metav1.CreateOptions{})).Error().NotTo(HaveOccurred())
 		}
-		s.UseFlags(shoot.SweepOften)
+		s.UseFlags(shoot.SweepOften, shoot.NoVMIsYoung)
 
 		s.AwaitSweep("running")
 		s.AwaitRunning(3)

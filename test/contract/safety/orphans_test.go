@@ -87,14 +87,13 @@ var _ = Describe("The orphan sweep", func() {
 		shoot.Layouts,
 	)
 
-	It("spares a young orphan, and all of them if there are too many", func() {
+	It("spares an orphan for the creation timeout, and all of them if there are too many", func() {
 		s.AddClass("small", nil)
 		s.AddMachine("worker", "small")
 		s.AwaitRunning(1)
 
 		s.Controller.Stop()
 		young, old := s.AddOrphanMadeAt("worker", time.Now()), s.AddOrphan("worker")
-		DeferCleanup(s.VCD.Vanish, young)
 		log := s.LogFromNow("controller")
 		s.UseFlags("--max-orphan-deletions=1")
 		Eventually(s.Events("small")).Should(ContainElement(shoot.Containing("Warning TooManyOrphans", "2 VMs", "--max-orphan-deletions")))
@@ -102,8 +101,11 @@ var _ = Describe("The orphan sweep", func() {
 		Expect(s.VMNames()).To(ConsistOf("worker", young, old))
 
 		s.RestartController("--max-orphan-deletions=2")
-		s.AwaitSweepOf(old, log)
-		Expect(log()).To(ContainSubstring("%q is not deleted as an orphan, since it is not older than the creation timeout", young))
-		Expect(s.VMNames()).To(ConsistOf("worker", young))
+		Eventually(s.Events("small")).Should(ContainElement(shoot.Containing("Warning OrphanFound", old)))
+		Eventually(log).Should(ContainSubstring("%q is not deleted as an orphan, since it is not older than the creation timeout", young))
+		Expect(s.VMNames()).To(ConsistOf("worker", young, old))
+
+		s.RestartController("--max-orphan-deletions=2", shoot.SweepOften, shoot.NoVMIsYoung)
+		Eventually(s.VMNames).Should(ConsistOf("worker"))
 	})
 })

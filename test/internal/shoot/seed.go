@@ -2,6 +2,7 @@ package shoot
 
 import (
 	"strings"
+	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	. "github.com/onsi/ginkgo/v2"
@@ -13,11 +14,16 @@ import (
 const (
 	// SweepOften runs an orphan sweep every second.
 	SweepOften = "--machine-safety-orphan-vms-period=1s"
-	// NoVMIsYoung takes away the protection that its age gives a VM. No Machine can be made with it.
+	// NoVMIsYoung takes away the time for which an orphan is kept. Only a Machine WithTimeToJoin can be made with it.
 	NoVMIsYoung = "--machine-creation-timeout=1ms"
 	// FailAtOnce fails a Machine at the first look after it has turned Unknown.
 	FailAtOnce = "--machine-health-timeout=1ms"
 )
+
+// WithTimeToJoin gives a Machine a creation timeout of its own.
+func WithTimeToJoin(machine *v1alpha1.Machine) {
+	machine.Spec.MachineConfiguration = &v1alpha1.MachineConfiguration{MachineCreationTimeout: &metav1.Duration{Duration: 20 * time.Minute}}
+}
 
 // MachineNames returns the names of all Machines.
 func (s *Shoot) MachineNames() (names []string) {

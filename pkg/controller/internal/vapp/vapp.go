@@ -1,5 +1,5 @@
 // Package vapp removes the vApps that the provider made once nothing names them
-// any more. A class with a shared vApp is held by a finalizer until then.
+// any more. A class that has had VMs is held by a finalizer until then.
 package vapp
 
 import (
@@ -96,7 +96,7 @@ func (l *Loop) reconcile(ctx context.Context, j job) (time.Duration, error) {
 func (l *Loop) tend(ctx context.Context, class *v1alpha1.MachineClass) (time.Duration, error) {
 	vApps, err := l.driver.TendVApps(ctx, class, l.store.SecretOf(class))
 	if err != nil && ctx.Err() == nil {
-		l.store.Eventf(class, corev1.EventTypeWarning, "VAppNotRemoved", "%v; to leave the vApp in VCD instead, remove annotation %s", err, api.AnnotationVApps)
+		l.store.Eventf(class, corev1.EventTypeWarning, "VAppNotRemoved", "%v; to leave it in VCD instead, remove annotation %s", err, api.AnnotationVApps)
 	}
 	return 0, errors.Join(err, l.write(ctx, class, vApps))
 }
