@@ -110,7 +110,11 @@ var _ = Describe("A Secret", func() {
 				} {
 					secret, err := decodeSecret(key, saved)
 					Expect(err).To(MatchError(And(MatchRegexp("^secret."+key+": [^;]*"+cause), Not(ContainSubstring("hush")))))
-					Expect(secret.URL == "").To(Equal(key != "vdc" && key != "insecure"), key)
+					if key == "vdc" || key == "insecure" {
+						Expect(secret.URL).NotTo(BeEmpty(), key)
+					} else {
+						Expect(secret.URL).To(BeEmpty(), key)
+					}
 				}
 			}
 		})

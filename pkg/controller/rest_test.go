@@ -17,6 +17,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/uuid"
 	apiwatch "k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/features"
 	featurestesting "k8s.io/client-go/features/testing"
@@ -24,6 +25,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/identity"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/virtual"
 )
@@ -32,7 +34,9 @@ import (
 func assembleOnFakes(ctx context.Context, vcd http.RoundTripper, metrics prometheus.Registerer) *assembly {
 	options := NewOptions()
 	options.vcd.Transport, options.mcm.Namespace = vcd, "shoot"
-	c := newController(options, &clients{machines: machinefake.NewSimpleClientset(), control: fake.NewSimpleClientset(), target: fake.NewSimpleClientset()})
+	// A fake client gives no UID to what it creates, and the cluster's ID comes from one.
+	target := fake.NewSimpleClientset(&corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: identity.SecretName, UID: uuid.NewUUID()}})
+	c := newController(options, &clients{machines: machinefake.NewSimpleClientset(), control: fake.NewSimpleClientset(), target: target})
 	c.metrics = metrics
 	a := c.newAssembly(ctx, &record.FakeRecorder{})
 	a.addLoops()

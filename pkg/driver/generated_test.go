@@ -140,7 +140,7 @@ var _ = It("Generated classes and Secrets give the VM that was meant, or a findi
 	for seed := range uint64(seeds) {
 		By(fmt.Sprint("seed ", seed))
 		inWorld(vcdsim.Config{}, func(w *world) {
-			meant, slipped := w.generate(rand.New(rand.NewPCG(seed, 0))) //nolint:gosec // A seed must give the same input each time.
+			meant, slipped := w.generate(rand.New(rand.NewPCG(seed, 0)))
 
 			failed, said := false, ""
 			for _, f := range w.driver.Preflight(w.ctx, w.class, w.secret, 1) {

@@ -66,11 +66,12 @@ func (c *Client) hosts(ctx context.Context, vdc *VDC, own []*types.QueryResultVM
 	}
 	found, err := records(ctx, c, query{kind: types.QtAdminVm, filter: vmsIn(vdc)},
 		func(r *types.QueryResultRecordsType) []*types.QueryResultVMRecordType { return r.AdminVMRecord })
-	if err != nil && !withheld(err) {
+	refused := withheld(err)
+	if err != nil && !refused {
 		return nil, err
 	}
 	hosts = hostsIn(found)
-	c.hostsWithheld.Store(err != nil || len(found) > 0 && len(hosts) == 0)
+	c.hostsWithheld.Store(refused || len(found) > 0 && len(hosts) == 0)
 	return hosts, nil
 }
 

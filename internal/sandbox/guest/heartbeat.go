@@ -67,5 +67,5 @@ func (f *Fleet) beat(ctx context.Context, h *heartbeat) error {
 		h.refusals = 0
 	}
 	f.heartbeatLoop.AddAfter(h, wait.Jitter(f.heartbeatPeriod, 0.1))
-	return nil
+	return nil //nolint:nilerr // A heartbeat that fails is followed by the next one, as a kubelet's is.
 }

@@ -84,7 +84,7 @@ func (t sharedTokens) Get(ctx context.Context, name string, options metav1.GetOp
 	}
 	expires, err := time.Parse(time.RFC3339, string(token.Data[tokenapi.BootstrapTokenExpirationKey]))
 	if err != nil {
-		return token, nil //nolint:nilerr // A token without a date does not expire.
+		return token, nil // A token without a date does not expire.
 	}
 	needed := expires
 	for _, machine := range t.joining(name) {
