@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/guest"
@@ -35,6 +37,12 @@ func (d *Driver) claimSpare(ctx context.Context, s *subject, requested *v1alpha1
 	brief, cancel := context.WithTimeout(ctx, spareSearch)
 	defer cancel()
 	listed, err := s.listing(brief, at.VDCID, justNow)
+	if err != nil && metav1.GetControllerOf(s.machine) == nil {
+		// A MachineSet never repeats a name, but a person does, and then the earlier Machine's VM may still run.
+		if listed, err = s.listing(ctx, at.VDCID, justNow); err != nil {
+			return nil, problemf(codes.Unavailable, "cannot list VCD's VMs to see whether an earlier Machine of this name has left one: %w", err)
+		}
+	}
 	if err != nil {
 		klog.FromContext(ctx).Error(err, "Cannot look for a spare VM, so one is cloned", "machine", s.machine.Name)
 		return nil, ctx.Err()
@@ -44,6 +52,9 @@ func (d *Driver) claimSpare(ctx context.Context, s *subject, requested *v1alpha1
 	}
 	pool := poolOf(s.spec, s.machine)
 	offers := slices.DeleteFunc(slices.Clone(listed), func(vm spi.ListedVM) bool { return vm.Expired || !s.offeredTo(vm.Metadata, pool) })
+	if len(s.owner().lookalikes(listed)) > 0 {
+		offers = nil // An offer names no ID, so it may be meant for the other cluster of this name.
+	}
 	standbys := slices.DeleteFunc(listed, func(vm spi.ListedVM) bool { return vm.Expired || !s.readyStandby(vm.ID, vm.Metadata, s.shapeOf(b)) })
 
 	for i, spare := range slices.Concat(offers, standbys) {
@@ -82,8 +93,9 @@ func (d *Driver) reclaim(ctx context.Context, s *subject, requested *v1alpha1.Ma
 	brief, cancel := context.WithTimeout(ctx, spareSearch)
 	defer cancel()
 	places := []site{at.site}
-	for _, other := range d.sweptSites(s.class) {
-		if !slices.ContainsFunc(places, func(place site) bool { return place.VDCID == other.VDCID }) {
+	// The earlier Machine may have had another class.
+	for _, other := range slices.Concat(d.sweptSites(s.class), ledgersOf(d.cluster.CachedClasses())) {
+		if s.sweeps(other) && !slices.ContainsFunc(places, func(place site) bool { return place.VDCID == other.VDCID }) {
 			places = append(places, other)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
@@ -104,6 +105,21 @@ func (o owner) howToTakeOver(id string) string {
 		return "Without a target cluster, the controller cannot take them over"
 	}
 	return "If this cluster replaces the one that made them, take them over by running this against it: " + o.self.TakeOverCommand(cmp.Or(id, o.String()))
+}
+
+// refuseForeignVApp keeps a clone out of a vApp, which may be nil, that has another cluster's ID. A clone changes the
+// vApp's networks and lease, and that cluster deletes the vApp once it has seen it empty. A vApp of the first
+// release has no ID and only gets a warning, so that clusters which have shared one go on working.
+func (c *class) refuseForeignVApp(vApp *spi.VApp) error {
+	if vApp == nil {
+		return nil
+	}
+	maker, id := markIn(vApp.Description)
+	if id == "" || c.self.Owns(maker, id) {
+		return nil
+	}
+	return problemf(codes.FailedPrecondition, "vApp %q was made by another cluster (%s), so no VM is put into it; give this cluster a vAppName and a providerSpec.cluster of its own. %s",
+		vApp.Name, maker, c.owner().howToTakeOver(id))
 }
 
 // foreignVAppWarnings tells of a shared vApp that another cluster has made, and will delete once it sees it empty.

@@ -7,6 +7,7 @@ package driver
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -68,10 +69,12 @@ type Driver struct {
 	cluster Cluster
 	options Options
 	// target and keeper are nil without a target cluster.
-	target  *join.Target
-	keeper  *identity.Keeper
-	spares  spares
-	orphans orphanSightings
+	target *join.Target
+	keeper *identity.Keeper
+	// inheritanceKnown is set once the cluster has been asked which marks of the first release are its own.
+	inheritanceKnown atomic.Bool
+	spares           spares
+	orphans          orphanSightings
 }
 
 var _ mcm.Driver = (*Driver)(nil)

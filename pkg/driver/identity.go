@@ -29,10 +29,19 @@ func (d *Driver) Identify(ctx context.Context) error {
 	if d.keeper == nil {
 		return nil
 	}
-	if read, err := d.keeper.Refresh(ctx); err != nil || !read {
+	read, err := d.keeper.Refresh(ctx)
+	if err != nil {
 		return err
 	}
-	return d.inheritByRecords(ctx)
+	if d.inheritanceKnown.Load() && !read {
+		return nil
+	}
+	// Until this has succeeded once, every caller does it. One that went on without would take the first release's ledgers for copies.
+	if err := d.inheritByRecords(ctx); err != nil {
+		return err
+	}
+	d.inheritanceKnown.Store(true)
+	return nil
 }
 
 // openAsOwner is open for work that goes by marks of ownership.

@@ -9,6 +9,8 @@ import (
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
 // RenewLeases renews the lease of each vApp of the class's Machines once half
@@ -19,13 +21,17 @@ func (d *Driver) RenewLeases(ctx context.Context, machineClass *v1alpha1.Machine
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 
-	// The leases of running Machines must be renewed even while the target cluster is down. Only idle vApps need the identity.
-	_ = d.Identify(ctx)
+	// The leases of running Machines must be renewed even while the target cluster is down.
+	unidentified := d.Identify(ctx)
 	c, err := d.open(machineClass, secret)
 	if err != nil {
 		return 0, time.Time{}, err
 	}
 	listed, err := d.listedMachines(ctx, c, d.options.HintAge)
+	if unidentified == nil {
+		// A Machine that was copied names another cluster's VM.
+		maps.DeleteFunc(listed, func(_ string, vm spi.ListedVM) bool { return len(c.owner().lookalikes([]spi.ListedVM{vm})) > 0 })
+	}
 	ends := map[string]time.Time{}
 	for _, vm := range listed {
 		if !vm.LeaseEnds.IsZero() {

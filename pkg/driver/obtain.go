@@ -34,13 +34,18 @@ func (d *Driver) obtain(ctx context.Context, s *subject, requested *v1alpha1.Mac
 	}
 
 	// Looking comes before recording, so that no placement ever explains a VM that was there first.
-	named, err := s.look(ctx, at)
+	vApp, err := s.look(ctx, at)
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", at, err)
 	}
-	vm, err := s.choose(ctx, at, named)
+	vm, err := s.choose(ctx, at, vApp.Named(s.machine.Name))
 	if err != nil {
 		return nil, err
+	}
+	if vm == nil {
+		if err := s.refuseForeignVApp(vApp); err != nil {
+			return nil, err
+		}
 	}
 	if vm == nil && s.placement != nil && !s.reaches(s.placement.site) {
 		// A clone here could be the Machine's second VM.
@@ -100,14 +105,13 @@ func (c *class) networkNames() string {
 	return strings.Join(names, " and ")
 }
 
-// look returns the VMs of the Machine's name, waiting for the vApp to settle
-// only if one of them is unfinished.
-func (s *subject) look(ctx context.Context, at *placement) ([]*spi.VM, error) {
+// look reads the vApp, waiting for it to settle only if a VM of the Machine's name is unfinished.
+func (s *subject) look(ctx context.Context, at *placement) (*spi.VApp, error) {
 	vApp, err := s.vcd.VApp(ctx, at.place())
 	if err == nil && slices.ContainsFunc(vApp.Named(s.machine.Name), (*spi.VM).Unfinished) {
 		vApp, err = s.vcd.SettledVApp(ctx, at.place())
 	}
-	return vApp.Named(s.machine.Name), err
+	return vApp, err
 }
 
 // choose returns the one VM to carry on with, or nil if there is none. It

@@ -170,6 +170,15 @@ func (t *stocktaking) refill(ctx context.Context, count int) (made int, _ error)
 		}
 		entries = append(entries, standby{placement: *at, Shape: t.shape})
 	}
+	if at := entries[0]; at.Shared {
+		vApp, err := t.class.vcd.VApp(ctx, at.place())
+		if err != nil {
+			return 0, fmt.Errorf("read %s: %w", at, err)
+		}
+		if err := t.class.refuseForeignVApp(vApp); err != nil {
+			return 0, err
+		}
+	}
 	if err := t.save(encodeStandbys(slices.Concat(t.ledger, entries))); err != nil {
 		return 0, err
 	}

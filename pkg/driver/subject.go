@@ -60,7 +60,11 @@ func (d *Driver) subject(ctx context.Context, machine *v1alpha1.Machine, machine
 		return nil, err
 	}
 	s := &subject{class: c, machine: machine, placement: p}
-	if p == nil || p.Identity == "" {
+	unidentified, err := s.predatesIDs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if unidentified {
 		if err := d.inheritByMachine(ctx, machine, p, s.owner().String()); err != nil {
 			return nil, err
 		}
@@ -71,6 +75,33 @@ func (d *Driver) subject(ctx context.Context, machine *v1alpha1.Machine, machine
 		s.placement = nil
 	}
 	return s, nil
+}
+
+// predatesIDs reports whether the Machine's VM was made without a cluster's ID, and so can be proof for inheriting such marks.
+func (s *subject) predatesIDs(ctx context.Context) (bool, error) {
+	if s.placement != nil {
+		return s.placement.Identity == "", nil
+	}
+	vmID, ourScheme := api.ParseProviderID(s.machine.Spec.ProviderID)
+	if !ourScheme || s.self.Owns(s.owner().String(), "") {
+		return true, nil
+	}
+	// A Machine that has merely lost its placement must not make its cluster the heir of another.
+	vm, err := s.vcd.VM(ctx, vmID)
+	if errors.Is(err, spi.ErrForbidden) {
+		return false, nil
+	} else if err != nil {
+		return false, fmt.Errorf("read VM %s: %w", vmID, err)
+	}
+	name, id := markIn(vm.Description)
+	if name != "" {
+		return id == "", nil
+	}
+	metadata, err := s.vcd.Metadata(ctx, vmID)
+	if err != nil {
+		return false, fmt.Errorf("read the metadata of VM %q: %w", vm.Name, err)
+	}
+	return metadata[metadataIdentity] == "", nil
 }
 
 // neverCloned reports whether no clone can have been requested for the Machine.
@@ -111,7 +142,9 @@ func (s *subject) byProviderID(ctx context.Context) (*held, error) {
 	// That of an older VM is not, since only its metadata may have got a cluster's ID.
 	verdict := s.owner().judge(s.machine.Name, vm, nil)
 	var metadata map[string]string
-	if _, markedID := markIn(vm.Description); verdict != ours || markedID != s.self.ID {
+	_, markedID := markIn(vm.Description)
+	mayBeCopy := markedID == "" && !writtenOn(s.machine.CreationTimestamp.Time, s.placement)
+	if verdict != ours || markedID != s.self.ID || mayBeCopy {
 		if metadata, err = s.vcd.Metadata(ctx, id); err != nil {
 			return nil, fmt.Errorf("read the metadata of VM %q: %w", vm.Name, err)
 		}

@@ -1,6 +1,7 @@
 package driver_test
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"time"
@@ -151,6 +152,14 @@ var _ = Describe("A cluster that is made from a copy of another", func() {
 	it("has VMs, standbys, a rule and orphans of its own beside the other's", func(w *world) {
 		first(w, true)
 		twin := w.twin()
+		By("putting nothing into the other's vApp")
+		Expect(twin.driver.Check(twin.ctx, twin.class, twin.secret)).To(HaveField("Warnings", ContainElement(ContainSubstring(`vApp "dev" was made by another cluster`))))
+		Expect(twin.create("twin-a")).To(failWith(codes.FailedPrecondition, `vApp "dev" was made by another cluster`))
+		_, err := twin.driver.TendStandbys(twin.ctx, twin.class, twin.secret, true, func(string) error { return nil })
+		Expect(err).To(MatchError(ContainSubstring(`vApp "dev" was made by another cluster`)))
+		Expect(w.VMs()).To(HaveLen(3))
+
+		twin.set(spec{"vAppName": "twin"})
 		Expect(together([]string{"twin-a", "twin-b"}, twin.create)).To(BeEmpty())
 		twin.tendAll()
 		Expect(w.Stats().Clones).To(Equal(6), "no standby of the other's is claimed")
@@ -158,9 +167,48 @@ var _ = Describe("A cluster that is made from a copy of another", func() {
 		Expect(twin.list()).To(ConsistOf("twin-a", "twin-b"))
 		Expect(w.list()).To(ConsistOf(names(2)))
 
-		Expect(twin.driver.Check(twin.ctx, twin.class, twin.secret)).To(HaveField("Warnings", ContainElement(ContainSubstring(`vApp "dev" was made by another cluster`))))
 		w.set(spec{"cluster": "renamed"})
 		Expect(w.driver.Check(w.ctx, w.class, w.secret)).To(HaveField("Warnings", BeEmpty()))
+	})
+
+	it("inherits nothing on account of a Machine of its own that has lost its placement", func(w *world) {
+		first(w, false)
+		twin := w.twin()
+		Expect(twin.create("twin-a")).To(Succeed())
+		twin.joined("twin-a")
+		twin.edit("twin-a", func(m *v1alpha1.Machine) { m.Annotations = nil })
+		Expect(twin.status("twin-a")).Error().NotTo(HaveOccurred())
+		time.Sleep(time.Minute)
+		Expect(twin.list()).To(ConsistOf("twin-a"))
+	})
+
+	it("leaves an upgraded VM alone though it has no target cluster itself", func(w *world) {
+		first(w, false)
+		w.withTarget().joined("worker-000")
+		w.tendMarks()
+		twin := w.twin("worker-000")
+		twin.options.Target = nil
+		twin.restart()
+		Expect(twin.delete("worker-000")).To(failWith(codes.FailedPrecondition, "another cluster has made"))
+	})
+
+	it("claims no VM that may have been handed to the other, and renews no lease of the other's", func(w *world) {
+		w.SetMaxLease(4 * time.Hour)
+		first(w, true)
+		offered := w.addVM(vcdsim.VM{Name: "offered"})
+		Expect(w.Tag("offered", api.Prefix+"hand-over", namespace+"/dev/pool/"+offered.ID)).To(Succeed())
+		twin := w.twin("worker-000")
+		twin.set(spec{"vAppName": nil, "standby": 0, "vCPU": nil, "ram": nil})
+		Expect(twin.create("twin-a")).To(Succeed())
+		Expect(twin.cluster.story).NotTo(ContainElement(HavePrefix("VMClaimed")))
+		Expect(twin.cluster.events).NotTo(ContainElement(HavePrefix("HandOverRefused")))
+
+		Expect(twin.delete("twin-a")).To(Succeed())
+		time.Sleep(2 * time.Hour)
+		before := w.VApps()
+		_, _, err := twin.driver.RenewLeases(twin.ctx, twin.class, twin.secret)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(w.VApps()).To(Equal(before))
 	})
 
 	it("is seen by the check of its files", func(w *world) {
@@ -200,6 +248,22 @@ var _ = Describe("A cluster's identity", func() {
 		})
 	}
 
+	it("is of no use to anybody until it is known what the cluster has inherited", func(w *world) {
+		w.set(spec{"standby": 1})
+		w.tendAll()
+		refuse := true
+		w.withTarget().options.Target.(*fake.Clientset).PrependReactor("create", "secrets", func(action clienttesting.Action) (bool, runtime.Object, error) {
+			isRecord := action.(clienttesting.CreateAction).GetObject().(*corev1.Secret).Name != identity.SecretName
+			return refuse && isRecord, nil, errors.New("etcd is busy")
+		})
+		for range 2 {
+			Expect(w.driver.Identify(w.ctx)).To(MatchError(ContainSubstring("etcd is busy")))
+		}
+		refuse = false
+		w.tendAll()
+		Expect(w.Stats().Clones).To(Equal(1))
+	})
+
 	it("keeps orphans without an ID once another cluster is seen to have the same name", func(w *world) {
 		Expect(together(names(2), w.create)).To(BeEmpty())
 		w.withTarget().forget("worker-001")
@@ -226,6 +290,16 @@ var _ = Describe("A Secret that is pointed at another address", func() {
 })
 
 var _ = Describe("A Machine that is lost and made anew", func() {
+	it("gets no second VM while VCD's queries fail", func(w *world) {
+		Expect(w.create("worker")).To(Succeed())
+		w.forget("worker")
+		w.set(spec{"vAppName": "other"})
+		time.Sleep(10 * time.Second)
+		w.fault(vcdsim.Fault{Path: "/api/query", Effect: vcdsim.Refuse})
+		Expect(w.create("worker")).To(failWith(codes.Unavailable, "an earlier Machine of this name"))
+		Expect(w.VMs()).To(HaveLen(1))
+	})
+
 	it("takes over its VM in the vApp that the class no longer names", func(w *world) {
 		Expect(w.create("worker")).To(Succeed())
 		w.forget("worker")

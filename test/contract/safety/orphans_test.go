@@ -1,6 +1,7 @@
 package safety_test
 
 import (
+	"bytes"
 	"context"
 	"time"
 
@@ -31,6 +32,7 @@ func addNeighbour(ctx context.Context, className, machineName string) {
 	class, err := s.Class(className)()
 	Expect(err).NotTo(HaveOccurred())
 	class.ObjectMeta, class.SecretRef.Namespace = metav1.ObjectMeta{Name: className}, there
+	class.ProviderSpec.Raw = bytes.Replace(class.ProviderSpec.Raw, []byte(`"vAppName":"dev"`), []byte(`"vAppName":"next-door"`), 1)
 	Expect(s.API().MachineClasses(there).Create(ctx, class, metav1.CreateOptions{})).Error().NotTo(HaveOccurred())
 
 	Expect(s.API().Machines(there).Create(ctx, &v1alpha1.Machine{
@@ -41,7 +43,10 @@ func addNeighbour(ctx context.Context, className, machineName string) {
 	controller, err := s.RunController(there, "--namespace="+there, "--control-kubeconfig="+s.Path(sandbox.ControlKubeconfig), "--target-kubeconfig=none")
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(controller.Kill)
-	DeferCleanup(func() { s.Run("delete", "machine", machineName, "--namespace", there, "--timeout=2m") })
+	DeferCleanup(func() {
+		s.Run("delete", "machine", machineName, "--namespace", there, "--timeout=2m")
+		s.Run("delete", "machineclass", className, "--namespace", there, "--timeout=2m")
+	})
 	Eventually(s.VCD.VMs).Should(ContainElement(And(HaveField("Name", machineName), HaveField("Status", "POWERED_ON"))))
 }
 
