@@ -102,11 +102,18 @@ func (d *Driver) ownsRule(id RuleID) bool {
 	if self.Anonymous || dash < 0 {
 		return self.Anonymous
 	}
-	pool, hash := id.Name[:dash], id.Name[dash+1:]
+	// A long pool's name is cut short in its rule's, so the classes are asked for the whole of it.
+	pools, hash := []string{id.Name[:dash]}, id.Name[dash+1:]
+	for _, machineClass := range d.cluster.CachedClasses() {
+		spec, _ := api.DecodeProviderSpecFromMachineClass(machineClass)
+		pools = append(pools, cmp.Or(spec.WorkerPoolName, machineClass.Name))
+	}
 	_, wanted := d.Rules()[id]
 	return wanted ||
 		slices.ContainsFunc(self.IDs(), func(clusterID string) bool { return strings.HasPrefix(hash, hashOf(clusterID, 4)) }) ||
-		slices.ContainsFunc(self.Inherited, func(owner string) bool { return ruleNameWithoutID(owner, pool) == id.Name })
+		slices.ContainsFunc(self.Inherited, func(owner string) bool {
+			return slices.ContainsFunc(pools, func(pool string) bool { return ruleNameWithoutID(owner, pool) == id.Name })
+		})
 }
 
 // SetRule makes, changes or removes a rule, as the class's user, and reports

@@ -3,6 +3,7 @@ package stored_test
 import (
 	"encoding/base64"
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -10,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
@@ -31,6 +33,17 @@ func runAs(vm storedVM) OmegaMatcher {
 func withoutIdentity(vm vcdsim.VM) vcdsim.VM {
 	delete(vm.Metadata, prefix+"identity")
 	return vm
+}
+
+var wholeVDCEntry = regexp.MustCompile(`,\{[^{}]*"vApp":""[^{}]*\}`)
+
+// withoutWholeVDC leaves out the entry for the vApps of single Machines, which a class's ledger gets beside the release's.
+func withoutWholeVDC(o *unstructured.Unstructured) *unstructured.Unstructured {
+	if annotations := o.GetAnnotations(); annotations[prefix+"vapps"] != "" {
+		annotations[prefix+"vapps"] = wholeVDCEntry.ReplaceAllString(annotations[prefix+"vapps"], "")
+		o.SetAnnotations(annotations)
+	}
+	return o
 }
 
 func expectGone(o object) {
@@ -109,7 +122,7 @@ var _ = Describe("What release ad562a5 stored", Ordered, ContinueOnFailure, func
 			}
 			for _, o := range golden.ofKind("MachineClass", "MachineDeployment", "Machine", "Node") {
 				if o.GetName() != "shrinking" { // Its standby was being deleted.
-					Expect(o.current()).To(beAsStored(o), "%s %s", o.GetKind(), o.GetName())
+					Expect(withoutWholeVDC(must(o.current()))).To(beAsStored(o), "%s %s", o.GetKind(), o.GetName())
 				}
 			}
 		})

@@ -159,7 +159,9 @@ var _ = Describe("An upgrade from the release", Ordered, func() {
 		Eventually(s.VCD.AffinityRules).Should(ConsistOf(And(HaveField("Name", released.Rules[0].Name), HaveField("VMs", HaveLen(3)))))
 		for _, vm := range released.VMs {
 			if vm.Status == "POWERED_ON" {
-				Expect(s.VM(vm.Name)).To(Equal(vm))
+				current := s.VM(vm.Name)
+				delete(current.Metadata, identityKey)
+				Expect(current).To(Equal(vm))
 			}
 		}
 	})

@@ -56,6 +56,7 @@ var _ = Describe("Machines of another provider ID scheme", func() {
 		Eventually(s.AllMachines).Should(HaveEach(shoot.InPhase(v1alpha1.MachineRunning)))
 		s.RestartController(shoot.SweepOften, shoot.NoVMIsYoung)
 		s.AwaitSweep("native")
+		s.RestartController(shoot.SweepOften)
 		Expect(s.VMNames()).To(ConsistOf(names[0], names[1], stray.Name, "native"))
 
 		Expect(s.VCD.PowerOff(names[1])).To(Succeed())
