@@ -17,6 +17,9 @@ type Identity struct {
 	Inherited []string
 	// Anonymous is true without a target cluster. The owner's name is then all that there is to go by.
 	Anonymous bool
+
+	// takenOver holds the marks that an operator has handed to this cluster, in the annotation's order.
+	takenOver []string
 }
 
 // Owns reports whether a mark with this owner and this ID, which may be empty, is the cluster's.

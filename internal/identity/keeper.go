@@ -36,9 +36,16 @@ const (
 	readTimeout = 5 * time.Second
 )
 
-// TakeOverCommand returns the command with which the cluster takes over what has the mark, which is an ID or else the owner of marks without one.
-func (i Identity) TakeOverCommand(mark string) string {
-	return fmt.Sprintf("kubectl -n kube-system annotate --overwrite secret %s '%s=%s/%s'", SecretName, takeOverAnnotation, mark, i.ID)
+// TakeOverCommand returns the command with which the cluster takes over what has the marks. Each is an ID, or else the
+// owner of marks without one. The command overwrites the annotation, so it repeats what has been taken over before.
+func (i Identity) TakeOverCommand(marks ...string) string {
+	var pairs []string
+	for _, mark := range slices.Concat(i.takenOver, marks) {
+		if pair := mark + "/" + i.ID; !slices.Contains(pairs, pair) {
+			pairs = append(pairs, pair)
+		}
+	}
+	return fmt.Sprintf("kubectl -n kube-system annotate --overwrite secret %s '%s=%s'", SecretName, takeOverAnnotation, strings.Join(pairs, ","))
 }
 
 // Keeper keeps a cluster's Identity in that cluster. It is safe for concurrent use.
@@ -104,11 +111,14 @@ func (k *Keeper) read(ctx context.Context) error {
 
 	current := Identity{ID: idOf(secret)}
 	for _, pair := range strings.FieldsFunc(secret.Annotations[takeOverAnnotation], func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
-		switch mark, forUs := strings.CutSuffix(pair, "/"+current.ID); {
-		case !forUs || mark == "":
-		case strings.Contains(mark, "/"):
+		mark, forUs := strings.CutSuffix(pair, "/"+current.ID)
+		if !forUs || mark == "" {
+			continue
+		}
+		current.takenOver = append(current.takenOver, mark)
+		if strings.Contains(mark, "/") {
 			current.Inherited = append(current.Inherited, mark)
-		default:
+		} else {
 			current.Former = append(current.Former, mark)
 		}
 	}
