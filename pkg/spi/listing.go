@@ -97,7 +97,7 @@ func (c *Client) queryVMs(ctx context.Context, vdcID string, fields []string) ([
 				Expired:      record.IsExpired,
 				Address:      record.IpAddress,
 				Created:      created,
-				VAppName:     record.ContainerName,
+				VAppName:     strings.TrimSpace(record.ContainerName), // as a class would name it
 				OwnerName:    record.OwnerName,
 				Metadata:     metadataOf(record.MetaData),
 			})

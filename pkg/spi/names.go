@@ -22,6 +22,9 @@ type reference struct {
 
 func (r reference) id() string { return uuidOf(r.href) }
 
+// sameName ignores white space around a name, which VCD keeps, the portal does not show and a class cannot hold.
+func sameName(a, b string) bool { return strings.EqualFold(strings.TrimSpace(a), strings.TrimSpace(b)) }
+
 // pick returns the one candidate with the name or, failing that, with the UUID
 // in it, as in a URN or a link. Letter case, and white space around a name,
 // count only where they tell two candidates apart. It never guesses between equals.
@@ -34,8 +37,7 @@ func pick(kind, name string, candidates []reference) (reference, error) {
 		matches = matching(strings.EqualFold)
 	}
 	if len(matches) == 0 {
-		// VCD keeps white space around a name, which the portal does not show and a class cannot hold.
-		matches = matching(func(a, b string) bool { return strings.EqualFold(strings.TrimSpace(a), strings.TrimSpace(b)) })
+		matches = matching(sameName)
 	}
 	if id := uuidOf(name); len(matches) == 0 && id != "" {
 		matches = slices.DeleteFunc(slices.Clone(candidates), func(r reference) bool { return r.id() != id })

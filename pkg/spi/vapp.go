@@ -127,7 +127,7 @@ func (c *Client) readSettled(ctx context.Context, place Place) (*VApp, error) {
 func (c *Client) readPlace(ctx context.Context, place Place) (*VApp, error) {
 	if id, known := c.vAppIDs.Load(place); known {
 		vApp, err := c.readVApp(ctx, id.(string))
-		if err == nil && strings.EqualFold(vApp.Name, place.VApp) || err != nil && !errors.Is(err, ErrForbidden) {
+		if err == nil && sameName(vApp.Name, place.VApp) || err != nil && !errors.Is(err, ErrForbidden) {
 			return vApp, err
 		}
 		c.vAppIDs.Delete(place)
@@ -138,7 +138,7 @@ func (c *Client) readPlace(ctx context.Context, place Place) (*VApp, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(vdc.vApps, func(r reference) bool { return strings.EqualFold(r.name, place.VApp) }) {
+	if !slices.ContainsFunc(vdc.vApps, func(r reference) bool { return sameName(r.name, place.VApp) }) {
 		return nil, nil //nolint:nilnil // No vApp is an answer, not a failure.
 	}
 	match, err := pick("vApp", place.VApp, vdc.vApps)
