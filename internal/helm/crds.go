@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -21,6 +22,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apimachinery/pkg/util/yaml"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml"
 )
 
 const (
@@ -39,16 +42,24 @@ var keeperMarks = []string{
 	"olm.managed",
 }
 
-// crdsIn returns the objects in the crds folders of a chart and of its sub-charts.
+// crdsIn returns the objects in the crds folders of a chart and of its sub-charts. The chart may be
+// that of anybody's release in the target cluster, so its aliases are bounded.
 func crdsIn(ch *chart.Chart) ([]*unstructured.Unstructured, error) {
 	var crds []*unstructured.Unstructured
+	var aliases safeyaml.Budget
 	for _, file := range ch.CRDObjects() {
-		documents := yaml.NewYAMLToJSONDecoder(bytes.NewReader(file.File.Data))
+		documents := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(file.File.Data)))
 		for {
-			crd := &unstructured.Unstructured{}
-			err := documents.Decode(&crd.Object)
+			document, err := documents.Read()
 			if errors.Is(err, io.EOF) {
 				break
+			}
+			if err == nil {
+				err = aliases.Check(document)
+			}
+			crd := &unstructured.Unstructured{}
+			if err == nil {
+				err = yaml.Unmarshal(document, &crd.Object)
 			}
 			switch {
 			case err != nil:

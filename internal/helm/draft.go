@@ -11,6 +11,8 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml"
 )
 
 // draft is a revision that is about to be written.
@@ -43,6 +45,9 @@ func prepare(ctx context.Context, r Release) (*draft, error) {
 }
 
 func load(archive []byte, r Release) (*chart.Chart, error) {
+	if err := checkAliases(archive, new(safeyaml.Budget), maxNesting); err != nil {
+		return nil, fmt.Errorf("the archive is not a chart: %w", err)
+	}
 	ch, err := loader.LoadArchive(bytes.NewReader(archive))
 	switch {
 	case err != nil:

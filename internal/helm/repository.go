@@ -9,7 +9,7 @@ import (
 	"path"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml"
 )
 
 // maxIndexSize leaves room for the largest public repositories.
@@ -55,7 +55,11 @@ func (r repository) fetch(ctx context.Context, chart, version string) ([]byte, e
 
 func lookUp(data []byte, chart, version string) (indexEntry, error) {
 	var index struct{ Entries map[string][]indexEntry }
-	if yaml.Unmarshal(data, &index) != nil || index.Entries == nil {
+	top, err := safeyaml.Parse(data)
+	if errors.Is(err, safeyaml.ErrExpansion) {
+		return indexEntry{}, fmt.Errorf("index.yaml: %w", err)
+	}
+	if err != nil || top.Decode(&index) != nil || index.Entries == nil {
 		return indexEntry{}, errors.New("index.yaml is not the index of a chart repository")
 	}
 	entries := index.Entries[chart]

@@ -270,6 +270,11 @@ var _ = Describe("A chart repository", func() {
 		failToFetch("index.yaml is larger than")
 	})
 
+	It("must not have an index whose aliases expand too far", func() {
+		offer(nestedAliases)
+		failToFetch("index.yaml: its YAML aliases expand")
+	})
+
 	It("must not be a web page", func() {
 		offer("<html>Sign in</html>")
 		failToFetch("not the index")
