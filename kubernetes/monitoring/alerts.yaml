@@ -66,3 +66,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A node of a GPU pool has no allocatable GPU"
+      - alert: VCDOwnerClash
+        expr: mcm_vcd_owner_clash_vms > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Another cluster has made VMs under the namespace and cluster of class {{ $labels.class }}"
+      - alert: VCDMachineWaiting
+        expr: mcm_vcd_longest_wait_seconds > 1800
+        labels: {severity: warning}
+        annotations:
+          summary: "A Machine of class {{ $labels.class }} has waited for over 30 minutes, for {{ $labels.reason }}"

@@ -126,3 +126,25 @@ tests:
         exp_alerts:
           - exp_labels: {namespace: a, severity: warning}
             exp_annotations: {summary: "A node of a GPU pool has no allocatable GPU"}
+  - interval: 1m
+    input_series:
+      - {series: 'mcm_vcd_owner_clash_vms{namespace="a", class="x"}', values: 5x30}
+      - {series: 'mcm_vcd_owner_clash_vms{namespace="a", class="y"}', values: 0x30}
+    alert_rule_test:
+      - {alertname: VCDOwnerClash, eval_time: 3m, exp_alerts: []}
+      - alertname: VCDOwnerClash
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {namespace: a, severity: warning, class: "x"}
+            exp_annotations: {summary: "Another cluster has made VMs under the namespace and cluster of class x"}
+  - interval: 1m
+    input_series:
+      - {series: 'mcm_vcd_longest_wait_seconds{namespace="a", class="x", reason="deletion"}', values: 60+60x40}
+      - {series: 'mcm_vcd_longest_wait_seconds{namespace="a", class="x", reason="join"}', values: 60+60x19 60+60x20}
+    alert_rule_test:
+      - {alertname: VCDMachineWaiting, eval_time: 20m, exp_alerts: []}
+      - alertname: VCDMachineWaiting
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {namespace: a, severity: warning, class: "x", reason: deletion}
+            exp_annotations: {summary: "A Machine of class x has waited for over 30 minutes, for deletion"}
