@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
 )
 
@@ -24,12 +25,23 @@ const minMachineName = 5
 func (in *input) checkMachines(class *v1alpha1.MachineClass) (findings []driver.Finding) {
 	for _, pool := range in.poolsOf(class) {
 		findings = append(findings, checkPool(pool)...)
+		template := pool.Spec.Template
+		findings = append(findings, checkAnnotations("pools", "MachineDeployment", pool.Name, template.Annotations, template.Spec.NodeTemplateSpec.Annotations)...)
 	}
 	for _, m := range in.machinesOf(class) {
+		findings = append(findings, checkAnnotations("machines", "Machine", m.Name, m.Annotations, m.Spec.NodeTemplateSpec.Annotations)...)
 		// A Machine that has a VM is past these checks.
 		if m.Spec.ProviderID == "" {
 			findings = append(findings, checkMachine(m)...)
 		}
+	}
+	return findings
+}
+
+// checkAnnotations takes the annotations that a Machine and its Node are to get.
+func checkAnnotations(check, kind, name string, onMachine, onNode map[string]string) (findings []driver.Finding) {
+	for _, warning := range slices.Concat(api.AnnotationWarnings(onMachine), api.AnnotationWarnings(onNode)) {
+		findings = append(findings, finding(check, driver.Warn, "correct the annotation, or remove it", "%s %q: %s", kind, name, warning))
 	}
 	return findings
 }

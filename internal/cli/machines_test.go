@@ -26,6 +26,13 @@ var _ = Describe("check", func() {
 		Entry(nil, "spec:\n  class:", "spec:\n  klass:", `Machine "single-machine" names the class ""`),
 	)
 
+	It("warns of a misspelt annotation on a Machine, and in a pool's node template", func(ctx context.Context) {
+		const misspelt = "annotations: {vcd.gardener.cloud/repiar: 'false'}"
+		Expect(checkEdited(ctx, "name: single-machine", "name: single-machine\n  "+misspelt, "      nodeTemplate:\n        metadata:\n", "      nodeTemplate:\n        metadata:\n          "+misspelt+"\n").Out).To(And(
+			MatchRegexp(`WARN +machines +Machine "single-machine": annotation "vcd.gardener.cloud/repiar" is ignored`),
+			MatchRegexp(`WARN +pools +MachineDeployment "workers": annotation "vcd.gardener.cloud/repiar" is ignored`)))
+	})
+
 	It("passes a Machine whose name is generated", func(ctx context.Context) {
 		Expect(checkEdited(ctx, "name: single-machine", "generateName: m-").Out).To(ContainSubstring("vcd-small: pass"))
 	})

@@ -2,7 +2,6 @@ package api
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -11,15 +10,12 @@ import (
 )
 
 // RepairUnclear returns the mistakes that may have been meant to switch repair off, or nil.
-// These are any under repair, an unknown key of the providerSpec, and a value that is neither
-// true nor false in the annotations of a Machine or its Node.
+// These are any under repair, an unknown key of the providerSpec, and a misspelt key or a value that is
+// neither true nor false in the annotations of a Machine or its Node.
 func RepairUnclear(class *v1alpha1.MachineClass, annotations ...map[string]string) error {
 	for _, set := range annotations {
-		for _, key := range []string{AnnotationRepair, forkAutoRepair} {
-			text := tidy(set[key])
-			if _, err := parseBool(text); err != nil && text != "" {
-				return fmt.Errorf("annotation %s holds %q instead of true or false", key, shorten(text))
-			}
+		if unclear := unclearRepairAnnotations(set); len(unclear) > 0 {
+			return errors.New(unclear[0])
 		}
 	}
 
