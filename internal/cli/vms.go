@@ -129,8 +129,10 @@ func (row *vmRow) describe(machine *v1alpha1.Machine) {
 	if machine.Status.CurrentStatus.Phase != v1alpha1.MachineRunning {
 		row.Note = machine.Status.LastOperation.Description
 	}
-	if machine.Status.CurrentStatus.Phase != v1alpha1.MachineRunning || machine.DeletionTimestamp != nil {
-		row.Waiting = waiting.Decode(machine.Annotations[api.AnnotationWaiting])
+	// The annotation may be left over from before the Machine ran.
+	running := machine.Status.CurrentStatus.Phase == v1alpha1.MachineRunning && machine.DeletionTimestamp == nil
+	if wait := waiting.Decode(machine.Annotations[api.AnnotationWaiting]); wait != nil && (!running || wait.For.WhileRunning()) {
+		row.Waiting = wait
 	}
 	for _, condition := range machine.Status.Conditions {
 		if condition.Type == corev1.NodeReady {

@@ -15,11 +15,14 @@ type Reason string
 const (
 	Class       Reason = "class"
 	VCD         Reason = "vcd"
+	Shoot       Reason = "shoot"
 	Capacity    Reason = "capacity"
 	Creation    Reason = "creation"
 	VMwareTools Reason = "vmware_tools"
 	Join        Reason = "join"
 	NodeReady   Reason = "node_ready"
+	GPU         Reason = "gpu"
+	MIGLayout   Reason = "mig_layout"
 	Hold        Reason = "hold"
 	Replacement Reason = "replacement"
 	Drain       Reason = "drain"
@@ -27,11 +30,14 @@ const (
 	Deletion    Reason = "deletion"
 )
 
+// WhileRunning reports whether a Machine in the phase Running can wait for this.
+func (r Reason) WhileRunning() bool { return r == GPU || r == MIGLayout }
+
 // Wait is the value of the annotation.
 type Wait struct {
 	For   Reason    `json:"for"`
 	Since time.Time `json:"since"`
-	// Deadline is when MCM stops waiting. It is zero where giving up would leak a VM or lose a node for good.
+	// Deadline is when the controller stops waiting. It is zero where giving up would leak a VM or lose a node for good.
 	Deadline time.Time `json:"deadline,omitzero"`
 	// Message says what is known, and what to do.
 	Message string `json:"message"`

@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/tools/record"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/affinity"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/annotations"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/boot"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/capacity"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/class"
@@ -49,10 +50,11 @@ type assembly struct {
 	// targetEvents is nil without a target cluster.
 	targetEvents record.EventRecorder
 
-	// classCheck, boot and repair are nil if they do not run.
+	// classCheck, boot, repair and gpu are nil if they do not run.
 	classCheck *class.Loop
 	boot       *boot.Loop
 	repair     *repair.Loop
+	gpu        *gpu.Loop
 	library    *lifecycle.Lifecycle
 	loops      map[string]func(context.Context)
 	err        error
@@ -88,6 +90,7 @@ func (a *assembly) addLoops() {
 	}
 	a.addInventory()
 	a.addWaits()
+	a.addAnnotationWarnings()
 }
 
 func (a *assembly) addSeedLoops() {
@@ -217,11 +220,13 @@ func (a *assembly) addShootLoops() {
 			Deployments:       a.deployments().Lister(),
 			Nodes:             nodes.Lister(),
 			SettingsFile:      o.gpuSettings,
+			DrainTimeout:      o.mcm.SafetyOptions.MachineDrainTimeout.Duration,
 			ChartAccess:       o.chartAccess,
 			ShootFrozen:       a.guard.Gate(safety.Seed, safety.Shoot),
 			ReplacementFrozen: a.everything,
 			Metrics:           a.metrics,
 		})
+		a.gpu = l
 		a.add(gpu.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.deployments(), l.DeploymentChanged),
 			watch(a.machines(), l.MachineChanged), watch(nodes, l.NodeChanged))
 	}
@@ -256,6 +261,7 @@ func (a *assembly) addWaits() {
 		Timeouts:     a.options.mcm.SafetyOptions,
 		JoinDeadline: a.vms.JoinDeadline,
 		VCDFrozen:    a.guard.Gate(safety.VCD),
+		ShootFrozen:  a.guard.Gate(safety.Shoot),
 		Metrics:      a.metrics,
 	}
 	if a.targetInformers != nil {
@@ -269,8 +275,22 @@ func (a *assembly) addWaits() {
 	if a.repair != nil {
 		config.Held = a.repair.Held
 	}
+	if a.gpu != nil {
+		config.GPUWait = a.gpu.WaitOf
+	}
 	l := waits.New(config)
 	a.add(waits.Name, l.Run, watch(a.machines(), l.MachineChanged))
+	if a.gpu != nil {
+		a.err = errors.Join(a.err, watch(a.targetInformers.Core().V1().Nodes(), l.NodeChanged))
+	}
+}
+
+func (a *assembly) addAnnotationWarnings() {
+	warner := annotations.Warner{Store: a.cluster}
+	a.err = errors.Join(a.err, watch(a.machines(), warner.MachineChanged))
+	if a.targetInformers != nil {
+		a.err = errors.Join(a.err, watch(a.targetInformers.Core().V1().Nodes(), warner.NodeChanged))
+	}
 }
 
 func (a *assembly) addLibrary() *lifecycle.Lifecycle {

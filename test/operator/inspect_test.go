@@ -55,6 +55,13 @@ var _ = Describe("vms", func() {
 		Eventually(s.Machine("stuck")).Should(HaveField("Annotations", HaveKey(api.AnnotationWaiting)))
 		Expect(inCluster(ctx, "vms")).To(exits(0, "Machine stuck: Waiting for another attempt to make the VM", ", deadline 20"))
 
+		By("showing a Running Machine's wait for its GPU, but none that is left over from before it ran")
+		s.UseFlags("--controllers=*,-waits")
+		s.Run("annotate", "machine", name, api.AnnotationWaiting+`={"for":"gpu","message":"Waiting for a GPU"}`)
+		Expect(inCluster(ctx, "vms")).To(exits(0, "Machine "+name+": Waiting for a GPU"))
+		s.Run("annotate", "--overwrite", "machine", name, api.AnnotationWaiting+`={"for":"join","message":"Waiting to join"}`)
+		Expect(inCluster(ctx, "vms")).To(And(exits(0), Not(exits(0, "Waiting to join"))))
+
 		By("having only files, which cannot tell an orphan")
 		fromFiles := run(ctx, sample("machine-class.yaml"), "vms", "-f", "-", "-f", s.Path(sandbox.SecretFile), "-o", "json")
 		Expect(rows(fromFiles)).To(And(HaveLen(3), Not(ContainElement(HaveField("Role", "orphan")))))

@@ -22,6 +22,21 @@ var _ = Describe("Repair holds back", func() {
 		awaitEvent(name, "Repaired")
 	})
 
+	It("while the annotation that switches it off is misspelt", func() {
+		name := runningPool(1, nil)[0]
+		s.Run("annotate", "machine", name, "vcd.gardener.cloud/repiar=false")
+		awaitEvent(name, "Warning AnnotationIgnored", "On the Machine", `did you mean "vcd.gardener.cloud/repair"`)
+		s.Patch("machinedeployment", "pool", `{"spec": {"template": {"spec": {"nodeTemplate": {"metadata": {"annotations": {"vcd.gardener.cloud/paused-until": "soon"}}}}}}}`)
+		awaitEvent(name, "Warning AnnotationIgnored", "On the Node", "only on a MachineClass")
+
+		Expect(s.VCD.PowerOff(name)).To(Succeed())
+		awaitEvent(name, "RepairFrozen", "neither reset nor powered on", "repiar")
+		Expect(s.VM(name).Status).To(Equal("POWERED_OFF"))
+
+		s.Run("annotate", "machine", name, "vcd.gardener.cloud/repiar-")
+		awaitEvent(name, "Repaired")
+	})
+
 	It("from resetting a pool that preserves failed Machines, until its class asks for repair", func() {
 		s.UseFlags("--repair-reset-after=1s")
 		s.AddClass("small", nil)

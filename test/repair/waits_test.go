@@ -18,14 +18,9 @@ import (
 )
 
 // awaitWait expects a wait in an Event, in the metric and in the annotation, which it returns.
-func awaitWait(name string, reason waiting.Reason, parts ...string) (wait *waiting.Wait) {
+func awaitWait(name string, reason waiting.Reason, parts ...string) *waiting.Wait {
 	GinkgoHelper()
-	Eventually(func(g Gomega) {
-		machine, err := s.Machine(name)()
-		g.Expect(err).NotTo(HaveOccurred())
-		wait = waiting.Decode(machine.Annotations[api.AnnotationWaiting])
-		g.Expect(wait).To(HaveValue(And(HaveField("For", reason), HaveField("Message", shoot.Containing(parts...)))))
-	}).Should(Succeed())
+	wait := s.AwaitWait(name, reason, parts...)
 	awaitEvent(name, "Warning Waiting", parts[0])
 	Expect(metrics()).To(ContainSubstring(fmt.Sprintf(`mcm_vcd_waiting_machines{class="small",reason=%q} 1`, reason)))
 	return wait
@@ -76,6 +71,29 @@ var _ = Describe("A Machine says what it waits for", func() {
 
 		s.VCD.ClearFaults()
 		s.AwaitRunning(1, Not(HaveField("Annotations", HaveKey(api.AnnotationWaiting))))
+	})
+
+	It("when that is the shoot's API server", func() {
+		runningPool(1, nil)
+		s.ShootLink.Cut()
+		DeferCleanup(s.ShootLink.Restore)
+		s.AddMachine("early", "small")
+		awaitWait("early", waiting.Shoot, "the shoot's API server")
+
+		Expect(s.ShootLink.Restore()).To(Succeed())
+		s.AwaitRunning(2, Not(HaveField("Annotations", HaveKey(api.AnnotationWaiting))))
+	})
+
+	It("when that is its turn to be replaced", func() {
+		names := runningPool(2, noRepair)
+		s.Run("patch", "machine", names[0], "--type=json", "-p", `[{"op": "add", "path": "/metadata/finalizers/-", "value": "example.com/slow"}]`)
+		s.Run("delete", "machine", names[0], "--wait=false")
+		s.UseFlags(shoot.FailAtOnce)
+		Expect(s.VCD.Hang(names[1])).To(Succeed())
+		awaitWait(names[1], waiting.Replacement, "its turn", "Machine "+names[0])
+
+		Eventually(s.Machine(names[0])).Should(HaveField("Finalizers", ConsistOf("example.com/slow")))
+		s.Patch("machine", names[0], `{"metadata": {"finalizers": null}}`)
 	})
 
 	It("when that is quota, and keeps no dead node from being replaced meanwhile", func() {

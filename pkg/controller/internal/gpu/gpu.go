@@ -31,6 +31,8 @@ type Config struct {
 
 	// SettingsFile is empty for the defaults.
 	SettingsFile string
+	// DrainTimeout bounds the drain for a new MIG layout, unless the Machine has a timeout of its own.
+	DrainTimeout time.Duration
 	// ChartAccess returns the way into the shoot with which charts are installed.
 	ChartAccess func() (*rest.Config, error)
 

@@ -1,6 +1,7 @@
 package gpu
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -20,21 +21,36 @@ import (
 // layoutPeriod is how often a Node asks whether its turn has come, or whether its pods have gone.
 const layoutPeriod = 3 * time.Second
 
+// minDrainTime lets a drain look at its pods a few times.
+const minDrainTime = 3 * layoutPeriod
+
 type layoutStep string
 
 const (
 	layoutWaiting  layoutStep = "waiting"
 	layoutDraining layoutStep = "draining"
 	layoutApplying layoutStep = "applying"
+	// layoutPostponed follows a drain that has run out of time. The Node is back in service, and has given up its turn.
+	layoutPostponed layoutStep = "postponed"
 )
 
 // layoutChange is the value of api.AnnotationMIGChange. HoldLayouts writes an empty one.
 type layoutChange struct {
 	Step layoutStep `json:"step,omitempty"`
+	// Since is when the Node began to wait for the layout, and Until when its drain or its postponement ends.
+	Since time.Time `json:"since,omitzero"`
+	Until time.Time `json:"until,omitzero"`
 	// Cordoned is true if we cordoned the Node, and so have to uncordon it.
 	Cordoned bool `json:"cordoned,omitempty"`
 	// BlockedBy is the last pod whose eviction was refused, so that this is reported only once.
 	BlockedBy string `json:"blockedBy,omitempty"`
+	// Refusal is the API server's reason, which names the PodDisruptionBudget.
+	Refusal string `json:"refusal,omitempty"`
+}
+
+// next returns the change at the start of another step.
+func (c layoutChange) next(step layoutStep) layoutChange {
+	return layoutChange{Step: step, Since: cmp.Or(c.Since, time.Now().UTC().Truncate(time.Second)), Cordoned: c.Cordoned}
 }
 
 // layoutChangeOf returns nil for a Node that has no change ahead. A value that cannot be read starts anew.
@@ -71,6 +87,8 @@ func (l *Loop) tendLayout(ctx context.Context, n gpuNode) (time.Duration, error)
 		return 0, nil
 	case applying, change.Step == layoutDraining:
 		return layoutPeriod, l.drainAndApply(ctx, n, *change, wanted)
+	case change.Step == layoutPostponed && time.Now().Before(change.Until):
+		return time.Until(change.Until), nil
 	}
 	return layoutPeriod, l.takeTurn(ctx, n, *change, wanted)
 }
@@ -83,7 +101,7 @@ func (l *Loop) takeTurn(ctx context.Context, n gpuNode, change layoutChange, wan
 		if change.Step == layoutWaiting {
 			return nil
 		}
-		if err := l.recordChange(ctx, n.DeepCopy(), layoutChange{Step: layoutWaiting}); err != nil {
+		if err := l.recordChange(ctx, n.DeepCopy(), change.next(layoutWaiting)); err != nil {
 			return err
 		}
 		l.Store.Eventf(n.machine, corev1.EventTypeNormal, "MIGWaiting", "The Node gets MIG layout %q in its turn; Node %s has the turn now", wanted, cached[i].Name)
@@ -98,7 +116,9 @@ func (l *Loop) takeTurn(ctx context.Context, n gpuNode, change layoutChange, wan
 	}
 	node := n.DeepCopy()
 	node.Spec.Unschedulable = true
-	if err := l.recordChange(ctx, node, layoutChange{Step: layoutDraining, Cordoned: !n.Spec.Unschedulable}); err != nil {
+	change = change.next(layoutDraining)
+	change.Cordoned, change.Until = !n.Spec.Unschedulable, l.afterDrainTimeout(n)
+	if err := l.recordChange(ctx, node, change); err != nil {
 		return err
 	}
 	l.Store.Eventf(n.machine, corev1.EventTypeNormal, "MIGChanging", "The Node is drained, to change its MIG layout from %q to %q", layoutIn(n.Labels), wanted)
@@ -117,7 +137,11 @@ func (l *Loop) drainAndApply(ctx context.Context, n gpuNode, change layoutChange
 		node := n.DeepCopy()
 		// The state must not go on showing the success of the old layout.
 		node.Labels[migConfigLabel], node.Labels[migStateLabel] = wanted, "pending"
-		return l.recordChange(ctx, node, layoutChange{Step: layoutApplying, Cordoned: change.Cordoned})
+		return l.recordChange(ctx, node, change.next(layoutApplying))
+	}
+	// A Node whose last layout has failed is of no use uncordoned, so it keeps its turn.
+	if change.Step == layoutDraining && time.Now().After(change.Until) {
+		return l.postpone(ctx, n, change, left[0].Namespace+"/"+left[0].Name)
 	}
 
 	var (
@@ -139,13 +163,35 @@ func (l *Loop) drainAndApply(ctx context.Context, n gpuNode, change layoutChange
 	if refusal == nil || blocked == change.BlockedBy {
 		return nil
 	}
-	change.BlockedBy = blocked
+	change.BlockedBy, change.Refusal = blocked, withCauses(refusal)
 	if err := l.recordChange(ctx, n.DeepCopy(), change); err != nil {
 		return err
 	}
 	l.Store.Eventf(n.machine, corev1.EventTypeWarning, "MIGDrainBlocked",
-		"No Node gets a new MIG layout until pod %s can be evicted from this one, or is deleted: %s", blocked, withCauses(refusal))
+		"The Node does not get its new MIG layout until pod %s can be evicted, or is deleted: %s", blocked, change.Refusal)
 	return nil
+}
+
+// postpone ends a drain without forcing it, so that one pod keeps neither its Node cordoned nor the others waiting for ever.
+func (l *Loop) postpone(ctx context.Context, n gpuNode, change layoutChange, podLeft string) error {
+	node := n.DeepCopy()
+	node.Spec.Unschedulable = node.Spec.Unschedulable && !change.Cordoned
+	change.Step, change.Cordoned, change.Until, change.BlockedBy = layoutPostponed, false, l.afterDrainTimeout(n), cmp.Or(change.BlockedBy, podLeft)
+	if err := l.recordChange(ctx, node, change); err != nil {
+		return err
+	}
+	l.Store.Eventf(n.machine, corev1.EventTypeWarning, "MIGPostponed",
+		"Pod %s has not left within the drain timeout, so the Node keeps MIG layout %q and is drained again from %s", change.BlockedBy, layoutIn(n.Labels), change.Until.Format(time.RFC3339))
+	return nil
+}
+
+func (l *Loop) afterDrainTimeout(n gpuNode) time.Time {
+	timeout := l.DrainTimeout
+	if own := n.machine.Spec.MachineConfiguration; own != nil && own.MachineDrainTimeout != nil {
+		timeout = own.MachineDrainTimeout.Duration
+	}
+	// A pool may set no time at all for its deletions, but here nothing is forced, so pods need time to stop.
+	return time.Now().UTC().Add(max(timeout, minDrainTime))
 }
 
 // withCauses adds what the API server puts beside its message, such as the name of a PodDisruptionBudget.

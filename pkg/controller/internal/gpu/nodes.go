@@ -94,11 +94,14 @@ func (l *Loop) reconcileNode(ctx context.Context, name string) (time.Duration, e
 		return queue.FrozenRetry, nil //nolint:nilerr // A freeze is no failure.
 	}
 
-	s, _ := l.settings.current()
-	if s == nil {
-		s = defaultSettings()
+	return l.tendNode(ctx, gpuNode{Node: node, machine: machine, settings: l.nodeSettings()})
+}
+
+func (l *Loop) nodeSettings() nodeSettings {
+	if s, _ := l.settings.current(); s != nil {
+		return s.Nodes
 	}
-	return l.tendNode(ctx, gpuNode{Node: node, machine: machine, settings: s.Nodes})
+	return defaultSettings().Nodes
 }
 
 func (l *Loop) tendNode(ctx context.Context, n gpuNode) (time.Duration, error) {

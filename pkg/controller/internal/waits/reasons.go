@@ -18,7 +18,10 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
-const waitingForVCD = "Waiting for VCD, which cannot be reached; the Event Frozen on the MachineClass has the error"
+const (
+	waitingForVCD   = "Waiting for VCD, which cannot be reached; the Event Frozen on the MachineClass has the error"
+	waitingForShoot = "Waiting for the shoot's API server, which cannot be reached; the Event Frozen on the MachineClass has the error"
+)
 
 // waitOf returns what the Machine waits for, however briefly so far, or nil.
 func (l *Loop) waitOf(machine *v1alpha1.Machine) *waiting.Wait {
@@ -36,6 +39,8 @@ func (l *Loop) waitOf(machine *v1alpha1.Machine) *waiting.Wait {
 		wait = l.creating(machine)
 	case phase == v1alpha1.MachineUnknown:
 		wait = l.unhealthy(machine)
+	case phase == v1alpha1.MachineRunning && l.GPUWait != nil:
+		return l.GPUWait(machine)
 	default:
 		return nil
 	}
@@ -43,6 +48,10 @@ func (l *Loop) waitOf(machine *v1alpha1.Machine) *waiting.Wait {
 		// Without a class MCM does nothing for the Machine, so its timeouts do not run out either.
 		message := fmt.Sprintf("Waiting for MachineClass %q, which does not exist; create it", machine.Spec.Class.Name)
 		return &waiting.Wait{For: waiting.Class, Since: wait.Since, Message: message}
+	}
+	if machine.DeletionTimestamp == nil && l.ShootFrozen("") != nil {
+		// During its freeze MCM only deletes, so no other timeout runs out.
+		return &waiting.Wait{For: waiting.Shoot, Since: wait.Since, Message: waitingForShoot}
 	}
 	return wait
 }
@@ -117,8 +126,22 @@ func (l *Loop) unhealthy(machine *v1alpha1.Machine) *waiting.Wait {
 	default:
 		wait.For = waiting.Replacement
 		wait.Message = "Waiting for its turn to be replaced, which comes when no other Machine of the pool is being made or deleted"
+		if ahead := l.aheadOf(machine); len(ahead) > 0 {
+			wait.Message += "; look at " + firstFew(ahead)
+		}
 	}
 	return wait
+}
+
+// aheadOf names the Machines of the same pool that are being made or deleted. One that VCD has no room for holds up nobody.
+func (l *Loop) aheadOf(machine *v1alpha1.Machine) (ahead []string) {
+	for _, other := range l.Store.CachedMachines() {
+		making := store.Joining(other) && other.Status.LastOperation.ErrorCode != codes.ResourceExhausted.String()
+		if (making || other.DeletionTimestamp != nil) && machineutils.GetMachineDeploymentName(other) == machineutils.GetMachineDeploymentName(machine) {
+			ahead = append(ahead, "Machine "+other.Name)
+		}
+	}
+	return ahead
 }
 
 func (l *Loop) deleting(machine *v1alpha1.Machine) *waiting.Wait {

@@ -5,6 +5,7 @@ package waits
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -44,7 +45,9 @@ type Config struct {
 	JoinDeadline func(*v1alpha1.Machine) time.Time
 	// VCDFrozen says whether a class's VCD cannot be reached.
 	VCDFrozen queue.Gate
-	Metrics   prometheus.Registerer
+	// ShootFrozen says the same of the target cluster.
+	ShootFrozen queue.Gate
+	Metrics     prometheus.Registerer
 
 	// Pods and Budgets are nil without a target cluster.
 	Pods    corelisters.PodLister
@@ -53,9 +56,11 @@ type Config struct {
 	BootProgress func(machine string) (description string, toolsMissing bool)
 	// Held returns why a Machine's replacement is held, or "". It is nil if the repair loop does not run.
 	Held func(machine string) string
+	// GPUWait returns what a Running Machine's Node waits for, or nil. It is nil if the gpu loop does not run.
+	GPUWait func(*v1alpha1.Machine) *waiting.Wait
 }
 
-// Loop follows each Machine that is not Running.
+// Loop follows each Machine that is waiting.
 type Loop struct {
 	*queue.Runner[string]
 	Config
@@ -75,6 +80,13 @@ func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
 		after = before
 	}
 	l.Add(after.Name)
+}
+
+// NodeChanged looks at the Machine of a Node that is new or annotated, since its wait for a GPU or a MIG layout begins there.
+func (l *Loop) NodeChanged(before, after *corev1.Node) {
+	if after != nil && (before == nil || !maps.Equal(before.Annotations, after.Annotations)) {
+		l.Add(after.Name)
+	}
 }
 
 func (l *Loop) reconcile(ctx context.Context, name string) (again time.Duration, err error) {
@@ -114,7 +126,7 @@ func (l *Loop) due(wait *waiting.Wait) bool {
 
 // eventType is Normal for work that is merely slow, or that has Events of its own when it fails.
 func eventType(reason waiting.Reason) string {
-	if reason == waiting.Creation || reason == waiting.Drain || reason == waiting.Deletion || reason == waiting.Hold {
+	if reason == waiting.Creation || reason == waiting.Drain || reason == waiting.Deletion || reason == waiting.Hold || reason.WhileRunning() {
 		return corev1.EventTypeNormal
 	}
 	return corev1.EventTypeWarning
