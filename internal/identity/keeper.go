@@ -22,7 +22,7 @@ import (
 
 const (
 	// SecretName is that of the Secret in kube-system whose UID gives the cluster's ID.
-	SecretName = "vcd-cluster-identity"
+	SecretName = "vcd-cluster-identity" //nolint:gosec // This is a name, and no credential.
 
 	// takeOverAnnotation lists pairs OLD/NEW on that Secret. NEW must be its own ID, so a copy of the Secret takes nothing over.
 	takeOverAnnotation = api.Prefix + "take-over"
