@@ -24,6 +24,10 @@ func split(file []byte) (documents []document, err error) {
 	start, startLine, offset, number := 0, 1, 0, 0
 	for line := range bytes.Lines(file) {
 		number++
+		if bytes.Contains(line, []byte("\r---")) {
+			// YAML ends the document here, but kubectl does not split here, so the rest would be dropped without a word.
+			return nil, fmt.Errorf("line %d: the lines end in CR alone, so kubectl reads only the first document; save the file with LF or CRLF line ends", number)
+		}
 		if rest, isSeparator := bytes.CutPrefix(line, []byte("---")); isSeparator {
 			if rest = bytes.TrimSpace(rest); len(rest) > 0 && rest[0] != '#' {
 				return nil, fmt.Errorf("line %d: only a comment may follow ---, which ends a document; indent the line if it is part of a value", number)

@@ -74,6 +74,7 @@ var _ = Describe("Manifests", func() {
 		Entry(nil, class+"---\nkind: MachineDeploymnet", `line 7: kind "MachineDeploymnet" must be spelt MachineDeployment`),
 		Entry(nil, "apiVersion: machines.sapcloud.io/v1alpha1\nkind: Machine", "must be spelt machine.sapcloud.io/v1alpha1"),
 		Entry(nil, "apiVersion: machine.sapcloud.io/v1alpha1\nknd: Machine", "needs the key kind"),
+		Entry(nil, strings.ReplaceAll(both, "\n", "\r"), "line 1: the lines end in CR alone"),
 		Entry(nil, class+"--- hunter2", "line 6: only a comment may follow ---"),
 		Entry(nil, class+"---\nkind: MachineDeployment\nspec:\n  replicas: '3'", `line 9: MachineDeployment "" is not valid: spec.replicas must be a whole number, without quotes`),
 		Entry(nil, class+"nodeTemplate:\n  capacity:\n    cpu: 4\n    memory: 8GB", `line 9: MachineClass "small" is not valid: nodeTemplate.capacity.memory must be a Kubernetes quantity`),
