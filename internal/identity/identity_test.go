@@ -87,12 +87,14 @@ var _ = Describe("A cluster's identity", func() {
 		Expect(self.Owns(owner, "")).To(BeFalse())
 	})
 
-	It("keeps what it has inherited, with no right to change a Secret", func(ctx context.Context) {
+	It("keeps what it has inherited, with no right to change or list Secrets", func(ctx context.Context) {
 		c.refuse("update")
 		c.refuse("patch")
+		c.refuse("list")
 		Expect(c.start(ctx).Inherit(ctx, owner)).To(Succeed())
+		Expect(c.start(ctx).Inherit(ctx, "shoot--dev/earlier")).To(Succeed())
 		self := c.start(ctx).Known()
-		Expect(self.Owns(owner, "")).To(BeTrue())
+		Expect(self.Inherited).To(ConsistOf(owner, "shoot--dev/earlier"))
 		Expect(self.Owns("shoot--dev/other", "")).To(BeFalse())
 	})
 
@@ -130,7 +132,7 @@ var _ = Describe("A cluster's identity", func() {
 	})
 
 	It("owns nothing until the cluster has answered", func(ctx context.Context) {
-		c.refuse("list")
+		c.refuse("get")
 		keeper := identity.NewKeeper(c.CoreV1())
 		Expect(keeper.Refresh(ctx)).Error().To(MatchError(ContainSubstring("kube-system/" + identity.SecretName)))
 		Expect(keeper.Known().Owns(owner, "")).To(BeFalse())

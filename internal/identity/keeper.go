@@ -2,7 +2,6 @@ package identity
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,10 +25,8 @@ const (
 
 	// takeOverAnnotation lists pairs OLD/NEW on that Secret. NEW must be its own ID, so a copy of the Secret takes nothing over.
 	takeOverAnnotation = api.Prefix + "take-over"
-	// label marks that Secret, and one more for each inherited owner, since Gardener's role cannot change a Secret.
+	// label marks that Secret and the records of what the cluster has inherited, so that a person can find them.
 	label = api.Prefix + "identity"
-
-	ownerKey, idKey = "owner", "id"
 
 	// maxAge is how soon an operator's take-over is noticed.
 	maxAge      = 5 * time.Second
@@ -56,6 +53,8 @@ type Keeper struct {
 	// mu lets one caller at a time ask the cluster.
 	mu     sync.Mutex
 	readAt time.Time
+	// records holds all that the cluster has, in the order of their names.
+	records []inheritance
 }
 
 // NewKeeper returns a Keeper, which asks nothing of the cluster until it is used.
@@ -98,15 +97,18 @@ func (k *Keeper) Refresh(ctx context.Context) (read bool, _ error) {
 }
 
 func (k *Keeper) read(ctx context.Context) error {
-	list, err := k.secrets.List(ctx, metav1.ListOptions{LabelSelector: label})
+	secret, err := k.secrets.Get(ctx, SecretName, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		secret, err = k.create(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	var secret *corev1.Secret
-	if i := slices.IndexFunc(list.Items, func(s corev1.Secret) bool { return s.Name == SecretName }); i >= 0 {
-		secret = &list.Items[i]
-	} else if secret, err = k.create(ctx); err != nil {
-		return err
+	// Only the leader adds records, and none is ever changed, so they are read once.
+	if k.known.Load() == nil {
+		if err := k.readRecords(ctx); err != nil {
+			return err
+		}
 	}
 
 	current := Identity{ID: idOf(secret)}
@@ -122,9 +124,9 @@ func (k *Keeper) read(ctx context.Context) error {
 			current.Former = append(current.Former, mark)
 		}
 	}
-	for _, record := range list.Items {
-		if owner := string(record.Data[ownerKey]); owner != "" && slices.Contains(current.IDs(), string(record.Data[idKey])) {
-			current.Inherited = append(current.Inherited, owner)
+	for _, record := range k.records {
+		if slices.Contains(current.IDs(), record.id) {
+			current.Inherited = append(current.Inherited, record.owner)
 		}
 	}
 	k.known.Store(&current)
@@ -149,23 +151,4 @@ func newSecret(name string) *corev1.Secret {
 		Name: name, Labels: map[string]string{label: "true"},
 		Annotations: map[string]string{"kubernetes.io/description": "Tells this cluster's VMs in VMware Cloud Director from those of any other. Do not delete it."},
 	}}
-}
-
-// Inherit records that the owner's marks without an ID are this cluster's. The caller must have proof of that.
-func (k *Keeper) Inherit(ctx context.Context, owner string) error {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	current := k.Known()
-	if current.ID == "" || current.Owns(owner, "") {
-		return nil
-	}
-	sum := sha256.Sum256([]byte(current.ID + "\n" + owner))
-	record := newSecret(fmt.Sprintf("%s-%x", SecretName, sum[:4]))
-	record.Data = map[string][]byte{ownerKey: []byte(owner), idKey: []byte(current.ID)}
-	if _, err := k.secrets.Create(ctx, record, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
-		return fmt.Errorf("record in the target cluster that it has inherited the VMs of %s: %w", owner, err)
-	}
-	current.Inherited = append(slices.Clone(current.Inherited), owner)
-	k.known.Store(&current)
-	return nil
 }
