@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
@@ -44,7 +46,7 @@ func (d *Driver) TendMarks(ctx context.Context, machineClass *v1alpha1.MachineCl
 		err = d.updateMarks(ctx, c, secret, maxAge)
 		c.self = d.self() // it may have inherited meanwhile
 	}
-	return c.owner().clash(listed), err
+	return c.owner().clash(d.cluster.CachedMachines(), listed), err
 }
 
 func (d *Driver) updateMarks(ctx context.Context, c *class, secret *corev1.Secret, maxAge time.Duration) error {
@@ -90,21 +92,33 @@ func (o owner) lookalikes(listed []spi.ListedVM) []spi.ListedVM {
 	})
 }
 
-func (o owner) clash(listed []spi.ListedVM) Clash {
+func (o owner) clash(machines []*v1alpha1.Machine, listed []spi.ListedVM) Clash {
 	others := o.lookalikes(listed)
 	if len(others) == 0 {
 		return Clash{}
 	}
+	// A VM may have got a newer ID than its vApp and its placement have, and a restored Machine needs both.
+	ids := []string{others[0].Metadata[metadataIdentity]}
+	names := sets.New(slices.Collect(maps.Values(machinesOf(machines, others)))...)
+	for _, machine := range machines {
+		if at, _ := placementOf(machine); at != nil && names.Has(machine.Name) && !o.self.Owns(o.String(), at.Identity) {
+			ids = append(ids, at.Identity)
+		}
+	}
 	return Clash{VMs: len(others), Message: fmt.Sprintf(
 		"%d VMs, such as %q, bear the owner %s but were not made by this cluster, and are left alone. If another cluster has the same namespace and "+
-			"providerSpec.cluster, give this one another providerSpec.cluster. %s", len(others), others[0].Name, o, o.howToTakeOver(others[0].Metadata[metadataIdentity]))}
+			"providerSpec.cluster, give this one another providerSpec.cluster. %s", len(others), others[0].Name, o, o.howToTakeOver(ids...))}
 }
 
-func (o owner) howToTakeOver(id string) string {
+func (o owner) howToTakeOver(ids ...string) string {
 	if o.self.ID == "" {
 		return "Without a target cluster, the controller cannot take them over"
 	}
-	return "If this cluster replaces the one that made them, take them over by running this against it: " + o.self.TakeOverCommand(cmp.Or(id, o.String()))
+	var marks []string
+	for _, id := range ids {
+		marks = append(marks, cmp.Or(id, o.String()))
+	}
+	return "If this cluster replaces the one that made them, take them over by running this against it: " + o.self.TakeOverCommand(marks...)
 }
 
 // refuseForeignVApp keeps a clone out of a vApp, which may be nil, that has another cluster's ID. A clone changes the

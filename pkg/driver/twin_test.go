@@ -62,6 +62,16 @@ func (w *world) tendMarks() driver.Clash {
 	return must(w.driver.TendMarks(w.ctx, w.class, w.secret, 0, true))
 }
 
+// takeOver runs the command that the clash names, and returns the Secret that it has changed.
+func (w *world) takeOver() *corev1.Secret {
+	GinkgoHelper()
+	pair := regexp.MustCompile(`'(\S+)=(\S+)'$`).FindStringSubmatch(w.tendMarks().Message)
+	secrets := w.options.Target.CoreV1().Secrets("kube-system")
+	secret := must(secrets.Get(w.ctx, identity.SecretName, metav1.GetOptions{}))
+	secret.Annotations[pair[1]] = pair[2]
+	return must(secrets.Update(w.ctx, secret, metav1.UpdateOptions{}))
+}
+
 // tendAll makes one pass of each loop that keeps a ledger on the class.
 func (w *world) tendAll() {
 	GinkgoHelper()
@@ -132,11 +142,7 @@ var _ = Describe("A cluster that is made from a copy of another", func() {
 		it("takes over, by the command that it is told, what the other has made "+made, func(w *world) {
 			first(w, identified)
 			rebuilt := w.twin("worker-000")
-			pair := regexp.MustCompile(`'(\S+)=(\S+)'$`).FindStringSubmatch(rebuilt.tendMarks().Message)
-			secrets := rebuilt.options.Target.CoreV1().Secrets("kube-system")
-			secret := must(secrets.Get(w.ctx, identity.SecretName, metav1.GetOptions{}))
-			secret.Annotations[pair[1]] = pair[2]
-			must(secrets.Update(w.ctx, secret, metav1.UpdateOptions{}))
+			secret := rebuilt.takeOver()
 
 			By("giving nothing to a third cluster that has a copy of that Secret")
 			third := w.twin()
@@ -148,6 +154,18 @@ var _ = Describe("A cluster that is made from a copy of another", func() {
 			Expect(rebuilt.list()).To(ConsistOf("worker-001"))
 		})
 	}
+
+	it("takes over the vApp of an upgraded VM too, which has no ID", func(w *world) {
+		w.set(spec{"vAppName": nil})
+		Expect(w.create("worker")).To(Succeed())
+		w.withTarget().joined("worker")
+		w.tendMarks()
+		rebuilt := w.twin("worker")
+		rebuilt.takeOver()
+		time.Sleep(time.Minute)
+		Expect(rebuilt.delete("worker")).To(Succeed())
+		Expect(w.VApps()).To(BeEmpty())
+	})
 
 	it("has VMs, standbys, a rule and orphans of its own beside the other's", func(w *world) {
 		first(w, true)
