@@ -37,7 +37,12 @@ func (s *subject) byForeignID(ctx context.Context, uuid string) (*held, error) {
 	case s.owner().judge(name, vm, nil) == theirs:
 		return nil, foreign
 	case s.placement == nil && !s.self.Owns(s.owner().String(), "") && vm.Created.Before(s.machine.CreationTimestamp.Add(-clockSlack)):
-		// No Node of this cluster has vouched for such a VM, and a copy of a Machine is younger than its VM.
+		// A copy of a Machine is younger than its VM, but so is one that a migration has restored. Only the Node tells them apart.
+		if agrees, err := s.nodeAgrees(ctx, s.machine); err != nil {
+			return nil, err
+		} else if agrees {
+			break
+		}
 		return nil, problemf(codes.FailedPrecondition, "the provider ID names VM %q, which has no mark, is older than the Machine and is no Node of this cluster, so it is left alone. %s; or, %s",
 			vm.Name, s.owner().howToTakeOver(""), howToLetGo)
 	}

@@ -29,8 +29,15 @@ func (d *Driver) RenewLeases(ctx context.Context, machineClass *v1alpha1.Machine
 	}
 	listed, err := d.listedMachines(ctx, c, d.options.HintAge)
 	if unidentified == nil {
-		// A Machine that was copied names another cluster's VM.
-		maps.DeleteFunc(listed, func(_ string, vm spi.ListedVM) bool { return len(c.owner().lookalikes([]spi.ListedVM{vm})) > 0 })
+		// A Machine that was copied names another cluster's VM. A node of this cluster must keep running, even if the cluster has lost its ID.
+		for _, machine := range d.cluster.CachedMachines() {
+			if len(c.owner().lookalikes([]spi.ListedVM{listed[machine.Name]})) == 0 {
+				continue
+			}
+			if agrees, failure := d.nodeAgrees(ctx, machine); failure == nil && !agrees {
+				delete(listed, machine.Name)
+			}
+		}
 	}
 	ends := map[string]time.Time{}
 	for _, vm := range listed {

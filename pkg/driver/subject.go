@@ -30,6 +30,8 @@ type subject struct {
 	placement *placement
 	// standby is true if the Machine is made up, and stands for one of the class's standby VMs.
 	standby bool
+	// nodeAgrees reports whether the Machine and its Node name the same VM.
+	nodeAgrees func(context.Context, *v1alpha1.Machine) (bool, error)
 }
 
 // tell records an Event on the Machine or, for a standby, on its class.
@@ -59,7 +61,7 @@ func (d *Driver) subject(ctx context.Context, machine *v1alpha1.Machine, machine
 	if err != nil {
 		return nil, err
 	}
-	s := &subject{class: c, machine: machine, placement: p}
+	s := &subject{class: c, machine: machine, placement: p, nodeAgrees: d.nodeAgrees}
 	unidentified, err := s.predatesIDs(ctx)
 	if err != nil {
 		return nil, err
@@ -84,7 +86,7 @@ func (s *subject) predatesIDs(ctx context.Context) (bool, error) {
 	}
 	vmID, ourScheme := api.ParseProviderID(s.machine.Spec.ProviderID)
 	if !ourScheme || s.self.Owns(s.owner().String(), "") {
-		return true, nil
+		return false, nil // A VM of the fork has no marks, so it proves nothing about them.
 	}
 	// A Machine that has merely lost its placement must not make its cluster the heir of another.
 	vm, err := s.vcd.VM(ctx, vmID)

@@ -200,6 +200,17 @@ var _ = Describe("A cluster that is made from a copy of another", func() {
 		Expect(twin.list()).To(ConsistOf("twin-a"))
 	})
 
+	it("inherits nothing on account of a restored Machine of the fork, but keeps that one's VM", func(w *world) {
+		first(w, false)
+		forked := w.addVM(vcdsim.VM{Name: "old-worker", Status: "POWERED_ON"})
+		twin := w.twin()
+		twin.edit("old-worker", func(m *v1alpha1.Machine) { m.Spec.ProviderID = "fptcloud://" + forked.ID })
+		Expect(twin.status("old-worker")).Error().To(failWith(codes.FailedPrecondition, "is no Node of this cluster"))
+		twin.joined("old-worker")
+		Expect(twin.status("old-worker")).Error().NotTo(HaveOccurred())
+		Expect(twin.list()).To(BeEmpty())
+	})
+
 	it("leaves an upgraded VM alone though it has no target cluster itself", func(w *world) {
 		first(w, false)
 		w.withTarget().joined("worker-000")
@@ -223,10 +234,18 @@ var _ = Describe("A cluster that is made from a copy of another", func() {
 
 		Expect(twin.delete("twin-a")).To(Succeed())
 		time.Sleep(2 * time.Hour)
-		before := w.VApps()
-		_, _, err := twin.driver.RenewLeases(twin.ctx, twin.class, twin.secret)
-		Expect(err).NotTo(HaveOccurred())
-		Expect(w.VApps()).To(Equal(before))
+		renewals := func() int {
+			const route = "PUT /api/vApp/vapp-{id}/leaseSettingsSection/"
+			before := w.Stats().ByRoute[route]
+			_, _, err := twin.driver.RenewLeases(twin.ctx, twin.class, twin.secret)
+			Expect(err).NotTo(HaveOccurred())
+			return w.Stats().ByRoute[route] - before
+		}
+		Expect(renewals()).To(BeZero())
+
+		By("renewing that of its own node, as after the loss of its identity")
+		twin.joined("worker-000")
+		Expect(renewals()).To(Equal(1))
 	})
 
 	it("is seen by the check of its files", func(w *world) {
