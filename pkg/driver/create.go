@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -12,96 +11,188 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
 	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/absence"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/instance"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/machineclass"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/problem"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/record"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/standby"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
 const (
+	// minCreateTimeout gives a call that comes after its Machine has timed out a chance to finish a VM that exists.
+	minCreateTimeout = 2 * time.Minute
+	// diagnosisTimeout is how long VCD may take to add to the errors of a class that is known to be invalid.
 	diagnosisTimeout = 10 * time.Second
-	// maxGiveBacks bounds what one call costs the stock when standbys do not hold what is lacking.
-	maxGiveBacks = 4
+	// maxStandbyDeletes is how many standbys one create deletes at most. They may not use the quota that ran out.
+	maxStandbyDeletes = 4
 )
 
-// CreateMachine makes the Machine's VM and starts it, or finishes one that an
-// earlier call began. It returns only a running VM, because MCM never creates
-// again once it has saved a provider ID.
+// CreateMachine makes the Machine's VM and starts it, or finishes one that an earlier call began.
+// It returns only a running VM, because MCM never creates again once it has saved a provider ID.
 func (d *Driver) CreateMachine(ctx context.Context, req *mcm.CreateMachineRequest) (*mcm.CreateMachineResponse, error) {
-	ctx, cancel := context.WithTimeout(ctx, d.timeToCreate(req.Machine))
+	ctx, cancel := context.WithTimeout(ctx, d.createTimeout(req.Machine))
 	defer cancel()
 
-	s, vm, err := d.create(ctx, req)
+	scope, err := d.scopeForCreate(ctx, req)
+	if err != nil {
+		return nil, forMCM(err)
+	}
+	create := d.create
+	if scope.Machine.Spec.ProviderID != "" {
+		create = finishExisting
+	}
+	vm, err := create(ctx, scope)
 	if errors.Is(err, spi.ErrTooLate) {
-		err = d.giveWay(ctx, req.Machine, err)
+		err = d.instances.Expire(ctx, req.Machine, err)
 	}
 	if err != nil {
 		return nil, forMCM(err)
 	}
-	return &mcm.CreateMachineResponse{ProviderID: s.providerID(vm), NodeName: req.Machine.Name, Addresses: vm.addresses()}, nil
+	return &mcm.CreateMachineResponse{ProviderID: scope.ProviderID(vm), NodeName: req.Machine.Name, Addresses: vm.Addresses()}, nil
 }
 
-func (d *Driver) create(ctx context.Context, req *mcm.CreateMachineRequest) (*subject, *held, error) {
-	// The cached Machine may not yet show what the previous call recorded.
+func (d *Driver) createTimeout(machine *v1alpha1.Machine) time.Duration {
+	return max(time.Until(d.instances.JoinDeadline(machine)), minCreateTimeout)
+}
+
+// scopeForCreate reads the Machine from the API server, since the cached one may not yet show what the previous call has saved.
+func (d *Driver) scopeForCreate(ctx context.Context, req *mcm.CreateMachineRequest) (*instance.Scope, error) {
 	machine, err := d.cluster.Machine(ctx, req.Machine.Name)
-	switch {
-	case err != nil:
-		return nil, nil, fmt.Errorf("read the Machine: %w", err)
-	case machine == nil || machine.DeletionTimestamp != nil || machine.UID != req.Machine.UID:
-		return nil, nil, problemf(codes.Aborted, "the Machine is being deleted")
-	}
-	s, err := d.subject(ctx, machine, req.MachineClass, req.Secret)
 	if err != nil {
-		return nil, nil, joined(err, checkName(machine.Name))
+		return nil, fmt.Errorf("read the Machine: %w", err)
 	}
-	if machine.Spec.ProviderID != "" {
-		vm, err := d.resume(ctx, s)
-		return s, vm, err
+	if machine == nil || machine.DeletionTimestamp != nil || machine.UID != req.Machine.UID {
+		return nil, problem.New(codes.Aborted, "the Machine is being deleted")
 	}
-	if err := checkName(machine.Name); err != nil || s.mistakes != nil {
-		// The mistakes are certain, so a VCD that is slow to add to them is not waited for.
+	scope, err := d.instances.Scope(ctx, machine, req.MachineClass, req.Secret)
+	if err != nil {
+		return nil, problem.Join(err, checkName(machine.Name))
+	}
+	scope.Requested = req.Machine
+	return scope, nil
+}
+
+// create is for a Machine that has no provider ID yet.
+func (d *Driver) create(ctx context.Context, scope *instance.Scope) (*instance.VM, error) {
+	if nameErr := checkName(scope.Machine.Name); nameErr != nil || scope.Class.ValidationErr != nil {
 		brief, cancel := context.WithTimeout(ctx, diagnosisTimeout)
 		defer cancel()
-		return nil, nil, joined(err, s.diagnose(brief))
+		return nil, problem.Join(nameErr, scope.Class.Diagnose(brief))
 	}
 
-	vm, err := d.makeNode(ctx, s, req.Machine)
-	// What was made would hold quota for the minutes until MCM tries again. A claimed VM held it before.
-	if errors.Is(err, spi.ErrExhausted) && (s.placement == nil || s.placement.VMID == "") {
-		if cleanup := d.removeAll(ctx, s); cleanup != nil {
-			err = fmt.Errorf("%w; removing what was made failed too: %s", err, cleanup.Error())
+	vm, err := d.makeNode(ctx, scope)
+	if err == nil {
+		return vm, nil
+	}
+	// A half-made VM would hold quota for the minutes until MCM tries again. A claimed VM held it before, and stays.
+	if errors.Is(err, spi.ErrExhausted) && !scope.Placement.IsClaim() {
+		if cleanupErr := scope.DeleteAll(ctx); cleanupErr != nil {
+			err = fmt.Errorf("%w; removing what was made failed too: %s", err, cleanupErr.Error())
 		}
 	}
-	if err != nil && s.outranksClass() {
-		err = fmt.Errorf("%w; the Machine is bound to %s, so replace it if it should follow its class elsewhere", err, s.placement)
+	if scope.PlacementDiffers() {
+		err = fmt.Errorf("%w; the Machine is bound to %s, so replace it if it should follow its class elsewhere", err, scope.Placement)
 	}
-	return s, vm, err
+	return nil, err
 }
 
-// makeNode takes the room that it lacks from standby VMs, one at a time.
-func (d *Driver) makeNode(ctx context.Context, s *subject, requested *v1alpha1.Machine) (*held, error) {
-	d.spares.creates.Add(1)
-	defer d.spares.creates.Add(-1)
-	for given := 0; ; given++ {
-		vm, err := d.obtain(ctx, s, requested)
+// makeNode gets a VM and provisions it. If VCD lacks room for that, it deletes standby VMs, one at a time, and tries again.
+func (d *Driver) makeNode(ctx context.Context, scope *instance.Scope) (*instance.VM, error) {
+	resume := d.standbys.PauseRefills()
+	defer resume()
+
+	for deleted := 0; ; deleted++ {
+		vm, err := d.ensureVM(ctx, scope)
 		if err == nil {
-			err = d.provision(ctx, s, vm)
+			err = scope.Provision(ctx, vm)
 		}
-		// A VM that is off holds nothing that a power-on needs.
-		var failed stepError
-		if !errors.Is(err, spi.ErrExhausted) || errors.As(err, &failed) && failed.step == powerOnStep || given == maxGiveBacks || !d.giveBackStandby(ctx, s) {
+		if !errors.Is(err, spi.ErrExhausted) {
+			return vm, err
+		}
+		// Standbys are off, so deleting one frees none of the CPU and memory that a power-on needs.
+		if instance.FailedAtPowerOn(err) || deleted == maxStandbyDeletes {
+			return vm, err
+		}
+		if freed := d.standbys.DeleteOne(ctx, scope); !freed {
 			return vm, err
 		}
 	}
 }
 
-// outranksClass reports whether the class would now put the VM in another place.
-func (s *subject) outranksClass() bool {
-	at := s.placement
-	return at != nil && at.VMID == "" && (!at.inVDC(s.vdcName()) || at.Shared != (s.spec.VAppName != "") || at.Shared && !strings.EqualFold(at.VApp, s.spec.VAppName))
+// ensureVM returns the Machine's VM: that of an earlier call, one that is there already, or a new clone.
+func (d *Driver) ensureVM(ctx context.Context, scope *instance.Scope) (*instance.VM, error) {
+	if scope.Placement.IsClaim() {
+		vm, err := standby.ResumeClaim(ctx, scope)
+		if !errors.Is(err, absence.ErrGone) {
+			return vm, err
+		}
+		scope.Placement = nil // The claimed VM is gone or has been used, so the Machine starts over.
+	}
+	at, err := scope.PlaceToUse(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	// Look for a VM of this name before saving the placement. Otherwise a retry could take somebody else's unmarked VM for our clone.
+	existing, err := scope.FindAt(ctx, at)
+	if err != nil {
+		return nil, err
+	}
+	if existing != nil && scope.Placement == nil {
+		return existing, scope.SavePlacement(ctx, at)
+	}
+	if existing != nil {
+		return existing, scope.FollowAddress(ctx)
+	}
+
+	// The class is checked before anything is saved, so that the Machine of a class that does not fit VCD can be deleted without asking VCD.
+	resolved, err := scope.Class.Resolve(ctx, at.VDCID)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := scope.Class.CheckGuest(ctx, resolved.Template, d.instances.Target); err != nil {
+		return nil, err
+	}
+
+	if scope.Placement == nil {
+		if vm, err := d.reuseVM(ctx, scope, *at, resolved); vm != nil || err != nil {
+			return vm, err
+		}
+		if err := scope.SavePlacement(ctx, at); err != nil {
+			return nil, err
+		}
+	}
+	return scope.Clone(ctx)
 }
 
-// checkName keeps Machine, VM, host and Node to one name.
+// reuseVM takes the VM of an earlier Machine of this name, or else a spare one. It returns nil if a clone is needed.
+func (d *Driver) reuseVM(ctx context.Context, scope *instance.Scope, at record.Placement, resolved *machineclass.Resolved) (*instance.VM, error) {
+	// Do not take a VM if the Machine will time out before it joins: MCM would delete the VM with it.
+	began := time.Now()
+	if !began.Before(d.instances.CloneDeadline(scope.Machine)) {
+		return nil, nil
+	}
+	listed, ok, err := scope.ListForReuse(ctx, at.VDCID)
+	if !ok {
+		return nil, err
+	}
+	if vm, err := scope.TakeOverEarlierVM(ctx, at); vm != nil || err != nil {
+		return vm, err
+	}
+	vm, err := d.standbys.Claim(ctx, scope, at, resolved, listed)
+	if vm != nil {
+		scope.StepDone("claim", began)
+	}
+	return vm, err
+}
+
+// checkName makes sure that the Machine's name can also be that of its VM, its host and its Node.
 func checkName(name string) error {
 	if len(validation.IsDNS1123Label(name)) > 0 {
-		return problemf(codes.InvalidArgument, "metadata.name: %q cannot be a host name, which has at most 63 letters, digits and hyphens and no dots; shorten or change the Machine's name", name)
+		return problem.New(codes.InvalidArgument,
+			"metadata.name: %q cannot be a host name, which has at most 63 letters, digits and hyphens and no dots; shorten or change the Machine's name", name)
 	}
 	return nil
 }

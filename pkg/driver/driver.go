@@ -1,23 +1,24 @@
 // Package driver implements MCM's Driver for VMware Cloud Director (VCD).
 //
-// A VM is made by a list of steps, each decided from what VCD shows, so a call
-// that was cut short is finished by the next. Nothing is adopted or deleted on
-// the strength of its name, and nothing counts as gone without proof.
+// Each of MCM's six calls has a file of its own, which shows the order of its steps. The steps themselves are
+// in the packages under internal/, as is the work of the controller's other loops, which forward.go passes on.
+//
+// Each step is decided from what VCD shows, so a call that was cut short is finished by the next. Nothing is
+// adopted or deleted because of its name, and nothing counts as gone without proof.
 package driver
 
 import (
-	"context"
-	"sync/atomic"
 	"time"
 
-	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
 
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/identity"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cluster"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/instance"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/machineclass"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/orphan"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/standby"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
@@ -27,21 +28,6 @@ const (
 	// changeTimeout allows for a wait behind a full batch of clones.
 	changeTimeout = 30 * time.Minute
 )
-
-// Cluster is what the driver needs of Kubernetes.
-type Cluster interface {
-	// Machine reads a Machine from the API server. It returns nil if there is none.
-	Machine(ctx context.Context, name string) (*v1alpha1.Machine, error)
-	// CachedMachines and CachedClasses return, in a new slice, what is known without asking.
-	CachedMachines() []*v1alpha1.Machine
-	CachedClasses() []*v1alpha1.MachineClass
-	// Annotate sets one annotation on the Machine of a request.
-	Annotate(ctx context.Context, machine *v1alpha1.Machine, key, value string) error
-	// Node reads a Node from the API server. It returns nil if there is none.
-	Node(ctx context.Context, name string) (*corev1.Node, error)
-	// Eventf records an Event.
-	Eventf(object runtime.Object, eventType, reason, format string, args ...any)
-}
 
 // Options configure a Driver.
 type Options struct {
@@ -65,28 +51,38 @@ type Options struct {
 
 // Driver makes, finds and deletes the VMs of Machines. It is safe for concurrent use.
 type Driver struct {
-	vcd     *spi.Pool
-	cluster Cluster
-	options Options
-	// target and keeper are nil without a target cluster.
-	target *join.Target
-	keeper *identity.Keeper
-	// inheritanceKnown is set once the cluster has been asked which marks of the first release are its own.
-	inheritanceKnown atomic.Bool
-	spares           spares
-	orphans          orphanSightings
+	options   Options
+	cluster   *cluster.View
+	classes   machineclass.Opener
+	instances *instance.Manager
+	standbys  *standby.Manager
+	orphans   *orphan.Sweeper
 }
 
 var _ mcm.Driver = (*Driver)(nil)
 
 // New returns a Driver.
-func New(vcd *spi.Pool, cluster Cluster, options Options) *Driver {
-	if options.StepTook == nil {
-		options.StepTook = func(string, time.Duration) {}
+func New(vcd *spi.Pool, client Cluster, options Options) *Driver {
+	d := &Driver{options: options, cluster: cluster.NewView(client, options.Target)}
+	d.classes = machineclass.Opener{Pool: vcd, Cluster: d.cluster}
+	d.instances = &instance.Manager{
+		Cluster:         d.cluster,
+		Classes:         d.classes,
+		CreationTimeout: options.CreationTimeout,
+		DiskDetachWait:  options.DiskDetachWait,
+		AwaitAddress:    options.AwaitAddress,
+		StepTook:        options.StepTook,
 	}
-	d := &Driver{vcd: vcd, cluster: cluster, options: options}
 	if options.Target != nil {
-		d.target, d.keeper = join.NewTarget(options.Target), identity.NewKeeper(options.Target.CoreV1())
+		d.instances.Target = join.NewTarget(options.Target)
+	}
+	d.standbys = standby.NewManager(d.instances, options.HintAge)
+	d.orphans = &orphan.Sweeper{
+		Cluster:        d.cluster,
+		Standbys:       d.standbys,
+		GracePeriod:    options.CreationTimeout,
+		DiskDetachWait: options.DiskDetachWait,
+		MaxOrphans:     options.MaxOrphans,
 	}
 	return d
 }

@@ -1,0 +1,90 @@
+// Package clash finds the VMs of other clusters that have this cluster's name, and gives this
+// cluster's ID to its own older VMs, so that the two can be told apart.
+package clash
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cluster"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/instance"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/inventory"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/machineclass"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/owner"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/record"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
+)
+
+// Clash describes the VMs that bear a class's namespace and cluster, but are another cluster's.
+type Clash struct {
+	VMs int
+	// Message says what was found and what to do. It is empty if there are no such VMs.
+	Message string
+}
+
+// Sync returns what clashes with the class, from a listing of at most that age. If mark is
+// set, it first gives the cluster's ID to those VMs of the class's Machines that lack it.
+func Sync(ctx context.Context, instances *instance.Manager, object *v1alpha1.MachineClass, secret *corev1.Secret, maxAge time.Duration, mark bool) (Clash, error) {
+	class, err := instances.Classes.OpenAsOwner(ctx, object, secret)
+	if err != nil {
+		return Clash{}, err
+	}
+	vdc, err := class.CurrentVDC(ctx)
+	if err != nil {
+		return Clash{}, err
+	}
+	listed, err := class.ListVMs(ctx, vdc.ID, maxAge)
+	if err != nil {
+		return Clash{}, err
+	}
+	if mark {
+		err = updateMarks(ctx, instances, class, secret, maxAge)
+		class.Self = instances.Cluster.Self() // The cluster may have inherited marks meanwhile.
+	}
+	return describe(class.Owner(), instances.Cluster.CachedMachines(), listed), err
+}
+
+func describe(o owner.Owner, machines []*v1alpha1.Machine, listed []spi.ListedVM) Clash {
+	others := o.Lookalikes(listed)
+	if len(others) == 0 {
+		return Clash{}
+	}
+	// A VM may have got a newer ID than its vApp and its placement have, and a restored Machine needs both.
+	ids := []string{others[0].Metadata[owner.KeyIdentity]}
+	names := sets.New(slices.Collect(maps.Values(inventory.MachineNames(machines, others)))...)
+	for _, machine := range machines {
+		if at, _ := record.PlacementOf(machine); at != nil && names.Has(machine.Name) && !o.Self.Owns(o.String(), at.Identity) {
+			ids = append(ids, at.Identity)
+		}
+	}
+	return Clash{VMs: len(others), Message: fmt.Sprintf(
+		"%d VMs, such as %q, bear the owner %s but were not made by this cluster, and are left alone. If another cluster has the same namespace and "+
+			"providerSpec.cluster, give this one another providerSpec.cluster. %s", len(others), others[0].Name, o, o.HowToTakeOver(ids...))}
+}
+
+// PresumeSelf is for the commands, which do not see the target cluster and change nothing. It makes the class
+// take for its cluster's the IDs that the Machines, the ledgers and the Machines' VMs bear.
+func PresumeSelf(view *cluster.View, class *machineclass.Class, listed []spi.ListedVM) {
+	if view.HasIdentity() {
+		return
+	}
+	for _, at := range record.VAppsOfAll(view.CachedClasses()) {
+		class.Self.Former = append(class.Self.Former, at.Identity)
+	}
+	for _, at := range view.Placements() {
+		class.Self.Former = append(class.Self.Former, at.Identity)
+	}
+	machines := inventory.MachineNames(view.CachedMachines(), listed)
+	for _, vm := range listed {
+		if machines[vm.ID] != "" {
+			class.Self.Former = append(class.Self.Former, vm.Metadata[owner.KeyIdentity])
+		}
+	}
+}

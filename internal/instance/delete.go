@@ -1,0 +1,66 @@
+package instance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/absence"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
+)
+
+// SavePlacementOf makes sure that the Machine's placement says where its VMs are, before they are deleted.
+// Without a placement, a delete that is repeated could not prove that they are gone. wasSaved says
+// whether the Machine had a placement before the VMs were looked for.
+func (s *Scope) SavePlacementOf(ctx context.Context, vms []*VM, wasSaved bool) (err error) {
+	switch {
+	case wasSaved && len(vms) == 0:
+		return nil
+	case wasSaved:
+		return s.FollowAddress(ctx)
+	case s.Placement == nil && len(vms) == 0:
+		return nil
+	case s.Placement == nil:
+		if s.Placement, err = s.placementInVApp(ctx, vms[0].VAppID, vms[0].fromFork); err != nil {
+			return err
+		}
+	}
+	return s.SavePlacement(ctx, s.Placement)
+}
+
+// DeleteAll deletes whatever has been made for the Machine so far.
+func (s *Scope) DeleteAll(ctx context.Context) error {
+	if s.Placement == nil {
+		return nil
+	}
+	vms, err := s.FindAll(ctx)
+	if err != nil {
+		return err
+	}
+	return s.Delete(ctx, vms)
+}
+
+// Delete deletes VMs of the Machine, and then the vApp that was made for it alone.
+func (s *Scope) Delete(ctx context.Context, vms []*VM) error {
+	for _, vm := range vms {
+		began := time.Now()
+		err := s.Class.VCD.DeleteVM(ctx, vm.VM, s.manager.DiskDetachWait)
+		if errors.Is(err, spi.ErrForbidden) {
+			// The reply to a delete may have been lost, or somebody else was quicker.
+			err = s.ProveDeleted(ctx, vm.VM, err)
+		}
+		if err != nil && !errors.Is(err, absence.ErrGone) {
+			return fmt.Errorf("delete VM %q (%s): %w", vm.Name, vm.ID, err)
+		}
+		s.RecordEvent("VMDeleted", "Deleted VM %s in %s", vm.ID, since(began))
+	}
+	if s.Placement == nil || s.Placement.Shared {
+		return nil
+	}
+	_, err := s.Class.VCD.DeleteEmptyVApp(ctx, s.Placement.Place(), func(vApp *spi.VApp) bool {
+		madeByFork := s.hasForkID() && vApp.Name == s.Machine.Name
+		return s.Owner().Made(vApp) || madeByFork
+	})
+	return err
+}

@@ -1,0 +1,62 @@
+// Package owner writes and reads the marks that say whose a thing in VCD is: descriptions, metadata and derived names.
+//
+// The request that makes a thing carries its mark, so there is no moment at which it is unmarked. A name alone proves nothing.
+package owner
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/identity"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
+)
+
+// Owner is one cluster. Its name, which is its namespace and providerSpec.cluster, can be copied to another cluster. Its identity cannot.
+type Owner struct {
+	Namespace string
+	Cluster   string
+	Self      identity.Identity
+}
+
+// String returns the owner's name, as it stands in every mark.
+func (o Owner) String() string { return o.Namespace + "/" + o.Cluster }
+
+// Ownership is what a VM's marks say about it.
+type Ownership int
+
+const (
+	// Unmarked VMs have no mark at all. Only a Machine's placement can show that one is ours.
+	Unmarked Ownership = iota
+	// Ours is the VM of the Machine that was asked about.
+	Ours
+	// Theirs is the VM of another Machine or cluster, or a copy.
+	Theirs
+)
+
+// OwnershipOf says whether the VM is that of the owner's Machine. Metadata overrules the description, since only metadata exposes a copy.
+func (o Owner) OwnershipOf(machine string, vm *spi.VM, metadata map[string]string) Ownership {
+	switch {
+	case metadata[KeyOwner] != "":
+		if o.Tagged(vm.ID, metadata) && metadata[KeyMachine] == machine {
+			return Ours
+		}
+		return Theirs
+	case o.Describes(vm, machine) && vm.Name == machine:
+		return Ours
+	case strings.Contains(vm.Description, markPrefix):
+		return Theirs
+	}
+	return Unmarked
+}
+
+// HowToTakeOver tells an operator how this cluster can take over what has the IDs. An empty ID stands for the marks that have none.
+func (o Owner) HowToTakeOver(ids ...string) string {
+	if o.Self.ID == "" {
+		return "Without a target cluster, the controller cannot take them over"
+	}
+	var marks []string
+	for _, id := range ids {
+		marks = append(marks, cmp.Or(id, o.String()))
+	}
+	return "If this cluster replaces the one that made them, take them over by running this against it: " + o.Self.TakeOverCommand(marks...)
+}

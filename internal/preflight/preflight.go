@@ -1,0 +1,112 @@
+package preflight
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cluster"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/machineclass"
+)
+
+// checker is one run of checks. It leaves out those that an earlier failure makes impossible.
+type checker struct {
+	findings
+	class *machineclass.Class
+	// cluster is nil in a run that asks nothing of VCD.
+	cluster *cluster.View
+	// hintAge is how old a listing may be.
+	hintAge time.Duration
+}
+
+// Offline checks a class, and its Secret unless that is nil, without asking VCD.
+func Offline(object *v1alpha1.MachineClass, secret *corev1.Secret) []Finding {
+	c := &checker{class: machineclass.Read(object, cmp.Or(secret, &corev1.Secret{}))}
+	c.checkSpec()
+	if secret != nil {
+		c.checkSecret()
+	}
+	c.checkLayout(nil)
+	return c.findings
+}
+
+// Run checks all that a create depends on, and whether that many machines would fit.
+func Run(ctx context.Context, classes machineclass.Opener, object *v1alpha1.MachineClass, secret *corev1.Secret, machines int, hintAge time.Duration) []Finding {
+	c := &checker{class: machineclass.Read(object, secret), cluster: classes.Cluster, hintAge: hintAge}
+	c.checkSpec()
+	c.checkSecret()
+	if opened, err := classes.Open(object, secret); err == nil {
+		c.class = opened
+		c.checkVCD(ctx, machines)
+	}
+	c.checkLayout(c.cluster.CachedClasses())
+	return c.findings
+}
+
+func (c *checker) checkSpec() {
+	c.review("spec", c.class.SpecErr, c.class.Spec.Warnings, "edit the class; docs/machine-class.md lists every key", "the providerSpec is valid")
+}
+
+func (c *checker) checkSecret() {
+	class := c.class
+	c.review("secret", class.SecretErr, class.SecretWarnings, "edit the Secret; docs/machine-class.md lists every key", class.Secret.String())
+	if warnings := class.ReviewUserData(); class.UserDataErr != nil || len(class.UserData) > 0 || len(warnings) > 0 {
+		c.review("user data", class.UserDataErr, warnings, "edit the Secret's userData or the class; see docs/guests.md",
+			fmt.Sprintf("%d bytes, in a form that a guest can read", len(class.UserData)))
+	}
+}
+
+func (c *checker) checkVCD(ctx context.Context, machines int) {
+	if !c.checkAccess(ctx) {
+		return
+	}
+	vdcID := c.checkVDC(ctx)
+	r := c.class.NewResolver(vdcID)
+	c.checkTemplate(ctx, r)
+	if vdcID != "" {
+		c.checkNetworks(ctx, r)
+		c.checkPolicies(ctx, r, vdcID)
+		c.checkSize(ctx, r)
+	}
+	c.checkFirmware(ctx, r.Template)
+	if vdcID != "" {
+		c.checkRoom(ctx, vdcID, &r.Resolved, machines)
+		c.checkOwner(ctx, vdcID)
+		c.checkLease(ctx, vdcID)
+	}
+	channel := c.checkGuest(ctx, r.Template)
+	c.checkRights(ctx, channel)
+}
+
+// checkAccess reports whether the user could log in.
+func (c *checker) checkAccess(ctx context.Context) bool {
+	vcd, secret := c.class.VCD, c.class.Secret
+	switch err := vcd.Reach(ctx); {
+	case err != nil:
+		c.fail("tls", err.Error(), "check the Secret's url, caBundle and proxyURL, and that this machine may reach VCD")
+		return false
+	case secret.Insecure:
+		c.warn("tls", "VCD answers, but its certificate is not verified", "put its CA into the Secret's caBundle, and remove insecure")
+	default:
+		c.pass("tls", "%s answers, with a trusted certificate", secret.URL)
+	}
+
+	used, newest, err := vcd.APIVersions(ctx)
+	if err != nil {
+		c.fail("api version", err.Error(), "ask the provider for VCD 10.4 or later")
+		return false
+	}
+	c.pass("api version", "using %s; VCD offers up to %s", used, newest)
+
+	user, err := vcd.Login(ctx)
+	if err != nil {
+		c.fail("login", err.Error(), "correct the Secret's org and credentials before you try again, since failures can lock the account")
+		return false
+	}
+	c.pass("login", "logged in as %q", user.Name)
+	return true
+}

@@ -1,0 +1,63 @@
+package record
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/problem"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+)
+
+// Placement says where a Machine's VM is made, and as whom. It is written on the Machine before the
+// first clone request. From then on it counts, and not the class, which may be edited.
+type Placement struct {
+	Version int `json:"version"`
+	// Machine exposes an annotation that was copied from another Machine.
+	Machine string `json:"machine"`
+	Site
+	// Shared is false if the vApp is removed together with the Machine.
+	Shared bool      `json:"shared"`
+	Time   time.Time `json:"time"`
+	// VMID is set if the Machine has claimed a VM that was there. Nothing is cloned under such a placement.
+	VMID string `json:"vmID,omitempty"`
+	// HandedOver says that an operator has made that VM.
+	HandedOver bool `json:"handedOver,omitempty"`
+}
+
+// NewPlacement returns a placement that is made now.
+func NewPlacement(machine string, at Site, shared bool) Placement {
+	return Placement{Version: version, Machine: machine, Site: at, Shared: shared, Time: time.Now().UTC().Truncate(time.Second)}
+}
+
+// PlacementOf returns the Machine's placement, or nil if no clone was ever requested for it.
+func PlacementOf(machine *v1alpha1.Machine) (*Placement, error) {
+	text, present := machine.Annotations[api.AnnotationPlacement]
+	if !present {
+		return nil, nil
+	}
+	var p Placement
+	if json.Unmarshal([]byte(text), &p) != nil || p.Version != version || p.VDCID == "" || p.VApp == "" {
+		return nil, problem.New(codes.InvalidArgument,
+			"annotation %s was edited, or written by a later release; restore it, or remove it to look where the class says", api.AnnotationPlacement)
+	}
+	if p.Machine != machine.Name {
+		return nil, nil
+	}
+	return &p, nil
+}
+
+// Encode returns the value of api.AnnotationPlacement.
+func (p *Placement) Encode() string { return encode(p) }
+
+// WrittenOn reports whether the placement, which may be nil, was written on the object and not copied to it.
+// The API server sets an object's age, so a copy or a restored backup is younger than its records.
+func (p *Placement) WrittenOn(object metav1.Object) bool {
+	return p != nil && !p.Time.Before(object.GetCreationTimestamp().Time)
+}
+
+// IsClaim reports whether the placement, which may be nil, is that of a VM which was there before the Machine.
+func (p *Placement) IsClaim() bool { return p != nil && p.VMID != "" }

@@ -1,0 +1,67 @@
+package standby
+
+import (
+	"maps"
+	"sync"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/record"
+)
+
+// forDeletion is the holder of a VM that is being removed. No Machine has this name.
+const forDeletion = ""
+
+// reservations keeps two Machines, or a Machine and a deletion, from taking the same VM. VCD's metadata has
+// no compare-and-swap. But only the leader runs, and what an earlier leader has claimed stands on the Machines.
+type reservations struct {
+	machines func() []*v1alpha1.Machine
+
+	mu sync.Mutex
+	// holders maps the ID of a VM to the name of the Machine that is claiming it, or to forDeletion.
+	holders map[string]string
+}
+
+// reserve reports whether the VM is now the holder's alone. A Machine's reservation lasts until the cache
+// shows its provider ID, and with it its claim, since even a write that failed may have saved the claim.
+func (r *reservations) reserve(vmID, holder string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	other, taken := r.allLocked()[vmID]
+	sameMachine := other == holder && holder != forDeletion
+	if taken && !sameMachine {
+		return false
+	}
+	r.holders[vmID] = holder
+	return true
+}
+
+// release ends a deletion, or a claim that no write has tried to save.
+func (r *reservations) release(vmID string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.holders, vmID)
+}
+
+func (r *reservations) heldByMachine(vmID string) bool { return r.all()[vmID] != forDeletion }
+
+// all maps the ID of each VM that is not free to its holder.
+func (r *reservations) all() map[string]string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.allLocked()
+}
+
+// allLocked also drops the reservations of Machines that are gone or have got their provider ID.
+func (r *reservations) allLocked() map[string]string {
+	taken, inProgress := map[string]string{}, map[string]bool{forDeletion: true}
+	for _, machine := range r.machines() {
+		inProgress[machine.Name] = machine.Spec.ProviderID == ""
+		if placement, _ := record.PlacementOf(machine); placement.IsClaim() {
+			taken[placement.VMID] = machine.Name
+		}
+	}
+	maps.DeleteFunc(r.holders, func(_, holder string) bool { return !inProgress[holder] })
+	maps.Copy(taken, r.holders)
+	return taken
+}
