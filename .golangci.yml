@@ -31,11 +31,11 @@ linters:
       - path: _test\.go$
         linters: [gosec]
       # Running programs and reading files at paths that its user names is the sandbox's job.
-      - path: (internal|cmd)/sandbox/
+      - path: (internal/testing|cmd)/sandbox/
         linters: [gosec]
         text: "G(204|304|702|703):"
       # A guest's system folders must be open to its other users, as on any Linux.
-      - path: internal/sandbox/guestos/
+      - path: internal/testing/sandbox/guestos/
         linters: [gosec]
         text: "G301:"
 
@@ -166,17 +166,17 @@ linters:
             - *version
         simulator:
           list-mode: lax
-          files: ["!$test", "**/internal/vcdsim/**"]
+          files: ["!$test", "**/internal/testing/vcdsim/**"]
           deny: *module
           allow:
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim/
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/
             - *version
         sandbox:
           list-mode: lax
-          files: ["!$test", "**/internal/sandbox/**", "**/cmd/sandbox/**"]
+          files: ["!$test", "**/internal/testing/sandbox/**", "**/cmd/sandbox/**"]
           deny: *module
           allow:
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/kubernetes
             - *version

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 # A whole sandbox has the controller in another process, out of the detector's sight.
-sandbox=$(go list -m)/internal/sandbox
+sandbox=$(go list -m)/internal/testing/sandbox
 suites=$(go list -f '{{.ImportPath}} {{join .TestImports " "}} {{join .XTestImports " "}} ' ./pkg/... ./internal/... |
   grep -F onsi/ginkgo | grep -vF "$sandbox " | cut -d ' ' -f 1)
 

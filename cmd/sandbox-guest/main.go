@@ -5,7 +5,7 @@ package main
 import (
 	"os"
 
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/guestos"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/guestos"
 )
 
 func main() { os.Exit(guestos.Main(os.Args)) }

@@ -8,7 +8,7 @@ import (
 	"helm.sh/helm/v3/pkg/chart"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/charts"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/charts"
 )
 
 // nestedAliases stands for 10 MiB, which is past the limit and still harmless without one.

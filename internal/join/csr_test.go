@@ -20,7 +20,7 @@ import (
 	certificatesv1 "k8s.io/api/certificates/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join/csrtest"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/csrtest"
 )
 
 var _ = Describe("The review of a serving certificate request", func() {

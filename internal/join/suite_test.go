@@ -3,7 +3,7 @@ package join_test
 import (
 	"testing"
 
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/virtual"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/virtual"
 )
 
 func TestJoin(t *testing.T) {

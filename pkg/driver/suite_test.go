@@ -6,7 +6,7 @@ import (
 
 	"github.com/onsi/gomega/format"
 
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/virtual"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/virtual"
 )
 
 func TestDriver(t *testing.T) {

@@ -20,7 +20,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
 
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcdsim"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim"
 )
 
 // recording is one reply of a real VCD 5.1. As a transport it answers its own

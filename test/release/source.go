@@ -17,7 +17,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/sandbox/child"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/child"
 )
 
 const module = "github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd"

@@ -1,0 +1,131 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/workload"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim"
+)
+
+const (
+	kubeadmSample    = "machine-class-kubeadm.yaml"
+	kubeadmClass     = "vcd-kubeadm"
+	nextKubeadmClass = "vcd-kubeadm-v2"
+	realNodes        = 2
+)
+
+// realScenes is the story for real guests.
+func realScenes() []scene {
+	serving := func(template string) func(world) bool {
+		return func(w world) bool {
+			return w.serves(realNodes, template, nodeReady) && len(w.pods) == workload.Replicas && w.servingPods() == workload.Replicas
+		}
+	}
+	var stopWatching func() (int, error)
+
+	return []scene{{
+		title:   "Scale a pool from 0 to 2: cloud-init runs, and kubeadm joins each VM",
+		act:     applyKubeadmSamples,
+		settled: func(w world) bool { return w.serves(realNodes, vcdsim.Template, nodeReady) },
+		outcome: "2 real kubelets are Ready.",
+	}, {
+		title:   "Run a Deployment, with a PodDisruptionBudget",
+		act:     applyWorkload,
+		settled: serving(vcdsim.Template),
+		outcome: "the scheduler has placed 2 pods, and they answer their probes.",
+	}, {
+		title:   "Read a pod's log",
+		act:     showLog,
+		settled: func(world) bool { return true },
+		outcome: "the API server trusts the kubelet, whose certificate the controller has approved.",
+	}, {
+		title:   "Power a node off, behind the controller's back",
+		act:     powerOffNode,
+		settled: func(w world) bool { return w.rebooted == 1 && w.restartedPods > 0 && serving(vcdsim.Template)(w) },
+		outcome: "the VM was powered on, and its pod runs again. No Machine was replaced.",
+	}, {
+		title: "Roll the pool to a newer image",
+		act: func(ctx context.Context, st *stage) (err error) {
+			if stopWatching, err = workload.WatchServing(ctx, st.sandbox.Target); err != nil {
+				return err
+			}
+			return st.roll(ctx, kubeadmSample, kubeadmClass, nextKubeadmClass)
+		},
+		settled: serving(vcdsim.NextTemplate),
+		check: func() error {
+			fewest, err := stopWatching()
+			if err == nil && fewest == 0 {
+				err = errors.New("there was a moment without a Ready pod")
+			}
+			return err
+		},
+		outcome: "both nodes are new, and there was no moment without a Ready pod.",
+	}, {
+		title: "Scale it to 0",
+		act: func(ctx context.Context, st *stage) error {
+			// The budget would keep the last pod, and so its node.
+			if _, err := st.shootKubectl(ctx, "delete", "poddisruptionbudget", workload.Name); err != nil {
+				return err
+			}
+			return st.kubectl(ctx, "scale", "machinedeployment", pool, "--replicas=0")
+		},
+		settled: func(w world) bool { return len(w.rows)+w.servingPods() == 0 },
+		outcome: "the pods were evicted, and no Machine, VM or Node is left.",
+	}}
+}
+
+func applyKubeadmSamples(ctx context.Context, st *stage) error {
+	class, classErr := st.sandbox.Sample(kubeadmSample)
+	deployment, deploymentErr := st.editSample("machine-deployment.yaml", "machine-deployment.yaml",
+		firstClass, kubeadmClass, fmt.Sprint("replicas: ", replicas), fmt.Sprint("replicas: ", realNodes))
+	if err := errors.Join(classErr, deploymentErr); err != nil {
+		return err
+	}
+	return st.kubectl(ctx, "apply", "-f", st.sandbox.Path(sandbox.SecretFile), "-f", class, "-f", deployment)
+}
+
+func applyWorkload(ctx context.Context, st *stage) error {
+	path := st.sandbox.Path("workload.yaml")
+	if err := os.WriteFile(path, []byte(workload.Manifest), 0o600); err != nil {
+		return err
+	}
+	_, err := st.shootKubectl(ctx, "apply", "-f", path)
+	return err
+}
+
+// showLog tries again if need be, since a kubelet may be Ready before it has its serving certificate.
+func showLog(ctx context.Context, st *stage) error {
+	args := []string{"logs", "deployment/" + workload.Name}
+	log, err := st.shootKubectl(ctx, args...)
+	_ = wait.PollUntilContextTimeout(ctx, lookInterval, sceneTimeout, true, func(ctx context.Context) (bool, error) { // err says why.
+		if err != nil {
+			log, err = st.sandbox.ShootKubectl(ctx, args...)
+		}
+		return err == nil, nil
+	})
+	if err == nil && !strings.Contains(log, workload.Greeting) {
+		err = fmt.Errorf("the log lacks the pod's greeting: %q", log)
+	}
+	fmt.Fprint(st.out, log)
+	return err
+}
+
+// powerOffNode picks a node that has a pod.
+func powerOffNode(ctx context.Context, st *stage) error {
+	w, err := observe(ctx, st.sandbox)
+	if err != nil {
+		return err
+	}
+	for _, p := range w.pods {
+		fmt.Fprintln(st.out, "Powering off", p.node)
+		return st.sandbox.VCD.PowerOff(p.node)
+	}
+	return errors.New("there is no pod")
+}

@@ -1,0 +1,51 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+
+	"k8s.io/client-go/informers"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/guest"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/loop"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/standin"
+)
+
+// populateShoot runs the simulated guests and the stand-ins until Stop. ctx bounds their start only.
+func (s *Sandbox) populateShoot(ctx context.Context) error {
+	log, err := s.openGuestsLog()
+	if err != nil {
+		return err
+	}
+
+	factory := informers.NewSharedInformerFactory(s.Target, 0)
+	fleet, fleetErr := guest.NewFleet(s.VCD, s.speed, guest.Shoot{Config: s.TargetConfig, Client: s.Target, Informers: factory}, log)
+	taints, taintsErr := standin.NewTaints(s.Target, factory, log)
+	budgets, budgetsErr := standin.NewBudgets(s.Target, factory, log)
+	volumes, volumesErr := standin.NewVolumes(s.Target, factory, s.VCD, log)
+	gpus, gpusErr := standin.NewGPUs(s.Target, factory, s.VCD.VMs, s.speed, log)
+	hooks, hooksErr := standin.NewHooks(s.Target, factory, log)
+	if err := errors.Join(fleetErr, taintsErr, budgetsErr, volumesErr, gpusErr, hooksErr); err != nil {
+		return err
+	}
+	s.volumes, s.GPUs, s.Hooks = volumes, gpus, hooks
+
+	stop, err := loop.Start(ctx, factory, fleet.Run, taints.Run, budgets.Run, volumes.Run, gpus.Run, hooks.Run)
+	if err != nil {
+		return fmt.Errorf("watch the shoot: %w", err)
+	}
+	s.onStop(stop)
+	return nil
+}
+
+func (s *Sandbox) openGuestsLog() (*slog.Logger, error) {
+	file, err := os.Create(s.Path(GuestsLog))
+	if err != nil {
+		return nil, err
+	}
+	s.onStopErr(file.Close)
+	return slog.New(slog.NewTextHandler(file, nil)), nil
+}

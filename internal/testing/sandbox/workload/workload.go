@@ -1,0 +1,106 @@
+// Package workload is the small web server that the demo and the journeys run on real guests.
+package workload
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/guestos"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/state"
+)
+
+const (
+	// Name is that of the Deployment and of its PodDisruptionBudget, in the namespace default.
+	Name = "web"
+	// Replicas is how many pods it has. The budget keeps one of them Ready.
+	Replicas = 2
+	// Greeting, followed by the Node's name, is what a pod logs and what it serves on port 8080.
+	Greeting = "Hello from "
+
+	selector = "app=" + Name
+)
+
+// Manifest holds the Deployment and the budget. A pod takes two seconds to become Ready, so a drain
+// that ignored the budget would leave a gap.
+var Manifest = fmt.Sprintf(`apiVersion: apps/v1
+kind: Deployment
+metadata: {name: %[1]s}
+spec:
+  replicas: %[2]d
+  selector: {matchLabels: {app: %[1]s}}
+  template:
+    metadata: {labels: {app: %[1]s}}
+    spec:
+      containers:
+        - name: httpd
+          image: %[3]s
+          command: [sh, -c, 'trap exit TERM; echo %[4]s$NODE | tee /tmp/index.html; sleep 2; httpd -f -p 8080 -h /tmp & wait']
+          env:
+            - {name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
+          readinessProbe: {httpGet: {port: 8080}, periodSeconds: 1, timeoutSeconds: 5}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: %[1]s}
+spec:
+  minAvailable: 1
+  selector: {matchLabels: {app: %[1]s}}
+`, Name, Replicas, guestos.TestImage, Greeting)
+
+// Serving reports whether a pod is Ready and not being deleted.
+func Serving(pod *corev1.Pod) bool { return state.PodReady(pod) && pod.DeletionTimestamp == nil }
+
+// WatchServing follows every change to the pods. stop returns the lowest number that were serving
+// at once, or an error if a change may have been missed.
+func WatchServing(ctx context.Context, shoot kubernetes.Interface) (stop func() (fewest int, _ error), _ error) {
+	pods := shoot.CoreV1().Pods(metav1.NamespaceDefault)
+	list, err := pods.List(ctx, metav1.ListOptions{LabelSelector: selector})
+	if err != nil {
+		return nil, err
+	}
+	serving := map[string]bool{}
+	note := func(pod *corev1.Pod, exists bool) {
+		delete(serving, pod.Name)
+		if exists && Serving(pod) {
+			serving[pod.Name] = true
+		}
+	}
+	for i := range list.Items {
+		note(&list.Items[i], true)
+	}
+	changes, err := pods.Watch(ctx, metav1.ListOptions{LabelSelector: selector, ResourceVersion: list.ResourceVersion})
+	if err != nil {
+		return nil, err
+	}
+
+	fewest, stopping := len(serving), make(chan struct{})
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for {
+			select {
+			case <-stopping:
+				return
+			case change := <-changes.ResultChan():
+				pod, isPod := change.Object.(*corev1.Pod)
+				if !isPod {
+					err = fmt.Errorf("the watch on the pods of %s ended early: %v", Name, change.Object)
+					return
+				}
+				note(pod, change.Type != watch.Deleted)
+				fewest = min(fewest, len(serving))
+			}
+		}
+	})
+	return sync.OnceValues(func() (int, error) {
+		close(stopping)
+		watching.Wait()
+		changes.Stop()
+		return fewest, err
+	}), nil
+}
