@@ -51,118 +51,277 @@ linters:
         - github.com/onsi/gomega
         - github.com/onsi/gomega/gstruct
 
-    # Imports point one way. Each layer denies the whole module and allows what lies below it;
-    # in lax mode the longer prefix wins. Tests may import anything.
+    # Imports point one way. The layers are listed from the lowest up. Each denies the whole module and
+    # allows what it needs from below; in lax mode the longer prefix wins. Tests may import anything.
     depguard:
       rules:
         vcd-sdk:
           list-mode: lax
-          files: ["!$test", "!**/pkg/spi/**"]
+          files: ["!$test", "!**/pkg/spi/**", "!**/internal/vcd/rest/**"]
           deny:
             - pkg: github.com/vmware/go-vcloud-director
-              desc: only pkg/spi speaks to the VCD SDK
+              desc: only pkg/spi and internal/vcd/rest use the VCD SDK
         helm-sdk:
           list-mode: lax
           files: ["!$test", "!**/internal/helm/**"]
           deny:
             - pkg: helm.sh/helm
-              desc: only internal/helm speaks to the Helm SDK
+              desc: only internal/helm uses the Helm SDK
         no-kubernetes-objects:
           list-mode: lax
-          files: ["!$test", "**/pkg/spi/**"]
+          files: ["!$test", "**/pkg/spi/**", "**/internal/vcd/rest/**"]
           deny:
             - pkg: k8s.io/api/
-              desc: pkg/spi knows no Kubernetes objects
+              desc: the VCD client knows no Kubernetes objects
             - pkg: github.com/gardener/machine-controller-manager/
-              desc: pkg/spi knows no Kubernetes objects
-        main:
+              desc: the VCD client knows no Kubernetes objects
+        test-support:
           list-mode: lax
-          files: ["!$test", "**/cmd/machine-controller/**"]
+          files: ["!$test", "!**/internal/testing/**", "!**/test/**", "!**/cmd/sandbox/**", "!**/cmd/sandbox-guest/**"]
+          deny:
+            - pkg: github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/
+              desc: the product does not link its test support
+
+        leaves:
+          list-mode: lax
+          files: ["!$test", "**/pkg/api/v1alpha1/**", "**/internal/label/**", "**/internal/safeyaml/**", "**/internal/version/**", "**/internal/waiting/**"]
           deny: &module
             - pkg: github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/
               desc: it points against the layers in .golangci.yml
-          allow:
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cli
-            - &version github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/version
-        controller:
+        api:
           list-mode: lax
-          files: ["!$test", "**/pkg/controller/*.go"]
+          files: ["!$test", "**/pkg/api/*.go"]
           deny: *module
           allow:
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/
+            - &v1alpha1 github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api/v1alpha1
+            - &safeyaml github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml
+        helm:
+          list-mode: lax
+          files: ["!$test", "**/internal/helm/**", "**/internal/manifest/**"]
+          deny: *module
+          allow:
+            - *safeyaml
+            - &version github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/version
+        rest:
+          list-mode: lax
+          files: ["!$test", "**/internal/vcd/rest/**"]
+          deny: *module
+          allow: [*version]
+        spi:
+          list-mode: lax
+          files: ["!$test", "**/pkg/spi/**"]
+          deny: *module
+          allow:
+            - &rest github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest
+            - *version
+        connect:
+          list-mode: lax
+          files: ["!$test", "**/internal/vcd/connect/**", "**/internal/problem/**", "**/internal/identity/**"]
+          deny: *module
+          allow:
+            - &api github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
+            - &spi github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
+        guest:
+          list-mode: lax
+          files: ["!$test", "**/internal/guest/**", "!**/pkg/controller/**"]
+          deny: *module
+          allow: [*api, *spi, *safeyaml]
+        join:
+          list-mode: lax
+          files: ["!$test", "**/internal/join/**"]
+          deny: *module
+          allow:
+            - *api
+            - *spi
+            - *safeyaml
+            - &guest github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/guest
+        owner:
+          list-mode: lax
+          files: ["!$test", "**/internal/owner/**"]
+          deny: *module
+          allow:
+            - *api
+            - *spi
+            - &identity github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/identity
+        record:
+          list-mode: lax
+          files: ["!$test", "**/internal/record/**"]
+          deny: *module
+          allow:
+            - *api
+            - *spi
+            - &problem github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/problem
+            - &owner github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/owner
+        cluster:
+          list-mode: lax
+          files: ["!$test", "**/internal/cluster/**", "**/internal/absence/**", "!**/pkg/controller/**"]
+          deny: *module
+          allow:
+            - *api
+            - *spi
+            - *problem
+            - *identity
+            - *owner
+            - &record github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/record
+        machineclass:
+          list-mode: lax
+          files: ["!$test", "**/internal/machineclass/**"]
+          deny: *module
+          allow:
+            - *api
+            - *spi
+            - *problem
+            - *identity
+            - *owner
+            - *record
+            - &cluster github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cluster
+            - &absence github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/absence
+            - &connect github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/connect
+            - *guest
+            - &join github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join
+        instance:
+          list-mode: lax
+          files: ["!$test", "**/internal/instance/**"]
+          deny: *module
+          allow:
+            - *api
+            - *spi
+            - *problem
+            - *owner
+            - *record
+            - *cluster
+            - *absence
+            - *guest
+            - *join
+            - &label github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/label
+            - &machineclass github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/machineclass
+        above-instance:
+          list-mode: lax
+          files: ["!$test", "**/internal/standby/**", "**/internal/inventory/**", "**/internal/affinity/**", "**/internal/capacity/**", "**/internal/vapp/**", "!**/pkg/controller/**"]
+          deny: *module
+          allow:
+            - *api
+            - *spi
+            - *problem
+            - *owner
+            - *record
+            - *cluster
+            - *absence
+            - *guest
+            - *machineclass
+            - &instance github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/instance
+        above-inventory:
+          list-mode: lax
+          files: ["!$test", "**/internal/clash/**", "**/internal/lease/**", "!**/pkg/controller/**"]
+          deny: *module
+          allow:
+            - *spi
+            - *problem
+            - *owner
+            - *record
+            - *cluster
+            - *machineclass
+            - *instance
+            - &inventory github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/inventory
+        preflight:
+          list-mode: lax
+          files: ["!$test", "**/internal/preflight/**"]
+          deny: *module
+          allow:
+            - *api
+            - *spi
+            - *owner
+            - *cluster
+            - *join
+            - *machineclass
+            - *inventory
+            - &capacity github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/capacity
+            - &clash github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/clash
+        orphan:
+          list-mode: lax
+          files: ["!$test", "**/internal/orphan/**"]
+          deny: *module
+          allow:
+            - *api
+            - *spi
+            - *problem
+            - *owner
+            - *record
+            - *cluster
+            - *machineclass
+            - *instance
+            - &standby github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/standby
+            - *inventory
+            - &vapp github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vapp
+            - *clash
+        driver:
+          list-mode: lax
+          files: ["!$test", "**/pkg/driver/**"]
+          deny: *module
+          allow:
+            - *api
+            - *spi
+            - *problem
+            - *owner
+            - *record
+            - *cluster
+            - *absence
+            - *join
+            - *machineclass
+            - *instance
+            - *standby
+            - *inventory
+            - &affinity github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/affinity
+            - *capacity
+            - *vapp
+            - *clash
+            - &lease github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/lease
+            - &preflight github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/preflight
+            - &orphan github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/orphan
+        cli:
+          list-mode: lax
+          files: ["!$test", "**/internal/cli/**"]
+          deny: *module
+          allow:
+            - *api
+            - *spi
+            - &driver github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver
+            - *join
+            - &manifest github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/manifest
+            - &waiting github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/waiting
             - *version
         loops:
           list-mode: lax
           files: ["!$test", "**/pkg/controller/internal/**"]
           deny: *module
           allow:
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml
+            - *api
+            - *spi
+            - *driver
+            - *record
+            - &helm github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm
+            - *join
+            - *label
+            - *safeyaml
+            - *waiting
+            - *version
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gauge
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/waiting
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/label
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join
+        controller:
+          list-mode: lax
+          files: ["!$test", "**/pkg/controller/*.go"]
+          deny: *module
+          allow:
+            - &pkg github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/
             - *version
-        cli:
+        main:
           list-mode: lax
-          files: ["!$test", "**/internal/cli/**"]
+          files: ["!$test", "**/cmd/machine-controller/**"]
           deny: *module
           allow:
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/manifest
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/waiting
-            - *version
-        driver:
-          list-mode: lax
-          files: ["!$test", "**/pkg/driver/**"]
-          deny: *module
-          allow:
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/guest
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/identity
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/label
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join
-            - *version
-        join:
-          list-mode: lax
-          files: ["!$test", "**/internal/join/**"]
-          deny: *module
-          allow:
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/guest
-        guest:
-          list-mode: lax
-          files: ["!$test", "**/internal/guest/**", "**/internal/identity/**"]
-          deny: *module
-          allow:
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
-        spi:
-          list-mode: lax
-          files: ["!$test", "**/pkg/spi/**"]
-          deny: *module
-          allow:
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi/internal/
-            - *version
-        leaves:
-          list-mode: lax
-          files: ["!$test", "**/pkg/api/**", "**/internal/helm/**", "**/internal/label/**", "**/internal/manifest/**", "**/internal/safeyaml/**", "**/internal/version/**", "**/internal/waiting/**"]
-          deny: *module
-          allow:
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml
+            - *pkg
+            - &cli github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cli
             - *version
         simulator:
           list-mode: lax
