@@ -99,6 +99,9 @@ const (
 
 // Exchange is one VCD request and its reply.
 type Exchange struct {
+	// Login is the user name that opened the request's session, spelt as the client spelt it, so that
+	// two clients of one user can be told apart. It is empty after a login by token, and without a session.
+	Login  string
 	Method string
 	// Path includes the query string, if there is one.
 	Path string

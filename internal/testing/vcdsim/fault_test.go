@@ -173,7 +173,7 @@ var _ = Describe("Observe", func() {
 			vApp := t.vApp("app")
 			reply := t.clone(vApp, "a")
 			Expect(last).To(And(
-				HaveField("Route", "POST /api/vApp/vapp-{id}/action/recomposeVApp"),
+				HaveField("Login", vcdsim.User), HaveField("Route", "POST /api/vApp/vapp-{id}/action/recomposeVApp"),
 				HaveField("Path", strings.TrimPrefix(vApp, host)+"/action/recomposeVApp"), HaveField("Status", reply.Status),
 				HaveField("RequestBody", ContainSubstring("SourcedItem")), HaveField("ReplyBody", BeEquivalentTo(reply.Body)),
 			))

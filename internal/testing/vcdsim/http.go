@@ -117,7 +117,7 @@ func (s *Simulator) respond(r *http.Request) reply {
 	answer, effect := s.process(c)
 	if s.config.Observe != nil {
 		s.config.Observe(Exchange{
-			Method: r.Method, Path: r.URL.RequestURI(), Route: c.routeName(), RequestBody: body,
+			Login: c.login(), Method: r.Method, Path: r.URL.RequestURI(), Route: c.routeName(), RequestBody: body,
 			Status: answer.status, ContentType: answer.header.Get("Content-Type"), ReplyBody: answer.body,
 		})
 	}

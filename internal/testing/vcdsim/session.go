@@ -52,6 +52,8 @@ type session struct {
 	id, token string
 	user      *user
 	expires   time.Time
+	// login is the user name as the client spelt it, without the org.
+	login string
 }
 
 // ExpireSessions ends every login.
@@ -93,6 +95,13 @@ func (s *Simulator) authenticate(c *call) bool {
 	return true
 }
 
+func (c *call) login() string {
+	if c.session == nil {
+		return ""
+	}
+	return c.session.login
+}
+
 // unauthenticated has no body under /api (vmware/terraform-provider-vcd#482)
 // and JSON under /cloudapi (vmware/terraform-provider-vcd#1298).
 func (c *call) unauthenticated() reply {
@@ -111,6 +120,7 @@ func (s *Simulator) logIn(c *call) (reply, *refusal) {
 		return newReply(http.StatusUnauthorized, "", nil), nil
 	}
 	c.session = s.openSession(u)
+	c.session.login, _, _ = strings.Cut(login, "@")
 	answer, _ := s.getSession(c)
 	answer.header.Set("X-VMWARE-VCLOUD-ACCESS-TOKEN", c.session.token)
 	answer.header.Set("X-VMWARE-VCLOUD-TOKEN-TYPE", "Bearer")
