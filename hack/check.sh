@@ -22,7 +22,7 @@ go vet ./...
 go vet -tags external,bench,real ./...
 
 echo "what the releases offered"
-# The next step takes the metrics from docs/metrics.md, and this spec holds that page to the code.
+# The next step takes the metrics from docs/reference/metrics.md, and this spec holds that page to the code.
 go test ./pkg/controller -ginkgo.focus 'has a row for each metric' -ginkgo.fail-on-empty
 go run ./test/release
 

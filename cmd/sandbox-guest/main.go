@@ -1,5 +1,5 @@
 // Command sandbox-guest boots a real guest of the sandbox from the inside, and stands in for
-// systemctl and VMware Tools there. Only the sandbox runs it. See docs/sandbox.md.
+// systemctl and VMware Tools there. Only the sandbox runs it. See docs/development/sandbox.md.
 package main
 
 import (

@@ -1,5 +1,5 @@
 // Command sandbox runs the machine controller against a simulated VMware Cloud Director, on this
-// machine alone. See docs/sandbox.md.
+// machine alone. See docs/development/sandbox.md.
 package main
 
 import (

@@ -56,7 +56,7 @@ func (c *checker) checkNetworks(ctx context.Context, r *machineclass.Resolver) {
 		c.failLookup("networks", err, nameAdvice)
 		return
 	}
-	c.review("networks", nil, networkWarnings(r.NICs), "edit the network in VCD, or the class; see docs/machine-class.md", strings.Join(r.NICNames(), ", "))
+	c.review("networks", nil, networkWarnings(r.NICs), "edit the network in VCD, or the class; see docs/reference/machine-class.md", strings.Join(r.NICNames(), ", "))
 }
 
 func (c *checker) checkPolicies(ctx context.Context, r *machineclass.Resolver, vdcID string) {

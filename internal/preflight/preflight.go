@@ -48,12 +48,12 @@ func Run(ctx context.Context, classes machineclass.Opener, object *v1alpha1.Mach
 }
 
 func (c *checker) checkSpec() {
-	c.review("spec", c.class.SpecErr, c.class.Spec.Warnings, "edit the class; docs/machine-class.md lists every key", "the providerSpec is valid")
+	c.review("spec", c.class.SpecErr, c.class.Spec.Warnings, "edit the class; docs/reference/machine-class.md lists every key", "the providerSpec is valid")
 }
 
 func (c *checker) checkSecret() {
 	class := c.class
-	c.review("secret", class.SecretErr, class.SecretWarnings, "edit the Secret; docs/machine-class.md lists every key", class.Secret.String())
+	c.review("secret", class.SecretErr, class.SecretWarnings, "edit the Secret; docs/reference/machine-class.md lists every key", class.Secret.String())
 	if warnings := class.ReviewUserData(); class.UserDataErr != nil || len(class.UserData) > 0 || len(warnings) > 0 {
 		c.review("user data", class.UserDataErr, warnings, "edit the Secret's userData or the class; see docs/guests.md",
 			fmt.Sprintf("%d bytes, in a form that a guest can read", len(class.UserData)))

@@ -1,6 +1,6 @@
 // Package record encodes and decodes the annotations that the controller stores on Kubernetes objects.
 //
-// Every later release must read what an earlier one wrote here. docs/stored-data.md describes each format.
+// Every later release must read what an earlier one wrote here. docs/reference/stored-data.md describes each format.
 package record
 
 import (

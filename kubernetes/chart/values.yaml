@@ -3,7 +3,7 @@
 controller:
   # Your build of the Dockerfile. No image is published.
   image: ""
-  # Further flags; see docs/flags.md.
+  # Further flags; see docs/reference/flags.md.
   args: []
   resources:
     requests: {cpu: 10m, memory: 64Mi}

@@ -93,7 +93,7 @@ var _ = Describe("The JSON Schema", func() {
 
 var _ = Describe("The class reference", func() {
 	It("gives every key a row with type, default, right and meaning", func() {
-		reference := string(must(os.ReadFile("../../docs/machine-class.md")))
+		reference := string(must(os.ReadFile("../../docs/reference/machine-class.md")))
 		for _, path := range keyPaths("", specShape()) {
 			Expect(reference).To(MatchRegexp("(?m)^\\|[^|]*`%s`[^|]*(\\| [^|]+ ){4}\\|$", strings.ReplaceAll(path, "[]", `\[\]`)), path)
 		}

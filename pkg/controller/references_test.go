@@ -79,7 +79,7 @@ func alertQueries() (queries []query) {
 
 var _ = Describe("What is shipped beside the program", func() {
 	It("has a row for each flag, with its default, and for no other", func() {
-		reference := readFile("docs/flags.md")
+		reference := readFile("docs/reference/flags.md")
 		var names []string
 		for _, section := range NewOptions().Flags().FlagSets {
 			section.VisitAll(func(flag *pflag.Flag) {
@@ -99,7 +99,7 @@ var _ = Describe("What is shipped beside the program", func() {
 		for name, labels := range served(ctx) {
 			rows = append(rows, strings.TrimSuffix(name+"{"+strings.Join(labels, ",")+"}", "{}"))
 		}
-		Expect(matches("(?m)^\\| `(mcm_\\S+)` ", readFile("docs/metrics.md"))).To(ConsistOf(rows))
+		Expect(matches("(?m)^\\| `(mcm_\\S+)` ", readFile("docs/reference/metrics.md"))).To(ConsistOf(rows))
 	})
 
 	It("says what to do about each alert", func() {

@@ -21,7 +21,7 @@ reports how that VCD behaves. It needs no Kubernetes, and has no default address
 SECRET and CLASS are manifests like those in kubernetes/, and may be the same file.
 The run has an owner, vApps and user data of its own, so it touches no other VM.
 It says what it will create before it does, and removes it all, also after Ctrl-C.
-See docs/testing.md.
+See docs/development/testing.md.
 `
 
 func main() {

@@ -14,7 +14,7 @@ func makeTargets() ([]string, error) {
 
 // metrics reads the reference page, which hack/check.sh has just compared with what the controller registers.
 func metrics() (names []string, _ error) {
-	rows, err := namesInFile("metric", "docs/metrics.md", regexp.MustCompile("(?m)^\\| `(mcm_\\S+)` "))
+	rows, err := namesInFile("metric", "docs/reference/metrics.md", regexp.MustCompile("(?m)^\\| `(mcm_\\S+)` "))
 	for _, row := range rows {
 		name, labels, _ := strings.Cut(strings.TrimSuffix(row, "}"), "{")
 		names = append(names, name)

@@ -4,7 +4,7 @@
 //	go run ./test/release              check against every record
 //	go run ./test/release record NAME  write the record of a new release
 //
-// docs/stored-data.md says what a record holds.
+// docs/reference/stored-data.md says what a record holds.
 package main
 
 import (
@@ -59,7 +59,7 @@ func run(ctx context.Context, args []string) error {
 		}
 	}
 	if len(failures) > 0 {
-		return fmt.Errorf("%w\nUsers rely on what a release offered. Put it back; see docs/stored-data.md", errors.Join(failures...))
+		return fmt.Errorf("%w\nUsers rely on what a release offered. Put it back; see docs/reference/stored-data.md", errors.Join(failures...))
 	}
 	return nil
 }

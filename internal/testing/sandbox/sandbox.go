@@ -1,6 +1,6 @@
 // Package sandbox runs the machine controller in a world as near to Gardener's as one machine
 // allows: two real API servers, MCM's real manager, a simulated VCD, and simulated or real guests.
-// docs/sandbox.md says what is real and what stands in.
+// docs/development/sandbox.md says what is real and what stands in.
 package sandbox
 
 import (

@@ -1,5 +1,5 @@
 // Package systemd stands in for systemd's service manager, which cannot run without cgroups of its
-// own. It reads real unit files and runs their services. docs/sandbox.md lists the settings that it
+// own. It reads real unit files and runs their services. docs/development/sandbox.md lists the settings that it
 // knows; it ignores the others.
 package systemd
 
