@@ -84,7 +84,7 @@ linters:
 
         leaves:
           list-mode: lax
-          files: ["!$test", "**/pkg/api/v1alpha1/**", "**/internal/label/**", "**/internal/safeyaml/**", "**/internal/version/**", "**/internal/waiting/**"]
+          files: ["!$test", "**/pkg/api/v1alpha1/**", "**/internal/label/**", "**/internal/safeyaml/**", "**/internal/servingcert/**", "**/internal/version/**", "**/internal/waiting/**"]
           deny: &module
             - pkg: github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/
               desc: it points against the layers in .golangci.yml
@@ -303,6 +303,7 @@ linters:
             - *join
             - *label
             - *safeyaml
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/servingcert
             - *waiting
             - *version
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue

@@ -1,6 +1,5 @@
-// Package join makes a VM a node of a kubeadm cluster without Gardener. It reads
-// what a node must know of the cluster, issues bootstrap tokens, renders the
-// installer that a guest runs, and judges a kubelet's request for a serving certificate.
+// Package join makes a VM a node of a kubeadm cluster without Gardener. It reads what a node must
+// know of the cluster, issues bootstrap tokens, and renders the installer that a guest runs.
 package join
 
 import (

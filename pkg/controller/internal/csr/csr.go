@@ -1,6 +1,6 @@
 // Package csr approves the serving certificates of the kubelets that have joined by kubeadm.
 // Kubernetes approves none by itself, and without one `kubectl logs` cannot reach a node.
-// The rules are in internal/join.
+// The rules are in internal/servingcert.
 package csr
 
 import (
@@ -24,7 +24,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/servingcert"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
@@ -119,7 +119,7 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 	age := l.reporter.age(csr)
 
 	machines := l.Store.CachedMachines()
-	decision := join.ReviewCSR(csr, l.describe(machines), nil)
+	decision := servingcert.Review(csr, l.describe(machines), nil)
 	machine := find(machines, decision.Machine)
 	if !decision.DependsOnVM {
 		l.reporter.decided(csr, machine, decision)
@@ -145,11 +145,11 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 	}
 
 	others := slices.DeleteFunc(l.Store.CachedMachines(), func(other *v1alpha1.Machine) bool { return other.Name == current.Name })
-	decision = join.ReviewCSR(csr, l.describe(append(others, current)), vm)
+	decision = servingcert.Review(csr, l.describe(append(others, current)), vm)
 	if decision.Machine != current.Name {
 		return minPause, nil // The VM that was read is not the one to compare with.
 	}
-	if decision.Outcome == join.CSRApproved {
+	if decision.Outcome == servingcert.Approved {
 		return l.approve(ctx, csr, current, decision)
 	}
 	l.reporter.decided(csr, current, decision)
@@ -168,14 +168,14 @@ func find(machines []*v1alpha1.Machine, name string) *v1alpha1.Machine {
 	return nil
 }
 
-func (l *Loop) describe(machines []*v1alpha1.Machine) []join.CSRMachine {
+func (l *Loop) describe(machines []*v1alpha1.Machine) []servingcert.Machine {
 	joining := map[string]bool{}
 	for _, class := range joiningClasses(l.Store) {
 		joining[class.Name] = true
 	}
-	var described []join.CSRMachine
+	var described []servingcert.Machine
 	for _, machine := range machines {
-		described = append(described, join.CSRMachine{
+		described = append(described, servingcert.Machine{
 			Name:           machine.Name,
 			NodeLabel:      machine.Labels[v1alpha1.NodeLabelKey],
 			JoinsByKubeadm: joining[machine.Spec.Class.Name],
@@ -186,7 +186,7 @@ func (l *Loop) describe(machines []*v1alpha1.Machine) []join.CSRMachine {
 }
 
 // readVM also finds the VM of a Machine whose provider ID MCM has not saved yet, since a fast guest can ask before that.
-func (l *Loop) readVM(ctx context.Context, machine *v1alpha1.Machine) (*join.CSRVM, error) {
+func (l *Loop) readVM(ctx context.Context, machine *v1alpha1.Machine) (*servingcert.VM, error) {
 	class := l.Store.CachedClass(machine.Spec.Class.Name)
 	if class == nil {
 		return nil, fmt.Errorf("the class %s has just been deleted", machine.Spec.Class.Name)
@@ -195,11 +195,11 @@ func (l *Loop) readVM(ctx context.Context, machine *v1alpha1.Machine) (*join.CSR
 	if err != nil {
 		problem, _ := status.FromError(err)
 		if problem.Code() == codes.NotFound || problem.Code() == codes.Uninitialized {
-			return &join.CSRVM{Running: false}, nil
+			return &servingcert.VM{Running: false}, nil
 		}
 		return nil, fmt.Errorf("the VM cannot be read: %s", problem.Message())
 	}
-	vm := &join.CSRVM{Running: true}
+	vm := &servingcert.VM{Running: true}
 	for _, address := range seen.Addresses {
 		if ip, err := netip.ParseAddr(address.Address); err == nil {
 			vm.Addresses = append(vm.Addresses, ip.Unmap())
@@ -209,7 +209,7 @@ func (l *Loop) readVM(ctx context.Context, machine *v1alpha1.Machine) (*join.CSR
 }
 
 // approve sends the resourceVersion that was reviewed, so it cannot approve another request that has taken the same name.
-func (l *Loop) approve(ctx context.Context, csr *certificatesv1.CertificateSigningRequest, machine *v1alpha1.Machine, decision join.CSRDecision) (time.Duration, error) {
+func (l *Loop) approve(ctx context.Context, csr *certificatesv1.CertificateSigningRequest, machine *v1alpha1.Machine, decision servingcert.Decision) (time.Duration, error) {
 	approved := csr.DeepCopy()
 	approved.Status.Conditions = append(approved.Status.Conditions, certificatesv1.CertificateSigningRequestCondition{
 		Type:    certificatesv1.CertificateApproved,

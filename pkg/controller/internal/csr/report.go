@@ -16,7 +16,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/servingcert"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
@@ -49,27 +49,27 @@ func newReporter(config Config) *reporter {
 		Help: "Requests for a kubelet's serving certificate that were approved, refused, or ignored as not ours.",
 	}, []string{"result"})
 	// A series that starts at 0 lets Prometheus see the first refusal as an increase.
-	for _, outcome := range []join.CSROutcome{join.CSRApproved, join.CSRRefused, join.CSRIgnored} {
+	for _, outcome := range []servingcert.Outcome{servingcert.Approved, servingcert.Refused, servingcert.Ignored} {
 		results.WithLabelValues(string(outcome))
 	}
 	return &reporter{cluster: config.Store, targetEvents: config.TargetEvents, results: results, histories: map[string]*history{}}
 }
 
 // decided reports the outcome of a review. The Machine is nil if the request has none.
-func (r *reporter) decided(csr *certificatesv1.CertificateSigningRequest, machine *v1alpha1.Machine, decision join.CSRDecision) {
+func (r *reporter) decided(csr *certificatesv1.CertificateSigningRequest, machine *v1alpha1.Machine, decision servingcert.Decision) {
 	eventType := corev1.EventTypeNormal
 	var reason, what string
 	switch decision.Outcome {
-	case join.CSRApproved:
+	case servingcert.Approved:
 		reason, what = "CertificateApproved", "is approved"
-	case join.CSRRefused:
+	case servingcert.Refused:
 		eventType, reason, what = corev1.EventTypeWarning, "CertificateRefused", "is not approved"
-	case join.CSRIgnored:
+	case servingcert.Ignored:
 		reason, what = "CertificateIgnored", "is left to another approver"
-	case join.CSRWaiting:
+	case servingcert.Waiting:
 		reason, what = "CertificateWaiting", "is not approved yet"
 	}
-	if decision.Outcome == join.CSRWaiting {
+	if decision.Outcome == servingcert.Waiting {
 		// A VM first starts and then gets its address, and the last Event should say what is still missing.
 		if !r.isNew(csr, decision.Why) {
 			return

@@ -1,4 +1,4 @@
-package join_test
+package servingcert_test
 
 import (
 	"crypto/ecdsa"
@@ -19,27 +19,27 @@ import (
 	. "github.com/onsi/gomega"
 	certificatesv1 "k8s.io/api/certificates/v1"
 
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/servingcert"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/csrtest"
 )
 
 var _ = Describe("The review of a serving certificate request", func() {
 	var (
 		request  *csrtest.Request
-		machines []join.CSRMachine
-		vm       *join.CSRVM
+		machines []servingcert.Machine
+		vm       *servingcert.VM
 	)
 	BeforeEach(func() {
 		request = csrtest.Serving("worker-a", "10.0.0.5")
-		machines = []join.CSRMachine{
+		machines = []servingcert.Machine{
 			{Name: "worker-a", NodeLabel: "worker-a", JoinsByKubeadm: true},
 			{Name: "worker-b", NodeLabel: "worker-b", JoinsByKubeadm: true},
 			{Name: "not-made-yet", JoinsByKubeadm: true},
 		}
-		vm = &join.CSRVM{Running: true, Addresses: []netip.Addr{netip.MustParseAddr("10.0.0.5"), netip.MustParseAddr("fd00::5")}}
+		vm = &servingcert.VM{Running: true, Addresses: []netip.Addr{netip.MustParseAddr("10.0.0.5"), netip.MustParseAddr("fd00::5")}}
 	})
-	review := func() join.CSRDecision { return join.ReviewCSR(request.Sign("csr"), machines, vm) }
-	decision := func(outcome join.CSROutcome, machine, why string) OmegaMatcher {
+	review := func() servingcert.Decision { return servingcert.Review(request.Sign("csr"), machines, vm) }
+	decision := func(outcome servingcert.Outcome, machine, why string) OmegaMatcher {
 		return And(HaveField("Outcome", outcome), HaveField("Machine", machine), HaveField("Why", ContainSubstring(why)))
 	}
 	setAltNames := func(names ...asn1.RawValue) {
@@ -52,7 +52,7 @@ var _ = Describe("The review of a serving certificate request", func() {
 	DescribeTable("approves",
 		func(change func()) {
 			change()
-			Expect(review()).To(And(decision(join.CSRApproved, "worker-a", "agree"), HaveField("DependsOnVM", false)))
+			Expect(review()).To(And(decision(servingcert.Approved, "worker-a", "agree"), HaveField("DependsOnVM", false)))
 		},
 		Entry("what a kubelet sends", func() {}),
 		Entry("all of the VM's addresses", func() { request = csrtest.Serving("worker-a", "fd00::5", "10.0.0.5") }),
@@ -69,8 +69,8 @@ var _ = Describe("The review of a serving certificate request", func() {
 	DescribeTable("refuses, with no need to read the VM,",
 		func(why string, change func()) {
 			change()
-			Expect(review()).To(And(decision(join.CSRRefused, "worker-a", why), HaveField("DependsOnVM", false)))
-			Expect(join.ReviewCSR(request.Sign("csr"), machines, nil)).To(Equal(review()))
+			Expect(review()).To(And(decision(servingcert.Refused, "worker-a", why), HaveField("DependsOnVM", false)))
+			Expect(servingcert.Review(request.Sign("csr"), machines, nil)).To(Equal(review()))
 		},
 		Entry("a user who is no kubelet", `requester is "alice"`, func() { request.Spec.Username = "alice" }),
 		Entry("a bootstrap token", "requester is", func() { request.Spec.Username = "system:bootstrap:abcdef" }),
@@ -111,7 +111,7 @@ var _ = Describe("The review of a serving certificate request", func() {
 			machines[1].NodeLabel = "worker-a"
 			slices.Reverse(machines)
 		}),
-		Entry("a Node that a Machine of another class claims too", "both claim", func() { machines[1] = join.CSRMachine{Name: "other", NodeLabel: "worker-a"} }),
+		Entry("a Node that a Machine of another class claims too", "both claim", func() { machines[1] = servingcert.Machine{Name: "other", NodeLabel: "worker-a"} }),
 		Entry("a Node that only a Machine's label names", "host name is worker-a", func() {
 			machines[0].NodeLabel, request = "control-plane", csrtest.Serving("control-plane", "10.0.0.5")
 		}),
@@ -121,7 +121,7 @@ var _ = Describe("The review of a serving certificate request", func() {
 		func(why string, damage func(text []byte) []byte) {
 			csr := request.Sign("csr")
 			csr.Spec.Request = damage(csr.Spec.Request)
-			Expect(join.ReviewCSR(csr, machines, vm)).To(decision(join.CSRRefused, "worker-a", why))
+			Expect(servingcert.Review(csr, machines, vm)).To(decision(servingcert.Refused, "worker-a", why))
 		},
 		Entry("that is empty", "no PEM block", func([]byte) []byte { return nil }),
 		Entry("with two PEM blocks", "more after", func(text []byte) []byte { return slices.Concat(text, text) }),
@@ -136,18 +136,18 @@ var _ = Describe("The review of a serving certificate request", func() {
 	)
 
 	DescribeTable("asks for another look at the VM",
-		func(outcome join.CSROutcome, why string, change func()) {
+		func(outcome servingcert.Outcome, why string, change func()) {
 			change()
 			Expect(review()).To(And(decision(outcome, "worker-a", why), HaveField("DependsOnVM", true)))
 		},
-		Entry("before it has been read", join.CSRWaiting, "not been read", func() { vm = nil }),
-		Entry("before it has been read, even for the name alone", join.CSRWaiting, "not been read", func() { vm, request.X509.IPAddresses = nil, nil }),
-		Entry("while it does not run", join.CSRWaiting, "no running VM", func() { vm.Running = false }),
-		Entry("while VCD shows no address", join.CSRWaiting, "no address", func() { vm.Addresses = nil }),
-		Entry("after refusing another address", join.CSRRefused, "address 10.0.0.6, but VCD shows only [10.0.0.5 fd00::5]", func() {
+		Entry("before it has been read", servingcert.Waiting, "not been read", func() { vm = nil }),
+		Entry("before it has been read, even for the name alone", servingcert.Waiting, "not been read", func() { vm, request.X509.IPAddresses = nil, nil }),
+		Entry("while it does not run", servingcert.Waiting, "no running VM", func() { vm.Running = false }),
+		Entry("while VCD shows no address", servingcert.Waiting, "no address", func() { vm.Addresses = nil }),
+		Entry("after refusing another address", servingcert.Refused, "address 10.0.0.6, but VCD shows only [10.0.0.5 fd00::5]", func() {
 			request = csrtest.Serving("worker-a", "10.0.0.6")
 		}),
-		Entry("after refusing a further address", join.CSRRefused, "address 10.96.0.1", func() {
+		Entry("after refusing a further address", servingcert.Refused, "address 10.96.0.1", func() {
 			request.X509.IPAddresses = append(request.X509.IPAddresses, net.ParseIP("10.96.0.1"))
 		}),
 	)
@@ -155,7 +155,7 @@ var _ = Describe("The review of a serving certificate request", func() {
 	DescribeTable("leaves to others",
 		func(machine, why string, change func()) {
 			change()
-			Expect(review()).To(And(decision(join.CSRIgnored, machine, why), HaveField("DependsOnVM", false)))
+			Expect(review()).To(And(decision(servingcert.Ignored, machine, why), HaveField("DependsOnVM", false)))
 		},
 		Entry("a client certificate", "", "not for a kubelet's serving", func() { request.Spec.SignerName = certificatesv1.KubeAPIServerClientKubeletSignerName }),
 		Entry("a Node without a Machine", "", "not the kubelet of any Machine", func() { request = csrtest.Serving("control-plane", "10.0.0.5") }),
@@ -165,7 +165,7 @@ var _ = Describe("The review of a serving certificate request", func() {
 
 	It("reports on the requester's own Machine when one kubelet asks in the name of another", func() {
 		request.Spec.Username = "system:node:worker-b"
-		Expect(review()).To(decision(join.CSRRefused, "worker-b", "subject"))
+		Expect(review()).To(decision(servingcert.Refused, "worker-b", "subject"))
 	})
 
 	It("quotes only the start of a long name", func() {

@@ -1,4 +1,6 @@
-package join
+// Package servingcert decides whether a kubelet's request for a serving certificate may be approved.
+// It only compares what it is given. The csr loop reads the cluster and VCD, and acts on the decision.
+package servingcert
 
 import (
 	"fmt"
@@ -9,24 +11,24 @@ import (
 	certificatesv1 "k8s.io/api/certificates/v1"
 )
 
-// CSROutcome says what to do with a certificate signing request. None denies it: a denial is final,
+// Outcome says what to do with a certificate signing request. None denies it: a denial is final,
 // and would keep another approver or an administrator from deciding.
-type CSROutcome string
+type Outcome string
 
-// The outcomes of ReviewCSR.
+// The outcomes of Review.
 const (
-	// CSRApproved means that everything in the request agrees with a Machine and its VM.
-	CSRApproved CSROutcome = "approved"
-	// CSRRefused means that the request is about one of our Machines, and does not agree with it.
-	CSRRefused CSROutcome = "refused"
-	// CSRIgnored means that the request is for another approver to judge.
-	CSRIgnored CSROutcome = "ignored"
-	// CSRWaiting means that nothing is wrong so far, but VCD does not yet show enough of the VM.
-	CSRWaiting CSROutcome = "waiting"
+	// Approved means that everything in the request agrees with a Machine and its VM.
+	Approved Outcome = "approved"
+	// Refused means that the request is about one of our Machines, and does not agree with it.
+	Refused Outcome = "refused"
+	// Ignored means that the request is for another approver to judge.
+	Ignored Outcome = "ignored"
+	// Waiting means that nothing is wrong so far, but VCD does not yet show enough of the VM.
+	Waiting Outcome = "waiting"
 )
 
-// CSRMachine is what the review must know of a Machine.
-type CSRMachine struct {
+// Machine is what the review must know of a Machine.
+type Machine struct {
 	// Name is also the host name of its VM, and so the name of its Node.
 	Name string
 	// NodeLabel is the Node that MCM has recorded for it. It is empty until the VM is made.
@@ -35,15 +37,15 @@ type CSRMachine struct {
 	Deleting       bool
 }
 
-// CSRVM is what a direct read of VCD shows of a Machine's VM.
-type CSRVM struct {
+// VM is what a direct read of VCD shows of a Machine's VM.
+type VM struct {
 	Running   bool
 	Addresses []netip.Addr
 }
 
-// CSRDecision is the result of ReviewCSR.
-type CSRDecision struct {
-	Outcome CSROutcome
+// Decision is the result of Review.
+type Decision struct {
+	Outcome Outcome
 	// Machine names the Machine that the request is about. It is empty if there is none.
 	Machine string
 	// Why is a clause for an Event, such as "the Machine is being deleted".
@@ -52,27 +54,27 @@ type CSRDecision struct {
 	DependsOnVM bool
 }
 
-// ReviewCSR decides whether a request for a kubelet's serving certificate may be approved.
+// Review decides whether a request for a kubelet's serving certificate may be approved.
 // It does not look at the Node, because a kubelet can write any address into its own Node.
 //
 // Call it first with a nil vm. If the decision depends on the VM, read that of the decision's
 // Machine and call it again. That way a request that is wrong in itself costs no request to VCD.
-func ReviewCSR(csr *certificatesv1.CertificateSigningRequest, machines []CSRMachine, vm *CSRVM) CSRDecision {
+func Review(csr *certificatesv1.CertificateSigningRequest, machines []Machine, vm *VM) Decision {
 	if csr.Spec.SignerName != certificatesv1.KubeletServingSignerName {
-		return CSRDecision{Outcome: CSRIgnored, Why: "it is not for a kubelet's serving certificate"}
+		return Decision{Outcome: Ignored, Why: "it is not for a kubelet's serving certificate"}
 	}
 	node, claimants := nodeOfCSR(csr, machines)
 	if len(claimants) == 0 {
-		return CSRDecision{Outcome: CSRIgnored, Why: fmt.Sprintf("its requester %.100q is not the kubelet of any Machine", csr.Spec.Username)}
+		return Decision{Outcome: Ignored, Why: fmt.Sprintf("its requester %.100q is not the kubelet of any Machine", csr.Spec.Username)}
 	}
-	i := slices.IndexFunc(claimants, func(machine CSRMachine) bool { return machine.JoinsByKubeadm })
+	i := slices.IndexFunc(claimants, func(machine Machine) bool { return machine.JoinsByKubeadm })
 	if i < 0 {
-		return CSRDecision{Outcome: CSRIgnored, Machine: claimants[0].Name, Why: "the Machine's class does not join by kubeadm"}
+		return Decision{Outcome: Ignored, Machine: claimants[0].Name, Why: "the Machine's class does not join by kubeadm"}
 	}
 	machine := claimants[i]
 
-	refuse := func(why string) CSRDecision {
-		return CSRDecision{Outcome: CSRRefused, Machine: machine.Name, Why: why}
+	refuse := func(why string) Decision {
+		return Decision{Outcome: Refused, Machine: machine.Name, Why: why}
 	}
 	switch {
 	case len(claimants) > 1:
@@ -87,13 +89,13 @@ func ReviewCSR(csr *certificatesv1.CertificateSigningRequest, machines []CSRMach
 		return refuse(err.Error())
 	}
 	outcome, why := compareWithVM(addresses, vm)
-	return CSRDecision{Outcome: outcome, Machine: machine.Name, Why: why, DependsOnVM: outcome != CSRApproved}
+	return Decision{Outcome: outcome, Machine: machine.Name, Why: why, DependsOnVM: outcome != Approved}
 }
 
 // nodeOfCSR returns the Node that a request is about, and the Machines that claim that Node.
 // If the requester is no Machine's kubelet it goes by the subject, so that a request that somebody
 // else makes in a Machine's name is reported on that Machine.
-func nodeOfCSR(csr *certificatesv1.CertificateSigningRequest, machines []CSRMachine) (node string, claimants []CSRMachine) {
+func nodeOfCSR(csr *certificatesv1.CertificateSigningRequest, machines []Machine) (node string, claimants []Machine) {
 	users := []string{csr.Spec.Username}
 	if request, err := parseCSR(csr.Spec.Request); err == nil {
 		users = append(users, request.Subject.CommonName)
@@ -110,26 +112,26 @@ func nodeOfCSR(csr *certificatesv1.CertificateSigningRequest, machines []CSRMach
 		}
 		if len(claimants) > 0 {
 			// The order must not depend on a cache's, or the same decision would read differently each time.
-			slices.SortFunc(claimants, func(a, b CSRMachine) int { return strings.Compare(a.Name, b.Name) })
+			slices.SortFunc(claimants, func(a, b Machine) int { return strings.Compare(a.Name, b.Name) })
 			return node, claimants
 		}
 	}
 	return "", nil
 }
 
-func compareWithVM(requested []netip.Addr, vm *CSRVM) (outcome CSROutcome, why string) {
+func compareWithVM(requested []netip.Addr, vm *VM) (outcome Outcome, why string) {
 	switch {
 	case vm == nil:
-		return CSRWaiting, "the VM has not been read"
+		return Waiting, "the VM has not been read"
 	case !vm.Running:
-		return CSRWaiting, "VCD shows no running VM for the Machine"
+		return Waiting, "VCD shows no running VM for the Machine"
 	case len(vm.Addresses) == 0:
-		return CSRWaiting, "VCD shows no address for the VM yet; it learns a DHCP address from VMware Tools in the guest"
+		return Waiting, "VCD shows no address for the VM yet; it learns a DHCP address from VMware Tools in the guest"
 	}
 	for _, address := range requested {
 		if !slices.Contains(vm.Addresses, address) {
-			return CSRRefused, fmt.Sprintf("it asks for the address %s, but VCD shows only %s for the VM", address, vm.Addresses)
+			return Refused, fmt.Sprintf("it asks for the address %s, but VCD shows only %s for the VM", address, vm.Addresses)
 		}
 	}
-	return CSRApproved, "its requester, name and addresses agree with the Machine and its VM"
+	return Approved, "its requester, name and addresses agree with the Machine and its VM"
 }

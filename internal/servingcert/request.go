@@ -1,4 +1,4 @@
-package join
+package servingcert
 
 import (
 	"bytes"
