@@ -110,7 +110,7 @@ var _ = Describe("A VM counts as gone only with proof:", func() {
 		Expect(w.status("hidden")).Error().To(failWith(codes.NotFound))
 		Expect(w.delete("hidden")).To(Succeed())
 		Expect(w.VMs()).To(ConsistOf(HaveField("Name", "hidden")))
-		Expect(w.cluster.events).To(ConsistOf(HavePrefix("VMNotChecked")))
+		Expect(w.cluster.Events).To(ConsistOf(HavePrefix("VMNotChecked")))
 	})
 
 	inBothLayouts("and never while its clone is running, unseen", vcdsim.Config{Switches: vcdsim.Switches{HideUnfinishedVMs: true}}, func(w *world) {

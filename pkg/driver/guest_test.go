@@ -149,7 +149,7 @@ var _ = Describe("User data", func() {
 		w.set(spec{"guest": spec{"channel": "ovf"}})
 		Expect(w.create("worker")).To(Succeed())
 		w.expectNode("worker")
-		Expect(w.cluster.events).To(ConsistOf(HavePrefix("DiskUUIDNotSet")))
+		Expect(w.cluster.Events).To(ConsistOf(HavePrefix("DiskUUIDNotSet")))
 
 		w.set(spec{"extraConfig": spec{"a": "b"}})
 		Expect(w.create("demanding")).To(failWith(codes.FailedPrecondition, "Preserve All ExtraConfig"))

@@ -68,7 +68,7 @@ var _ = Describe("A VM that is handed over", func() {
 		Expect(w.create("cloned")).To(Succeed())
 		Expect(w.VMs()).To(And(HaveLen(len(before)+1), ContainElements(before)))
 		for _, why := range append(slices.Collect(maps.Keys(misfits)), "does not end in its own ID") {
-			Expect(w.cluster.events).To(ContainElement(And(HavePrefix("HandOverRefused"), ContainSubstring(why))))
+			Expect(w.cluster.Events).To(ContainElement(And(HavePrefix("HandOverRefused"), ContainSubstring(why))))
 			Expect(offers(w)).To(ContainElement(HaveField("Misfit", ContainSubstring(why))))
 		}
 	})

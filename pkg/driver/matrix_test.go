@@ -245,7 +245,7 @@ func (sc scenario) play(config vcdsim.Config, layout spec, m mishap, target int)
 		if !m.hidden {
 			w.transport = s.vcd
 			w.restart()
-			remaining := slices.DeleteFunc(slices.Clone(machines), func(name string) bool { return w.cluster.get(name) == nil })
+			remaining := slices.DeleteFunc(slices.Clone(machines), func(name string) bool { return w.cluster.Get(name) == nil })
 			Expect(together(remaining, func(name string) error { return sc.resume(w, name) })).To(BeEmpty())
 		}
 

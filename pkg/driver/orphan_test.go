@@ -68,7 +68,7 @@ var _ = Describe("An orphan", func() {
 		Expect(w.VMs()).To(ConsistOf(HaveField("Name", "copy"), HaveField("Name", "hand-made"), HaveField("Name", "live"), HaveField("Name", "theirs")))
 		Expect(w.VApps()).NotTo(ContainElement(HaveField("Name", HavePrefix("orphan"))))
 		Expect(w.Disks()).To(HaveLen(1))
-		Expect(w.cluster.events).To(ConsistOf(HavePrefix("OrphanDeleted")))
+		Expect(w.cluster.Events).To(ConsistOf(HavePrefix("OrphanDeleted")))
 
 		for _, name := range []string{"copy", "hand-made", "theirs"} {
 			Expect(w.deleteAsOrphan(name, providerID(w.vm(name)))).To(failWith(codes.FailedPrecondition, "not marked as this cluster's"))
@@ -119,7 +119,7 @@ var _ = Describe("An orphan", func() {
 		w.fault(vcdsim.Fault{Path: recompose, Effect: vcdsim.Refuse, Status: 400})
 		Expect(together([]string{"lost", "waiting"}, w.create)).To(HaveLen(2))
 		w.forget("lost")
-		w.cluster.staleCache = true
+		w.cluster.StaleCache = true
 
 		Expect(w.driver.SweepVApps(w.ctx, w.class, w.secret)).To(Succeed())
 		Expect(w.VApps()).To(ConsistOf(HaveField("Name", HavePrefix("waiting"))))
@@ -144,7 +144,7 @@ var _ = Describe("An orphan", func() {
 			saved := w.machine("worker")
 			w.forget("worker")
 			spared(w, codes.FailedPrecondition, "not yet been without a Machine")
-			Expect(w.cluster.events).To(ConsistOf(HavePrefix(`OrphanFound: VM "worker"`)))
+			Expect(w.cluster.Events).To(ConsistOf(HavePrefix(`OrphanFound: VM "worker"`)))
 
 			By("starting the wait again after the Machine was back, and after a restart")
 			for _, interrupt := range []func(){
@@ -168,19 +168,19 @@ var _ = Describe("An orphan", func() {
 		it("if a fresh read shows a Machine, even one without its provider ID", func(w *world) {
 			w.orphans("worker")
 			w.machine("worker")
-			w.cluster.staleCache = true
+			w.cluster.StaleCache = true
 			spared(w, codes.FailedPrecondition, "it has a Machine")
 		})
 
 		it("if its Node is Ready", func(w *world) {
 			w.orphans("worker")
-			w.cluster.nodes["worker"] = &corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}}}
+			w.cluster.Nodes["worker"] = &corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}}}
 			spared(w, codes.FailedPrecondition, "its Node is Ready")
 		})
 
 		it("if Kubernetes cannot be asked", func(w *world) {
 			w.orphans("worker")
-			w.cluster.down = errors.New("no route")
+			w.cluster.Down = errors.New("no route")
 			spared(w, codes.Unavailable, "no route")
 		})
 
@@ -188,7 +188,7 @@ var _ = Describe("An orphan", func() {
 			w.orphans(names(maxOrphans + 1)...)
 			w.sweep()
 			Expect(w.VMs()).To(HaveLen(maxOrphans + 1))
-			Expect(w.cluster.events).To(HaveEach(HavePrefix("TooManyOrphans: 4 VMs")))
+			Expect(w.cluster.Events).To(HaveEach(HavePrefix("TooManyOrphans: 4 VMs")))
 
 			Expect(w.Vanish("worker-000")).To(Succeed())
 			time.Sleep(time.Minute)
@@ -236,7 +236,7 @@ var _ = Describe("A shared vApp", func() {
 		heir := w.class.DeepCopy()
 		heir.Name = "heir"
 		used(w)
-		w.cluster.classes = append(w.cluster.classes, heir)
+		w.cluster.Classes = append(w.cluster.Classes, heir)
 		deleteClass(w)
 
 		Expect(tend(w, w.class)).To(Succeed())
@@ -271,7 +271,7 @@ var _ = Describe("A shared vApp", func() {
 		Expect(tend(w, w.class)).To(Succeed())
 		Expect(w.vm("bastion").Status).To(Equal("POWERED_ON"))
 		Expect(w.class.Annotations[ledger]).To(BeEmpty())
-		Expect(w.cluster.events).To(ConsistOf(HavePrefix("VAppLeft")))
+		Expect(w.cluster.Events).To(ConsistOf(HavePrefix("VAppLeft")))
 	})
 
 	It("goes though VCD keeps it deployed when it is empty", func() {
@@ -349,7 +349,7 @@ var _ = Describe("A class that is deleted after a Machine was lost", func() {
 		heir := w.class.DeepCopy()
 		heir.Name = "heir"
 		lose(w)
-		w.cluster.classes = append(w.cluster.classes, heir)
+		w.cluster.Classes = append(w.cluster.Classes, heir)
 		heir.Annotations = map[string]string{api.AnnotationVApps: must(w.driver.TendVApps(w.ctx, heir, w.secret))}
 		Expect(tend(w)).To(Succeed())
 		Expect(w.class.Annotations[api.AnnotationVApps]).To(BeEmpty())

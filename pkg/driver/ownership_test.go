@@ -170,7 +170,7 @@ var _ = Describe("The placement", func() {
 	}
 
 	it("is recorded before the first change in VCD, or nothing is changed", func(w *world) {
-		w.cluster.annotateFails = errors.New("etcd is full")
+		w.cluster.AnnotateFails = errors.New("etcd is full")
 		Expect(w.create("worker")).To(failWith(codes.Unavailable, "etcd is full"))
 		Expect(w.VApps()).To(BeEmpty())
 	})

@@ -22,7 +22,7 @@ import (
 // tend makes one pass of the standby loop.
 func (w *world) tend(refill bool) (driver.Stock, error) {
 	return w.driver.TendStandbys(w.ctx, w.cluster.CachedClasses()[0], w.secret, refill, func(text string) error {
-		w.cluster.edit(func() { metav1.SetMetaDataAnnotation(&w.class.ObjectMeta, api.AnnotationStandbys, text) })
+		w.AnnotateClass(api.AnnotationStandbys, text)
 		return nil
 	})
 }
@@ -89,7 +89,7 @@ var _ = Describe("Standby VMs", func() {
 		Expect(w.list()).To(BeEmpty())
 		Expect(w.driver.DeleteMachine(w.ctx, orphan)).Error().To(failWith(codes.FailedPrecondition, "standby"))
 
-		w.cluster.classes = nil
+		w.cluster.Classes = nil
 		Expect(w.list()).To(HaveLen(1))
 		time.Sleep(creationTimeout)
 		Expect(w.driver.DeleteMachine(w.ctx, orphan)).Error().NotTo(HaveOccurred())
@@ -149,7 +149,7 @@ var _ = Describe("Standby VMs", func() {
 			stock := w.stock(2)
 			Expect(w.PowerOn(stock[0].Name)).To(Succeed())
 			Expect(w.create("first")).To(Succeed())
-			w.cluster.staleCache = true
+			w.cluster.StaleCache = true
 			w.restart()
 			Expect(w.create("second")).To(Succeed())
 			Expect(w.vm("first").ID).To(Equal(stock[1].ID))

@@ -20,7 +20,7 @@ var _ = Describe("Taking stock of standbys", func() {
 	whileQueriesLag("spares a Machine's VM that is still listed as one, though the cache lacks the Machine", func(w *world) {
 		standby := w.stock(1)[0]
 		Expect(w.create("worker")).To(Succeed())
-		w.cluster.staleCache = true
+		w.cluster.StaleCache = true
 		w.restart()
 
 		Expect(w.removeClass()).To(Succeed())

@@ -8,17 +8,16 @@ import (
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
-	"github.com/google/uuid"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/identity"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/drivertest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
@@ -28,12 +27,7 @@ const identityKey = api.Prefix + "identity"
 
 // withTarget gives the shoot an API server of its own, and so an identity. Without one it marks things as the first release did.
 func (w *world) withTarget() *world {
-	target := fake.NewSimpleClientset()
-	target.PrependReactor("create", "secrets", func(action clienttesting.Action) (bool, runtime.Object, error) {
-		action.(clienttesting.CreateAction).GetObject().(*corev1.Secret).UID = types.UID(uuid.NewString())
-		return false, nil, nil
-	})
-	w.options.Target = target
+	w.options.Target = drivertest.NewTarget()
 	w.restart()
 	return w
 }
@@ -51,10 +45,6 @@ func (w *world) twin(machines ...string) *world {
 		})
 	}
 	return twin
-}
-
-func (w *world) joined(name string) {
-	w.cluster.nodes[name] = &corev1.Node{Spec: corev1.NodeSpec{ProviderID: w.machine(name).Spec.ProviderID}}
 }
 
 func (w *world) tendMarks() driver.Clash {
@@ -75,14 +65,11 @@ func (w *world) takeOver() *corev1.Secret {
 // tendAll makes one pass of each loop that keeps a ledger on the class.
 func (w *world) tendAll() {
 	GinkgoHelper()
-	annotate := func(key, value string) {
-		w.cluster.edit(func() { metav1.SetMetaDataAnnotation(&w.class.ObjectMeta, key, value) })
-	}
 	must(w.driver.TendStandbys(w.ctx, w.class, w.secret, true, func(text string) error {
-		annotate(api.AnnotationStandbys, text)
+		w.AnnotateClass(api.AnnotationStandbys, text)
 		return nil
 	}))
-	annotate(api.AnnotationVApps, must(w.driver.TendVApps(w.ctx, w.class, w.secret)))
+	w.AnnotateClass(api.AnnotationVApps, must(w.driver.TendVApps(w.ctx, w.class, w.secret)))
 	Expect(w.driver.SweepVApps(w.ctx, w.class, w.secret)).To(Succeed())
 	rules := w.driver.Rules()
 	for _, id := range w.rules {
@@ -229,8 +216,8 @@ var _ = Describe("A cluster that is made from a copy of another", func() {
 		twin := w.twin("worker-000")
 		twin.set(spec{"vAppName": nil, "standby": 0, "vCPU": nil, "ram": nil})
 		Expect(twin.create("twin-a")).To(Succeed())
-		Expect(twin.cluster.story).NotTo(ContainElement(HavePrefix("VMClaimed")))
-		Expect(twin.cluster.events).NotTo(ContainElement(HavePrefix("HandOverRefused")))
+		Expect(twin.cluster.Progress).NotTo(ContainElement(HavePrefix("VMClaimed")))
+		Expect(twin.cluster.Events).NotTo(ContainElement(HavePrefix("HandOverRefused")))
 
 		Expect(twin.delete("twin-a")).To(Succeed())
 		time.Sleep(2 * time.Hour)

@@ -2,9 +2,7 @@ package driver_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"sync"
 	"time"
@@ -21,28 +19,28 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/drivertest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/virtual"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
 const (
-	namespace       = "shoot--dev--vcd"
-	sharedVApp      = "dev"
-	userData        = "#!/bin/sh\njoin --token abcdef.0123456789abcdef <&> \"é\"\n"
-	creationTimeout = 20 * time.Minute
-	diskDetachWait  = time.Minute
-	maxOrphans      = 3
+	namespace       = drivertest.Namespace
+	sharedVApp      = drivertest.SharedVApp
+	userData        = drivertest.UserData
+	creationTimeout = drivertest.CreationTimeout
+	diskDetachWait  = drivertest.DiskDetachWait
+	maxOrphans      = drivertest.MaxOrphans
 )
 
-// spec is a providerSpec as a user would write it. A nil value removes a key.
-type spec map[string]any
+type spec = drivertest.Spec
 
 // world is one shoot on a simulated VCD.
 type world struct {
-	*vcdsim.Simulator
-	cluster *cluster
+	*drivertest.Fixture
+	// cluster, class and secret are the fixture's.
+	cluster *drivertest.Cluster
 	class   *v1alpha1.MachineClass
 	secret  *corev1.Secret
 	options driver.Options
@@ -62,14 +60,10 @@ type world struct {
 // inWorld runs body in virtual time, and then checks that VCD had no complaint about any request.
 func inWorld(config vcdsim.Config, body func(*world)) {
 	GinkgoHelper()
-	virtual.Run(func(ctx context.Context) {
-		sim := vcdsim.New(config)
-		defer sim.Close()
+	drivertest.WithVCD(config, func(ctx context.Context, sim *vcdsim.Simulator) {
 		w := newWorld(ctx, sim, namespace)
 		defer func() { w.kill() }()
-
 		body(w)
-		Expect(sim.Violations()).To(BeEmpty())
 	})
 }
 
@@ -100,23 +94,18 @@ func inBothLayouts(text string, config vcdsim.Config, body func(*world)) bool {
 }
 
 func newWorld(ctx context.Context, sim *vcdsim.Simulator, namespace string) *world {
+	fixture := drivertest.NewFixture(sim, namespace)
 	w := &world{
-		Simulator: sim,
-		cluster:   newCluster(),
-		class:     &v1alpha1.MachineClass{ObjectMeta: metav1.ObjectMeta{Name: "small", Namespace: namespace}, Provider: "VCD"},
-		secret:    &corev1.Secret{Data: map[string][]byte{}},
-		options:   driver.Options{CreationTimeout: creationTimeout, DiskDetachWait: diskDetachWait, MaxOrphans: maxOrphans, HintAge: 5 * time.Second},
+		Fixture:   fixture,
+		cluster:   fixture.Cluster,
+		class:     fixture.Class,
+		secret:    fixture.Secret,
+		options:   drivertest.Options(),
 		transport: sim.Transport(),
 		logger:    logr.Discard(),
 		root:      ctx,
 		kill:      func() {},
 	}
-	w.cluster.classes = append(w.cluster.classes, w.class)
-	w.set(spec{
-		"cluster": "dev", "vAppName": sharedVApp, "catalogName": vcdsim.Catalog, "vAppTemplateName": vcdsim.Template,
-		"vCPU": 4, "ram": "8Gi", "disk": 50, "networkName": vcdsim.Network,
-	})
-	w.setSecret("url", "vcd.example.com", "org", vcdsim.Org, "vdc", vcdsim.VDC, "username", vcdsim.User, "password", vcdsim.Password, "userData", userData)
 	w.restart()
 	return w
 }
@@ -128,27 +117,16 @@ func (w *world) restart() {
 	w.driver = driver.New(spi.NewPool(w.ctx, spi.Options{Transport: w.transport}), w.cluster, w.options)
 }
 
-func (w *world) set(changes spec) {
-	current := spec{}
-	if raw := w.class.ProviderSpec.Raw; raw != nil {
-		Expect(json.Unmarshal(raw, &current)).To(Succeed())
-	}
-	maps.Copy(current, changes)
-	maps.DeleteFunc(current, func(_ string, value any) bool { return value == nil })
-	var err error
-	w.class.ProviderSpec.Raw, err = json.Marshal(current)
-	Expect(err).NotTo(HaveOccurred())
-}
-
-func (w *world) setSecret(keysAndValues ...string) {
-	for i := 0; i < len(keysAndValues); i += 2 {
-		w.secret.Data[keysAndValues[i]] = []byte(keysAndValues[i+1])
-	}
-}
+func (w *world) set(changes spec)                                 { w.Set(changes) }
+func (w *world) setSecret(keysAndValues ...string)                { w.SetSecret(keysAndValues...) }
+func (w *world) machine(name string) *v1alpha1.Machine            { return w.Machine(name) }
+func (w *world) edit(name string, change func(*v1alpha1.Machine)) { w.Edit(name, change) }
+func (w *world) forget(name string)                               { w.Forget(name) }
+func (w *world) joined(name string)                               { w.Join(name) }
 
 func (w *world) fault(f vcdsim.Fault) {
 	GinkgoHelper()
-	Expect(w.AddFault(f)).To(Succeed())
+	w.Fault(f)
 }
 
 // neighbour returns another shoot, with a copy of the class, in the same VDC.
@@ -164,29 +142,6 @@ func (w *world) expiringVApp() {
 	Expect(w.AddVM(vcdsim.VM{Name: "bastion", VApp: sharedVApp})).Error().NotTo(HaveOccurred())
 	w.SetMaxLease(0)
 	Expect(w.VApps()).To(ConsistOf(HaveField("RuntimeLease", Not(BeZero()))))
-}
-
-// machine returns the Machine of that name, which it adds if need be.
-func (w *world) machine(name string) *v1alpha1.Machine {
-	w.cluster.edit(func() {
-		if w.cluster.machines[name] == nil {
-			w.cluster.machines[name] = &v1alpha1.Machine{
-				ObjectMeta: metav1.ObjectMeta{Name: name, Namespace: w.class.Namespace, CreationTimestamp: metav1.Now(), Labels: map[string]string{"name": "pool"}},
-				Spec:       v1alpha1.MachineSpec{Class: v1alpha1.ClassSpec{Name: w.class.Name}},
-			}
-		}
-	})
-	return w.cluster.get(name)
-}
-
-func (w *world) edit(name string, change func(*v1alpha1.Machine)) {
-	w.machine(name)
-	w.cluster.edit(func() { change(w.cluster.machines[name]) })
-}
-
-// forget removes a Machine without telling the driver.
-func (w *world) forget(name string) {
-	w.cluster.edit(func() { delete(w.cluster.machines, name) })
 }
 
 func (w *world) status(name string) (*mcm.GetMachineStatusResponse, error) {
@@ -264,11 +219,9 @@ func names(count int) (all []string) {
 	return all
 }
 
-// vm returns the one VM of that name.
-func (w *world) vm(name string) (vm vcdsim.VM) {
+func (w *world) vm(name string) vcdsim.VM {
 	GinkgoHelper()
-	Expect(w.VMs()).To(ContainElement(HaveField("Name", name), &vm))
-	return vm
+	return w.VM(name)
 }
 
 // expectNode checks that the Machine's VM is all that the default class asks for.
