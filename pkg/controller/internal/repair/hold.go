@@ -67,7 +67,7 @@ func (p *patient) underRepair(free time.Time) bool {
 		return false // no reset is to come
 	}
 	made := h.Resets
-	if h.lastWasPowerOn() {
+	if h.LastWasPowerOn() {
 		made = h.PowerOns
 	}
 	return made < s.Attempts && time.Since(free) < time.Duration(s.Attempts+1)*s.ResetAfter

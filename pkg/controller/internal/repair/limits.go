@@ -6,6 +6,7 @@ import (
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/record"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
@@ -49,7 +50,7 @@ func (l *Loop) count(p *patient) (c census) {
 			continue
 		}
 		c.down++
-		booting := time.Since(historyOf(machine).LastReset) < p.settings.ResetAfter
+		booting := time.Since(record.RepairsOf(machine).LastReset) < p.settings.ResetAfter
 		if machine.Name != p.Name && (booting || time.Now().Before(l.notes[machine.Name].claimedUntil)) {
 			c.resetting++
 		}

@@ -10,6 +10,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/record"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
@@ -70,7 +71,7 @@ func (l *Loop) treat(ctx context.Context, p *patient) (time.Duration, error) {
 func (l *Loop) tryPowerOn(ctx context.Context, p *patient, state driver.State) error {
 	// What made the last power-on fail, such as a full quota, needs time to pass. A Node that came up in between shows that it worked.
 	next := p.history
-	if next.PowerOns > 0 && next.lastWasPowerOn() && time.Since(next.Last) < p.settings.ResetAfter && !p.since().After(next.Last) {
+	if next.PowerOns > 0 && next.LastWasPowerOn() && time.Since(next.Last) < p.settings.ResetAfter && !p.since().After(next.Last) {
 		return nil
 	}
 	if next.PowerOns++; next.PowerOns > p.settings.Attempts {
@@ -128,7 +129,7 @@ func (l *Loop) tryReset(ctx context.Context, p *patient) (time.Duration, error) 
 
 type remedy func(context.Context, *v1alpha1.Machine, *v1alpha1.MachineClass, *corev1.Secret) error
 
-func (l *Loop) attempt(ctx context.Context, p *patient, a action, next history, reason, message string, apply remedy) error {
+func (l *Loop) attempt(ctx context.Context, p *patient, a action, next record.Repairs, reason, message string, apply remedy) error {
 	before := p.history
 	if err := l.record(ctx, p, next); err != nil {
 		return err
@@ -187,12 +188,12 @@ func (l *Loop) giveUpOnGone(ctx context.Context, p *patient) error {
 // convalesce forgets the attempts once the Node itself shows that it has been Ready for long enough.
 func (l *Loop) convalesce(ctx context.Context, p *patient) (time.Duration, error) {
 	switch {
-	case p.history == history{}:
+	case p.history == record.Repairs{}:
 		l.amend(p.Name, func(n *note) { *n = note{held: n.held} })
 		return 0, nil
 	case p.history.Gone:
 		// A VM that runs a Node is not gone, whatever VCD has shown.
-		return 0, l.record(ctx, p, history{}, func(machine *v1alpha1.Machine) {
+		return 0, l.record(ctx, p, record.Repairs{}, func(machine *v1alpha1.Machine) {
 			delete(machine.Labels, forceDeletion)
 			delete(machine.Annotations, v1alpha1.AnnotationKeyMachineEffectiveCreationTimeout)
 		})
@@ -202,5 +203,5 @@ func (l *Loop) convalesce(ctx context.Context, p *patient) (time.Duration, error
 	if wait := l.ForgetAfter - time.Since(p.since()); wait > 0 {
 		return wait, nil
 	}
-	return 0, l.record(ctx, p, history{})
+	return 0, l.record(ctx, p, record.Repairs{})
 }

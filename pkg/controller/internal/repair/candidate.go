@@ -2,7 +2,6 @@ package repair
 
 import (
 	"context"
-	"encoding/json"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -11,30 +10,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/record"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
-
-// history is the value of api.AnnotationRepairs. It is written before what it
-// records is done, so that no restart leads to an attempt too many.
-type history struct {
-	PowerOns int `json:"powerOns,omitempty"`
-	Resets   int `json:"resets,omitempty"`
-	// Last is when the latest attempt began, and LastReset when the latest reset did.
-	Last      time.Time `json:"last,omitzero"`
-	LastReset time.Time `json:"lastReset,omitzero"`
-	// Gone is set once the VM has been proved gone.
-	Gone bool `json:"gone,omitempty"`
-}
-
-func (h history) lastWasPowerOn() bool { return !h.Last.Equal(h.LastReset) }
-
-func historyOf(machine *v1alpha1.Machine) (h history) {
-	if json.Unmarshal([]byte(machine.Annotations[api.AnnotationRepairs]), &h) != nil {
-		return history{}
-	}
-	return h
-}
 
 // patient is a Machine that repair may concern itself with, as the caches show it.
 type patient struct {
@@ -43,7 +22,7 @@ type patient struct {
 	// node is nil until the Machine has joined.
 	node     *corev1.Node
 	settings Settings
-	history  history
+	history  record.Repairs
 	// aside is true of one that is updating or preserved. It is not treated, but may be held.
 	aside bool
 	// unclear is a mistake that may have been meant to switch repair off. Repair is off while there is one.
@@ -63,7 +42,7 @@ func (l *Loop) patient(machine *v1alpha1.Machine) *patient {
 		return nil
 	}
 
-	p := &patient{Machine: machine, class: l.Store.CachedClass(machine.Spec.Class.Name), settings: l.Settings, history: historyOf(machine)}
+	p := &patient{Machine: machine, class: l.Store.CachedClass(machine.Spec.Class.Name), settings: l.Settings, history: record.RepairsOf(machine)}
 	p.node, _ = l.Nodes.Get(machine.Name) // absence is the only error
 	if p.class == nil || !api.Serves(p.class) {
 		return nil
@@ -109,15 +88,11 @@ func (p *patient) nodeAnnotations() map[string]string {
 }
 
 // record writes the history, and fails if the cached Machine is not the latest.
-func (l *Loop) record(ctx context.Context, p *patient, h history, edits ...func(*v1alpha1.Machine)) error {
+func (l *Loop) record(ctx context.Context, p *patient, h record.Repairs, edits ...func(*v1alpha1.Machine)) error {
 	machine := p.DeepCopy()
 	delete(machine.Annotations, api.AnnotationRepairs)
-	if h != (history{}) {
-		text, err := json.Marshal(h)
-		if err != nil {
-			return err
-		}
-		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, api.AnnotationRepairs, string(text))
+	if text := h.Encode(); text != "" {
+		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, api.AnnotationRepairs, text)
 	}
 	for _, edit := range edits {
 		edit(machine)
