@@ -14,7 +14,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/version"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lifecycle"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/redact"
 )
 
 // Controller runs the provider for one shoot.
@@ -64,7 +64,7 @@ func newController(options *Options, clients *clients) *Controller {
 // It returns nil when ctx ends, and an error when the Lease is lost. The process
 // must then exit, because MCM's workers cannot be stopped.
 func (c *Controller) Run(ctx context.Context) error {
-	lifecycle.RedactLogs()
+	redact.Logs()
 	klog.FromContext(ctx).Info("Starting", "version", version.Get(), "namespace", c.options.mcm.Namespace)
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)

@@ -25,6 +25,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lifecycle/sharedtoken"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
@@ -59,7 +60,7 @@ type Lifecycle struct {
 	driver     *guardedDriver
 	machines   *machineView
 	successors *successors
-	tokens     *tokenKeeper
+	tokens     *sharedtoken.Keeper
 	// refusals tells Machines that are hidden from the library why they are.
 	refusals *queue.Runner[string]
 	// preservations follows preserved Machines until their time is up.
@@ -75,7 +76,7 @@ func New(config Config) *Lifecycle {
 	l.driver.capacity = newCapacityWaits(l.wakeByName)
 	hidden := func(machine *v1alpha1.Machine) bool { return l.nameTooShort(machine) || l.successors.hides(machine) }
 	l.machines = &machineView{SharedIndexInformer: informer, written: written, capacity: l.driver.capacity, hidden: hidden, healthClock: config.HealthClock}
-	l.tokens = newTokenKeeper(config.Store.Target)
+	l.tokens = sharedtoken.NewKeeper(config.Store, config.JoinDeadline)
 	l.refusals = queue.New("refusals", 1, l.refuse)
 	l.preservations = queue.New("preservations", 1, l.endPreservation)
 	return l
@@ -126,7 +127,7 @@ func (l *Lifecycle) Start(ctx context.Context) error {
 		return ctx.Err()
 	}
 	go l.refusals.Run(ctx)
-	go l.tokens.retries.Run(ctx)
+	go l.tokens.Run(ctx)
 	go l.preservations.Run(ctx)
 	go controller.Run(int(c.Settings.ConcurrentNodeSyncs), ctx.Done())
 	return nil

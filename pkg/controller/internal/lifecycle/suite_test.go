@@ -35,6 +35,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/programs"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lifecycle"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/redact"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
@@ -53,7 +54,7 @@ var (
 	server *cluster.APIServer
 	// panics takes what would have crashed the process, and logs what it would have printed.
 	panics, logs = gbytes.NewBuffer(), gbytes.NewBuffer()
-	redaction    = &switchedFilter{LogFilter: lifecycle.Redactor}
+	redaction    = &switchedFilter{LogFilter: redact.LogFilter{}}
 )
 
 // noMetrics lets many libraries run in one process.

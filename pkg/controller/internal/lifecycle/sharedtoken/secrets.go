@@ -1,4 +1,4 @@
-package lifecycle
+package sharedtoken
 
 import (
 	"context"
@@ -9,7 +9,6 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	tokenapi "k8s.io/cluster-bootstrap/token/api"
 
@@ -24,39 +23,14 @@ import (
 // with the first one's timeout. The library's only use of the shoot's Secrets is
 // for these tokens, so the client that it gets can keep them for all who share.
 
-// targetClient returns nil, untyped, without a target cluster.
-func (l *Lifecycle) targetClient() kubernetes.Interface {
-	if l.config.Store.Target == nil {
-		return nil
-	}
-	target := l.config.Store.Target
-	if l.config.WrapTarget != nil {
-		target = l.config.WrapTarget(target)
-	}
-	return tokenClientset{target, l}
-}
-
-type tokenClientset struct {
-	kubernetes.Interface
-	lifecycle *Lifecycle
-}
-
-func (c tokenClientset) CoreV1() typedcorev1.CoreV1Interface {
-	return tokenCore{c.Interface.CoreV1(), c.lifecycle}
-}
-
-type tokenCore struct {
-	typedcorev1.CoreV1Interface
-	lifecycle *Lifecycle
-}
-
-func (c tokenCore) Secrets(namespace string) typedcorev1.SecretInterface {
-	return sharedTokens{c.CoreV1Interface.Secrets(namespace), c.lifecycle}
+// Secrets wraps the client that the library uses for bootstrap tokens.
+func (k *Keeper) Secrets(client typedcorev1.SecretInterface) typedcorev1.SecretInterface {
+	return sharedTokens{client, k}
 }
 
 type sharedTokens struct {
 	typedcorev1.SecretInterface
-	lifecycle *Lifecycle
+	keeper *Keeper
 }
 
 // Delete leaves a token that another Machine still needs. The one that has just
@@ -66,14 +40,14 @@ func (t sharedTokens) Delete(ctx context.Context, name string, options metav1.De
 	if len(t.joining(name)) > 1 {
 		return nil
 	}
-	defer t.lifecycle.tokens.lock(name)()
-	t.lifecycle.tokens.unstored.Delete(name)
+	defer t.keeper.lock(name)()
+	t.keeper.unstored.Delete(name)
 	return t.SecretInterface.Delete(ctx, name, options)
 }
 
 // Get makes a token last until the timeout of every Machine that is to use it.
 func (t sharedTokens) Get(ctx context.Context, name string, options metav1.GetOptions) (*corev1.Secret, error) {
-	keeper := t.lifecycle.tokens
+	keeper := t.keeper
 	defer keeper.lock(name)()
 	if err := keeper.restore(ctx, name); err != nil {
 		return nil, err
@@ -88,7 +62,7 @@ func (t sharedTokens) Get(ctx context.Context, name string, options metav1.GetOp
 	}
 	needed := expires
 	for _, machine := range t.joining(name) {
-		if deadline := t.lifecycle.config.JoinDeadline(machine); deadline.After(needed) {
+		if deadline := t.keeper.joinDeadline(machine); deadline.After(needed) {
 			needed = deadline
 		}
 	}
@@ -103,7 +77,7 @@ func (t sharedTokens) Get(ctx context.Context, name string, options metav1.GetOp
 }
 
 func (t sharedTokens) Create(ctx context.Context, token *corev1.Secret, options metav1.CreateOptions) (*corev1.Secret, error) {
-	keeper := t.lifecycle.tokens
+	keeper := t.keeper
 	defer keeper.lock(token.Name)()
 	// A token that VMs already hold comes first. The library then finds the name taken, and reads it.
 	if err := keeper.restore(ctx, token.Name); err != nil {
@@ -116,7 +90,7 @@ func (t sharedTokens) Create(ctx context.Context, token *corev1.Secret, options 
 // addKubeadmGroup adds kubeadm's group if the token is for user data that runs kubeadm join,
 // which cannot read the cluster's configuration otherwise.
 func (t sharedTokens) addKubeadmGroup(token *corev1.Secret) {
-	cluster := t.lifecycle.config.Store
+	cluster := t.keeper.store
 	runsKubeadm := slices.ContainsFunc(t.joining(token.Name), func(machine *v1alpha1.Machine) bool {
 		class := cluster.CachedClass(machine.Spec.Class.Name)
 		return class != nil && join.InUserData(cluster.SecretOf(class).Data[api.UserDataKey])
@@ -129,7 +103,7 @@ func (t sharedTokens) addKubeadmGroup(token *corev1.Secret) {
 
 // joining returns the Machines that still need the token in the named Secret.
 func (t sharedTokens) joining(secretName string) []*v1alpha1.Machine {
-	return slices.DeleteFunc(t.lifecycle.config.Store.CachedMachines(), func(machine *v1alpha1.Machine) bool {
+	return slices.DeleteFunc(t.keeper.store.CachedMachines(), func(machine *v1alpha1.Machine) bool {
 		return !store.Joining(machine) || join.MCMTokenSecret(machine.Name) != secretName
 	})
 }

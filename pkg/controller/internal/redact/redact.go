@@ -1,4 +1,5 @@
-package lifecycle
+// Package redact keeps secrets out of the log.
+package redact
 
 import (
 	"regexp"
@@ -12,14 +13,15 @@ const redacted = "(redacted)"
 
 var bootstrapToken = regexp.MustCompile(`^[a-z0-9]{6}\.[a-z0-9]{16}$`)
 
-// RedactLogs keeps secrets out of the log at any verbosity. The library prints
+// Logs keeps secrets out of the log at any verbosity. The library prints
 // each bootstrap token from 4 on, and client-go whole Secrets from 8 on. It must
 // be called before anything logs concurrently.
-func RedactLogs() { klog.SetLogFilter(redactor{}) }
+func Logs() { klog.SetLogFilter(LogFilter{}) }
 
-type redactor struct{}
+// LogFilter is the filter that Logs installs.
+type LogFilter struct{}
 
-func (redactor) Filter(args []any) []any {
+func (LogFilter) Filter(args []any) []any {
 	args = slices.Clone(args)
 	for i, arg := range args {
 		if text, ok := arg.(string); ok && bootstrapToken.MatchString(text) {
@@ -29,7 +31,7 @@ func (redactor) Filter(args []any) []any {
 	return args
 }
 
-func (r redactor) FilterF(format string, args []any) (string, []any) {
+func (r LogFilter) FilterF(format string, args []any) (string, []any) {
 	// The library says so of every Machine that joins by kubeadm, and of compressed user data.
 	if strings.HasPrefix(format, "no bootstrap token placeholder found") {
 		format = "The user data shows no placeholder for a bootstrap token; that is fine if the class has the key join, or if the placeholder is compressed or encoded"
@@ -37,7 +39,7 @@ func (r redactor) FilterF(format string, args []any) (string, []any) {
 	return format, r.Filter(args)
 }
 
-func (r redactor) FilterS(message string, keysAndValues []any) (string, []any) {
+func (r LogFilter) FilterS(message string, keysAndValues []any) (string, []any) {
 	keysAndValues = r.Filter(keysAndValues)
 	for i := 0; i+1 < len(keysAndValues); i += 2 {
 		if keysAndValues[i] == "body" {

@@ -1,4 +1,5 @@
-package lifecycle
+// Package sharedtoken keeps a bootstrap token valid for all the Machines that share it.
+package sharedtoken
 
 import (
 	"context"
@@ -6,32 +7,35 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/utils/keymutex"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
 // tokenLocks is large enough that the tokens of a big scale-up seldom share a lock.
 const tokenLocks = 4096
 
-// tokenKeeper changes bootstrap tokens without losing them. Gardener's role may not update a Secret,
+// Keeper changes bootstrap tokens without losing them. Gardener's role may not update a Secret,
 // so a token is deleted and created again. If the library found it missing in between, it would
 // make another under the same name, and a VM that holds the first could never join.
-type tokenKeeper struct {
-	shoot kubernetes.Interface
-	locks keymutex.KeyMutex
+type Keeper struct {
+	store        *store.Store
+	joinDeadline func(*v1alpha1.Machine) time.Time
+	locks        keymutex.KeyMutex
 	// unstored maps the name of a token that may be missing from the shoot to its Secret.
 	unstored sync.Map
 	// retries stores such a token again, even if the library never asks for it.
 	retries *queue.Runner[string]
 }
 
-func newTokenKeeper(shoot kubernetes.Interface) *tokenKeeper {
-	k := &tokenKeeper{shoot: shoot, locks: keymutex.NewHashed(tokenLocks)}
+// NewKeeper returns a Keeper.
+func NewKeeper(store *store.Store, joinDeadline func(*v1alpha1.Machine) time.Time) *Keeper {
+	k := &Keeper{store: store, joinDeadline: joinDeadline, locks: keymutex.NewHashed(tokenLocks)}
 	k.retries = queue.New("unstored_tokens", 1, func(ctx context.Context, name string) (time.Duration, error) {
 		defer k.lock(name)()
 		return 0, k.restore(ctx, name)
@@ -39,17 +43,20 @@ func newTokenKeeper(shoot kubernetes.Interface) *tokenKeeper {
 	return k
 }
 
-func (k *tokenKeeper) lock(name string) (unlock func()) {
+// Run works until ctx ends.
+func (k *Keeper) Run(ctx context.Context) { k.retries.Run(ctx) }
+
+func (k *Keeper) lock(name string) (unlock func()) {
 	k.locks.LockKey(name)
 	return func() { _ = k.locks.UnlockKey(name) } // it never fails
 }
 
 // replace stores the changed data of a token that exists. The caller holds its lock.
-func (k *tokenKeeper) replace(ctx context.Context, token *corev1.Secret) (stored *corev1.Secret, err error) {
+func (k *Keeper) replace(ctx context.Context, token *corev1.Secret) (stored *corev1.Secret, err error) {
 	fresh := token.DeepCopy()
 	fresh.ObjectMeta = metav1.ObjectMeta{Name: token.Name, Namespace: token.Namespace}
 
-	secrets := k.shoot.CoreV1().Secrets(metav1.NamespaceSystem)
+	secrets := k.store.Target.CoreV1().Secrets(metav1.NamespaceSystem)
 	err = secrets.Delete(ctx, token.Name, *metav1.NewPreconditionDeleteOptions(string(token.UID)))
 	if err == nil || apierrors.IsNotFound(err) {
 		stored, err = secrets.Create(ctx, fresh, metav1.CreateOptions{})
@@ -64,12 +71,12 @@ func (k *tokenKeeper) replace(ctx context.Context, token *corev1.Secret) (stored
 }
 
 // restore finishes a replace that has failed, if there was one. The caller holds the token's lock.
-func (k *tokenKeeper) restore(ctx context.Context, name string) error {
+func (k *Keeper) restore(ctx context.Context, name string) error {
 	token, missing := k.unstored.Load(name)
 	if !missing {
 		return nil
 	}
-	_, err := k.shoot.CoreV1().Secrets(metav1.NamespaceSystem).Create(ctx, token.(*corev1.Secret), metav1.CreateOptions{})
+	_, err := k.store.Target.CoreV1().Secrets(metav1.NamespaceSystem).Create(ctx, token.(*corev1.Secret), metav1.CreateOptions{})
 	if err != nil && !apierrors.IsAlreadyExists(err) {
 		return fmt.Errorf("store the bootstrap token in Secret %s again: %w", name, err)
 	}
