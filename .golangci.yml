@@ -77,8 +77,10 @@ linters:
               desc: the VCD client knows no Kubernetes objects
         test-support:
           list-mode: lax
-          files: ["!$test", "!**/internal/testing/**", "!**/test/**", "!**/cmd/sandbox/**", "!**/cmd/sandbox-guest/**"]
+          files: ["!$test", "!**/internal/testing/**", "!**/test/**", "!**/cmd/sandbox/**", "!**/cmd/sandbox-guest/**", "!**/looptest/**"]
           deny:
+            - pkg: github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/looptest
+              desc: the product does not link its test support
             - pkg: github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/
               desc: the product does not link its test support
 
@@ -292,7 +294,7 @@ linters:
             - *version
         loops:
           list-mode: lax
-          files: ["!$test", "**/pkg/controller/internal/**"]
+          files: ["!$test", "**/pkg/controller/internal/**", "!**/looptest/**"]
           deny: *module
           allow:
             - *api
@@ -310,6 +312,7 @@ linters:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gauge
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/events
         controller:
           list-mode: lax
           files: ["!$test", "**/pkg/controller/*.go"]
