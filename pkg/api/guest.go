@@ -54,19 +54,19 @@ type Proxy struct {
 
 func (g *Guest) reader() reader {
 	return object([]key{
-		{name: "channel", about: "how user data reaches the guest, if not as suits the template", read: oneOf(&g.Channel, ChannelExtraConfig, ChannelOVF).noting(&g.ChannelNamed)},
-		{name: "network", about: "who sets up the guest's network, if not as suits the image", read: enumeration(&g.Network,
+		{name: "channel", read: oneOf(&g.Channel, ChannelExtraConfig, ChannelOVF).noting(&g.ChannelNamed)},
+		{name: "network", read: enumeration(&g.Network,
 			[]NetworkConfig{NetworkCloudInit, NetworkNetworkd}, map[string]NetworkConfig{"systemd-networkd": NetworkNetworkd, "cloudinit": NetworkCloudInit}).noting(&g.NetworkNamed)},
-		{name: "proxy", about: "an HTTP proxy for apt, the installer, containerd, the kubelet and Gardener's node agent", read: g.Proxy.reader()},
-		{name: "cloudConfig", mistakenFor: "cloudinit", about: "cloud-config to add to the user data", read: cloudConfig(&g.CloudConfig)},
+		{name: "proxy", read: g.Proxy.reader()},
+		{name: "cloudConfig", mistakenFor: "cloudinit", read: cloudConfig(&g.CloudConfig)},
 	})
 }
 
 func (p *Proxy) reader() reader {
 	return object([]key{
-		{name: "httpProxy", required: true, about: "the proxy's address, such as http://proxy.example.com:3128", read: unquoted(&p.HTTP, parseProxy)},
-		{name: "httpsProxy", about: "another proxy for HTTPS", read: unquoted(&p.HTTPS, parseProxy)},
-		{name: "noProxy", about: "hosts, domains and ranges to reach directly, such as those of nodes, pods and services", read: hostList(&p.NoProxy)},
+		{name: "httpProxy", required: true, hint: "the proxy's address, such as http://proxy.example.com:3128", read: unquoted(&p.HTTP, parseProxy)},
+		{name: "httpsProxy", read: unquoted(&p.HTTPS, parseProxy)},
+		{name: "noProxy", read: hostList(&p.NoProxy)},
 	}).orShort(unquoted(&p.HTTP, parseProxy))
 }
 
@@ -83,7 +83,7 @@ func hostList(dst *[]string) reader {
 		}
 		*dst = strings.FieldsFunc(strings.Join(items, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) || unprintable(r) })
 		return nil
-	}, "array", "string")
+	})
 }
 
 var (
@@ -107,7 +107,7 @@ func cloudConfig(dst *string) reader {
 		}
 		*dst = text
 		return nil
-	}, "string", "object")
+	})
 }
 
 func checkCloudConfig(text string) error {

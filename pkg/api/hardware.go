@@ -49,10 +49,10 @@ func (n *NIC) keys() []key {
 	// The synonym is the tenant portal's.
 	mode := enumeration(&n.IPMode, []IPMode{IPModePool, IPModeDHCP}, map[string]IPMode{"static - ip pool": IPModePool})
 	return []key{
-		{name: "networkName", required: true, about: "the VDC network of the NIC", read: name(&n.NetworkName, maxNameLength)},
-		{name: "ipMode", mistakenFor: "allocationmode", about: "who gives the NIC its address: VCD's static pool, or DHCP", read: mode},
-		{name: "networkAdapterType", about: "the NIC's model", read: oneOf(&n.NetworkAdapterType, "VMXNET3", "VMXNET2", "E1000", "E1000E", "SRIOVETHERNETCARD")},
-		{name: "isPrimary", about: "whether the NIC has the default route and the Node's address", read: boolean(&n.IsPrimary)},
+		{name: "networkName", required: true, hint: "the VDC network of the NIC", read: name(&n.NetworkName, maxNameLength)},
+		{name: "ipMode", mistakenFor: "allocationmode", read: mode},
+		{name: "networkAdapterType", read: oneOf(&n.NetworkAdapterType, "VMXNET3", "VMXNET2", "E1000", "E1000E", "SRIOVETHERNETCARD")},
+		{name: "isPrimary", read: boolean(&n.IsPrimary)},
 	}
 }
 
@@ -60,8 +60,8 @@ func (n *NIC) reader() reader { return object(n.keys()).orShort(name(&n.NetworkN
 
 func (d *DataDisk) reader() reader {
 	return object([]key{
-		{name: "size", required: true, about: "the disk's size; a bare number is in GiB", read: diskSize(&d.SizeMiB)},
-		{name: "storagePolicy", mistakenFor: "storageprofile", about: "the disk's storage policy", read: name(&d.StoragePolicy, maxNameLength)},
+		{name: "size", required: true, hint: "the disk's size; a bare number is in GiB", read: diskSize(&d.SizeMiB)},
+		{name: "storagePolicy", mistakenFor: "storageprofile", read: name(&d.StoragePolicy, maxNameLength)},
 	}).orShort(diskSize(&d.SizeMiB))
 }
 

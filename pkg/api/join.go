@@ -43,12 +43,12 @@ type Join struct {
 func (j *Join) reader() reader {
 	method := oneOf(&j.Method, JoinKubeadm)
 	return object([]key{
-		{name: "method", required: true, about: "how a node joins: kubeadm", read: method},
-		{name: "endpoint", mistakenFor: "server", about: "the API server's host and port, if nodes cannot use those in cluster-info", read: scalar(&j.Endpoint, parseEndpoint)},
-		{name: "version", about: "the kubelet's version, such as v1.34.3, if not the cluster's", read: scalar(&j.Version, parseKubernetesVersion)},
-		{name: "mirror", about: "the URL of a mirror of dl.k8s.io and github.com, for sites without internet", read: unquoted(&j.Mirror, parseMirror)},
-		{name: "mirrorCABundle", mistakenFor: "cabundle", about: "PEM certificates to verify the mirror with", read: unquoted(&j.MirrorCABundle, parseCABundle)},
-		{name: "os", about: "what the template runs, if VCD names it wrongly", read: oneOf(&j.OS, OSUbuntu, OSDebian, OSFlatcar)},
+		{name: "method", required: true, hint: "how a node joins: kubeadm", read: method},
+		{name: "endpoint", mistakenFor: "server", read: scalar(&j.Endpoint, parseEndpoint)},
+		{name: "version", read: scalar(&j.Version, parseKubernetesVersion)},
+		{name: "mirror", read: unquoted(&j.Mirror, parseMirror)},
+		{name: "mirrorCABundle", mistakenFor: "cabundle", read: unquoted(&j.MirrorCABundle, parseCABundle)},
+		{name: "os", read: oneOf(&j.OS, OSUbuntu, OSDebian, OSFlatcar)},
 	}).orShort(method)
 }
 

@@ -20,10 +20,10 @@ const (
 
 // key describes one key of a JSON object.
 type key struct {
-	name string
-	// about says what to put in it, for the JSON Schema and for when it is missing.
-	about    string
+	name     string
 	required bool
+	// hint says what to write for a required key that is missing.
+	hint string
 	// mistakenFor is a word that other tools use for this key.
 	mistakenFor string
 	// hidden keys are accepted, but never suggested.
@@ -64,7 +64,7 @@ func decodeObject(raw []byte, path *field.Path, keys []key) mistakes {
 func (k key) decode(parent *field.Path, spellings []string, members map[string]json.RawMessage) mistakes {
 	if len(spellings) == 0 {
 		if k.required {
-			return mistakes{field.Required(parent.Child(k.name), k.about)}
+			return mistakes{field.Required(parent.Child(k.name), k.hint)}
 		}
 		return nil
 	}

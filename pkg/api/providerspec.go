@@ -127,18 +127,18 @@ func (s *ProviderSpec) keys(portalKeys *[]string) []key {
 		})}
 	}
 	return slices.Concat(s.placeKeys(), s.hardwareKeys(), s.NIC.keys(), []key{
-		{name: "additionalNetworks", mistakenFor: "nics", about: "further NICs", read: listOf(&s.AdditionalNetworks, maxNICs-1, (*NIC).reader)},
+		{name: "additionalNetworks", mistakenFor: "nics", read: listOf(&s.AdditionalNetworks, maxNICs-1, (*NIC).reader)},
 
-		{name: "publicKey", mistakenFor: "ssh", about: "OpenSSH public keys for the image's default user, one on each line", read: publicKeys(&s.PublicKey)},
-		{name: "guest", about: "how the guest is set up", read: s.Guest.reader()},
-		{name: "join", mistakenFor: "kubeadm", about: "how the provider joins nodes to a cluster without Gardener", read: optional(&s.Join, (*Join).reader)},
-		{name: "extraConfig", about: "further keys for the VM's VMX file", read: entries(&s.ExtraConfig, maxGuestInfoValue, checkExtraConfigKey)},
-		{name: "metadata", mistakenFor: "tags", about: "further metadata for the VM in VCD", read: entries(&s.Metadata, maxMetadataValue, checkMetadataKey)},
+		{name: "publicKey", mistakenFor: "ssh", read: publicKeys(&s.PublicKey)},
+		{name: "guest", read: s.Guest.reader()},
+		{name: "join", mistakenFor: "kubeadm", read: optional(&s.Join, (*Join).reader)},
+		{name: "extraConfig", read: entries(&s.ExtraConfig, maxGuestInfoValue, checkExtraConfigKey)},
+		{name: "metadata", mistakenFor: "tags", read: entries(&s.Metadata, maxMetadataValue, checkMetadataKey)},
 
-		{name: "antiAffinity", about: "whether the pool's VMs are kept on different hosts", read: enumeration(&s.AntiAffinity,
+		{name: "antiAffinity", read: enumeration(&s.AntiAffinity,
 			[]AntiAffinity{AntiAffinityNone, AntiAffinityPreferred, AntiAffinityRequired}, map[string]AntiAffinity{"false": AntiAffinityNone, "true": AntiAffinityPreferred})},
-		{name: "repair", about: "false, or the pool's own settings for repair", read: s.Repair.reader()},
-		{name: "standby", about: "how many VMs to keep cloned and ready for new Machines", read: number(&s.Standby, 0, maxStandby)},
+		{name: "repair", read: s.Repair.reader()},
+		{name: "standby", read: number(&s.Standby, 0, maxStandby)},
 
 		{name: "apiVersion", hidden: true, read: ignore()},
 		{name: "kind", hidden: true, read: ignore()},
@@ -148,32 +148,32 @@ func (s *ProviderSpec) keys(portalKeys *[]string) []key {
 
 func (s *ProviderSpec) placeKeys() []key {
 	return []key{
-		{name: "cluster", required: true, about: "a name for the cluster that owns the VMs", read: name(&s.Cluster, maxClusterLength)},
-		{name: "workerPoolName", about: "the worker pool, if it is not named as the MachineDeployment is", read: name(&s.WorkerPoolName, maxNameLength)},
-		{name: "zone", about: "a zone to write to the VM's metadata", read: name(&s.Zone, maxNameLength)},
-		{name: "vdc", about: "a VDC other than the Secret's", read: name(&s.VDC, maxNameLength)},
-		{name: "vAppName", about: "the vApp that the VMs share; without it each has its own", read: name(&s.VAppName, maxNameLength)},
+		{name: "cluster", required: true, hint: "a name for the cluster that owns the VMs", read: name(&s.Cluster, maxClusterLength)},
+		{name: "workerPoolName", read: name(&s.WorkerPoolName, maxNameLength)},
+		{name: "zone", read: name(&s.Zone, maxNameLength)},
+		{name: "vdc", read: name(&s.VDC, maxNameLength)},
+		{name: "vAppName", read: name(&s.VAppName, maxNameLength)},
 
-		{name: "catalogName", required: true, about: "the catalog that holds the template", read: name(&s.CatalogName, maxNameLength)},
-		{name: "catalogOrg", about: "the org that owns the catalog", read: name(&s.CatalogOrg, maxNameLength)},
-		{name: "vAppTemplateName", mistakenFor: "image", required: true, about: "the template to clone", read: name(&s.VAppTemplateName, maxNameLength)},
+		{name: "catalogName", required: true, hint: "the catalog that holds the template", read: name(&s.CatalogName, maxNameLength)},
+		{name: "catalogOrg", read: name(&s.CatalogOrg, maxNameLength)},
+		{name: "vAppTemplateName", mistakenFor: "image", required: true, hint: "the template to clone", read: name(&s.VAppTemplateName, maxNameLength)},
 	}
 }
 
 func (s *ProviderSpec) hardwareKeys() []key {
 	return []key{
-		{name: "vCPU", mistakenFor: "cpu", about: "the number of virtual CPUs", read: count(&s.VCPU, maxVCPUs)},
-		{name: "coresPerSocket", about: "how many of the CPUs share a socket", read: count(&s.CoresPerSocket, maxVCPUs)},
-		{name: "ram", mistakenFor: "mem", about: "the memory, such as 8Gi; a bare number is in MiB", read: memorySize(&s.RAMMiB)},
-		{name: "disk", about: "the size of the root disk; a bare number is in GiB", read: diskSize(&s.DiskMiB)},
-		{name: "storagePolicy", mistakenFor: "storageprofile", about: "the storage policy", read: name(&s.StoragePolicy, maxNameLength)},
-		{name: "dataDisks", about: "further disks, which die with the VM", read: listOf(&s.DataDisks, maxDataDisks, (*DataDisk).reader)},
-		{name: "firmware", about: "what the VM boots with, if not the template's firmware", read: enumeration(&s.Firmware,
+		{name: "vCPU", mistakenFor: "cpu", read: count(&s.VCPU, maxVCPUs)},
+		{name: "coresPerSocket", read: count(&s.CoresPerSocket, maxVCPUs)},
+		{name: "ram", mistakenFor: "mem", read: memorySize(&s.RAMMiB)},
+		{name: "disk", read: diskSize(&s.DiskMiB)},
+		{name: "storagePolicy", mistakenFor: "storageprofile", read: name(&s.StoragePolicy, maxNameLength)},
+		{name: "dataDisks", read: listOf(&s.DataDisks, maxDataDisks, (*DataDisk).reader)},
+		{name: "firmware", read: enumeration(&s.Firmware,
 			[]Firmware{FirmwareBIOS, FirmwareEFI}, map[string]Firmware{"uefi": FirmwareEFI})},
 
-		{name: "sizingPolicy", about: "the sizing policy", read: name(&s.SizingPolicy, maxNameLength)},
-		{name: "placementPolicy", about: "the placement policy", read: name(&s.PlacementPolicy, maxNameLength)},
-		{name: "vGPU", about: "gpu for a GPU pool", read: gpuMark(&s.GPU)},
-		{name: "vGpuId", mistakenFor: "gpupolicy", about: "the vGPU policy", read: name(&s.VGPUID, maxNameLength)},
+		{name: "sizingPolicy", read: name(&s.SizingPolicy, maxNameLength)},
+		{name: "placementPolicy", read: name(&s.PlacementPolicy, maxNameLength)},
+		{name: "vGPU", read: gpuMark(&s.GPU)},
+		{name: "vGpuId", mistakenFor: "gpupolicy", read: name(&s.VGPUID, maxNameLength)},
 	}
 }

@@ -4,10 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
-	"time"
 	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -16,22 +14,20 @@ import (
 // reader checks a value and stores it. Its mistakes say what is wrong and what to write instead.
 type reader struct {
 	decode func(value, *field.Path) mistakes
-	// shape is what decode takes. The JSON Schema is generated from it.
 	shape
 }
 
+// shape lists the keys and choices that a reader takes, so that a test can compare them with those of package v1alpha1.
 type shape struct {
-	// types are JSON Schema's.
-	types   []string
 	choices []string
 	members []key
-	// element is the shape of a list's items or of a map's values.
-	element *shape
+	// item is the shape of a list's items.
+	item *shape
 }
 
 // leaf makes a reader of a function for a value without parts.
-func leaf(read func(value) error, types ...string) reader {
-	return reader{shape: shape{types: types}, decode: func(v value, path *field.Path) mistakes {
+func leaf(read func(value) error) reader {
+	return reader{decode: func(v value, path *field.Path) mistakes {
 		if err := read(v); err != nil {
 			return invalid(path, err.Error())
 		}
@@ -43,20 +39,9 @@ func invalid(path *field.Path, why string) mistakes {
 	return mistakes{field.Invalid(path, field.OmitValueType{}, why)}
 }
 
-// typesOf returns how a Go type may be written. Anything may be quoted, and YAML makes a number of a name such as 1.
-func typesOf[T any]() []string {
-	switch t := reflect.TypeFor[T](); {
-	case t.Kind() == reflect.Bool:
-		return []string{"boolean", "string"}
-	case t == reflect.TypeFor[time.Duration]():
-		return []string{"string"}
-	}
-	return []string{"string", "number"}
-}
-
 func object(keys []key) reader {
 	return reader{
-		shape:  shape{types: []string{"object"}, members: keys},
+		shape:  shape{members: keys},
 		decode: func(v value, path *field.Path) mistakes { return decodeObject(v, path, keys) },
 	}
 }
@@ -64,7 +49,6 @@ func object(keys []key) reader {
 // orShort lets a single value stand for an object.
 func (r reader) orShort(short reader) reader {
 	long := r.decode
-	r.types = slices.Concat(r.types, short.types)
 	r.decode = func(v value, path *field.Path) mistakes {
 		if v[0] == '{' {
 			return long(v, path)
@@ -86,8 +70,8 @@ func (r reader) noting(given *bool) reader {
 
 // listOf takes a lone item for a list of one.
 func listOf[T any](dst *[]T, most int, item func(*T) reader) reader {
-	element := item(new(T)).shape
-	return reader{shape: shape{types: []string{"array"}, element: &element}, decode: func(v value, path *field.Path) (found mistakes) {
+	itemShape := item(new(T)).shape
+	return reader{shape: shape{item: &itemShape}, decode: func(v value, path *field.Path) (found mistakes) {
 		var items []json.RawMessage
 		if json.Unmarshal(v, &items) != nil {
 			items = []json.RawMessage{json.RawMessage(v)}
@@ -111,8 +95,7 @@ const maxEntries = 100
 
 // entries reads keys and values that go to VCD as they are. Its mistakes never quote a value, which may be a secret.
 func entries(dst *map[string]string, maxValueBytes int, checkKey func(string) error) reader {
-	element := shape{types: []string{"string", "number", "boolean"}}
-	return reader{shape: shape{types: []string{"object"}, element: &element}, decode: func(v value, path *field.Path) (found mistakes) {
+	return reader{decode: func(v value, path *field.Path) (found mistakes) {
 		var members map[string]json.RawMessage
 		if json.Unmarshal(v, &members) != nil {
 			return invalid(path, "must be an object of keys and values")

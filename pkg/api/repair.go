@@ -24,10 +24,10 @@ const maxAttempts = 10
 
 func (r *Repair) reader() reader {
 	return object([]key{
-		{name: "enabled", about: "whether a sick node is repaired before it is replaced", read: optional(&r.Enabled, boolean)},
-		{name: "resetAfter", about: "how long a Node must be down before its VM is reset, such as 3m", read: optional(&r.ResetAfter, duration)},
-		{name: "attempts", about: "how many resets, and how many power-ons", read: optional(&r.Attempts, func(dst *int) reader { return count(dst, maxAttempts) })},
-		{name: "failOnBootError", about: "whether a failure that the guest reports fails the Machine at once", read: boolean(&r.FailOnBootError)},
+		{name: "enabled", read: optional(&r.Enabled, boolean)},
+		{name: "resetAfter", read: optional(&r.ResetAfter, duration)},
+		{name: "attempts", read: optional(&r.Attempts, func(dst *int) reader { return count(dst, maxAttempts) })},
+		{name: "failOnBootError", read: boolean(&r.FailOnBootError)},
 	}).orShort(optional(&r.Enabled, boolean))
 }
 

@@ -56,7 +56,7 @@ func scalar[T any](dst *T, parse func(string) (T, error)) reader {
 		}
 		*dst = parsed
 		return nil
-	}, typesOf[T]()...)
+	})
 }
 
 // unquoted is scalar for a value that may hold a password, and so stays out of the message.
@@ -67,7 +67,7 @@ func unquoted(dst *string, parse func(string) (string, error)) reader {
 			*dst, err = parse(text)
 		}
 		return err
-	}, "string")
+	})
 }
 
 func name(dst *string, maxLength int) reader {
@@ -159,7 +159,7 @@ func publicKeys(dst *string) reader {
 		}
 		*dst = strings.Join(keys, "\n")
 		return nil
-	}, "string")
+	})
 }
 
 func ignore() reader { return leaf(func(value) error { return nil }) }
