@@ -7,6 +7,9 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/request"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/rest"
 )
 
 // controlRoutes are the simulator's own routes, for people and scripts. They
@@ -31,10 +34,10 @@ func (s *Simulator) controlRoutes() http.Handler {
 	return mux
 }
 
-func (s *Simulator) respondToControl(r *http.Request) reply {
+func (s *Simulator) respondToControl(r *http.Request) rest.Reply {
 	recorder := httptest.NewRecorder()
 	s.control.ServeHTTP(recorder, r)
-	return reply{status: recorder.Code, header: recorder.Header(), body: recorder.Body.Bytes()}
+	return rest.Reply{Status: recorder.Code, Header: recorder.Header(), Body: recorder.Body.Bytes()}
 }
 
 func serveJSON[T any](read func() T) http.HandlerFunc {
@@ -62,7 +65,7 @@ func serveAction(act func(name string) error) http.HandlerFunc {
 }
 
 func (s *Simulator) postFaults(w http.ResponseWriter, r *http.Request) {
-	faults, err := readFaults(http.MaxBytesReader(w, r.Body, maxBody))
+	faults, err := readFaults(http.MaxBytesReader(w, r.Body, request.MaxBody))
 	if err == nil {
 		err = s.addFaults(faults)
 	}

@@ -5,6 +5,9 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/metadata"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/model"
 )
 
 // VM is the truth about a VM, whatever the API would report.
@@ -92,29 +95,13 @@ type VApp struct {
 	Deployed     bool          `json:"deployed"`
 }
 
-// Stats counts what clients have asked of VCD.
-type Stats struct {
-	Requests     int `json:"requests"`
-	Logins       int `json:"logins"`
-	FailedLogins int `json:"failedLogins"`
-	// Clones is the number of VMs whose clone was begun.
-	Clones int `json:"clones"`
-	// RunningTasks is the number of tasks that have not ended.
-	RunningTasks int `json:"runningTasks"`
-	// ByRoute counts requests under names such as "GET /api/vApp/vm-{id}" and
-	// "GET /api/query?type=vm".
-	ByRoute map[string]int `json:"byRoute"`
-	// Faults counts the requests and tasks that a fault has struck.
-	Faults map[Effect]int `json:"faults"`
-}
-
 // VMs returns copies of all VMs, unfinished and broken ones too, by name.
 func (s *Simulator) VMs() []VM {
-	s.mu.Lock()
-	defer s.unlock()
-	vms := make([]VM, 0, len(s.vms))
-	for _, v := range s.vms {
-		vms = append(vms, v.snapshot())
+	s.world.Clock.Lock()
+	defer s.world.Clock.Unlock()
+	vms := make([]VM, 0, len(s.world.VMs))
+	for _, v := range s.world.VMs {
+		vms = append(vms, snapshotVM(v))
 	}
 	slices.SortFunc(vms, func(a, b VM) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
 	return vms
@@ -122,94 +109,118 @@ func (s *Simulator) VMs() []VM {
 
 // VApps returns copies of all vApps, by name.
 func (s *Simulator) VApps() []VApp {
-	s.mu.Lock()
-	defer s.unlock()
-	apps := make([]VApp, 0, len(s.vApps))
-	for _, app := range s.sortedVApps() {
-		apps = append(apps, app.snapshot())
+	s.world.Clock.Lock()
+	defer s.world.Clock.Unlock()
+	apps := make([]VApp, 0, len(s.world.VApps))
+	for _, app := range s.world.SortedVApps() {
+		apps = append(apps, snapshotVApp(app))
 	}
 	return apps
 }
 
+// AffinityRules returns copies of all anti-affinity rules, the one that was changed last at the end.
+func (s *Simulator) AffinityRules() []AffinityRule {
+	s.world.Clock.Lock()
+	defer s.world.Clock.Unlock()
+	return s.affinity.Snapshots()
+}
+
 // Stats returns the counts so far.
 func (s *Simulator) Stats() Stats {
-	s.mu.Lock()
-	defer s.unlock()
-	stats := s.stats
-	stats.ByRoute, stats.Faults = maps.Clone(stats.ByRoute), maps.Clone(stats.Faults)
+	s.world.Clock.Lock()
+	defer s.world.Clock.Unlock()
+	stats := s.world.Stats
+	stats.ByRoute, stats.Faults = maps.Clone(stats.ByRoute), s.world.Faults.Fired()
 	return stats
 }
 
 // Violations describes each request so far that no correct client would send.
-func (s *Simulator) Violations() []string {
-	s.mu.Lock()
-	defer s.unlock()
-	return slices.Clone(s.violations)
-}
+func (s *Simulator) Violations() []string { return s.api.Violations() }
 
-func (v *vm) snapshot() VM {
+func snapshotVM(v *model.VM) VM {
 	out := VM{
-		Name: v.name, ID: v.self.urn, VApp: v.vApp.name, VDC: v.vApp.vdc.name,
-		Status: v.status.String(), Deployed: v.deployed, Hung: v.hung, Boots: v.boots,
-		Description: v.description, Template: v.template, StoragePolicy: v.policy.name,
-		ComputerName: v.computerName, GuestCustomization: v.customization,
-		CPUs: v.cpus, CoresPerSocket: v.coresPerSocket, MemoryMiB: v.memoryMiB, DiskMiB: v.disks[0].sizeMiB,
-		ExtraConfig: maps.Clone(v.extraConfig), Properties: map[string]string{}, Metadata: v.metadata.snapshot(), Created: v.created,
+		Name: v.Name, ID: v.Self.URN, VApp: v.VApp.Name, VDC: v.VApp.VDC.Name,
+		Status: v.Status.String(), Deployed: v.Deployed, Hung: v.Hung, Boots: v.Boots,
+		Description: v.Description, Template: v.Template, StoragePolicy: v.Policy.Name,
+		ComputerName: v.ComputerName, GuestCustomization: v.Customization,
+		CPUs: v.CPUs, CoresPerSocket: v.CoresPerSocket, MemoryMiB: v.MemoryMiB, DiskMiB: v.Disks[0].SizeMiB,
+		ExtraConfig: maps.Clone(v.ExtraConfig), Properties: map[string]string{}, Metadata: snapshotMetadata(v.Metadata), Created: v.Created,
 	}
-	if v.sizing != nil && v.sizing.Name != DefaultComputePolicy {
-		out.SizingPolicy = v.sizing.Name
+	if v.Sizing != nil && v.Sizing.Name != DefaultComputePolicy {
+		out.SizingPolicy = v.Sizing.Name
 	}
-	if p := v.placement; p != nil && p.kind == gpuKind {
+	if p := v.Placement; p != nil && p.Kind == model.GPUKind {
 		out.GPUPolicy, out.MIGProfile = p.Name, p.MIGProfile
 	} else if p != nil {
 		out.PlacementPolicy = p.Name
 	}
-	if pinned := v.disks[0].policy; pinned != nil && pinned != v.policy {
-		out.DiskPolicy = pinned.name
+	if pinned := v.Disks[0].Policy; pinned != nil && pinned != v.Policy {
+		out.DiskPolicy = pinned.Name
 	}
-	out.Firmware = v.firmware
-	for _, p := range v.properties {
-		out.Properties[p.Key] = p.effective()
+	out.Firmware = v.Firmware
+	for _, p := range v.Properties {
+		out.Properties[p.Key] = p.Effective()
 	}
-	for _, d := range v.disks[1:] {
-		if d.named != nil {
-			out.NamedDisks = append(out.NamedDisks, d.named.name)
+	for _, d := range v.Disks[1:] {
+		if d.Named != nil {
+			out.NamedDisks = append(out.NamedDisks, d.Named.Name)
 		} else {
-			out.DataDisks = append(out.DataDisks, DataDisk{d.sizeMiB, cmp.Or(d.policy, v.policy).name})
+			out.DataDisks = append(out.DataDisks, DataDisk{d.SizeMiB, cmp.Or(d.Policy, v.Policy).Name})
 		}
 	}
-	for _, n := range v.nics {
-		out.NICs = append(out.NICs, n.snapshot(v.status))
+	for _, n := range v.NICs {
+		out.NICs = append(out.NICs, snapshotNIC(n, v.Status))
 	}
 	return out
 }
 
-func (n nic) snapshot(status status) NIC {
+func snapshotNIC(n model.NIC, status model.Status) NIC {
 	out := NIC{
-		Network: n.network.Name, Mode: n.mode, Adapter: n.adapter, MAC: n.mac, IP: n.reportedIP(status),
-		Primary: n.primary, Connected: n.connected, Gateway: n.network.gateway().String(), PrefixLength: prefixLength,
+		Network: n.Network.Name, Mode: n.Mode, Adapter: n.Adapter, MAC: n.MAC, IP: n.ReportedIP(status),
+		Primary: n.Primary, Connected: n.Connected, Gateway: n.Network.Gateway().String(), PrefixLength: model.PrefixLength,
 	}
-	if n.connected {
-		out.DHCPLease = addressText(n.lease)
+	if n.Connected {
+		out.DHCPLease = model.AddressText(n.Lease)
 	}
 	return out
 }
 
-func (a *vApp) snapshot() VApp {
+func snapshotVApp(a *model.VApp) VApp {
 	out := VApp{
-		Name: a.name, ID: a.self.urn, VDC: a.vdc.name, Description: a.description, Metadata: a.metadata.snapshot(),
-		RuntimeLease: a.lease.runtime, StorageLease: a.lease.storage, Deployed: a.deployed,
+		Name: a.Name, ID: a.Self.URN, VDC: a.VDC.Name, Description: a.Description, Metadata: snapshotMetadata(a.Metadata),
+		RuntimeLease: a.Lease.Runtime, StorageLease: a.Lease.Storage, Deployed: a.Deployed,
 	}
-	for _, n := range a.networks {
+	for _, n := range a.Networks {
 		out.Networks = append(out.Networks, n.Name)
 	}
 	return out
 }
 
-func (m metadata) snapshot() map[string]string {
+func snapshotMetadata(m metadata.Map) map[string]string {
 	out := make(map[string]string, len(m))
 	for key, typed := range m {
 		out[key] = typed.Value
 	}
 	return out
+}
+
+// Disk is a named disk.
+type Disk struct {
+	Name string `json:"name"`
+	// AttachedTo is the name of a VM, or empty.
+	AttachedTo string `json:"attachedTo"`
+}
+
+// Disks lists the named disks that still exist, oldest first.
+func (s *Simulator) Disks() []Disk {
+	s.world.Clock.Lock()
+	defer s.world.Clock.Unlock()
+	disks := make([]Disk, len(s.world.NamedDisks))
+	for i, d := range s.world.NamedDisks {
+		disks[i].Name = d.Name
+		if d.VM != nil {
+			disks[i].AttachedTo = d.VM.Name
+		}
+	}
+	return disks
 }

@@ -6,6 +6,11 @@ import (
 	"fmt"
 	"maps"
 	"time"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/metadata"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/model"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/refusal"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/request"
 )
 
 // ErrNoSuchVM says that no VM has the given name.
@@ -13,20 +18,20 @@ var ErrNoSuchVM = errors.New("no such VM")
 
 // PowerOff stops a VM at once. It stays deployed, as after a guest's shutdown.
 func (s *Simulator) PowerOff(name string) error {
-	return s.withVM(name, func(v *vm) error {
-		v.halt()
+	return s.withVM(name, func(v *model.VM) error {
+		v.Halt()
 		return nil
 	})
 }
 
 // PowerOn starts a VM at once, whatever the quota.
 func (s *Simulator) PowerOn(name string) error {
-	return s.withVM(name, func(v *vm) error {
-		if v.status == unresolved || v.status == failedCreation {
-			return fmt.Errorf("the VM %q is %s", name, v.status)
+	return s.withVM(name, func(v *model.VM) error {
+		if v.Status == model.Unresolved || v.Status == model.FailedCreation {
+			return fmt.Errorf("the VM %q is %s", name, v.Status)
 		}
-		if !v.isOn() {
-			v.boot()
+		if !v.IsOn() {
+			v.Boot()
 		}
 		return nil
 	})
@@ -35,71 +40,71 @@ func (s *Simulator) PowerOn(name string) error {
 // Hang freezes the guest of a running VM until it is reset or powered off. VCD
 // goes on reporting it as powered on.
 func (s *Simulator) Hang(name string) error {
-	return s.withVM(name, func(v *vm) error {
-		if !v.isOn() {
-			return fmt.Errorf("the VM %q is %s", name, v.status)
+	return s.withVM(name, func(v *model.VM) error {
+		if !v.IsOn() {
+			return fmt.Errorf("the VM %q is %s", name, v.Status)
 		}
-		v.hung = true
+		v.Hung = true
 		return nil
 	})
 }
 
 // Break hangs the guest for good: now if it runs, and at every later boot.
 func (s *Simulator) Break(name string) error {
-	return s.withVM(name, func(v *vm) error {
-		v.broken, v.hung = true, v.isOn()
+	return s.withVM(name, func(v *model.VM) error {
+		v.Broken, v.Hung = true, v.IsOn()
 		return nil
 	})
 }
 
 // Suspend suspends a running VM at once.
 func (s *Simulator) Suspend(name string) error {
-	return s.withVM(name, func(v *vm) error {
-		if !v.isOn() {
-			return fmt.Errorf("the VM %q is %s", name, v.status)
+	return s.withVM(name, func(v *model.VM) error {
+		if !v.IsOn() {
+			return fmt.Errorf("the VM %q is %s", name, v.Status)
 		}
-		v.status = suspended
+		v.Status = model.Suspended
 		return nil
 	})
 }
 
 // Rename renames a VM at once.
 func (s *Simulator) Rename(name, newName string) error {
-	return s.withVM(name, func(v *vm) error {
-		v.name = newName
+	return s.withVM(name, func(v *model.VM) error {
+		v.Name = newName
 		return nil
 	})
 }
 
 // Tag sets one metadata entry of a VM at once.
 func (s *Simulator) Tag(name, key, value string) error {
-	return s.withVM(name, func(v *vm) error {
-		v.metadata = maps.Clone(v.metadata)
-		v.metadata[key] = typedValue{Type: stringValue, Value: value}
+	return s.withVM(name, func(v *model.VM) error {
+		v.Metadata = maps.Clone(v.Metadata)
+		v.Metadata[key] = metadata.TypedValue{Type: metadata.StringValue, Value: value}
 		return nil
 	})
 }
 
 // Migrate moves a VM to another ESXi host.
 func (s *Simulator) Migrate(name, host string) error {
-	return s.withVM(name, func(v *vm) error {
-		v.host = host
+	return s.withVM(name, func(v *model.VM) error {
+		v.Host = host
 		return nil
 	})
 }
 
 // SetGuestInfo sets a key as the guest would, through VMware Tools.
 func (s *Simulator) SetGuestInfo(name, key, value string) error {
-	return s.withVM(name, func(v *vm) error {
-		v.extraConfig["guestinfo."+key] = value
+	return s.withVM(name, func(v *model.VM) error {
+		v.ExtraConfig["guestinfo."+key] = value
 		return nil
 	})
 }
 
 // Vanish deletes a VM at once, in any state. A task on it fails.
 func (s *Simulator) Vanish(name string) error {
-	return s.withVM(name, func(v *vm) error {
-		s.removeVM(v)
+	return s.withVM(name, func(v *model.VM) error {
+		s.world.RemoveVM(v)
 		return nil
 	})
 }
@@ -110,14 +115,14 @@ func (s *Simulator) Vanish(name string) error {
 // and the network and mode of NICs from spec.
 // The rest is a template's.
 func (s *Simulator) AddVM(spec VM) (VM, error) {
-	s.mu.Lock()
-	defer s.unlock()
+	s.world.Clock.Lock()
+	defer s.world.Clock.Unlock()
 	v, err := s.handMade(spec)
 	if err != nil {
 		return VM{}, err
 	}
-	s.vmChanged(v)
-	return v.snapshot(), nil
+	s.world.VMChanged(v)
+	return snapshotVM(v), nil
 }
 
 // CopyVM copies a VM into a vApp of its VDC, which is made if absent. The copy
@@ -125,16 +130,16 @@ func (s *Simulator) AddVM(spec VM) (VM, error) {
 // original (VCD API Programming Guide, on object metadata).
 func (s *Simulator) CopyVM(name, newName, vAppName string) (VM, error) {
 	var copied VM
-	err := s.withVM(name, func(original *vm) error {
-		v, err := s.handMade(VM{Name: newName, VApp: vAppName, VDC: original.vApp.vdc.name, Description: original.description})
+	err := s.withVM(name, func(original *model.VM) error {
+		v, err := s.handMade(VM{Name: newName, VApp: vAppName, VDC: original.VApp.VDC.Name, Description: original.Description})
 		if err != nil {
 			return err
 		}
-		next := original.clone()
-		next.disks = withNamedDisksOf(v, next.disks)
-		v.settings, v.template, v.metadata = next, original.template, original.metadata
-		s.vmChanged(v)
-		copied = v.snapshot()
+		next := original.Clone()
+		next.Disks = model.WithNamedDisksOf(v, next.Disks)
+		v.Settings, v.Template, v.Metadata = next, original.Template, original.Metadata
+		s.world.VMChanged(v)
+		copied = snapshotVM(v)
 		return nil
 	})
 	return copied, err
@@ -144,41 +149,41 @@ func (s *Simulator) CopyVM(name, newName, vAppName string) (VM, error) {
 // somebody else's task: a reconfigure or a recompose. The time is not divided
 // by the speed.
 func (s *Simulator) Occupy(name string, d time.Duration) error {
-	s.mu.Lock()
-	defer s.unlock()
-	t := &task{op: opRecompose, user: s.users[AdminUser]}
+	s.world.Clock.Lock()
+	defer s.world.Clock.Unlock()
+	t := &model.Task{Op: model.OpRecompose, User: s.world.Users[AdminUser]}
 	v, err := s.vmNamed(name)
 	switch {
 	case err == nil:
-		t.op, t.vApp, t.vm = opUpdateVM, v.vApp, v
+		t.Op, t.VApp, t.VM = model.OpUpdateVM, v.VApp, v
 	case !errors.Is(err, ErrNoSuchVM):
 		return err
 	default:
-		if t.vApp = find(s.sortedVApps(), func(app *vApp) bool { return app.name == name }); t.vApp == nil {
+		if t.VApp = model.Find(s.world.SortedVApps(), func(app *model.VApp) bool { return app.Name == name }); t.VApp == nil {
 			return fmt.Errorf("no VM or vApp is named %q", name)
 		}
 	}
-	s.open(t)
-	s.finishAfter(d, t, func() *refusal { return nil })
+	s.world.Open(t)
+	s.world.FinishAfter(d, t, func() *refusal.Refusal { return nil })
 	return nil
 }
 
-func (s *Simulator) withVM(name string, change func(*vm) error) error {
-	s.mu.Lock()
-	defer s.unlock()
+func (s *Simulator) withVM(name string, change func(*model.VM) error) error {
+	s.world.Clock.Lock()
+	defer s.world.Clock.Unlock()
 	v, err := s.vmNamed(name)
 	if err != nil {
 		return err
 	}
-	defer s.vmChanged(v)
+	defer s.world.VMChanged(v)
 	return change(v)
 }
 
 // vmNamed also takes an ID, for the VMs that share a name.
-func (s *Simulator) vmNamed(name string) (*vm, error) {
-	var found *vm
-	for _, v := range s.vms {
-		if v.name != name && v.self.urn != name {
+func (s *Simulator) vmNamed(name string) (*model.VM, error) {
+	var found *model.VM
+	for _, v := range s.world.VMs {
+		if v.Name != name && v.Self.URN != name {
 			continue
 		}
 		if found != nil {
@@ -192,7 +197,7 @@ func (s *Simulator) vmNamed(name string) (*vm, error) {
 	return found, nil
 }
 
-func (s *Simulator) handMade(spec VM) (*vm, error) {
+func (s *Simulator) handMade(spec VM) (*model.VM, error) {
 	if spec.Name == "" {
 		return nil, errors.New("a VM needs a name")
 	}
@@ -204,64 +209,138 @@ func (s *Simulator) handMade(spec VM) (*vm, error) {
 	if err != nil {
 		return nil, err
 	}
-	if no := s.refuseVMName(app, spec.Name); no != nil {
-		return nil, errors.New(no.message)
+	if no := s.world.RefuseVMName(app, spec.Name); no != nil {
+		return nil, errors.New(no.Message)
 	}
-	v := s.newVM(spec.Name, app, templateSettings(Template, s.policies[0]))
-	v.description, v.status, v.deployed = spec.Description, state, spec.Deployed || state == suspended
-	v.created = cmp.Or(spec.Created, v.created)
-	v.cpus, v.memoryMiB = cmp.Or(spec.CPUs, v.cpus), cmp.Or(spec.MemoryMiB, v.memoryMiB)
+	v := s.world.NewVM(spec.Name, app, model.TemplateSettings(Template, s.world.StoragePolicies[0]))
+	v.Description, v.Status, v.Deployed = spec.Description, state, spec.Deployed || state == model.Suspended
+	v.Created = cmp.Or(spec.Created, v.Created)
+	v.CPUs, v.MemoryMiB = cmp.Or(spec.CPUs, v.CPUs), cmp.Or(spec.MemoryMiB, v.MemoryMiB)
 	if err := s.plugByHand(v, spec.NICs); err != nil {
 		return nil, err
 	}
-	maps.Copy(v.extraConfig, spec.ExtraConfig)
+	maps.Copy(v.ExtraConfig, spec.ExtraConfig)
 	for key, value := range spec.Metadata {
-		v.metadata[key] = typedValue{Type: stringValue, Value: value}
+		v.Metadata[key] = metadata.TypedValue{Type: metadata.StringValue, Value: value}
 	}
-	if state == poweredOn {
-		v.boot()
+	if state == model.PoweredOn {
+		v.Boot()
 	}
-	s.addVM(v)
+	s.world.AddVM(v)
 	return v, nil
 }
 
 // plugByHand makes the first NIC the primary one.
-func (s *Simulator) plugByHand(v *vm, wanted []NIC) error {
-	var section connectionSection
+func (s *Simulator) plugByHand(v *model.VM, wanted []NIC) error {
+	var section request.ConnectionSection
 	for i, n := range wanted {
-		section.Connections = append(section.Connections, connection{Network: n.Network, Index: i, Connected: true, Mode: cmp.Or(n.Mode, modePool)})
+		section.Connections = append(section.Connections, request.Connection{Network: n.Network, Index: i, Connected: true, Mode: cmp.Or(n.Mode, model.ModePool)})
 	}
-	nics, no := section.nics(s.networks)
+	nics, no := model.NICsOf(&section, s.world.Networks)
 	if no == nil {
-		no = s.plug(v, nics)
+		no = s.world.Plug(v, nics)
 	}
 	if no != nil {
-		return errors.New(no.message)
+		return errors.New(no.Message)
 	}
 	for _, n := range nics {
-		v.vApp.networks = append(without(v.vApp.networks, n.network), n.network)
+		v.VApp.Networks = append(model.Without(v.VApp.Networks, n.Network), n.Network)
 	}
 	return nil
 }
 
-func (s *Simulator) handMadeVApp(name, vdcName string) (*vApp, error) {
-	in := find(s.vdcs, func(v *vdc) bool { return v.name == vdcName })
+func (s *Simulator) handMadeVApp(name, vdcName string) (*model.VApp, error) {
+	in := model.Find(s.world.VDCs, func(v *model.VDC) bool { return v.Name == vdcName })
 	if in == nil {
 		return nil, fmt.Errorf("no VDC is named %q", vdcName)
 	}
-	app := s.vAppNamed(name, in)
+	app := s.world.VAppNamed(name, in)
 	if app == nil {
-		app = s.newVApp(name, in, s.users[User])
-		s.vApps[app.id] = app
+		app = s.world.NewVApp(name, in, s.world.Users[User])
+		s.world.VApps[app.ID] = app
 	}
 	return app, nil
 }
 
-func vmStatus(name string) (status, error) {
-	for _, state := range []status{poweredOff, poweredOn, suspended, unresolved, failedCreation} {
+func vmStatus(name string) (model.Status, error) {
+	for _, state := range []model.Status{model.PoweredOff, model.PoweredOn, model.Suspended, model.Unresolved, model.FailedCreation} {
 		if name == "" || name == state.String() {
 			return state, nil
 		}
 	}
 	return 0, fmt.Errorf("%q is not a status of a VM", name)
+}
+
+// AddDisk makes a named disk of 1 GiB, unless there is one of that name.
+func (s *Simulator) AddDisk(name string) {
+	s.world.Clock.Lock()
+	defer s.world.Clock.Unlock()
+	if _, err := s.diskNamed(name); err != nil {
+		s.world.NamedDisks = append(s.world.NamedDisks, &model.NamedDisk{ID: s.world.NewID(), Name: name})
+	}
+}
+
+// AttachDisk attaches a named disk to a VM, at once.
+func (s *Simulator) AttachDisk(diskName, vmName string) error {
+	return s.withVM(vmName, func(v *model.VM) error { return s.attachNamed(diskName, v) })
+}
+
+// HotAddDisk is AttachDisk for a VM that must be running at that instant, as
+// that of a pod is.
+func (s *Simulator) HotAddDisk(diskName, vmName string) error {
+	return s.withVM(vmName, func(v *model.VM) error {
+		if !v.IsOn() {
+			return fmt.Errorf("the VM %q is %s", vmName, v.Status)
+		}
+		return s.attachNamed(diskName, v)
+	})
+}
+
+func (s *Simulator) attachNamed(diskName string, v *model.VM) error {
+	d, err := s.diskNamed(diskName)
+	if err != nil {
+		return err
+	}
+	if no := d.Attach(v); no != nil {
+		return errors.New(no.Message)
+	}
+	return nil
+}
+
+// DetachDisk detaches a named disk, at once.
+func (s *Simulator) DetachDisk(name string) error {
+	s.world.Clock.Lock()
+	defer s.world.Clock.Unlock()
+	d, err := s.diskNamed(name)
+	if err != nil {
+		return err
+	}
+	if d.VM == nil {
+		return fmt.Errorf("the disk %q is not attached", name)
+	}
+	d.Detach()
+	return nil
+}
+
+func (s *Simulator) diskNamed(name string) (*model.NamedDisk, error) {
+	if d := model.Find(s.world.NamedDisks, func(d *model.NamedDisk) bool { return d.Name == name }); d != nil {
+		return d, nil
+	}
+	return nil, fmt.Errorf("no disk is named %q", name)
+}
+
+// FenceNetwork makes a network of a vApp "isolated" or "natRouted", as its owner can by hand. It keeps the org network's name.
+func (s *Simulator) FenceNetwork(vAppName, networkName, mode string) error {
+	s.world.Clock.Lock()
+	defer s.world.Clock.Unlock()
+	for _, app := range s.world.SortedVApps() {
+		if n := model.Find(app.Networks, func(n *model.Network) bool { return n.Name == networkName }); n != nil && app.Name == vAppName {
+			if app.Fences == nil {
+				app.Fences = map[*model.Network]string{}
+			}
+			app.Fences[n] = mode
+			return nil
+		}
+	}
+	return fmt.Errorf("no vApp %q has a network %q", vAppName, networkName)
 }

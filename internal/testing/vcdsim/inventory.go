@@ -1,9 +1,11 @@
 package vcdsim
 
+import "github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/model"
+
 // The default inventory.
 const (
-	Org      = "acme"
-	VDC      = "workers"
+	Org      = model.OrgName
+	VDC      = model.MainVDCName
 	OtherVDC = "workers-b"
 
 	// Catalog holds the templates below. Each has one VM with 2 CPUs on
@@ -41,12 +43,12 @@ const (
 // The users of Org and their credentials.
 const (
 	// User sees the vApps that it made, and those of AddVM and CopyVM.
-	User     = "gardener"
+	User     = model.TokenUserName
 	Password = "simulated-password"
 	// APIToken logs in as User, any number of times.
-	APIToken = "simulated-api-token"
+	APIToken = model.APIToken
 	// ServiceAccountToken logs in as User once; the reply holds its successor.
-	ServiceAccountToken = "simulated-service-account-token"
+	ServiceAccountToken = model.ServiceAccountToken
 
 	// OtherUser sees only the vApps that it made.
 	OtherUser     = "intern"
@@ -58,15 +60,15 @@ const (
 )
 
 func (s *Simulator) stock() {
-	s.org = &org{id: s.newID(), name: Org}
-	s.users[User] = &user{id: s.newID(), name: User, password: Password}
-	s.users[OtherUser] = &user{id: s.newID(), name: OtherUser, password: OtherPassword}
-	s.users[AdminUser] = &user{id: s.newID(), name: AdminUser, password: AdminPassword, admin: true}
+	s.world.Org = &model.Org{ID: s.world.NewID(), Name: Org}
+	s.world.Users[User] = &model.User{ID: s.world.NewID(), Name: User, Password: Password}
+	s.world.Users[OtherUser] = &model.User{ID: s.world.NewID(), Name: OtherUser, Password: OtherPassword}
+	s.world.Users[AdminUser] = &model.User{ID: s.world.NewID(), Name: AdminUser, Password: AdminPassword, Admin: true}
 	s.addVDC(VDC)
 	s.addVDC(OtherVDC)
 	s.AddStoragePolicy(StoragePolicy)
 	s.AddStoragePolicy(FastStoragePolicy)
-	s.AddNetwork(NetworkConfig{Name: Network, PoolSize: maxPoolSize, DHCP: true})
+	s.AddNetwork(NetworkConfig{Name: Network, PoolSize: model.MaxPoolSize, DHCP: true})
 	s.AddNetwork(NetworkConfig{Name: OtherNetwork, PoolSize: 1000})
 	s.AddCatalog(Org, Catalog, Template, NextTemplate)
 	s.AddSizingPolicy(PolicyConfig{Name: DefaultComputePolicy})
@@ -74,4 +76,10 @@ func (s *Simulator) stock() {
 	s.AddSizingPolicy(PolicyConfig{Name: SizingPolicy, CPUs: 4, CoresPerSocket: 2, MemoryMiB: 8192})
 	s.AddPlacementPolicy(PlacementPolicy)
 	s.AddCatalog(Org, Catalog, DebianTemplate, BareTemplate, NetworkdTemplate, IfupdownTemplate, GardenLinuxTemplate, FlatcarTemplate, RockyTemplate)
+}
+
+func (s *Simulator) addVDC(name string) {
+	v := &model.VDC{ID: s.world.NewID(), Name: name}
+	s.world.VDCs = append(s.world.VDCs, v)
+	s.world.Tables[model.VDCQuery].Put(v.ID, v.Row())
 }

@@ -1,0 +1,83 @@
+// Package metadata holds the key-value pairs that VCD keeps on an object, with their limits and their XML.
+package metadata
+
+import (
+	"maps"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/refusal"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/xmldoc"
+)
+
+// The limits are those of the VCD API Programming Guide, on metadata limits.
+const (
+	maxKeyLength        = 256
+	maxEntries          = 1024
+	maxBytes            = 128 << 10
+	MaxSearchableLength = 1000
+)
+
+const StringValue = "MetadataStringValue"
+
+// TypeNames maps the type of a value to its name in a query filter.
+var TypeNames = map[string]string{
+	StringValue: "STRING", "MetadataNumberValue": "NUMBER", "MetadataBooleanValue": "BOOLEAN", "MetadataDateTimeValue": "DATETIME",
+}
+
+// Map holds the GENERAL domain, the only one that a tenant can write. A
+// change replaces the map, so copies of a VM and query rows can share it.
+type Map map[string]TypedValue
+
+type TypedValue struct {
+	Type  string `xml:"type,attr"`
+	Value string `xml:"Value"`
+}
+
+type Update struct {
+	Entries []struct {
+		Domain string     `xml:"Domain"`
+		Key    string     `xml:"Key"`
+		Value  TypedValue `xml:"TypedValue"`
+	} `xml:"MetadataEntry"`
+}
+
+// Merged returns m with the entries of a request added.
+func (m Map) Merged(params Update, objectID string) (Map, *refusal.Refusal) {
+	next := maps.Clone(m)
+	for _, entry := range params.Entries {
+		switch {
+		case entry.Domain == "SYSTEM":
+			return nil, refusal.Forbidden("METADATA_SYSTEM_EDIT", objectID)
+		case entry.Domain != "" && entry.Domain != "GENERAL":
+			return nil, refusal.Invalid("Invalid metadata domain %q.", entry.Domain)
+		case TypeNames[entry.Value.Type] == "":
+			return nil, refusal.Invalid("Invalid metadata type %q.", entry.Value.Type)
+		case entry.Key == "" || utf8.RuneCountInString(entry.Key) > maxKeyLength || strings.Contains(entry.Key, ";"):
+			return nil, refusal.BadRequest(`Invalid metadata key "%s".`, entry.Key)
+		}
+		next[entry.Key] = entry.Value
+	}
+	return next, refusal.Unless(len(next) <= maxEntries && next.size() <= maxBytes,
+		refusal.BadRequest("An object can have %d metadata entries of %d bytes in all.", maxEntries, maxBytes))
+}
+
+func (m Map) size() (total int) {
+	for key, typed := range m {
+		total += len(key) + len(typed.Value)
+	}
+	return total
+}
+
+// Entries adds to parent those of the keys that have a value.
+func (m Map) Entries(parent *xmldoc.Element, keys []string) *xmldoc.Element {
+	for _, key := range keys {
+		if typed, ok := m[key]; ok {
+			parent.Add(xmldoc.New("MetadataEntry").Add(
+				xmldoc.Leaf("Key", key),
+				xmldoc.New("TypedValue", "xsi:type", typed.Type).Add(xmldoc.New("Value").WithText(typed.Value)),
+			))
+		}
+	}
+	return parent
+}

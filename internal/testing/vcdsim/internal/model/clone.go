@@ -1,0 +1,161 @@
+package model
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/refusal"
+)
+
+// clone is one new VM of a composition.
+type clone struct {
+	vm *VM
+	// shortage is the lack of quota or addresses that will fail the clone.
+	shortage *refusal.Refusal
+}
+
+// begin starts the task of a composition. Its VMs become usable together, when
+// the last one is done.
+func (w *World) begin(by Caller, op Operation, app *VApp, plan *composition) {
+	plan.task = &Task{Op: op, VApp: app, members: slices.Clone(plan.removals)}
+	copies := 0
+	for _, member := range plan.clones {
+		plan.task.members = append(plan.task.members, member.vm)
+		if member.shortage == nil {
+			copies++
+		}
+	}
+	if copies > 0 && w.cloning == w.CloneSlots {
+		// VCD 9.1 schema, OrgOperationLimitsSettingsType.
+		plan.task.Status = taskQueued
+	}
+	w.openFor(by, plan.task)
+
+	finishAfter := func(d time.Duration) {
+		if plan.deploy && plan.powerOn && len(app.VMs) > 0 {
+			d += bootTime
+		}
+		w.FinishAfter(w.Clock.TaskTime(d), plan.task, func() *refusal.Refusal { return w.conclude(plan) })
+	}
+	if copies == 0 {
+		finishAfter(op.Duration)
+		return
+	}
+	w.copyDisks(plan.task, copies, func() { finishAfter(0) })
+}
+
+// copyDisks spends the time of n clones, and then calls done.
+func (w *World) copyDisks(t *Task, n int, done func()) {
+	serial := w.Switches.SerialClones
+	left := n
+	var copied func()
+	copied = func() {
+		if left--; left == 0 {
+			done()
+		} else if serial {
+			w.inCloneSlot(t, copied)
+		}
+	}
+	if serial {
+		n = 1
+	}
+	for range n {
+		w.inCloneSlot(t, copied)
+	}
+}
+
+// inCloneSlot waits for one of the org's slots, first come first served, holds
+// it for the time of a clone, and then calls done.
+func (w *World) inCloneSlot(t *Task, done func()) {
+	w.cloneQueue = append(w.cloneQueue, func() {
+		w.Stats.Clones++
+		if t.Status == taskQueued {
+			t.Status = taskRunning
+			w.taskChanged(t)
+		}
+		w.Clock.After(w.Clock.TaskTime(cloneTime), func() {
+			w.cloning--
+			w.fillCloneSlots()
+			done()
+		})
+	})
+	w.fillCloneSlots()
+}
+
+func (w *World) fillCloneSlots() {
+	for w.cloning < w.CloneSlots && len(w.cloneQueue) > 0 {
+		start := w.cloneQueue[0]
+		w.cloneQueue = w.cloneQueue[1:]
+		w.cloning++
+		start()
+	}
+}
+
+// conclude gives a composition its effect and returns why it failed, if it did.
+func (w *World) conclude(plan *composition) *refusal.Refusal {
+	t, app := plan.task, plan.task.VApp
+	if app.Gone {
+		return refusal.BackendFault()
+	}
+	failure := cmp.Or(t.injectedFailure(nil), w.settleClones(plan))
+	for _, v := range plan.removals {
+		if failure = cmp.Or(failure, t.injectedFailure(v)); failure == nil {
+			w.RemoveVM(v)
+		}
+	}
+	if failure == nil {
+		return w.deployAll(plan)
+	}
+	if t.Op == opCompose {
+		// A new vApp with nothing in it shares the fate of a failed VM.
+		if app.broken = len(app.VMs) > 0 || w.Switches.FailedRecompose == KeepBroken; !app.broken {
+			w.removeVApp(app)
+		}
+	}
+	return failure
+}
+
+// settleClones finishes, breaks or removes each new VM, and returns the first
+// failure among them.
+func (w *World) settleClones(plan *composition) (failure *refusal.Refusal) {
+	leftovers := w.Switches.FailedRecompose
+	for _, member := range plan.clones {
+		no := cmp.Or(member.shortage, plan.task.injectedFailure(member.vm))
+		switch {
+		case no == nil:
+			member.vm.Status = PoweredOff
+		case leftovers == KeepBroken:
+			member.vm.Status = FailedCreation
+		default:
+			w.RemoveVM(member.vm)
+		}
+		failure = cmp.Or(failure, no)
+	}
+	if failure != nil && leftovers == KeepNothing {
+		for _, member := range plan.clones {
+			w.RemoveVM(member.vm)
+		}
+	}
+	return failure
+}
+
+// deployAll starts every VM of the vApp, old or new, if the request said so.
+func (w *World) deployAll(plan *composition) *refusal.Refusal {
+	if !plan.deploy {
+		return nil
+	}
+	for _, v := range plan.task.VApp.VMs {
+		if v.Status != PoweredOff {
+			continue
+		}
+		v.Deployed = true
+		if !plan.powerOn {
+			continue
+		}
+		if no := w.bootWithinQuota(v); no != nil {
+			return no
+		}
+	}
+	return nil
+}

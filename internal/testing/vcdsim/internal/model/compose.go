@@ -1,0 +1,207 @@
+package model
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/refusal"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/request"
+)
+
+func NameOfClone(i request.SourcedItem) string {
+	return cmp.Or(i.Name, i.Source.Name, TemplateComputerName)
+}
+
+// composition is an accepted compose or recompose.
+type composition struct {
+	task        *Task
+	name        string
+	description string
+	networks    []*Network
+	lease       lease
+	clones      []*clone
+	removals    []*VM
+	// These apply to every VM of the vApp, and default to true (VCD 9.1 schema,
+	// VAppCreationParamsType).
+	deploy, powerOn bool
+}
+
+// Compose makes a vApp, with the VMs that the request lists.
+func (w *World) Compose(by Caller, in *VDC, params request.Compose) (*Task, *refusal.Refusal) {
+	switch {
+	case params.Name == "":
+		return nil, refusal.Invalid("The vApp needs a name.")
+	case w.VAppNamed(params.Name, in) != nil:
+		return nil, refusal.DuplicateName(params.Name)
+	}
+	app := w.NewVApp(params.Name, in, by.User)
+	app.Lease, _ = w.grant(request.LeaseSection{}, defaultLease)
+	plan, no := w.plan(app, params)
+	if no != nil {
+		return nil, no
+	}
+	plan.applySettings(app)
+	w.VApps[app.ID] = app
+	w.begin(by, opCompose, app, plan)
+	return plan.task, nil
+}
+
+func (w *World) Recompose(by Caller, app *VApp, params request.Compose) (*Task, *refusal.Refusal) {
+	if no := w.refuseRecompose(app, params.Name); no != nil {
+		return nil, no
+	}
+	plan, no := w.plan(app, params)
+	if no != nil {
+		return nil, no
+	}
+	plan.applySettings(app)
+	w.begin(by, OpRecompose, app, plan)
+	return plan.task, nil
+}
+
+func (w *World) refuseRecompose(app *VApp, newName string) *refusal.Refusal {
+	switches := w.Switches
+	conflicts := func(op Operation) bool { return op != OpRecompose || !switches.OverlappingRecomposes }
+	if no := app.RefuseIfBusy(conflicts); no != nil {
+		return no
+	}
+	if app.broken {
+		return refusal.BadRequest(`The requested operation could not be executed since vApp "%s" is in state %s.`, app.Name, FailedCreation)
+	}
+	if newName != "" && newName != app.Name && w.VAppNamed(newName, app.VDC) != nil {
+		return refusal.DuplicateName(newName)
+	}
+	if switches.BusyDuringRecompose {
+		return refuseIfAnyBusy(app.VMs, conflicts)
+	}
+	return nil
+}
+
+// plan checks a request and, if it is acceptable, adds its VMs to the vApp.
+func (w *World) plan(app *VApp, params request.Compose) (*composition, *refusal.Refusal) {
+	if no := cmp.Or(app.VDC.refuseIfDisabled(), app.refuseIfExpired()); no != nil {
+		return nil, no
+	}
+	plan := &composition{
+		name: cmp.Or(params.Name, app.Name), description: valueOr(params.Description, app.Description),
+		deploy: valueOr(params.Deploy, true), powerOn: valueOr(params.PowerOn, true),
+	}
+	if params.Description == nil && w.Switches.RecomposeClearsDescription {
+		plan.description = ""
+	}
+	var no *refusal.Refusal
+	if plan.networks, plan.lease, no = w.planSections(app, params.Sections); no != nil {
+		return nil, no
+	}
+	if plan.removals, no = w.planRemovals(app, params.DeleteItems); no != nil {
+		return nil, no
+	}
+	for _, item := range params.Items {
+		next, no := w.planClone(app, item, plan.networks)
+		if no != nil {
+			for _, earlier := range plan.clones {
+				w.RemoveVM(earlier.vm)
+			}
+			return nil, no
+		}
+		plan.clones = append(plan.clones, next)
+	}
+	return plan, nil
+}
+
+func (p *composition) applySettings(app *VApp) {
+	app.Name, app.Description, app.Networks, app.Lease = p.name, p.description, p.networks, p.lease
+}
+
+func (w *World) planSections(app *VApp, wanted request.Sections) (networks []*Network, granted lease, no *refusal.Refusal) {
+	networks, granted = app.Networks, app.Lease
+	if wanted.Customization != nil || wanted.Connections != nil {
+		return nil, lease{}, refusal.Invalid("The InstantiationParams of a vApp hold a section of a VM.")
+	}
+	if wanted.Lease != nil {
+		granted, no = w.grant(*wanted.Lease, app.Lease)
+	}
+	if no == nil && wanted.Networks != nil {
+		if networks, no = w.bridged(app, wanted.Networks); no == nil {
+			no = app.keepsNICsConnected(networks)
+		}
+	}
+	return networks, granted, no
+}
+
+func (w *World) planRemovals(app *VApp, items []request.Reference) ([]*VM, *refusal.Refusal) {
+	var removals []*VM
+	for _, item := range items {
+		v := w.VMs[item.ID()]
+		switch {
+		case v == nil || v.VApp != app:
+			return nil, refusal.Forbidden("VAPP_VM_VIEW", item.ID())
+		case w.Revoked[RightDelete]:
+			return nil, refusal.Forbidden(string(RightDelete), v.ID)
+		case v.Deployed:
+			return nil, stillDeployed("VM", v.Name)
+		}
+		removals = append(removals, v)
+	}
+	return removals, refuseIfAnyBusy(removals, AnyOperation)
+}
+
+// planClone adds the unfinished VM of one item, which from now on holds its
+// name, its addresses and its share of the quota.
+func (w *World) planClone(app *VApp, item request.SourcedItem, networks []*Network) (*clone, *refusal.Refusal) {
+	v, nics, no := w.describeClone(app, item, networks)
+	if no == nil {
+		no = w.RefuseVMName(app, v.Name)
+	}
+	if no != nil {
+		return nil, no
+	}
+	if limit := w.Switches.MaxVMsPerVApp; len(app.VMs) >= limit {
+		return nil, refusal.BadRequest(`The vApp "%s" would exceed the limit of %d virtual machines in a vApp.`, app.Name, limit)
+	}
+	shortage := w.refuseToStore(v, v.Settings)
+	if shortage == nil {
+		shortage = w.Plug(v, nics)
+	}
+	if shortage != nil && !w.Switches.LateQuotaErrors {
+		return nil, shortage
+	}
+	w.AddVM(v)
+	return &clone{vm: v, shortage: shortage}, nil
+}
+
+func (w *World) describeClone(app *VApp, item request.SourcedItem, networks []*Network) (v *VM, nics []NIC, no *refusal.Refusal) {
+	if !strings.Contains(item.Source.HREF, "/api/vAppTemplate/vm-") {
+		return nil, nil, refusal.Invalid("The source %s is not the VM of a template.", item.Source.HREF)
+	}
+	if item.Sections.Lease != nil || item.Sections.Networks != nil {
+		return nil, nil, refusal.Invalid("The InstantiationParams of a VM hold a section of a vApp.")
+	}
+	source, no := w.TemplateOfVM(item.Source.ID())
+	if no != nil {
+		return nil, nil, no
+	}
+	policy, no := w.policyAt(item.Policy, w.StoragePolicies[0])
+	if no == nil {
+		no = cmp.Or(source.refuseClone(), policy.refuseIfDisabled())
+	}
+	if no != nil {
+		return nil, nil, no
+	}
+	v = w.NewVM(NameOfClone(item), app, TemplateSettings(source.Name, policy))
+	w.RestartLease(source)
+	v.Disks[0].Policy = source.RootPolicy
+	v.Template, v.linked, v.Description = source.Name, w.FastProvisioned, TemplateDescription
+	if !w.Switches.DropCloneDescription {
+		v.Description = cmp.Or(item.Description, TemplateDescription)
+	}
+	no = cmp.Or(w.applyComputePolicies(&v.Settings, item.Compute, app.VDC), v.inherit(source.Final), v.customize(item.Sections.Customization))
+	if v.Sizing == nil {
+		v.Sizing = app.VDC.DefaultSizing
+		v.Sizing.impose(&v.Settings)
+	}
+	if no == nil && item.Sections.Connections != nil {
+		nics, no = NICsOf(item.Sections.Connections, networks)
+	}
+	return v, nics, no
+}

@@ -1,0 +1,137 @@
+package model
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/refusal"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/request"
+)
+
+func (w *World) Reconfigure(by Caller, v *VM, params request.Reconfigure) (*Task, *refusal.Refusal) {
+	if params.Compute == nil && w.Switches.ReconfigureResetsPolicies {
+		params.Compute = new(request.ComputePolicies)
+	}
+	return w.updateVM(by, v, params)
+}
+
+func (w *World) UpdateHardware(by Caller, v *VM, section request.HardwareSection) (*Task, *refusal.Refusal) {
+	return w.updateVM(by, v, request.Reconfigure{Name: v.Name, Description: v.Description, Hardware: &section})
+}
+
+func (w *World) updateVM(by Caller, v *VM, params request.Reconfigure) (*Task, *refusal.Refusal) {
+	next, no := w.nextSettings(v, params)
+	var nics []NIC
+	if no == nil && params.Connections != nil {
+		nics, no = NICsOf(params.Connections, v.VApp.Networks)
+	}
+	if no == nil && params.Name != v.Name {
+		no = cmp.Or(refusal.Unless(params.Name != "", refusal.Invalid("The VM needs a name.")), w.RefuseVMName(v.VApp, params.Name))
+	}
+	return w.startOnVM(by, v, OpUpdateVM, func() *refusal.Refusal {
+		no := w.refuseToStore(v, next)
+		if no == nil && params.Connections != nil {
+			no = w.Plug(v, nics)
+		}
+		if no == nil {
+			next.Disks = WithNamedDisksOf(v, next.Disks)
+			v.Name, v.Description, v.Settings = params.Name, params.Description, next
+		}
+		return no
+	}, no, refuseFirmware(by, v, params.Spec), w.unlessLate(w.refuseToStore(v, next)))
+}
+
+// nextSettings returns what a VM's settings will be after a request.
+func (w *World) nextSettings(v *VM, params request.Reconfigure) (Settings, *refusal.Refusal) {
+	next := v.Clone()
+	var no *refusal.Refusal
+	if next.Policy, no = w.policyAt(params.Policy, v.Policy); no != nil {
+		return next, no
+	}
+	if no = w.applyComputePolicies(&next, params.Compute, v.VApp.VDC); no != nil {
+		return next, no
+	}
+	switch {
+	case params.Spec != nil && params.Spec.Modified:
+		// It wins over a VirtualHardwareSection (VCD 9.1 schema,
+		// VmSpecSectionType), whose ExtraConfig is then lost.
+		no = w.applySpec(&next, params.Spec)
+	case params.Hardware != nil:
+		no = w.applyHardware(&next, params.Hardware, len(v.NICs))
+	}
+	return next, cmp.Or(no, next.customize(params.Customization), v.refuseSettings(next))
+}
+
+func (w *World) applySpec(next *Settings, spec *request.SpecSection) *refusal.Refusal {
+	next.Firmware = valueOr(spec.Firmware, next.Firmware)
+	next.CPUs = valueOr(spec.CPUs, next.CPUs)
+	next.CoresPerSocket = valueOr(spec.CoresPerSocket, next.CoresPerSocket)
+	next.MemoryMiB = valueOr(spec.MemoryMiB, next.MemoryMiB)
+	if spec.DiskSection == nil {
+		return nil
+	}
+	return w.applyDisks(next, spec.DiskSection.Disks)
+}
+
+// Resource types of CIM_ResourceAllocationSettingData.
+const (
+	ResourceCPU        = 3
+	ResourceMemory     = 4
+	ResourceController = 6
+	ResourceNIC        = 10
+	ResourceDisk       = 17
+)
+
+// applyHardware takes the sizes from the items too, so a client that sends back
+// a stale section undoes a resize.
+func (w *World) applyHardware(next *Settings, section *request.HardwareSection, nics int) *refusal.Refusal {
+	count := map[int]int{}
+	for _, item := range section.Items {
+		count[item.Type]++
+		switch item.Type {
+		case ResourceCPU:
+			next.CPUs, next.CoresPerSocket = int(item.Quantity), valueOr(item.CoresPerSocket, next.CoresPerSocket)
+		case ResourceMemory:
+			next.MemoryMiB = item.Quantity
+		case ResourceDisk:
+			if i := slices.IndexFunc(next.Disks, func(d Disk) bool { return d.ID() == item.InstanceID }); i >= 0 {
+				next.Disks[i].SizeMiB = item.Host.CapacityMiB
+			}
+		}
+	}
+	if count[ResourceCPU] != 1 || count[ResourceMemory] != 1 || count[ResourceDisk] != len(next.Disks) || count[ResourceNIC] != nics {
+		return refusal.Invalid("The VirtualHardwareSection must list the VM's CPU, memory, disks and NICs: VCD removes what it omits.")
+	}
+	if w.Revoked[RightExtraConfig] {
+		// The user data just fails to arrive (the VCD guide of deckhouse/deckhouse).
+		return nil
+	}
+	return next.mergeExtraConfig(section.ExtraConfig)
+}
+
+// refuseFirmware checks the Firmware of a reconfigure. The words have no source.
+func refuseFirmware(by Caller, v *VM, spec *request.SpecSection) *refusal.Refusal {
+	switch {
+	case spec == nil || spec.Firmware == nil:
+		return nil
+	case by.APIVersion < FirmwareVersion:
+		return refusal.Invalid("The element Firmware is not part of API version %s.", by.APIVersion)
+	case *spec.Firmware != bios && *spec.Firmware != efi:
+		return refusal.Invalid("The firmware %q is unknown.", *spec.Firmware)
+	}
+	return refusal.Unless(*spec.Firmware == v.Firmware || !v.IsOn(), refusal.BadRequest(`The firmware of VM "%s" cannot be changed while it is powered on.`, v.Name))
+}
+
+// UpdateProperties replaces all properties (SetProductSectionList in go-vcloud-director).
+func (w *World) UpdateProperties(by Caller, v *VM, list request.ProductSectionList) (*Task, *refusal.Refusal) {
+	var no *refusal.Refusal
+	for i, p := range list.Properties {
+		if slices.ContainsFunc(list.Properties[:i], func(earlier request.Property) bool { return earlier.Key == p.Key }) {
+			no = refusal.Invalid("The property %q is listed twice.", p.Key)
+		}
+	}
+	return w.startOnVM(by, v, OpUpdateVM, func() *refusal.Refusal {
+		v.Properties = list.Properties
+		return nil
+	}, no)
+}

@@ -1,0 +1,64 @@
+package model
+
+// Right is something that all users may do until it is revoked. Its value names
+// it in the 403, which reads like the one for a deleted object.
+type Right string
+
+// The rights that can be revoked.
+const (
+	// RightExtraConfig is the one whose lack gives no error: the keys are dropped.
+	RightExtraConfig Right = "VAPP_ALLOW_ALL_EXTRA_CONFIG"
+	// RightCreate covers compose and recompose.
+	RightCreate Right = "VAPP_CREATE"
+	// RightEdit covers reconfiguring, metadata, leases and vApp networks.
+	RightEdit Right = "VAPP_EDIT"
+	// RightEditPolicies only shows in the role, since no source says which requests need it.
+	RightEditPolicies Right = "VAPP_VM_EDIT_COMPUTE_POLICY"
+	// RightPower covers power actions and undeploying.
+	RightPower Right = "VAPP_POWER_OPERATIONS"
+	// RightDelete covers deleting VMs and vApps.
+	RightDelete Right = "VAPP_DELETE"
+	// RightDisks covers attaching and detaching named disks.
+	RightDisks Right = "VAPP_VM_EDIT_DISK"
+	// RightAffinity covers making, changing and deleting affinity rules.
+	RightAffinity Right = "VDC_VM_VM_AFFINITY_EDIT"
+	// RightViewRoles covers reading the rights of a role.
+	RightViewRoles Right = "ROLE_VIEW"
+	// RightConsolidate covers consolidating a fast-provisioned VM.
+	RightConsolidate Right = "VAPP_VM_CONSOLIDATE"
+
+	// Which request needs which of the following is deduced from the rights' names.
+
+	// RightViewCatalogs covers reading a catalog. Without it, a query finds none.
+	RightViewCatalogs Right = "CATALOG_VIEW"
+	// RightViewOrg covers reading the org.
+	RightViewOrg Right = "ORGANIZATION_VIEW"
+	// RightViewNetworks covers reading a VDC's networks.
+	RightViewNetworks Right = "ORG_VDC_NETWORK_VIEW"
+	// RightViewPolicies covers listing a VDC's compute policies.
+	RightViewPolicies Right = "ORG_VDC_COMPUTE_POLICY_VIEW"
+	// RightViewDisks is needed beside RightDisks to attach or detach a named disk.
+	RightViewDisks Right = "ORG_VDC_DISK_VIEW"
+)
+
+// RightNames are those in the roles that VMware's Container Service Extension sets up.
+var RightNames = map[Right][]string{
+	RightExtraConfig: {"vApp: Allow All Extra Config"},
+	RightCreate:      {"vApp: Create / Reconfigure", "vApp Template / Media: View", "vApp Template: Checkout"},
+	RightEdit: {
+		"vApp: Edit Properties", "vApp: Edit VM Properties", "vApp: Edit VM CPU", "vApp: Edit VM Memory", "vApp: Edit VM Network",
+	},
+	RightEditPolicies: {"vApp: Edit VM Compute Policy"},
+	RightPower:        {"vApp: Power Operations"},
+	RightDelete:       {"vApp: Delete"},
+	RightDisks:        {"vApp: Edit VM Hard Disk"},
+	RightAffinity:     {"Organization vDC: VM-VM Affinity Edit"},
+	RightConsolidate:  {"vApp: VM Migrate, Force Undeploy, Relocate, Consolidate"},
+
+	// These are in the role vApp Author (the data source vcd_global_role of vmware/terraform-provider-vcd).
+	RightViewCatalogs: {"Catalog: View Private and Shared Catalogs"},
+	RightViewOrg:      {"Organization: View"},
+	RightViewNetworks: {"Organization vDC Network: View Properties"},
+	RightViewPolicies: {"Organization vDC Compute Policy: View"},
+	RightViewDisks:    {"Organization vDC Named Disk: View Properties"},
+}

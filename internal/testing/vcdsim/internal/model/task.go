@@ -1,0 +1,225 @@
+package model
+
+import (
+	"cmp"
+	"strconv"
+	"time"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/fault"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/query"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/refusal"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/xmldoc"
+)
+
+// The timing model is fitted to the timings in
+// vmware/terraform-provider-vcd#683 and vmware/terraform-provider-vcd#649. How
+// they split between the steps is an assumption.
+const (
+	cloneTime  = 70 * time.Second
+	changeTime = 5 * time.Second
+	RecordTime = 2 * time.Second
+	bootTime   = 8 * time.Second
+)
+
+// Operation is a kind of task.
+type Operation struct {
+	// Name is the task's operationName; code names it in a BUSY_ENTITY message.
+	Name, Code string
+	Duration   time.Duration
+}
+
+// The names are those in the recordings of astratto/vcloud-rest, where it has
+// them, and follow their pattern elsewhere.
+var (
+	opCompose        = Operation{"vdcComposeVapp", "VDC_COMPOSE_VAPP", RecordTime}
+	OpRecompose      = Operation{"vdcRecomposeVapp", "VDC_RECOMPOSE_VAPP", changeTime}
+	opUpdateNetworks = Operation{"vdcUpdateVappNetworkSection", "VDC_UPDATE_VAPP_NETWORK_SECTION", changeTime}
+	opUpdateLease    = Operation{"vdcUpdateVapp", "VDC_UPDATE_VAPP", RecordTime}
+	opDeleteVApp     = Operation{"vdcDeleteVapp", "VDC_DELETE_VAPP", changeTime}
+	opMetadata       = Operation{"metadataUpdate", "METADATA_UPDATE", RecordTime}
+	OpUpdateVM       = Operation{"vappUpdateVm", "VAPP_UPDATE_VM", changeTime}
+	opPowerOn        = Operation{"vappDeploy", "VAPP_DEPLOY", bootTime}
+	opPowerOff       = Operation{"vappPowerOff", "VAPP_POWER_OFF", changeTime}
+	opReset          = Operation{"vappReset", "VAPP_RESET", bootTime}
+	opUndeploy       = Operation{"vappUndeployPowerOff", "VAPP_UNDEPLOY_POWER_OFF", changeTime}
+	opAttachDisk     = Operation{"vappAttachDisk", "VAPP_ATTACH_DISK", changeTime}
+	opDetachDisk     = Operation{"vappDetachDisk", "VAPP_DETACH_DISK", changeTime}
+	opConsolidate    = Operation{"vappConsolidateVm", "VAPP_CONSOLIDATE_VM", cloneTime}
+	opDeleteVM       = Operation{"vappDeleteVm", "VAPP_DELETE_VM", changeTime}
+)
+
+// taskStatus is a state of VCD 9.1 schema's TaskType.
+type taskStatus string
+
+const (
+	taskQueued  taskStatus = "queued"
+	taskRunning taskStatus = "running"
+	taskSuccess taskStatus = "success"
+	taskError   taskStatus = "error"
+	taskAborted taskStatus = "aborted"
+)
+
+type Task struct {
+	id, RequestID string
+	Op            Operation
+	Status        taskStatus
+	User          *User
+	Org           *Org
+	Start, End    time.Time
+	Failure       *refusal.Refusal
+
+	// Object is set for a task that belongs to no vApp, such as that of an affinity rule. All other tasks have a VApp.
+	Object *Entity
+	VApp   *VApp
+	// VM is nil for a task of the vApp itself.
+	VM *VM
+	// members are the VMs that a task of the vApp adds or removes.
+	members []*VM
+
+	faults fault.OnTask
+}
+
+func (t *Task) Ref() xmldoc.Ref {
+	return xmldoc.Ref{Kind: "task", Path: "/api/task/" + t.id, Name: "task", URN: "urn:vcloud:task:" + t.id}
+}
+
+func (t *Task) Owner() *Entity {
+	switch {
+	case t.Object != nil:
+		return t.Object
+	case t.VM != nil:
+		return &t.VM.Entity
+	}
+	return &t.VApp.Entity
+}
+
+// Holder is the user who, beside an administrator, sees the task.
+func (t *Task) Holder() *User {
+	if t.VApp == nil {
+		return t.User
+	}
+	return t.VApp.Owner
+}
+
+func (t *Task) ended() bool { return !t.End.IsZero() }
+
+// Open registers a task, which makes its owner and members busy.
+func (w *World) Open(t *Task) {
+	t.id, t.Org, t.Start = w.NewID(), w.Org, time.Now()
+	t.Status = cmp.Or(t.Status, taskRunning)
+	w.Tasks[t.id] = t
+	w.Stats.RunningTasks++
+	t.Owner().Tasks = append(t.Owner().Tasks, t)
+	for _, v := range t.members {
+		v.Tasks = append(v.Tasks, t)
+	}
+	w.taskChanged(t)
+}
+
+// Caller is what the rules need to know of the request that starts a task.
+type Caller struct {
+	User                  *User
+	RequestID, APIVersion string
+	// Method and URI only serve to match faults.
+	Method, URI string
+}
+
+// openFor registers the task of a request, and exposes it to the faults.
+func (w *World) openFor(by Caller, t *Task) {
+	t.User, t.RequestID = by.User, by.RequestID
+	t.faults = w.Faults.ForTask(fault.Request{Method: by.Method, URI: by.URI, VMNames: t.VMNames})
+	w.Open(t)
+}
+
+// Run accepts a request whose effect comes at the end of a task.
+func (w *World) Run(by Caller, t *Task, effect func() *refusal.Refusal) (*Task, *refusal.Refusal) {
+	w.openFor(by, t)
+	w.FinishAfter(w.Clock.TaskTime(t.Op.Duration), t, func() *refusal.Refusal {
+		if no := t.injectedFailure(t.VM); no != nil {
+			return no
+		}
+		if t.Owner().Gone {
+			return refusal.BackendFault()
+		}
+		return effect()
+	})
+	return t, nil
+}
+
+// FinishAfter ends a task with the outcome of work, once d has passed and no
+// fault holds it.
+func (w *World) FinishAfter(d time.Duration, t *Task, work func() *refusal.Refusal) {
+	finish := func() { w.finish(t, work()) }
+	w.Clock.After(d, func() {
+		if held := t.faults.Hold(finish); !held {
+			finish()
+		}
+	})
+}
+
+func (w *World) finish(t *Task, failure *refusal.Refusal) {
+	t.End = time.Now()
+	w.Stats.RunningTasks--
+	switch {
+	case t.faults.Aborts():
+		t.Status = taskAborted
+	case failure != nil:
+		t.Status, t.Failure = taskError, failure
+	default:
+		t.Status = taskSuccess
+	}
+	if t.Status != taskError {
+		t.Owner().Tasks = Without(t.Owner().Tasks, t)
+	}
+	for _, v := range t.members {
+		v.Tasks = Without(v.Tasks, t)
+	}
+	w.taskChanged(t)
+}
+
+func (w *World) taskChanged(t *Task) {
+	w.Tables[taskQuery].Put(t.id, t.row())
+	if t.VM != nil {
+		w.VMChanged(t.VM)
+	} else if t.VApp != nil {
+		w.vAppAndVMsChanged(t.VApp)
+	}
+}
+
+// Progress tells a client nothing until the end, so that none relies on it.
+func (t *Task) Progress() int {
+	if t.Status == taskSuccess {
+		return 100
+	}
+	return 0
+}
+
+func (t *Task) row() *query.Row {
+	object := t.Owner().Ref()
+	return &query.Row{Ref: t.Ref(), OwnerID: t.Holder().ID, Fields: map[string]string{
+		"name": t.Op.Name, "status": string(t.Status), "progress": strconv.Itoa(t.Progress()),
+		"startDate": xmldoc.Timestamp(t.Start), "endDate": xmldoc.Timestamp(t.End),
+		"object": object.Path, "objectName": object.Name, "objectType": object.Kind,
+		"org": t.Org.Ref().Path, "orgName": t.Org.Name, "ownerName": t.User.Name, "serviceNamespace": "com.vmware.vcloud",
+	}}
+}
+
+func (t *Task) VMNames() []string {
+	if t.VM != nil {
+		return []string{t.VM.Name}
+	}
+	names := make([]string, len(t.members))
+	for i, v := range t.members {
+		names[i] = v.Name
+	}
+	return names
+}
+
+// injectedFailure returns why a fault fails the task's work on v or, if v is
+// nil, its work as a whole.
+func (t *Task) injectedFailure(v *VM) *refusal.Refusal {
+	if v == nil {
+		return t.faults.Failure("")
+	}
+	return t.faults.Failure(v.Name)
+}

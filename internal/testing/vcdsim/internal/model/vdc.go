@@ -1,0 +1,47 @@
+package model
+
+import (
+	"strconv"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/query"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/refusal"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/xmldoc"
+)
+
+type Org struct{ ID, Name string }
+
+func (o *Org) Ref() xmldoc.Ref {
+	return xmldoc.Ref{Kind: "org", Path: "/api/org/" + o.ID, Name: o.Name, URN: "urn:vcloud:org:" + o.ID}
+}
+
+type VDC struct {
+	ID, Name string
+	// DefaultSizing is nil for DefaultComputePolicy.
+	DefaultSizing *ComputePolicy
+	// DefaultGPU is nil unless the default policy is a vGPU policy.
+	DefaultGPU *ComputePolicy
+	Disabled   bool
+}
+
+func (v *VDC) Ref() xmldoc.Ref {
+	return xmldoc.Ref{Kind: "vdc", Path: "/api/vdc/" + v.ID, Name: v.Name, URN: "urn:vcloud:vdc:" + v.ID}
+}
+
+func (w *World) VDCByID(id string) (*VDC, *refusal.Refusal) {
+	if v := Find(w.VDCs, func(v *VDC) bool { return v.ID == id }); v != nil {
+		return v, nil
+	}
+	return nil, refusal.Forbidden("ORG_VDC_VIEW", id)
+}
+
+func (v *VDC) Row() *query.Row {
+	return &query.Row{Ref: v.Ref(), Fields: map[string]string{
+		"name": v.Name, "orgName": OrgName, "isEnabled": strconv.FormatBool(!v.Disabled), "isBusy": "false", "status": "READY",
+	}}
+}
+
+func (v *VDC) refuseIfDisabled() *refusal.Refusal {
+	return refusal.Unless(!v.Disabled, refusal.BadRequest(`The VDC "%s" is disabled.`, v.Name))
+}
+
+func (v *VDC) RulesRef(kind string) xmldoc.Ref { return v.Ref().Below("/vmAffinityRules/", kind) }
