@@ -19,12 +19,6 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
-// RuleID names the anti-affinity rule of one pool in one VDC. It is stored on classes.
-type RuleID struct {
-	VDCID string `json:"vdcID"`
-	Name  string `json:"name"`
-}
-
 // Rule is what an anti-affinity rule should be. The zero value is no rule.
 type Rule struct {
 	// Classes names those of the members, in order.
@@ -35,7 +29,7 @@ type Rule struct {
 }
 
 // Wanted returns the rules that the cached Machines call for. It asks nothing of VCD.
-func Wanted(view *cluster.View) map[RuleID]Rule {
+func Wanted(view *cluster.View) map[record.RuleID]Rule {
 	specs := map[string]*api.ProviderSpec{}
 	for _, class := range view.CachedClasses() {
 		if spec, _ := api.DecodeProviderSpecFromMachineClass(class); api.Serves(class) && spec.AntiAffinity != api.AntiAffinityNone {
@@ -43,7 +37,7 @@ func Wanted(view *cluster.View) map[RuleID]Rule {
 		}
 	}
 
-	rules := map[RuleID]Rule{}
+	rules := map[record.RuleID]Rule{}
 	for _, machine := range view.CachedMachines() {
 		className := machine.Spec.Class.Name
 		vmID, ourScheme := api.ParseProviderID(machine.Spec.ProviderID)
@@ -57,7 +51,7 @@ func Wanted(view *cluster.View) map[RuleID]Rule {
 			continue
 		}
 		maker := owner.Owner{Namespace: machine.Namespace, Cluster: at.Cluster, Self: view.Self()}
-		id := RuleID{VDCID: at.VDCID, Name: maker.RuleName(cmp.Or(machineclass.PoolOf(specs[className], machine), className))}
+		id := record.RuleID{VDCID: at.VDCID, Name: maker.RuleName(cmp.Or(machineclass.PoolOf(specs[className], machine), className))}
 		rule := rules[id]
 		rule.vmIDs = withSorted(rule.vmIDs, vmID)
 		rule.Classes = withSorted(rule.Classes, className)
@@ -65,7 +59,7 @@ func Wanted(view *cluster.View) map[RuleID]Rule {
 		rule.preferred = rule.preferred || specs[className].AntiAffinity == api.AntiAffinityPreferred
 		rules[id] = rule
 	}
-	maps.DeleteFunc(rules, func(_ RuleID, rule Rule) bool { return len(rule.vmIDs) < 2 })
+	maps.DeleteFunc(rules, func(_ record.RuleID, rule Rule) bool { return len(rule.vmIDs) < 2 })
 	return rules
 }
 
@@ -79,7 +73,7 @@ func withSorted(set []string, item string) []string {
 
 // Set makes, changes or removes a rule, and reports whether it had to. It calls intend before a rule comes to exist.
 // It leaves alone a rule that a class lists only because the class was copied from another cluster.
-func Set(ctx context.Context, view *cluster.View, vcd *spi.Client, id RuleID, rule Rule, intend func() error) (changed bool, err error) {
+func Set(ctx context.Context, view *cluster.View, vcd *spi.Client, id record.RuleID, rule Rule, intend func() error) (changed bool, err error) {
 	var pools []string
 	for _, class := range view.CachedClasses() {
 		spec, _ := api.DecodeProviderSpecFromMachineClass(class)

@@ -12,7 +12,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
-// version is that of the placement, and of the ledgers of vApps and standbys.
+// version is that of the placement, and of the ledgers of vApps, standbys and anti-affinity rules.
 const version = 1
 
 // Site is a vApp, its owner, and the user who was known to see it.

@@ -9,6 +9,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/inventory"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/orphan"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/preflight"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/record"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/standby"
 )
 
@@ -25,7 +26,7 @@ type (
 	// Offer is a VM that an operator has handed to a pool, and that no Machine has claimed yet.
 	Offer = standby.Offer
 	// RuleID names the anti-affinity rule of one pool in one VDC.
-	RuleID = affinity.RuleID
+	RuleID = record.RuleID
 	// Rule is what an anti-affinity rule should be. The zero value is no rule.
 	Rule = affinity.Rule
 	// Limit is one thing that bounds how many more machines of a class fit.

@@ -14,6 +14,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/record"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
@@ -140,7 +141,7 @@ func (l *Loop) survey(ctx context.Context) (err error) {
 	rules := l.driver.Rules()
 	for _, class := range l.store.CachedClasses() {
 		text := class.Annotations[ledger.Annotation]
-		listed, failure := parse(text)
+		listed, failure := record.RulesOf(class)
 		for _, id := range listed {
 			if _, wanted := rules[id]; !wanted {
 				rules[id] = driver.Rule{}
