@@ -5,12 +5,12 @@ package bench_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,7 +30,11 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/shoot"
 )
 
-const pods = 10_000
+const (
+	pods = 10_000
+	// standstill is longer than any wait of a healthy run. The longest is MCM's minute between two looks at a Pending Machine.
+	standstill = 90 * time.Second
+)
 
 // figures are those of one controller.
 type figures struct {
@@ -86,9 +90,20 @@ func measure(ctx context.Context, options sandbox.Options) (f figures) {
 			patch := fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, each)
 			must(s.API().MachineDeployments(s.Namespace).Patch(ctx, fmt.Sprint("pool", i), types.MergePatchType, patch, metav1.PatchOptions{}))
 		}
+		var last map[v1alpha1.MachinePhase]int
+		changed := began
 		Eventually(func() bool {
-			all := must(machines.List(labels.Everything()))
-			return len(all) == pools*each && !slices.ContainsFunc(all, func(m *v1alpha1.Machine) bool { return m.Status.CurrentStatus.Phase != v1alpha1.MachineRunning })
+			all, phases := must(machines.List(labels.Everything())), map[v1alpha1.MachinePhase]int{}
+			for _, machine := range all {
+				phases[machine.Status.CurrentStatus.Phase]++
+			}
+			if !maps.Equal(phases, last) {
+				last, changed = phases, time.Now()
+			}
+			if time.Since(changed) > standstill {
+				StopTrying(explainStandstill(s, phases)).Now()
+			}
+			return len(all) == pools*each && phases[v1alpha1.MachineRunning] == len(all)
 		}).WithPolling(20 * time.Millisecond).Should(BeTrue())
 		return time.Since(began)
 	}
@@ -99,6 +114,7 @@ func measure(ctx context.Context, options sandbox.Options) (f figures) {
 	f.removeFifty = scale(1, 0)
 	f.addFiveHundred = scale(pools, 100)
 	scale(pools, 0)
+	thaw(s)
 
 	s.Controller.Stop()
 	addPods(ctx, s)
@@ -109,6 +125,17 @@ func measure(ctx context.Context, options sandbox.Options) (f figures) {
 	pid := strings.TrimSpace(string(must(os.ReadFile(s.Path("controller.pid")))))
 	f.rssMiB = numberIn(string(must(os.ReadFile("/proc/"+pid+"/status"))), `RssAnon:\s+(\d+) kB`) / (1 << 10)
 	return f
+}
+
+// thaw lifts the freeze that MCM's manager puts on a MachineSet which has overshot. Left
+// alone, the manager thaws only one set a minute, and a frozen set makes no Machine.
+func thaw(s *shoot.Shoot) {
+	s.Run("label", "machinedeployments,machinesets", "--all", "freeze-")
+}
+
+func explainStandstill(s *shoot.Shoot, phases map[v1alpha1.MachinePhase]int) string {
+	return fmt.Sprintf("No Machine has changed its phase for %s, so this run gives no figure; run it again. The phases are %v, and these MachineSets are frozen: %q. "+
+		"docs/performance.md explains both known causes.", standstill, phases, s.Run("get", "machinesets", "--selector=freeze=True", "--output=name"))
 }
 
 func numberIn(text, pattern string) float64 {
