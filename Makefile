@@ -1,5 +1,5 @@
 .DEFAULT_GOAL := help
-.PHONY: help build demo demo-real sandbox test test-real race fuzz soak bench test-live check verify-external dist verify-dist deflake
+.PHONY: help build demo demo-real sandbox test test-all test-real race fuzz soak bench test-live check verify-external dist verify-dist deflake
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -16,8 +16,11 @@ demo-real: build ## Watch real nodes join by kubeadm, run pods, get repaired and
 sandbox: build ## Run the demo's world until Ctrl-C, to try it with kubectl
 	@bin/sandbox up --dir .sandbox
 
-test: ## Run every spec and journey
-	@hack/test.sh
+test: ## Run the specs of every package, and the main journeys
+	@hack/test.sh fast
+
+test-all: test ## Also run the slow ones: the other journeys, the whole fault matrix, chaos and the upgrade
+	@hack/test.sh slow
 
 test-real: ## Run the journeys with real guests (Linux, root)
 	@hack/test-real.sh
@@ -43,7 +46,7 @@ check: ## Check formatting, go vet, the linters and go.mod
 verify-external: ## Check against outside files: VCD_REFERENCE_DIR, GPU_CHARTS_DIR, CLOUD_INIT_ROOT; promtool
 	@hack/verify-external.sh
 
-dist: ## Write archives for linux/amd64 and arm64, with checksums, to dist/ (VERSION)
+dist: ## Write archives for Linux, with checksums, to dist/ (VERSION; ARCHES, default amd64 arm64)
 	@hack/dist.sh
 
 verify-dist: ## Run the main journey with an archive's binary, and with one from go install

@@ -8,7 +8,7 @@ linter_version=v2.15.0
 linter_dir=$PWD/bin/golangci-lint-$linter_version
 
 echo "gofmt"
-unformatted=$(gofmt -l cmd internal kubernetes pkg test)
+unformatted=$(gofmt -l cmd hack internal kubernetes pkg test)
 if [ -n "$unformatted" ]; then
   printf 'Run gofmt -w on:\n%s\n' "$unformatted" >&2
   exit 1
@@ -18,7 +18,7 @@ echo "go mod tidy"
 go mod tidy -diff
 
 echo "go vet"
-go vet ./...
+# No file is left out by these tags, so one run covers all.
 go vet -tags external,bench,real ./...
 
 echo "what the releases offered"

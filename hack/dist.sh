@@ -5,7 +5,7 @@ cd "$(dirname "$0")/.."
 
 version=${VERSION:-$(git describe --tags --always --dirty 2>/dev/null || echo devel)}
 rm -rf dist
-for arch in amd64 arm64; do
+for arch in ${ARCHES:-amd64 arm64}; do
   name=machine-controller-manager-provider-vcd_${version}_linux_$arch
   echo "Building $name"
   mkdir -p "dist/$name"

@@ -1,17 +1,15 @@
 #!/usr/bin/env bash
-# Runs each fuzz target in pkg/ and internal/guest for FUZZTIME. Go fuzzes only one target at a time.
+# Runs each fuzz target for FUZZTIME. Go fuzzes only one target at a time.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 found=0
-for package in $(go list ./pkg/... ./internal/guest); do
-  targets=$(go test -list '^Fuzz' "$package" | awk '/^Fuzz/')
-  for target in $targets; do
-    echo "$target in $package"
-    go test -run '^$' -fuzz "^$target\$" -fuzztime "${FUZZTIME:-10s}" "$package"
-    found=$((found + 1))
-  done
-done
+while IFS=: read -r file declaration; do
+  package=./$(dirname "$file") target=${declaration#func }
+  echo "$target in $package"
+  go test -run '^$' -fuzz "^$target\$" -fuzztime "${FUZZTIME:-10s}" "$package" </dev/null
+  found=$((found + 1))
+done < <(grep -ro --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' internal pkg)
 
 if [ "$found" -eq 0 ]; then
   echo "fuzz: no package has a fuzz target" >&2

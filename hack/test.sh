@@ -1,13 +1,32 @@
 #!/usr/bin/env bash
-# Runs every spec and journey. Plain `go test ./...` works too, but then the first suite to need a
-# sandbox fetches and builds its programs, on that suite's clock.
+# Runs the specs that need no root: test.sh [fast|slow]. Together, the two halves are all of them.
+#
+# A suite or a spec is slow if it has the label `slow`, unless it also has `fast`.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# go test shows a skipped spec only with -v.
-if ! git cat-file -e "$(cat test/upgrade/release.txt)^{commit}" 2>/dev/null; then
-  echo "Skipping the upgrade journey: it builds the release from git history, which this clone lacks (git fetch --unshallow)"
-fi
+case ${1:-fast} in
+fast)
+  packages=./...
+  filter='!slow || fast'
+  ;;
+slow)
+  # Linking a suite takes seconds, so only those that have a slow spec are named.
+  packages=$(grep -rl --include='*_test.go' 'Label("slow")' cmd internal pkg test | xargs -n1 dirname | sort -u | sed 's|^|./|')
+  filter='slow && !fast'
+  # go test shows a skipped spec only with -v.
+  if ! git cat-file -e "$(cat test/upgrade/release.txt)^{commit}" 2>/dev/null; then
+    echo "Skipping the upgrade journey: it builds the release from git history, which this clone lacks (git fetch --unshallow)"
+  fi
+  ;;
+*)
+  echo "usage: hack/test.sh [fast|slow]" >&2
+  exit 2
+  ;;
+esac
 
+# Otherwise the first suite to need a sandbox would fetch and build its programs on its own clock.
 go run ./cmd/sandbox prepare
-go test -timeout 30m ./...
+# The journeys mostly wait, so more suites run at once than a small machine has cores.
+# shellcheck disable=SC2086 # one word per package
+go test -p "$(($(getconf _NPROCESSORS_ONLN) + 2))" -timeout 30m $packages -ginkgo.label-filter="$filter"

@@ -61,6 +61,8 @@ journey() {
   echo "Scaled up, rolled and scaled down with $("$controller" --version)"
 }
 
+# Each architecture takes minutes to compile, so the others are checked only when asked for, as before a release.
+export ARCHES=${ARCHES:-$(go env GOARCH)}
 version=v0.0.0-verify
 VERSION=$version hack/dist.sh
 (cd dist && sha256sum --check --quiet SHA256SUMS)
@@ -69,7 +71,7 @@ mkdir "$away/bin"
 cp -R bin/sandbox bin/machine-controller-manager bin/crds "$away/bin"
 
 cd "$away"
-for arch in amd64 arm64; do
+for arch in $ARCHES; do
   mkdir "$arch"
   tar -C "$arch" --strip-components=1 -xzf "$checkout"/dist/*_linux_"$arch".tar.gz
   built=$(go version -m "$arch/machine-controller")

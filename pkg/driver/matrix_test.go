@@ -268,10 +268,10 @@ var _ = Describe("The fault matrix", func() {
 	})
 
 	for vcd, flipped := range switches {
-		// The race detector is too slow for them all, and switches change no locking.
+		// `make test` runs the matrix against the default VCD, and `make test-all` under every switch.
 		labels := Label()
 		if flipped != (vcdsim.Switches{}) {
-			labels = Label("exhaustive")
+			labels = Label("slow")
 		}
 		for _, layout := range layouts {
 			for _, sc := range scenarios {

@@ -15,7 +15,7 @@ import (
 )
 
 func TestChaos(t *testing.T) {
-	shoot.RunJourneys(t, "Chaos")
+	shoot.RunJourneys(t, "Chaos", Label("slow"))
 }
 
 // settings size a run. The storm lasts until it has seen that many lives and kills.

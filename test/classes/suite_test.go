@@ -13,7 +13,7 @@ import (
 )
 
 func TestClasses(t *testing.T) {
-	shoot.RunJourneys(t, "Classes")
+	shoot.RunJourneys(t, "Classes", Label("slow"))
 }
 
 // s serves all specs, since a sandbox takes seconds to start.

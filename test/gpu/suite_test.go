@@ -18,7 +18,7 @@ import (
 )
 
 func TestGPU(t *testing.T) {
-	shoot.RunJourneys(t, "GPU pools")
+	shoot.RunJourneys(t, "GPU pools", Label("slow"))
 }
 
 // These serve all specs, since a sandbox takes seconds to start.

@@ -16,7 +16,7 @@ import (
 )
 
 func TestJoin(t *testing.T) {
-	shoot.RunJourneys(t, "Join")
+	shoot.RunJourneys(t, "Join", Label("slow"))
 }
 
 // s serves all specs, since a sandbox takes seconds to start.

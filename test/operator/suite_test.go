@@ -20,7 +20,7 @@ import (
 )
 
 func TestOperator(t *testing.T) {
-	shoot.RunJourneys(t, "Operator")
+	shoot.RunJourneys(t, "Operator", Label("slow"))
 }
 
 var (

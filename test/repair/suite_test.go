@@ -14,7 +14,7 @@ import (
 )
 
 func TestRepair(t *testing.T) {
-	shoot.RunJourneys(t, "Repair")
+	shoot.RunJourneys(t, "Repair", Label("slow"))
 }
 
 // s serves all specs, since a sandbox takes seconds to start.

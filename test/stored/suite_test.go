@@ -17,7 +17,7 @@ import (
 )
 
 func TestStored(t *testing.T) {
-	shoot.RunJourneys(t, "Stored data")
+	shoot.RunJourneys(t, "Stored data", Label("slow"))
 }
 
 const goldenDir = "testdata/ad562a5"

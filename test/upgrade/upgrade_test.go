@@ -23,7 +23,7 @@ import (
 )
 
 func TestUpgrade(t *testing.T) {
-	shoot.RunJourneys(t, "Upgrade")
+	shoot.RunJourneys(t, "Upgrade", Label("slow"))
 }
 
 var (

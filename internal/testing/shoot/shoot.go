@@ -31,11 +31,11 @@ const (
 )
 
 // RunJourneys runs a suite of journeys. Its patience is for a busy machine; no journey measures time.
-func RunJourneys(t *testing.T, description string) {
+func RunJourneys(t *testing.T, description string, labels ...Labels) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(2 * time.Minute)
 	SetDefaultEventuallyPollingInterval(100 * time.Millisecond)
-	RunSpecs(t, description)
+	RunSpecs(t, description, Labels(slices.Concat(labels...)))
 }
 
 // Shoot is a sandbox with its Secret applied.

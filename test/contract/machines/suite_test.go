@@ -12,7 +12,7 @@ import (
 )
 
 func TestMachines(t *testing.T) {
-	shoot.RunJourneys(t, "Machines")
+	shoot.RunJourneys(t, "Machines", Label("slow"))
 }
 
 // s serves all specs, since a sandbox takes seconds to start.

@@ -12,7 +12,7 @@ import (
 )
 
 func TestSafety(t *testing.T) {
-	shoot.RunJourneys(t, "Safety")
+	shoot.RunJourneys(t, "Safety", Label("slow"))
 }
 
 // s serves all specs, since a sandbox takes seconds to start.
