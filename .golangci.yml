@@ -69,7 +69,7 @@ linters:
               desc: only internal/helm uses the Helm SDK
         no-kubernetes-objects:
           list-mode: lax
-          files: ["!$test", "**/pkg/spi/**", "**/internal/vcd/rest/**"]
+          files: ["!$test", "**/pkg/spi/**", "**/internal/vcd/{rest,readcache,lookup,xmledit,vapplock,clonequeue}/**"]
           deny:
             - pkg: k8s.io/api/
               desc: the VCD client knows no Kubernetes objects
@@ -86,7 +86,7 @@ linters:
 
         leaves:
           list-mode: lax
-          files: ["!$test", "**/pkg/api/v1alpha1/**", "**/internal/label/**", "**/internal/safeyaml/**", "**/internal/servingcert/**", "**/internal/version/**", "**/internal/waiting/**"]
+          files: ["!$test", "**/pkg/api/v1alpha1/**", "**/internal/label/**", "**/internal/safeyaml/**", "**/internal/servingcert/**", "**/internal/vcd/readcache/**", "**/internal/version/**", "**/internal/waiting/**"]
           deny: &module
             - pkg: github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/
               desc: it points against the layers in .golangci.yml
@@ -108,14 +108,25 @@ linters:
           list-mode: lax
           files: ["!$test", "**/internal/vcd/rest/**"]
           deny: *module
-          allow: [*version]
+          allow:
+            - &readcache github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/readcache
+        above-rest:
+          list-mode: lax
+          files: ["!$test", "**/internal/vcd/{lookup,xmledit,vapplock,clonequeue}/**"]
+          deny: *module
+          allow:
+            - &rest github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest
         spi:
           list-mode: lax
           files: ["!$test", "**/pkg/spi/**"]
           deny: *module
           allow:
-            - &rest github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest
-            - *version
+            - *rest
+            - *readcache
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/lookup
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/xmledit
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/vapplock
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/clonequeue
         connect:
           list-mode: lax
           files: ["!$test", "**/internal/vcd/connect/**", "**/internal/problem/**", "**/internal/identity/**"]

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 const (
@@ -42,7 +44,7 @@ func (a *activity) add(vAppID string, n int) {
 }
 
 func (a *activity) noteRefusal(err error) {
-	if errors.Is(err, errBusy) && strings.Contains(err.Error(), "RECOMPOSE") {
+	if errors.Is(err, rest.ErrBusy) && strings.Contains(err.Error(), "RECOMPOSE") {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		a.exclusive = true
@@ -58,7 +60,7 @@ func (a *activity) yield(ctx context.Context, vAppID string) {
 		exclusive, active := a.exclusive, a.byVApp[vAppID] > 0
 		a.mu.Unlock()
 
-		if !exclusive || sleep(ctx, step) != nil {
+		if !exclusive || rest.Sleep(ctx, step) != nil {
 			return
 		}
 		if active {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
 	"k8s.io/utils/ptr"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 const (
@@ -35,10 +37,10 @@ func (c *Client) SetAntiAffinity(ctx context.Context, want AntiAffinityRule, int
 			return err
 		}
 		if vdc.rulesPath == "" {
-			c.vdcs.forgetAll()
-			return newFault(ErrForbidden, "VCD offers this user no affinity rules in VDC %q", vdc.Name)
+			c.vdcs.ForgetAll()
+			return rest.Errorf(ErrForbidden, "VCD offers this user no affinity rules in VDC %q", vdc.Name)
 		}
-		all, err := read[types.VmAffinityRules](ctx, c, get(vdc.rulesPath), "VmAffinityRules")
+		all, err := rest.Read[types.VmAffinityRules](ctx, c.rest, rest.Get(vdc.rulesPath), "VmAffinityRules")
 		if err != nil {
 			return err
 		}
@@ -48,22 +50,22 @@ func (c *Client) SetAntiAffinity(ctx context.Context, want AntiAffinityRule, int
 			}
 		}
 		for _, r := range ruleChanges(vdc, want, all.VmAffinityRule) {
-			if err := c.run(ctx, r); err != nil {
+			if err := c.rest.Run(ctx, r); err != nil {
 				return err
 			}
 			changed = true
 		}
 		return nil
 	}
-	if err = retryVoid(ctx, set); errors.Is(err, ErrRejected) && faultOf(err).ofTask {
+	if err = rest.RetryVoid(ctx, set); errors.Is(err, ErrRejected) && rest.IsTaskFailure(err) {
 		// A list does not show a rule that is still being made, as after a lost reply.
-		err = retryVoid(ctx, set)
+		err = rest.RetryVoid(ctx, set)
 	}
 	return changed, err
 }
 
 // ruleChanges removes doubles first, since a VM can be in one such rule only.
-func ruleChanges(vdc *VDC, want AntiAffinityRule, rules []*types.VmAffinityRule) (changes []request) {
+func ruleChanges(vdc *VDC, want AntiAffinityRule, rules []*types.VmAffinityRule) (changes []rest.Request) {
 	var kept *types.VmAffinityRule
 	for _, rule := range rules {
 		switch {
@@ -71,7 +73,7 @@ func ruleChanges(vdc *VDC, want AntiAffinityRule, rules []*types.VmAffinityRule)
 		case kept == nil && len(want.VMIDs) >= 2:
 			kept = rule
 		default:
-			changes = append(changes, request{method: http.MethodDelete, path: pathOf(rule.HREF)})
+			changes = append(changes, rest.Request{Method: http.MethodDelete, Path: rest.PathOf(rule.HREF)})
 		}
 	}
 	if len(want.VMIDs) < 2 || kept != nil && want.matches(kept) {
@@ -79,16 +81,16 @@ func ruleChanges(vdc *VDC, want AntiAffinityRule, rules []*types.VmAffinityRule)
 	}
 
 	// Members are named at the address that VCD gives itself.
-	origin := vdc.href[:len(vdc.href)-len(pathOf(vdc.href))]
+	origin := vdc.href[:len(vdc.href)-len(rest.PathOf(vdc.href))]
 	members := &types.VMs{}
 	for _, id := range want.VMIDs {
 		members.VMReference = append(members.VMReference, &types.Reference{HREF: origin + vmPath(id)})
 	}
 	method, path := http.MethodPost, vdc.rulesPath
 	if kept != nil {
-		method, path = http.MethodPut, pathOf(kept.HREF)
+		method, path = http.MethodPut, rest.PathOf(kept.HREF)
 	}
-	return append(changes, withXML(method, path, mimeAffinityRule, types.VmAffinityRule{
+	return append(changes, rest.WithXML(method, path, mimeAffinityRule, types.VmAffinityRule{
 		Xmlns: types.XMLNamespaceVCloud, Name: want.Name, IsEnabled: new(true), IsMandatory: &want.Mandatory,
 		Polarity: types.PolarityAntiAffinity, VmReferences: []*types.VMs{members},
 	}))
@@ -98,7 +100,7 @@ func (r AntiAffinityRule) matches(rule *types.VmAffinityRule) bool {
 	var members []string
 	for _, group := range rule.VmReferences {
 		for _, vm := range group.VMReference {
-			members = append(members, uuidOf(vm.HREF))
+			members = append(members, rest.UUIDOf(vm.HREF))
 		}
 	}
 	slices.Sort(members)

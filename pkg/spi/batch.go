@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // batchTimeout frees a vApp's queue from a task that never ends. The next batch
@@ -34,14 +36,14 @@ func (c *Client) cloneBatch(ctx context.Context, members []*member) {
 // gets VCD's refusal only when it has failed alone.
 func (b *batch) clone(ctx context.Context, members []*member) {
 	alone := len(members) == 1
-	err := retryVoid(ctx, func() (err error) {
+	err := rest.RetryVoid(ctx, func() (err error) {
 		members, err = b.attempt(ctx, members)
 		if len(members) == 0 {
 			return nil
 		}
 		report(members, err.Error())
-		if !alone && faultOf(err).ofTask {
-			return spent{err}
+		if !alone && rest.IsTaskFailure(err) {
+			return rest.NoRetry(err)
 		}
 		return err
 	})
@@ -65,7 +67,7 @@ func (b *batch) clone(ctx context.Context, members []*member) {
 
 // blamesAMember reports whether a smaller group might fare better.
 func blamesAMember(err error) bool {
-	return faultOf(err).ofTask || errors.Is(err, ErrRejected) || errors.Is(err, ErrExhausted) || errors.Is(err, ErrForbidden) || errors.Is(err, ErrInvalid)
+	return rest.IsTaskFailure(err) || errors.Is(err, ErrRejected) || errors.Is(err, ErrExhausted) || errors.Is(err, ErrForbidden) || errors.Is(err, ErrInvalid)
 }
 
 // attempt sends at most one recompose, between two reads of the vApp. It
@@ -90,26 +92,26 @@ func (b *batch) attempt(ctx context.Context, members []*member) ([]*member, erro
 		return members, err
 	}
 	failure := b.recompose(ctx, vApp, members)
-	if errors.Is(failure, errBusy) && !faultOf(failure).ofTask {
+	if errors.Is(failure, rest.ErrBusy) && !rest.IsTaskFailure(failure) {
 		return members, failure
 	}
 
 	// Whatever VCD said, or failed to say, only the vApp knows which VMs were made.
-	if vApp, err = retry(ctx, func() (*VApp, error) { return c.readSettled(ctx, b.place) }); err != nil {
+	if vApp, err = rest.Retry(ctx, func() (*VApp, error) { return c.readSettled(ctx, b.place) }); err != nil {
 		return members, err
 	}
 	if members, err = b.handOut(ctx, vApp, members); err != nil {
 		return members, err
 	}
 	if failure == nil {
-		failure = newFault(ErrUnavailable, "VCD reported success, but vApp %q has no working VM of that name", b.place.VApp)
+		failure = rest.Errorf(ErrUnavailable, "VCD reported success, but vApp %q has no working VM of that name", b.place.VApp)
 	}
 	return members, failure
 }
 
 // handOut finishes the members whose name the settled vApp shows. It removes
 // the wrecks of this batch's own failed clones, whose members then remain.
-func (b *batch) handOut(ctx context.Context, vApp *VApp, members []*member) (rest []*member, err error) {
+func (b *batch) handOut(ctx context.Context, vApp *VApp, members []*member) (remaining []*member, err error) {
 	for _, m := range members {
 		var vms []*VM
 		for _, vm := range vApp.Named(m.request.Name) {
@@ -118,16 +120,16 @@ func (b *batch) handOut(ctx context.Context, vApp *VApp, members []*member) (res
 				handed.JustCloned = m.sent
 				vms = append(vms, &handed)
 			} else if removal := b.client.DeleteVM(ctx, vm, 0); removal != nil {
-				err = describe(removal, "remove the failed clone %q", vm.Name)
+				err = rest.Wrap(removal, "remove the failed clone %q", vm.Name)
 			}
 		}
 		if len(vms) > 0 {
 			m.finish(vms, nil)
 		} else {
-			rest = append(rest, m)
+			remaining = append(remaining, m)
 		}
 	}
-	return rest, err
+	return remaining, err
 }
 
 // withoutHopeless fails the members for which VCD has just been found to have
@@ -150,12 +152,12 @@ func (b *batch) recompose(ctx context.Context, vApp *VApp, members []*member) er
 	}
 
 	began := time.Now()
-	task, err := read[types.Task](ctx, c, recomposeRequest(vApp, members), "Task")
+	task, err := rest.Read[types.Task](ctx, c.rest, recomposeRequest(vApp, members), "Task")
 	if err != nil {
 		return err
 	}
-	report(members, fmt.Sprintf("waiting for task %s (%s)", uuidOf(task.HREF), scrub(task.OperationName)))
-	if err := c.await(ctx, task); err != nil {
+	report(members, fmt.Sprintf("waiting for task %s (%s)", rest.UUIDOf(task.HREF), rest.Scrub(task.OperationName)))
+	if err := c.rest.Await(ctx, task); err != nil {
 		return err
 	}
 	c.pacer.observe(len(members), began)

@@ -6,6 +6,8 @@ import (
 	"net/http"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // change is one thing to make true of a VM.
@@ -23,13 +25,13 @@ func (c *Client) converge(ctx context.Context, vm *VM, ch change) (*VM, error) {
 	defer c.activity.begin(vm.VAppID)()
 
 	id, known := vm.ID, vm
-	return retry(ctx, func() (vm *VM, err error) {
+	return rest.Retry(ctx, func() (vm *VM, err error) {
 		if vm, known = known, nil; vm == nil {
 			if vm, err = c.readVM(ctx, id); err != nil {
 				return nil, err
 			}
 		}
-		if err := busyWith(vm.tasks); err != nil {
+		if err := rest.BusyWith(vm.tasks); err != nil {
 			return nil, err
 		}
 		if ch.done(vm) {
@@ -37,7 +39,7 @@ func (c *Client) converge(ctx context.Context, vm *VM, ch change) (*VM, error) {
 		}
 
 		refusal := ch.apply(vm)
-		if errors.Is(refusal, errBusy) || errors.Is(refusal, ErrUnavailable) || ctx.Err() != nil && refusal != nil {
+		if errors.Is(refusal, rest.ErrBusy) || errors.Is(refusal, ErrUnavailable) || ctx.Err() != nil && refusal != nil {
 			c.activity.noteRefusal(refusal)
 			return nil, refusal
 		}
@@ -51,7 +53,7 @@ func (c *Client) converge(ctx context.Context, vm *VM, ch change) (*VM, error) {
 		case err != nil:
 			return nil, err
 		}
-		return nil, newFault(ErrRejected, "VCD reported success, but %s", ch.ignored)
+		return nil, rest.Errorf(ErrRejected, "VCD reported success, but %s", ch.ignored)
 	})
 }
 
@@ -65,10 +67,10 @@ func (c *Client) PowerOn(ctx context.Context, vm *VM) (*VM, error) {
 	return c.converge(ctx, vm, change{
 		done: (*VM).PoweredOn,
 		apply: func(vm *VM) error {
-			err := c.run(ctx, request{method: http.MethodPost, path: vmPath(vm.ID) + "/power/action/powerOn"})
-			if faultOf(err).ofTask && errors.Is(err, ErrUnavailable) {
+			err := c.rest.Run(ctx, rest.Request{Method: http.MethodPost, Path: vmPath(vm.ID) + "/power/action/powerOn"})
+			if rest.IsTaskFailure(err) && errors.Is(err, ErrUnavailable) {
 				if failedTasks++; failedTasks >= maxFailedPowerOns {
-					return newFault(ErrRejected, "VCD failed %d times to start it, and last said: %v", failedTasks, err)
+					return rest.Errorf(ErrRejected, "VCD failed %d times to start it, and last said: %v", failedTasks, err)
 				}
 			}
 			return err
@@ -81,11 +83,11 @@ func (c *Client) PowerOn(ctx context.Context, vm *VM) (*VM, error) {
 // that has happened, so it is sent again only if VCD was too busy to take it.
 func (c *Client) Reset(ctx context.Context, vm *VM) error {
 	defer c.activity.begin(vm.VAppID)()
-	return retryVoid(ctx, func() error {
-		err := c.run(ctx, request{method: http.MethodPost, path: vmPath(vm.ID) + "/power/action/reset"})
+	return rest.RetryVoid(ctx, func() error {
+		err := c.rest.Run(ctx, rest.Request{Method: http.MethodPost, Path: vmPath(vm.ID) + "/power/action/reset"})
 		c.activity.noteRefusal(err)
-		if err != nil && !errors.Is(err, errBusy) {
-			return spent{err}
+		if err != nil && !errors.Is(err, rest.ErrBusy) {
+			return rest.NoRetry(err)
 		}
 		return err
 	})
@@ -96,12 +98,12 @@ func (c *Client) Reset(ctx context.Context, vm *VM) error {
 func (c *Client) Undeploy(ctx context.Context, vm *VM) (*VM, error) {
 	return c.converge(ctx, vm, change{
 		done:    func(vm *VM) bool { return !vm.Deployed && !vm.PoweredOn() },
-		apply:   func(vm *VM) error { return c.run(ctx, undeployRequest(vmPath(vm.ID))) },
+		apply:   func(vm *VM) error { return c.rest.Run(ctx, undeployRequest(vmPath(vm.ID))) },
 		ignored: "the VM is still deployed",
 	})
 }
 
-func undeployRequest(path string) request {
-	return withXML(http.MethodPost, path+"/action/undeploy", types.MimeUndeployVappParams,
+func undeployRequest(path string) rest.Request {
+	return rest.WithXML(http.MethodPost, path+"/action/undeploy", types.MimeUndeployVappParams,
 		types.UndeployVAppParams{Xmlns: types.XMLNamespaceVCloud, UndeployPowerAction: "powerOff"})
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // CloneRequest asks for a new VM, switched off.
@@ -55,7 +57,7 @@ func (c *Client) Clone(ctx context.Context, request CloneRequest) ([]*VM, error)
 	case <-m.done:
 		return m.vms, m.err
 	case <-interest.Done():
-		return nil, describe(context.Cause(interest), "%s", m.progress())
+		return nil, rest.Wrap(context.Cause(interest), "%s", m.progress())
 	}
 }
 
@@ -99,7 +101,7 @@ func (m *member) begin() bool {
 func (m *member) withdrawWhenLate() {
 	// The last moment moves while the client learns how long clones take.
 	const recheck = 10 * time.Second
-	for sleep(m.interest, min(time.Until(m.lastStart()), recheck)) == nil {
+	for rest.Sleep(m.interest, min(time.Until(m.lastStart()), recheck)) == nil {
 		m.mu.Lock()
 		over := m.begun || m.withdrawIfLate()
 		m.mu.Unlock()
@@ -113,7 +115,7 @@ func (m *member) withdrawIfLate() bool {
 	if time.Now().Before(m.lastStart()) {
 		return false
 	}
-	m.leave(newFault(ErrTooLate, "the clone was not started, since it could not have ended by %s", m.request.Needed.UTC().Format(time.RFC3339)))
+	m.leave(rest.Errorf(ErrTooLate, "the clone was not started, since it could not have ended by %s", m.request.Needed.UTC().Format(time.RFC3339)))
 	return true
 }
 

@@ -3,11 +3,14 @@ package spi
 import (
 	"context"
 	"encoding/xml"
-	"errors"
 	"net/http"
 	"slices"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/lookup"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/xmledit"
 )
 
 // prepare makes a vApp ready to take the members' VMs: it exists, reaches their
@@ -31,17 +34,17 @@ func (c *Client) prepare(ctx context.Context, vApp *VApp, members []*member) (*V
 	}
 	if vApp == nil {
 		id, err := c.compose(ctx, first, missing)
-		return &VApp{ID: id, Name: first.Place.VApp, Description: first.VAppDescription}, describe(err, "create vApp %q", first.Place.VApp)
+		return &VApp{ID: id, Name: first.Place.VApp, Description: first.VAppDescription}, rest.Wrap(err, "create vApp %q", first.Place.VApp)
 	}
 
 	if len(missing) > 0 {
-		if err := c.editSection(ctx, sectionEdit{
-			path:        vAppPath(vApp.ID) + "/networkConfigSection/",
-			root:        "NetworkConfigSection",
-			contentType: types.MimeNetworkConfigSection,
-			edit:        replacing(nil, marshal(missing)),
+		if err := xmledit.Apply(ctx, c.rest, xmledit.Section{
+			Path:        vAppPath(vApp.ID) + "/networkConfigSection/",
+			Root:        "NetworkConfigSection",
+			ContentType: types.MimeNetworkConfigSection,
+			Edit:        xmledit.Replacing(nil, rest.Marshal(missing)),
 		}); err != nil {
-			return nil, describe(err, "add network %q to vApp %q", missing[0].NetworkName, vApp.Name)
+			return nil, rest.Wrap(err, "add network %q to vApp %q", missing[0].NetworkName, vApp.Name)
 		}
 	}
 	return vApp, c.askForNoExpiry(ctx, vApp)
@@ -64,13 +67,13 @@ func missingNetworks(nics []NICRequest, vApp *VApp) (missing []bridgedNetwork, _
 	for _, nic := range nics {
 		network := nic.Network
 		// A NIC names its network, and lands on whichever has that name in the vApp.
-		if i := slices.IndexFunc(present, func(n vAppNetwork) bool { return n.name == network.Name }); i >= 0 {
+		if i := slices.IndexFunc(present, func(n vAppNetwork) bool { return n.Name == network.Name }); i >= 0 {
 			if err := present[i].refuse(network); err != nil {
 				return nil, err
 			}
 			continue
 		}
-		present = append(present, vAppNetwork{reference: reference{name: network.Name, href: network.href}})
+		present = append(present, vAppNetwork{Reference: lookup.Reference{Name: network.Name, HREF: network.href}})
 		missing = append(missing, bridgedNetwork{
 			NetworkName:   network.Name,
 			ParentNetwork: types.Reference{HREF: network.href},
@@ -104,27 +107,27 @@ func (c *Client) compose(ctx context.Context, r *CloneRequest, networks []bridge
 	params.Sections.Networks.Info, params.Sections.Networks.Networks = "Networks", networks
 	send := func(lease *types.UpdateLeaseSettingsSection) (*types.VApp, error) {
 		params.Sections.Lease = lease
-		return read[types.VApp](ctx, c, withXML(http.MethodPost, "/api/vdc/"+r.Place.VDCID+"/action/composeVApp", types.MimeComposeVappParams, params), "VApp")
+		return rest.Read[types.VApp](ctx, c.rest, rest.WithXML(http.MethodPost, "/api/vdc/"+r.Place.VDCID+"/action/composeVApp", types.MimeComposeVappParams, params), "VApp")
 	}
 
 	reply, err := send(leaseOf(0, 0))
-	if errors.Is(err, ErrRejected) && refusedWith(err, leaseWording) {
+	if rest.IsLeaseRefusal(err) {
 		// The org caps leases, and this VCD refuses a longer one instead of lowering it.
 		reply, err = send(nil)
 	}
-	if faultOf(err).minorCode == "DUPLICATE_NAME" {
+	if rest.IsDuplicateName(err) {
 		// Somebody else has just made it, which the next attempt shows, or it is hidden from us.
-		return "", newFault(ErrUnavailable, "%v; if that vApp belongs to another user, share it with this one", err)
+		return "", rest.Errorf(ErrUnavailable, "%v; if that vApp belongs to another user, share it with this one", err)
 	} else if err != nil {
 		return "", err
 	}
 
-	id := uuidOf(reply.HREF)
+	id := rest.UUIDOf(reply.HREF)
 	c.vAppIDs.Store(r.Place, id)
 	c.leaseAsked.Store(id, true)
 	if reply.Tasks != nil {
 		for _, task := range reply.Tasks.Task {
-			if err := c.await(ctx, task); err != nil {
+			if err := c.rest.Await(ctx, task); err != nil {
 				return "", err
 			}
 		}

@@ -6,6 +6,9 @@ import (
 	"time"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/lookup"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 const detachPollGap = 3 * time.Second
@@ -33,7 +36,7 @@ func (c *Client) DeleteVMWhile(ctx context.Context, vm *VM, detachWait time.Dura
 	if !vm.Deployed {
 		known = nil
 	}
-	err = retryVoid(ctx, func() (err error) {
+	err = rest.RetryVoid(ctx, func() (err error) {
 		if vm, known = known, nil; vm == nil {
 			if vm, err = c.readVM(ctx, id); err != nil {
 				return err
@@ -53,8 +56,8 @@ func (c *Client) DeleteVMWhile(ctx context.Context, vm *VM, detachWait time.Dura
 
 func (c *Client) awaitDetach(ctx context.Context, vm *VM, limit time.Duration) (_ *VM, err error) {
 	for until := time.Now().Add(limit); len(vm.namedDisks) > 0 && vm.PoweredOn() && time.Now().Before(until); {
-		if err := sleep(ctx, min(detachPollGap, time.Until(until))); err != nil {
-			return nil, describe(err, "wait for named disk %q to be detached", vm.namedDisks[0].name)
+		if err := rest.Sleep(ctx, min(detachPollGap, time.Until(until))); err != nil {
+			return nil, rest.Wrap(err, "wait for named disk %q to be detached", vm.namedDisks[0].Name)
 		}
 		if vm, err = c.VM(ctx, vm.ID); err != nil {
 			return nil, err
@@ -66,32 +69,32 @@ func (c *Client) awaitDetach(ctx context.Context, vm *VM, limit time.Duration) (
 func (c *Client) stripAndDelete(ctx context.Context, vm *VM) error {
 	vm, err := c.Undeploy(ctx, vm)
 	if err != nil {
-		return describe(err, "undeploy")
+		return rest.Wrap(err, "undeploy")
 	}
 	for len(vm.namedDisks) > 0 {
 		disk := vm.namedDisks[0]
 		if vm, err = c.detach(ctx, vm, disk); err != nil {
-			return describe(err, "the VM is kept, since named disk %q could not be detached", disk.name)
+			return rest.Wrap(err, "the VM is kept, since named disk %q could not be detached", disk.Name)
 		}
 	}
-	err = c.run(ctx, request{method: http.MethodDelete, path: vmPath(vm.ID)})
+	err = c.rest.Run(ctx, rest.Request{Method: http.MethodDelete, Path: vmPath(vm.ID)})
 	c.activity.noteRefusal(err)
 	return err
 }
 
-func (c *Client) detach(ctx context.Context, vm *VM, disk reference) (*VM, error) {
+func (c *Client) detach(ctx context.Context, vm *VM, disk lookup.Reference) (*VM, error) {
 	return c.converge(ctx, vm, change{
 		done: func(vm *VM) bool {
 			for _, attached := range vm.namedDisks {
-				if attached.id() == disk.id() {
+				if attached.ID() == disk.ID() {
 					return false
 				}
 			}
 			return true
 		},
 		apply: func(vm *VM) error {
-			return c.run(ctx, withXML(http.MethodPost, vmPath(vm.ID)+"/disk/action/detach", types.MimeDiskAttachOrDetachParams,
-				types.DiskAttachOrDetachParams{Xmlns: types.XMLNamespaceVCloud, Disk: &types.Reference{HREF: disk.href}}))
+			return c.rest.Run(ctx, rest.WithXML(http.MethodPost, vmPath(vm.ID)+"/disk/action/detach", types.MimeDiskAttachOrDetachParams,
+				types.DiskAttachOrDetachParams{Xmlns: types.XMLNamespaceVCloud, Disk: &types.Reference{HREF: disk.HREF}}))
 		},
 		ignored: "the disk is still attached",
 	})

@@ -10,6 +10,9 @@ import (
 	"strings"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/xmledit"
 )
 
 // extraConfigEntry declares its own prefixes, since it is put into a document whose prefixes VCD chose.
@@ -47,11 +50,11 @@ func (c *Client) SetExtraConfig(ctx context.Context, vm *VM, wanted map[string]s
 		},
 		apply: func(vm *VM) error {
 			// Keys merge, and sending the VM's other keys again could need further rights.
-			err := c.editSection(ctx, sectionEdit{
-				path:        vmPath(vm.ID) + "/virtualHardwareSection/",
-				root:        "VirtualHardwareSection",
-				contentType: types.MimeVirtualHardwareSection,
-				edit:        replacing(func(c child) bool { return c.Name.Local == "ExtraConfig" }, marshal(entries)),
+			err := xmledit.Apply(ctx, c.rest, xmledit.Section{
+				Path:        vmPath(vm.ID) + "/virtualHardwareSection/",
+				Root:        "VirtualHardwareSection",
+				ContentType: types.MimeVirtualHardwareSection,
+				Edit:        xmledit.Replacing(func(c xmledit.Child) bool { return c.Name.Local == "ExtraConfig" }, rest.Marshal(entries)),
 			})
 			written = err == nil
 			return err

@@ -7,6 +7,8 @@ import (
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
 	"k8s.io/utils/ptr"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // FinalPolicies returns the policies that every clone of the template keeps, whatever it is asked
@@ -15,9 +17,9 @@ func (c *Client) FinalPolicies(ctx context.Context, vdcID string, template *Temp
 	if len(template.finalPolicyIDs) == 0 {
 		return nil, nil
 	}
-	return retry(ctx, func() ([]*ComputePolicy, error) {
+	return rest.Retry(ctx, func() ([]*ComputePolicy, error) {
 		policies, err := c.computePolicies(ctx, vdcID, lookupTTL)
-		if err != nil && !withheld(err) {
+		if err != nil && !rest.IsWithheld(err) {
 			return nil, err
 		}
 		return slices.DeleteFunc(slices.Clone(policies), func(p *ComputePolicy) bool { return !slices.Contains(template.finalPolicyIDs, p.ID) }), nil
@@ -31,7 +33,7 @@ func (p *ComputePolicy) Kind() PolicyKind { return p.kind }
 // the same slot, which may be nil, or the size.
 func (p *ComputePolicy) Permits(other *ComputePolicy, wish Hardware) error {
 	if other != nil && other.ID != p.ID {
-		return newFault(ErrInvalid, "%s %q cannot be replaced by %s %q", p.kind, p.Name, other.kind, other.Name)
+		return rest.Errorf(ErrInvalid, "%s %q cannot be replaced by %s %q", p.kind, p.Name, other.kind, other.Name)
 	}
 	_, err := p.Apply(wish)
 	return err
@@ -43,7 +45,7 @@ func finalPolicyIDs(policies *types.ComputePolicy) (ids []string) {
 	}
 	add := func(policy *types.Reference, final *bool) {
 		if policy != nil && ptr.Deref(final, false) {
-			ids = append(ids, uuidOf(cmp.Or(policy.ID, policy.HREF)))
+			ids = append(ids, rest.UUIDOf(cmp.Or(policy.ID, policy.HREF)))
 		}
 	}
 	add(policies.VmSizingPolicy, policies.VmSizingPolicyFinal)

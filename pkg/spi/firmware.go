@@ -4,18 +4,17 @@ import (
 	"context"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
-)
 
-// firmwareAPIVersion is that of VCD 10.4.1, the first to show and set a VM's firmware.
-const firmwareAPIVersion = "37.1"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
+)
 
 // CheckFirmware returns an ErrInvalid if this VCD cannot set a VM's firmware.
 func (c *Client) CheckFirmware(ctx context.Context) error {
-	return retryVoid(ctx, func() error {
-		s, err := c.session(ctx)
-		if err == nil && s.sdk.APIVersion == oldestAPIVersion {
-			return newFault(ErrInvalid, "VCD can set a VM's firmware only from 10.4.1 (API version %s) on; "+
-				"remove the key, and use a template that has the firmware already", firmwareAPIVersion)
+	return rest.RetryVoid(ctx, func() error {
+		features, err := c.rest.Features(ctx)
+		if err == nil && !features.SetsFirmware {
+			return rest.Errorf(ErrInvalid, "VCD can set a VM's firmware only from 10.4.1 (API version %s) on; "+
+				"remove the key, and use a template that has the firmware already", rest.FirmwareAPIVersion)
 		}
 		return err
 	})

@@ -5,6 +5,8 @@ import (
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
 	"k8s.io/utils/ptr"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // Hardware is the size of a VM. As a wish, a zero field leaves the VM as it is.
@@ -29,10 +31,10 @@ func (h Hardware) Over(current Hardware) Hardware {
 // Fits returns an error if current cannot be changed into h.
 func (h Hardware) Fits(current Hardware) error {
 	if h.DiskMiB != 0 && h.DiskMiB < current.DiskMiB {
-		return newFault(ErrInvalid, "a root disk of %d MiB is smaller than the template's %d MiB, and the controller cannot shrink a disk without cutting off its file system", h.DiskMiB, current.DiskMiB)
+		return rest.Errorf(ErrInvalid, "a root disk of %d MiB is smaller than the template's %d MiB, and the controller cannot shrink a disk without cutting off its file system", h.DiskMiB, current.DiskMiB)
 	}
 	if cpus := h.Over(current).CPUs; h.CoresPerSocket != 0 && cpus%h.CoresPerSocket != 0 {
-		return newFault(ErrInvalid, "%d cores per socket do not divide %d CPUs", h.CoresPerSocket, cpus)
+		return rest.Errorf(ErrInvalid, "%d cores per socket do not divide %d CPUs", h.CoresPerSocket, cpus)
 	}
 	return nil
 }

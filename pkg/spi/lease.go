@@ -7,6 +7,9 @@ import (
 	"time"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
+	"k8s.io/klog/v2"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // leaseOf renders a lease. Zero means that it never ends.
@@ -28,9 +31,9 @@ func (c *Client) askForNoExpiry(ctx context.Context, vApp *VApp) error {
 	}
 	err := c.setLease(ctx, vApp.ID, 0, 0)
 	if errors.Is(err, ErrRejected) || errors.Is(err, ErrForbidden) {
-		c.wire.logger.Error(err, "VCD refused a lease without expiry", "vApp", vApp.Name, "runtimeLease", vApp.RuntimeLease)
+		klog.FromContext(c.pool.lifetime).Error(err, "VCD refused a lease without expiry", "vApp", vApp.Name, "runtimeLease", vApp.RuntimeLease)
 	} else if err != nil {
-		return describe(err, "ask for a lease without expiry on vApp %q", vApp.Name)
+		return rest.Wrap(err, "ask for a lease without expiry on vApp %q", vApp.Name)
 	}
 	c.leaseAsked.Store(vApp.ID, true)
 	return nil
@@ -39,7 +42,7 @@ func (c *Client) askForNoExpiry(ctx context.Context, vApp *VApp) error {
 // RenewLease starts the vApp's lease anew. It asks for no expiry first, in case
 // the org has lifted its cap, and otherwise for the length that it has.
 func (c *Client) RenewLease(ctx context.Context, vApp *VApp) error {
-	return retryVoid(ctx, func() error {
+	return rest.RetryVoid(ctx, func() error {
 		err := c.setLease(ctx, vApp.ID, 0, 0)
 		if errors.Is(err, ErrRejected) {
 			return c.setLease(ctx, vApp.ID, vApp.RuntimeLease, vApp.StorageLease)
@@ -49,6 +52,6 @@ func (c *Client) RenewLease(ctx context.Context, vApp *VApp) error {
 }
 
 func (c *Client) setLease(ctx context.Context, vAppID string, runtime, storage time.Duration) error {
-	defer c.listings.forgetAll()
-	return c.run(ctx, withXML(http.MethodPut, vAppPath(vAppID)+"/leaseSettingsSection/", types.MimeLeaseSettingSection, leaseOf(runtime, storage)))
+	defer c.listings.ForgetAll()
+	return c.rest.Run(ctx, rest.WithXML(http.MethodPut, vAppPath(vAppID)+"/leaseSettingsSection/", types.MimeLeaseSettingSection, leaseOf(runtime, storage)))
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // ListedVM is a VM as the query service showed it. Queries lag and can skip
@@ -49,9 +51,9 @@ func (c *Client) ListVMs(ctx context.Context, vdcID string, maxAge time.Duration
 	for _, key := range metadataKeys {
 		fields = append(fields, "metadata:"+key)
 	}
-	listed, err := retry(ctx, func() ([]ListedVM, error) {
+	listed, err := rest.Retry(ctx, func() ([]ListedVM, error) {
 		key := listingKey{vdcID, strings.Join(fields, ",")}
-		return c.listings.get(ctx, c.pool, key, maxAge, func(ctx context.Context) ([]ListedVM, error) {
+		return c.listings.Get(ctx, c.pool.lifetime, key, maxAge, func(ctx context.Context) ([]ListedVM, error) {
 			return c.queryVMs(ctx, vdcID, fields)
 		})
 	})
@@ -66,7 +68,7 @@ func (c *Client) vmRecords(ctx context.Context, vdcID string, fields []string) (
 	if err != nil {
 		return nil, nil, err
 	}
-	found, err := records(ctx, c, query{kind: types.QtVm, filter: vmsIn(vdc), fields: fields},
+	found, err := rest.Records(ctx, c.rest, rest.Query{Type: types.QtVm, Filter: vmsIn(vdc), Fields: fields},
 		func(r *types.QueryResultRecordsType) []*types.QueryResultVMRecordType { return r.VMRecord })
 	return vdc, found, err
 }
@@ -80,7 +82,7 @@ func (c *Client) queryVMs(ctx context.Context, vdcID string, fields []string) ([
 	var listed []ListedVM
 	seen := map[string]bool{}
 	for _, record := range found {
-		if id := uuidOf(record.HREF); id != "" && !seen[id] {
+		if id := rest.UUIDOf(record.HREF); id != "" && !seen[id] {
 			seen[id] = true
 			leaseEnds, _ := time.Parse(time.RFC3339, record.AutoUndeployDate)
 			storageEnds, _ := time.Parse(time.RFC3339, record.AutoDeleteDate)
@@ -88,7 +90,7 @@ func (c *Client) queryVMs(ctx context.Context, vdcID string, fields []string) ([
 			listed = append(listed, ListedVM{
 				ID:     id,
 				Name:   record.Name,
-				VAppID: uuidOf(record.ContainerID),
+				VAppID: rest.UUIDOf(record.ContainerID),
 				Power:  powerOf(record.Status),
 				// These are vSphere's names for Tools that run, in a current version or an old one.
 				ToolsRunning: record.VmToolsStatus == "toolsOk" || record.VmToolsStatus == "toolsOld",
@@ -109,8 +111,8 @@ func (c *Client) queryVMs(ctx context.Context, vdcID string, fields []string) ([
 // RecentVM returns what a listing lacks. It may be minutes old, so that a VM
 // that somebody else keeps beside ours is not read at every sweep.
 func (c *Client) RecentVM(ctx context.Context, id string) (*VM, error) {
-	return retry(ctx, func() (*VM, error) {
-		return c.recentVMs.get(ctx, c.pool, id, lookupTTL, func(ctx context.Context) (*VM, error) { return c.readVM(ctx, id) })
+	return rest.Retry(ctx, func() (*VM, error) {
+		return c.recentVMs.Get(ctx, c.pool.lifetime, id, lookupTTL, func(ctx context.Context) (*VM, error) { return c.readVM(ctx, id) })
 	})
 }
 

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // locationsTTL lets the classes of one VDC share a query.
@@ -20,8 +22,8 @@ type Location struct {
 // Locations maps the IDs of a VDC's VMs to where they run. The ID of a vApp
 // stands for one of its VMs. Callers share the result and must not change it.
 func (c *Client) Locations(ctx context.Context, vdcID string) (map[string]Location, error) {
-	return retry(ctx, func() (map[string]Location, error) {
-		return c.locations.get(ctx, c.pool, vdcID, locationsTTL, func(ctx context.Context) (map[string]Location, error) {
+	return rest.Retry(ctx, func() (map[string]Location, error) {
+		return c.locations.Get(ctx, c.pool.lifetime, vdcID, locationsTTL, func(ctx context.Context) (map[string]Location, error) {
 			return c.queryLocations(ctx, vdcID)
 		})
 	})
@@ -48,11 +50,11 @@ func (c *Client) queryLocations(ctx context.Context, vdcID string) (map[string]L
 
 	locations := map[string]Location{}
 	for _, record := range found {
-		at := Location{VDC: vdc.Name, VApp: record.ContainerName, PlacementPolicy: uuidOf(record.VmPlacementPolicyId), Host: hosts[uuidOf(record.HREF)]}
+		at := Location{VDC: vdc.Name, VApp: record.ContainerName, PlacementPolicy: rest.UUIDOf(record.VmPlacementPolicyId), Host: hosts[rest.UUIDOf(record.HREF)]}
 		if i := slices.IndexFunc(policies, func(p *ComputePolicy) bool { return p.ID == at.PlacementPolicy }); i >= 0 {
 			at.PlacementPolicy = policies[i].Name
 		}
-		locations[uuidOf(record.HREF)], locations[uuidOf(record.ContainerID)] = at, at
+		locations[rest.UUIDOf(record.HREF)], locations[rest.UUIDOf(record.ContainerID)] = at, at
 	}
 	return locations, nil
 }
@@ -64,9 +66,9 @@ func (c *Client) hosts(ctx context.Context, vdc *VDC, own []*types.QueryResultVM
 	if len(own) == 0 || len(hosts) > 0 || c.hostsWithheld.Load() {
 		return hosts, nil
 	}
-	found, err := records(ctx, c, query{kind: types.QtAdminVm, filter: vmsIn(vdc)},
+	found, err := rest.Records(ctx, c.rest, rest.Query{Type: types.QtAdminVm, Filter: vmsIn(vdc)},
 		func(r *types.QueryResultRecordsType) []*types.QueryResultVMRecordType { return r.AdminVMRecord })
-	refused := withheld(err)
+	refused := rest.IsWithheld(err)
 	if err != nil && !refused {
 		return nil, err
 	}
@@ -79,7 +81,7 @@ func hostsIn(found []*types.QueryResultVMRecordType) map[string]string {
 	hosts := map[string]string{}
 	for _, record := range found {
 		if record.HostName != "" {
-			hosts[uuidOf(record.HREF)] = record.HostName
+			hosts[rest.UUIDOf(record.HREF)] = record.HostName
 		}
 	}
 	return hosts

@@ -1,251 +1,27 @@
 package spi
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
-	"io"
-	"net/http"
-	"slices"
-	"strings"
 	"time"
-
-	"github.com/vmware/go-vcloud-director/v2/govcd"
-	"github.com/vmware/go-vcloud-director/v2/types/v56"
-	"k8s.io/apimachinery/pkg/util/version"
 )
 
-// oldestAPIVersion is that of VCD 10.4.0, and the one that the SDK's types describe.
-const oldestAPIVersion = "37.0"
-
-const currentSessionPath = "/cloudapi/1.0.0/sessions/current"
-
-// User is who VCD takes a login to be.
-type User struct {
-	ID   string
-	Name string
-}
-
-// session is one login. It never changes, so requests read it without a lock.
-type session struct {
-	sdk  *govcd.Client
-	user User
-	// hidesExtraConfig is true of VCD 10.4.0, which stores ExtraConfig but does not report it.
-	hidesExtraConfig bool
-}
-
 // Login logs in, unless that has been done, and returns the user.
-func (c *Client) Login(ctx context.Context) (User, error) {
-	s, err := retry(ctx, func() (*session, error) { return c.session(ctx) })
-	if err != nil {
-		return User{}, err
-	}
-	return s.user, nil
-}
+func (c *Client) Login(ctx context.Context) (User, error) { return c.rest.Login(ctx) }
 
-// Ping makes one attempt at a request that needs a login. One that began at most
-// maxAge ago will do, unless it has failed.
+// Ping checks that VCD answers a request that needs a login, and does not retry.
+// It reuses a successful check that began at most maxAge ago.
 func (c *Client) Ping(ctx context.Context, maxAge time.Duration) error {
-	_, err := c.pings.get(ctx, c.pool, struct{}{}, maxAge, func(ctx context.Context) (User, error) {
-		body, err := c.send(ctx, get(currentSessionPath))
-		if err != nil {
-			return User{}, err
-		}
-		return userOf(body)
-	})
-	return err
+	return c.rest.Ping(ctx, maxAge)
 }
 
-func (c *Client) session(ctx context.Context) (*session, error) {
-	s, err := c.sessions.get(ctx, c.pool, struct{}{}, forever, func(ctx context.Context) (*session, error) {
-		if err := c.loginHold.check(); err != nil {
-			return nil, err
-		}
-		s, err := c.login(ctx)
-		c.loginHold.note(err)
-		c.pool.options.Meter.Login(resultOf(err))
-		return s, err
-	})
-	return s, describe(err, "log in to org %q at %s", c.credentials.Org, c.wire.origin.Host)
+// Reach checks that VCD answers a request that needs no login, and does not retry.
+// That tells a problem with the network or with TLS from one with the credentials.
+func (c *Client) Reach(ctx context.Context) error { return c.rest.Reach(ctx) }
+
+// APIVersions returns the API version that the client uses, and the newest that VCD offers.
+func (c *Client) APIVersions(ctx context.Context) (used, newest string, err error) {
+	return c.rest.APIVersions(ctx)
 }
 
-func (c *Client) login(ctx context.Context) (*session, error) {
-	use, newest, err := c.apiVersions(ctx)
-	if err != nil {
-		return nil, err
-	}
-
-	// NewVCDClient is avoided: it reads the environment, and can panic over it.
-	transport := &loginTransport{advice: c.credentials.advice(), ctx: ctx, wire: c.wire}
-	vcd := &govcd.VCDClient{Client: govcd.Client{
-		APIVersion: use,
-		VCDHREF:    *c.wire.origin.JoinPath("api"),
-		UserAgent:  c.pool.options.UserAgent,
-		Http:       http.Client{Transport: transport},
-	}}
-	if err := c.authenticate(vcd); err != nil {
-		return nil, transport.explain(err, c.wire.secrets)
-	}
-	if vcd.Client.VCDToken == "" {
-		return nil, newFault(ErrUnavailable, "the reply to the login holds no token; a proxy may have removed the header %s", govcd.BearerTokenHeader)
-	}
-
-	s := &session{sdk: &vcd.Client, hidesExtraConfig: newest == oldestAPIVersion}
-	if s.user, err = c.currentUser(ctx, s); err != nil {
-		return nil, err
-	}
-	c.wire.logger.Info("Logged in to VCD", "host", c.wire.origin.Host, "org", c.credentials.Org, "user", s.user.Name, "apiVersion", use)
-	return s, nil
-}
-
-func (c *Client) authenticate(vcd *govcd.VCDClient) error {
-	credentials := c.credentials
-	if credentials.APIToken == "" {
-		return vcd.Authenticate(credentials.Username, credentials.Password, credentials.Org)
-	}
-	granted, err := vcd.SetApiToken(credentials.Org, credentials.APIToken)
-	if err == nil && granted.RefreshToken != "" && granted.RefreshToken != credentials.APIToken {
-		// Carrying on would work until the next restart, and then strand the cluster.
-		return newFault(ErrUnauthenticated, "apiToken belongs to a service account, whose tokens work only once; use a user's API token")
-	}
-	return err
-}
-
-// advice names the credentials that a login sends.
-func (c Credentials) advice() string {
-	if c.APIToken == "" {
-		return "check the Secret's org, username and password"
-	}
-	return "the Secret's apiToken was used and refused, and any password is ignored while it is set; " +
-		"remove it, or check the org and give a current token that is a user's and not a service account's"
-}
-
-// tooOld is the error of a VCD that answers, but not in a version that will do.
-type tooOld struct{ error }
-
-func (e tooOld) Unwrap() error { return e.error }
-
-// apiVersions returns the version to use, and the newest on offer. It uses the oldest that
-// knows a VM's firmware, or else the oldest that will do.
-func (c *Client) apiVersions(ctx context.Context) (use, newest string, err error) {
-	anonymous := &session{sdk: &govcd.Client{UserAgent: c.pool.options.UserAgent}}
-	body, err := c.sendAs(ctx, anonymous, get("/api/versions"))
-	if errors.Is(err, ErrUnauthenticated) {
-		return "", "", newFault(ErrUnavailable, "something in front of VCD demands a login of its own: %v", err)
-	} else if err != nil {
-		return "", "", err
-	}
-	offered, err := decode[govcd.SupportedVersions](body, "SupportedVersions")
-	if err != nil {
-		return "", "", err
-	}
-
-	var usable []*version.Version
-	for _, info := range offered.VersionInfos {
-		v, err := version.ParseGeneric(info.Version)
-		// Comparing the text leaves out previews, such as 39.0.0-alpha.
-		if err == nil && v.String() == info.Version && v.AtLeast(version.MustParseGeneric(oldestAPIVersion)) {
-			usable = append(usable, v)
-		}
-	}
-	if len(usable) == 0 {
-		return "", "", tooOld{newFault(ErrInvalid, "this VCD does not offer API version %s or later; VCD 10.4 or later is needed", oldestAPIVersion)}
-	}
-	slices.SortFunc(usable, func(a, b *version.Version) int {
-		order, _ := a.Compare(b.String())
-		return order
-	})
-	if len(usable) > 1 && usable[0].LessThan(version.MustParseGeneric(firmwareAPIVersion)) {
-		usable = usable[1:]
-	}
-	return usable[0].String(), usable[len(usable)-1].String(), nil
-}
-
-func (c *Client) currentUser(ctx context.Context, s *session) (User, error) {
-	body, err := c.sendAs(ctx, s, get(currentSessionPath))
-	if errors.Is(err, ErrUnauthenticated) {
-		// The credentials were accepted a moment ago, so they must not be put on hold.
-		return User{}, newFault(ErrUnavailable, "VCD does not know the login that it has just granted: %v", err)
-	} else if err != nil {
-		return User{}, err
-	}
-	return userOf(body)
-}
-
-func userOf(body []byte) (User, error) {
-	var info types.CurrentSessionInfo
-	if json.Unmarshal(body, &info) != nil || info.User.Name == "" {
-		return User{}, newFault(ErrUnavailable, "expected a session from VCD, but got %s", excerpt(body))
-	}
-	return User{ID: uuidOf(info.User.ID), Name: info.User.Name}, nil
-}
-
-// loginTransport binds the SDK's login to a context and to the configured
-// host. It keeps the last failure, which the SDK flattens to text or, for any
-// status but 401, takes for success.
-type loginTransport struct {
-	ctx  context.Context
-	wire *wire
-	// advice says which credentials to check if VCD refuses them.
-	advice  string
-	failure error
-}
-
-func (t *loginTransport) RoundTrip(req *http.Request) (*http.Response, error) {
-	answer, err := t.wire.exchange(req.WithContext(t.ctx))
-	if err == nil {
-		return &http.Response{StatusCode: answer.status, Header: answer.header, Body: io.NopCloser(bytes.NewReader(answer.body)), Request: req}, nil
-	}
-
-	t.failure = err
-	refused := errors.Is(err, ErrUnauthenticated) || errors.Is(err, ErrForbidden) || errors.Is(err, ErrRejected)
-	switch {
-	case refused && req.Method == http.MethodPost: // the request that carries the credentials
-		t.failure = newFault(ErrUnauthenticated, "Authentication failed: %v; %s", err, t.advice)
-	case refused:
-		t.failure = newFault(ErrUnavailable, "%v", err)
-	}
-	return nil, err
-}
-
-func (t *loginTransport) explain(err error, secrets []string) error {
-	switch {
-	case t.failure != nil:
-		return t.failure
-	case errors.Is(err, ErrUnauthenticated):
-		return err
-	}
-	// What follows the first line may be a dump of the reply.
-	reason, _, _ := strings.Cut(err.Error(), "\n")
-	return newFault(ErrUnavailable, "unexpected reply to the login: %s", scrub(reason, secrets...))
-}
-
-// loginHolds space out logins that VCD refuses. An org can lock an account,
-// which other clusters may share, after a few failures in a row.
-var loginHolds = [...]time.Duration{time.Minute, 5 * time.Minute, 15 * time.Minute}
-
-// loginHold needs no lock, since only one login per client runs at a time.
-type loginHold struct {
-	refusals int
-	until    time.Time
-	reason   error
-}
-
-func (h *loginHold) check() error {
-	if time.Now().Before(h.until) {
-		return newFault(ErrUnauthenticated, "%v; to keep the account from being locked, it is not tried again before %s unless the credentials change",
-			h.reason, h.until.UTC().Format(time.RFC3339))
-	}
-	return nil
-}
-
-func (h *loginHold) note(err error) {
-	switch {
-	case err == nil:
-		*h = loginHold{}
-	case errors.Is(err, ErrUnauthenticated):
-		h.until, h.reason = time.Now().Add(loginHolds[min(h.refusals, len(loginHolds)-1)]), err
-		h.refusals++
-	}
-}
+// Rights returns the names of the user's rights. Most users are not allowed to read them.
+func (c *Client) Rights(ctx context.Context) ([]string, error) { return c.rest.Rights(ctx) }

@@ -8,12 +8,14 @@ import (
 	"slices"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // Metadata returns the VM's metadata in the GENERAL domain.
 func (c *Client) Metadata(ctx context.Context, vmID string) (map[string]string, error) {
-	return retry(ctx, func() (map[string]string, error) {
-		reply, err := read[types.Metadata](ctx, c, get(vmPath(vmID)+"/metadata"), "Metadata")
+	return rest.Retry(ctx, func() (map[string]string, error) {
+		reply, err := rest.Read[types.Metadata](ctx, c.rest, rest.Get(vmPath(vmID)+"/metadata"), "Metadata")
 		return metadataOf(reply), err
 	})
 }
@@ -35,16 +37,16 @@ func metadataOf(reply *types.Metadata) map[string]string {
 // changes it is safe to send twice, so it needs no look in between.
 func (c *Client) SetMetadata(ctx context.Context, vm *VM, entries map[string]string) error {
 	defer c.activity.begin(vm.VAppID)()
-	defer c.listings.forgetAll()
-	return retryVoid(ctx, func() error {
-		err := c.run(ctx, metadataRequest(vm.ID, entries))
+	defer c.listings.ForgetAll()
+	return rest.RetryVoid(ctx, func() error {
+		err := c.rest.Run(ctx, metadataRequest(vm.ID, entries))
 		c.activity.noteRefusal(err)
 		return err
 	})
 }
 
 // metadataRequest has types of its own, since the SDK's send empty hrefs and namespaces.
-func metadataRequest(vmID string, entries map[string]string) request {
+func metadataRequest(vmID string, entries map[string]string) rest.Request {
 	type typedValue struct {
 		Type  string `xml:"xsi:type,attr"`
 		Value string
@@ -62,5 +64,5 @@ func metadataRequest(vmID string, entries map[string]string) request {
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		payload.Entries = append(payload.Entries, entry{key, typedValue{types.MetadataStringValue, entries[key]}})
 	}
-	return withXML(http.MethodPost, vmPath(vmID)+"/metadata", types.MimeMetaData, payload)
+	return rest.WithXML(http.MethodPost, vmPath(vmID)+"/metadata", types.MimeMetaData, payload)
 }

@@ -9,6 +9,9 @@ import (
 	"strconv"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/lookup"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // Network is a network of a VDC.
@@ -35,17 +38,17 @@ type Subnet struct {
 
 // Network returns the VDC's network of that name or ID.
 func (c *Client) Network(ctx context.Context, vdcID, name string) (*Network, error) {
-	return retry(ctx, func() (*Network, error) {
-		match, err := c.pickInVDC(ctx, vdcID, "network", name, func(v *VDC) []reference { return v.networks })
+	return rest.Retry(ctx, func() (*Network, error) {
+		match, err := c.pickInVDC(ctx, vdcID, "network", name, func(v *VDC) []lookup.Reference { return v.networks })
 		if err != nil {
 			return nil, err
 		}
-		return c.networks.get(ctx, c.pool, match.id(), lookupTTL, func(ctx context.Context) (*Network, error) {
-			reply, err := read[networkReply](ctx, c, get("/api/network/"+match.id()), "OrgVdcNetwork")
+		return c.networks.Get(ctx, c.pool.lifetime, match.ID(), lookupTTL, func(ctx context.Context) (*Network, error) {
+			reply, err := rest.Read[networkReply](ctx, c.rest, rest.Get("/api/network/"+match.ID()), "OrgVdcNetwork")
 			if err != nil {
-				return nil, describe(err, "read network %q", name)
+				return nil, rest.Wrap(err, "read network %q", name)
 			}
-			return newNetwork(reply), sameEntity(match.id(), reply.HREF)
+			return newNetwork(reply), rest.CheckSameEntity(match.ID(), reply.HREF)
 		})
 	})
 }
@@ -64,7 +67,7 @@ type networkReply struct {
 
 func newNetwork(reply *networkReply) *Network {
 	network := &Network{
-		ID: uuidOf(reply.HREF), Name: reply.Name, href: reply.HREF,
+		ID: rest.UUIDOf(reply.HREF), Name: reply.Name, href: reply.HREF,
 		unfinished: reply.Status != nil && *reply.Status <= statusUnresolved,
 		isolated:   reply.FenceMode == types.FenceModeIsolated,
 		disabled:   len(reply.Scopes) > 0,

@@ -8,6 +8,10 @@ import (
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
 	"k8s.io/utils/ptr"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/lookup"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/readcache"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // PolicyKind is what a compute policy is for.
@@ -35,9 +39,9 @@ type ComputePolicy struct {
 // ComputePolicy returns the VDC's policy of that kind with that name or ID. For
 // an empty one it returns the only one of the kind.
 func (c *Client) ComputePolicy(ctx context.Context, vdcID string, kind PolicyKind, nameOrID string) (*ComputePolicy, error) {
-	return retry(ctx, func() (policy *ComputePolicy, err error) {
+	return rest.Retry(ctx, func() (policy *ComputePolicy, err error) {
 		// A policy that was just assigned is not in the kept list.
-		for _, maxAge := range []time.Duration{lookupTTL, fresh} {
+		for _, maxAge := range []time.Duration{lookupTTL, readcache.Fresh} {
 			var policies []*ComputePolicy
 			if policies, err = c.computePolicies(ctx, vdcID, maxAge); err != nil {
 				return nil, err
@@ -52,7 +56,7 @@ func (c *Client) ComputePolicy(ctx context.Context, vdcID string, kind PolicyKin
 
 // DefaultComputePolicy returns the policy of a VM that is made without one, or nil if the VDC shows none.
 func (c *Client) DefaultComputePolicy(ctx context.Context, vdcID string) (*ComputePolicy, error) {
-	return retry(ctx, func() (*ComputePolicy, error) {
+	return rest.Retry(ctx, func() (*ComputePolicy, error) {
 		vdc, err := c.vdc(ctx, vdcID, lookupTTL)
 		if err != nil {
 			return nil, err
@@ -67,19 +71,19 @@ func (c *Client) DefaultComputePolicy(ctx context.Context, vdcID string) (*Compu
 
 func pickPolicy(kind PolicyKind, nameOrID string, policies []*ComputePolicy) (*ComputePolicy, error) {
 	policies = slices.DeleteFunc(slices.Clone(policies), func(p *ComputePolicy) bool { return p.kind != kind })
-	var candidates []reference
+	var candidates []lookup.Reference
 	for _, policy := range policies {
-		candidates = append(candidates, reference{name: policy.Name, href: policy.urn, detail: "(" + policy.ID + ")"})
+		candidates = append(candidates, lookup.Reference{Name: policy.Name, HREF: policy.urn, Detail: "(" + policy.ID + ")"})
 	}
 	switch {
 	case len(policies) == 0:
-		return nil, newFault(ErrInvalid, "the VDC has no %s; its provider must assign one", kind)
+		return nil, rest.Errorf(ErrInvalid, "the VDC has no %s; its provider must assign one", kind)
 	case nameOrID == "" && len(policies) == 1:
 		return policies[0], nil
 	case nameOrID == "":
-		return nil, newFault(ErrInvalid, "the VDC has more than one %s, so name one of %s", kind, list(candidates))
+		return nil, rest.Errorf(ErrInvalid, "the VDC has more than one %s, so name one of %s", kind, lookup.List(candidates))
 	}
-	match, err := pick(string(kind), nameOrID, candidates)
+	match, err := lookup.Pick(string(kind), nameOrID, candidates)
 	if err != nil {
 		return nil, err
 	}
@@ -87,13 +91,13 @@ func pickPolicy(kind PolicyKind, nameOrID string, policies []*ComputePolicy) (*C
 }
 
 func (c *Client) computePolicies(ctx context.Context, vdcID string, maxAge time.Duration) ([]*ComputePolicy, error) {
-	return c.policies.get(ctx, c.pool, vdcID, maxAge, func(ctx context.Context) ([]*ComputePolicy, error) {
+	return c.policies.Get(ctx, c.pool.lifetime, vdcID, maxAge, func(ctx context.Context) ([]*ComputePolicy, error) {
 		return c.readPolicies(ctx, vdcID)
 	})
 }
 
 func (c *Client) readPolicies(ctx context.Context, vdcID string) (policies []*ComputePolicy, _ error) {
-	replies, err := values[types.VdcComputePolicyV2](ctx, c, "/cloudapi/2.0.0/vdcs/urn:vcloud:vdc:"+vdcID+"/computePolicies")
+	replies, err := rest.Values[types.VdcComputePolicyV2](ctx, c.rest, "/cloudapi/2.0.0/vdcs/urn:vcloud:vdc:"+vdcID+"/computePolicies")
 	for _, reply := range replies {
 		policies = append(policies, newComputePolicy(reply))
 	}
@@ -101,7 +105,7 @@ func (c *Client) readPolicies(ctx context.Context, vdcID string) (policies []*Co
 }
 
 func newComputePolicy(reply types.VdcComputePolicyV2) *ComputePolicy {
-	policy := &ComputePolicy{ID: uuidOf(reply.ID), Name: reply.Name, kind: PlacementPolicy, urn: reply.ID, fixed: Hardware{
+	policy := &ComputePolicy{ID: rest.UUIDOf(reply.ID), Name: reply.Name, kind: PlacementPolicy, urn: reply.ID, fixed: Hardware{
 		CPUs: ptr.Deref(reply.CPUCount, 0), CoresPerSocket: ptr.Deref(reply.CoresPerSocket, 0), MemoryMiB: int64(ptr.Deref(reply.Memory, 0)),
 	}}
 	switch {
@@ -118,11 +122,11 @@ func (p *ComputePolicy) Apply(wish Hardware) (Hardware, error) {
 	fixed := p.fixed.Over(wish)
 	switch {
 	case wish.CPUs != 0 && wish.CPUs != fixed.CPUs:
-		return wish, newFault(ErrInvalid, "%s %q fixes %d CPUs, not %d", p.kind, p.Name, fixed.CPUs, wish.CPUs)
+		return wish, rest.Errorf(ErrInvalid, "%s %q fixes %d CPUs, not %d", p.kind, p.Name, fixed.CPUs, wish.CPUs)
 	case wish.CoresPerSocket != 0 && wish.CoresPerSocket != fixed.CoresPerSocket:
-		return wish, newFault(ErrInvalid, "%s %q fixes %d cores per socket, not %d", p.kind, p.Name, fixed.CoresPerSocket, wish.CoresPerSocket)
+		return wish, rest.Errorf(ErrInvalid, "%s %q fixes %d cores per socket, not %d", p.kind, p.Name, fixed.CoresPerSocket, wish.CoresPerSocket)
 	case wish.MemoryMiB != 0 && wish.MemoryMiB != fixed.MemoryMiB:
-		return wish, newFault(ErrInvalid, "%s %q fixes %d MiB of memory, not %d", p.kind, p.Name, fixed.MemoryMiB, wish.MemoryMiB)
+		return wish, rest.Errorf(ErrInvalid, "%s %q fixes %d MiB of memory, not %d", p.kind, p.Name, fixed.MemoryMiB, wish.MemoryMiB)
 	}
 	return fixed, nil
 }

@@ -7,6 +7,9 @@ import (
 	"slices"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/xmledit"
 )
 
 // ovfProperty declares its own prefix, since it is put into a document whose prefixes VCD chose.
@@ -26,8 +29,8 @@ func (c *Client) SetProperties(ctx context.Context, vm *VM, wanted map[string]st
 	return c.converge(ctx, vm, change{
 		done: func(vm *VM) bool { return len(missingKeys(vm.Properties, wanted)) == 0 },
 		apply: func(vm *VM) error {
-			return c.editSection(ctx, sectionEdit{
-				path: vmPath(vm.ID) + "/productSections/", root: "ProductSectionList", contentType: types.MimeProductSection, edit: withProperties(wanted),
+			return xmledit.Apply(ctx, c.rest, xmledit.Section{
+				Path: vmPath(vm.ID) + "/productSections/", Root: "ProductSectionList", ContentType: types.MimeProductSection, Edit: withProperties(wanted),
 			})
 		},
 		ignored: "it did not keep the OVF properties",
@@ -35,29 +38,29 @@ func (c *Client) SetProperties(ctx context.Context, vm *VM, wanted map[string]st
 }
 
 // withProperties edits the one section without a class. In any other, the guest would see the keys under a prefix.
-func withProperties(wanted map[string]string) func([]child) ([]byte, error) {
+func withProperties(wanted map[string]string) func([]xmledit.Child) ([]byte, error) {
 	var properties []ovfProperty
 	for _, key := range slices.Sorted(maps.Keys(wanted)) {
 		property := ovfProperty{Ovf: types.XMLNamespaceOVF, Key: key, Type: "string", Configurable: true}
 		property.Value.Text = wanted[key]
 		properties = append(properties, property)
 	}
-	outdated := func(c child) bool {
-		_, set := wanted[c.attribute("key")]
+	outdated := func(c xmledit.Child) bool {
+		_, set := wanted[c.Attribute("key")]
 		return set && c.Name.Local == "Property"
 	}
 
-	return func(sections []child) (_ []byte, err error) {
-		i := slices.IndexFunc(sections, func(c child) bool {
-			return c.Name.Local == "ProductSection" && c.attribute("class") == "" && c.attribute("instance") == ""
+	return func(sections []xmledit.Child) (_ []byte, err error) {
+		i := slices.IndexFunc(sections, func(c xmledit.Child) bool {
+			return c.Name.Local == "ProductSection" && c.Attribute("class") == "" && c.Attribute("instance") == ""
 		})
 		if i < 0 {
-			i, sections = len(sections), append(sections, child{text: []byte(emptyProductSection)})
+			i, sections = len(sections), append(sections, xmledit.Child{Text: []byte(emptyProductSection)})
 		}
-		if sections[i].text, err = rewrite(sections[i].text, replacing(outdated, marshal(properties))); err != nil {
+		if sections[i].Text, err = xmledit.Rewrite(sections[i].Text, xmledit.Replacing(outdated, rest.Marshal(properties))); err != nil {
 			return nil, err
 		}
-		return replacing(nil, nil)(sections)
+		return xmledit.Replacing(nil, nil)(sections)
 	}
 }
 

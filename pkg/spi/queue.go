@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // gatherWindow lets the Machines of one scale-up share a recompose.
@@ -70,7 +72,7 @@ func (q *queue) takeTurn(ctx context.Context) error {
 	case q.turn <- struct{}{}:
 		return nil
 	case <-ctx.Done():
-		return describe(context.Cause(ctx), "wait for the clones that are running in the vApp")
+		return rest.Wrap(context.Cause(ctx), "wait for the clones that are running in the vApp")
 	}
 }
 
@@ -104,7 +106,7 @@ func (c *Client) join(m *member) {
 
 // work runs batch after batch until nobody waits.
 func (q *queue) work(ctx context.Context, gather bool) {
-	if gather && sleep(ctx, gatherWindow) != nil {
+	if gather && rest.Sleep(ctx, gatherWindow) != nil {
 		return
 	}
 	for ctx.Err() == nil {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // usageTTL lets the classes of one VDC share the reads of its usage.
@@ -65,7 +67,7 @@ func inMiB(units string, limit, used int64) Quota {
 
 // ComputeQuotas reads the VDC's quotas.
 func (c *Client) ComputeQuotas(ctx context.Context, vdcID string) (ComputeQuotas, error) {
-	vdc, err := retry(ctx, func() (*VDC, error) { return c.vdc(ctx, vdcID, usageTTL) })
+	vdc, err := rest.Retry(ctx, func() (*VDC, error) { return c.vdc(ctx, vdcID, usageTTL) })
 	if err != nil {
 		return ComputeQuotas{}, err
 	}
@@ -74,7 +76,7 @@ func (c *Client) ComputeQuotas(ctx context.Context, vdcID string) (ComputeQuotas
 
 // StorageQuota returns the name and the quota, in MiB, of a storage policy or, for nil, of the VDC's default one.
 func (c *Client) StorageQuota(ctx context.Context, vdcID string, policy *StoragePolicy) (name string, _ Quota, _ error) {
-	reply, err := retry(ctx, func() (*types.VdcStorageProfile, error) {
+	reply, err := rest.Retry(ctx, func() (*types.VdcStorageProfile, error) {
 		if policy != nil {
 			return c.storageProfile(ctx, policy.ID)
 		}
@@ -83,11 +85,11 @@ func (c *Client) StorageQuota(ctx context.Context, vdcID string, policy *Storage
 			return nil, err
 		}
 		for _, candidate := range vdc.storagePolicies {
-			if reply, err := c.storageProfile(ctx, candidate.id()); err != nil || reply.Default {
+			if reply, err := c.storageProfile(ctx, candidate.ID()); err != nil || reply.Default {
 				return reply, err
 			}
 		}
-		return nil, newFault(ErrInvalid, "VDC %q has no default storage policy", vdc.Name)
+		return nil, rest.Errorf(ErrInvalid, "VDC %q has no default storage policy", vdc.Name)
 	})
 	if err != nil {
 		return "", Quota{}, err
@@ -96,23 +98,23 @@ func (c *Client) StorageQuota(ctx context.Context, vdcID string, policy *Storage
 }
 
 func (c *Client) storageProfile(ctx context.Context, id string) (*types.VdcStorageProfile, error) {
-	return c.storageProfiles.get(ctx, c.pool, id, usageTTL, func(ctx context.Context) (*types.VdcStorageProfile, error) {
-		return read[types.VdcStorageProfile](ctx, c, get("/api/vdcStorageProfile/"+id), "VdcStorageProfile")
+	return c.storageProfiles.Get(ctx, c.pool.lifetime, id, usageTTL, func(ctx context.Context) (*types.VdcStorageProfile, error) {
+		return rest.Read[types.VdcStorageProfile](ctx, c.rest, rest.Get("/api/vdcStorageProfile/"+id), "VdcStorageProfile")
 	})
 }
 
 // AddressQuota reads how full a network's static pool is. One without a pool has a limit of zero.
 func (c *Client) AddressQuota(ctx context.Context, network *Network) (Quota, error) {
-	return retry(ctx, func() (Quota, error) {
-		return c.addressQuotas.get(ctx, c.pool, network.ID, usageTTL, func(ctx context.Context) (Quota, error) {
-			body, err := c.send(ctx, get("/cloudapi/1.0.0/orgVdcNetworks/urn:vcloud:network:"+network.ID))
+	return rest.Retry(ctx, func() (Quota, error) {
+		return c.addressQuotas.Get(ctx, c.pool.lifetime, network.ID, usageTTL, func(ctx context.Context) (Quota, error) {
+			body, err := c.rest.Send(ctx, rest.Get("/cloudapi/1.0.0/orgVdcNetworks/urn:vcloud:network:"+network.ID))
 			if err != nil {
 				return Quota{}, err
 			}
 			var reply types.OpenApiOrgVdcNetwork
 			switch {
 			case json.Unmarshal(body, &reply) != nil || reply.ID == "":
-				return Quota{}, newFault(ErrUnavailable, "expected a network from VCD, but got %s", excerpt(body))
+				return Quota{}, rest.Errorf(ErrUnavailable, "expected a network from VCD, but got %s", rest.Excerpt(body))
 			case reply.TotalIpCount == nil || reply.UsedIpCount == nil:
 				return Quota{}, nil
 			}

@@ -5,6 +5,8 @@ import (
 	"net/http"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // recomposeParams has a type of its own, since the SDK's holds a single VM.
@@ -22,12 +24,12 @@ type recomposeParams struct {
 }
 
 // recomposeRequest repeats the vApp's own name and description, since a recompose also sets those.
-func recomposeRequest(vApp *VApp, members []*member) request {
+func recomposeRequest(vApp *VApp, members []*member) rest.Request {
 	params := recomposeParams{Ovf: types.XMLNamespaceOVF, Name: vApp.Name, Description: vApp.Description, AllEULAsAccepted: true}
 	for _, m := range members {
 		params.Items = append(params.Items, sourcedItem(m.request))
 	}
-	return withXML(http.MethodPost, vAppPath(vApp.ID)+"/action/recomposeVApp", types.MimeRecomposeVappParams, params)
+	return rest.WithXML(http.MethodPost, vAppPath(vApp.ID)+"/action/recomposeVApp", types.MimeRecomposeVappParams, params)
 }
 
 // noCustomization switches off VCD's guest customization, which races with cloud-init, and runs again after a reboot.

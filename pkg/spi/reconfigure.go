@@ -7,6 +7,8 @@ import (
 	"net/http"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // Shape is what a reconfiguration makes of a stopped VM.
@@ -46,31 +48,31 @@ func (c *Client) Reconfigure(ctx context.Context, vm *VM, shape Shape) (*VM, err
 			if err != nil {
 				return err
 			}
-			if err = c.run(ctx, reconfigure); !refusedWith(err, consolidationWording) {
+			if err = c.rest.Run(ctx, reconfigure); !rest.NeedsConsolidation(err) {
 				return err
 			}
 			if err := c.consolidate(ctx, vm); err != nil {
 				return err
 			}
-			return c.run(ctx, reconfigure)
+			return c.rest.Run(ctx, reconfigure)
 		},
 		ignored: ignored,
 	})
 }
 
 func (c *Client) consolidate(ctx context.Context, vm *VM) error {
-	err := c.run(ctx, request{method: http.MethodPost, path: vmPath(vm.ID) + "/action/consolidate"})
+	err := c.rest.Run(ctx, rest.Request{Method: http.MethodPost, Path: vmPath(vm.ID) + "/action/consolidate"})
 	if errors.Is(err, ErrForbidden) {
-		return describe(err, `in a fast-provisioned VDC the root disk can grow only with the right "vApp: VM Migrate, Force Undeploy, Relocate, Consolidate"`)
+		return rest.Wrap(err, `in a fast-provisioned VDC the root disk can grow only with the right "vApp: VM Migrate, Force Undeploy, Relocate, Consolidate"`)
 	}
-	return describe(err, "consolidate the root disk")
+	return rest.Wrap(err, "consolidate the root disk")
 }
 
 // reconfigureRequest sends back the VM's own section and changes only what
 // differs, so that what a policy has set, or what we do not know about, stays.
-func reconfigureRequest(vm *VM, shape Shape) (request, error) {
+func reconfigureRequest(vm *VM, shape Shape) (rest.Request, error) {
 	if vm.spec == nil {
-		return request{}, newFault(ErrUnavailable, "VCD's description of the VM has no VmSpecSection")
+		return rest.Request{}, rest.Errorf(ErrUnavailable, "VCD's description of the VM has no VmSpecSection")
 	}
 	spec, want := *vm.spec, shape.Hardware.Over(vm.Hardware)
 	spec.Modified, spec.Info = new(true), "Virtual machine specification"
@@ -103,5 +105,5 @@ func reconfigureRequest(vm *VM, shape Shape) (request, error) {
 	if shape.Name != vm.Name {
 		params.GuestCustomizationSection = noCustomization(shape.Name)
 	}
-	return withXML(http.MethodPost, vmPath(vm.ID)+"/action/reconfigureVm", types.MimeVM, params), nil
+	return rest.WithXML(http.MethodPost, vmPath(vm.ID)+"/action/reconfigureVm", types.MimeVM, params), nil
 }

@@ -21,46 +21,49 @@ import (
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/lookup"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/readcache"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // recording is one reply of a real VCD 5.1. As a transport it answers its own
 // request, and leaves the login to the simulator.
 type recording struct {
-	request request
+	request rest.Request
 	status  int
 	body    []byte
 	others  http.RoundTripper
 }
 
 func (r recording) RoundTrip(req *http.Request) (*http.Response, error) {
-	if req.Method != r.request.method || req.URL.Path != r.request.path {
+	if req.Method != r.request.Method || req.URL.Path != r.request.Path {
 		return r.others.RoundTrip(req)
 	}
 	return &http.Response{StatusCode: r.status, Header: http.Header{}, Body: io.NopCloser(bytes.NewReader(r.body))}, nil
 }
 
-type reading func(ctx context.Context, c *Client, r request)
+type reading func(ctx context.Context, c *Client, r rest.Request)
 
 func refusal(kind error, words string) reading {
-	return func(ctx context.Context, c *Client, r request) {
-		Expect(c.send(ctx, r)).Error().To(And(MatchError(kind), MatchError(ContainSubstring(words))))
+	return func(ctx context.Context, c *Client, r rest.Request) {
+		Expect(c.rest.Send(ctx, r)).Error().To(And(MatchError(kind), MatchError(ContainSubstring(words))))
 	}
 }
 
 func runningTask(id, operation string) reading {
-	return func(ctx context.Context, c *Client, r request) {
-		task, err := read[types.Task](ctx, c, r, "Task")
+	return func(ctx context.Context, c *Client, r rest.Request) {
+		task, err := rest.Read[types.Task](ctx, c.rest, r, "Task")
 		Expect(err).NotTo(HaveOccurred())
-		Expect(busyWith(runningTasks(&types.TasksInProgress{Task: []*types.Task{task}}))).
+		Expect(rest.BusyWith(rest.RunningTasks(&types.TasksInProgress{Task: []*types.Task{task}}))).
 			To(MatchError("waiting for task " + id + " (" + operation + "), which is running"))
 	}
 }
 
 var readings = map[string]reading{
-	"create_vapp_from_template_existing.xml": func(ctx context.Context, c *Client, r request) {
-		_, err := c.send(ctx, r)
+	"create_vapp_from_template_existing.xml": func(ctx context.Context, c *Client, r rest.Request) {
+		_, err := c.rest.Send(ctx, r)
 		Expect(err).To(MatchError(ErrRejected))
-		Expect(faultOf(err).minorCode).To(Equal("DUPLICATE_NAME"))
+		Expect(rest.IsDuplicateName(err)).To(BeTrue())
 	},
 	"create_vapp_from_template_space.xml": refusal(ErrExhausted, "will exceed the VDC's storage quota"),
 	"delete_vapp_running.xml":             refusal(ErrRejected, "Stop the vApp and try again"),
@@ -74,28 +77,28 @@ var readings = map[string]reading{
 	"attach_disk_to_vm.xml":   runningTask("accce753-1c48-431c-ad05-1dd4d221ac8a", "vappAttachDisk"),
 	"detach_disk_from_vm.xml": runningTask("99c57e2c-6661-4504-98ef-3c857b92f16d", "vappDetachDisk"),
 
-	"get_task.xml": func(ctx context.Context, c *Client, r request) {
-		Expect(c.await(ctx, &types.Task{HREF: r.path, Status: "running"})).To(Succeed())
+	"get_task.xml": func(ctx context.Context, c *Client, r rest.Request) {
+		Expect(c.rest.Await(ctx, &types.Task{HREF: r.Path, Status: "running"})).To(Succeed())
 	},
-	"get_tasks_list.xml": func(ctx context.Context, c *Client, r request) {
-		list, err := read[types.TasksInProgress](ctx, c, r, "TasksList")
+	"get_tasks_list.xml": func(ctx context.Context, c *Client, r rest.Request) {
+		list, err := rest.Read[types.TasksInProgress](ctx, c.rest, r, "TasksList")
 		Expect(err).NotTo(HaveOccurred())
-		Expect(runningTasks(list)).To(BeEmpty())
+		Expect(rest.RunningTasks(list)).To(BeEmpty())
 		kinds := map[error]int{}
 		for _, task := range list.Task {
-			kinds[errors.Unwrap(outcome(task, nil))]++
+			kinds[errors.Unwrap(c.rest.Await(ctx, task))]++
 		}
 		Expect(kinds).To(Equal(map[error]int{nil: 31, ErrUnavailable: 2, ErrRejected: 1}))
 	},
-	"create_vapp_from_template.xml": func(ctx context.Context, c *Client, r request) {
-		reply, err := read[types.VApp](ctx, c, r, "VApp")
+	"create_vapp_from_template.xml": func(ctx context.Context, c *Client, r rest.Request) {
+		reply, err := rest.Read[types.VApp](ctx, c.rest, r, "VApp")
 		Expect(err).NotTo(HaveOccurred())
-		vApp := newVApp(reply, &session{})
+		vApp := newVApp(reply, rest.Features{})
 		Expect(vApp).To(And(HaveField("ID", "a1e67d35-6275-42af-b81e-9dc3832cff74"), HaveField("VMs", BeEmpty())))
-		Expect(busyWith(vApp.tasks)).To(MatchError(ContainSubstring("8023ca3c-a31d-4834-b539-c369b3162830 (vdcInstantiateVapp)")))
+		Expect(rest.BusyWith(vApp.tasks)).To(MatchError(ContainSubstring("8023ca3c-a31d-4834-b539-c369b3162830 (vdcInstantiateVapp)")))
 	},
-	"show_vapp_by_id.xml": func(ctx context.Context, c *Client, r request) {
-		vApp, err := c.VAppByID(ctx, uuidOf(r.path))
+	"show_vapp_by_id.xml": func(ctx context.Context, c *Client, r rest.Request) {
+		vApp, err := c.VAppByID(ctx, rest.UUIDOf(r.Path))
 		Expect(err).NotTo(HaveOccurred())
 		Expect(vApp).To(And(
 			HaveField("Name", "Test_vapp1"), HaveField("Description", "VApp Description example"), HaveField("Deployed", true),
@@ -104,13 +107,13 @@ var readings = map[string]reading{
 		))
 		Expect(vApp.networks).To(WithTransform(func(networks []vAppNetwork) (names []string) {
 			for _, network := range networks {
-				names = append(names, network.name)
+				names = append(names, network.Name)
 			}
 			return names
 		}, ConsistOf("Test_network1")))
 	},
-	"get_vm.xml": func(ctx context.Context, c *Client, r request) {
-		vm, err := c.VM(ctx, uuidOf(r.path))
+	"get_vm.xml": func(ctx context.Context, c *Client, r rest.Request) {
+		vm, err := c.VM(ctx, rest.UUIDOf(r.Path))
 		Expect(err).NotTo(HaveOccurred())
 		Expect(vm).To(And(
 			HaveField("Name", "Test_vm1"), HaveField("Description", "Example Description"),
@@ -123,17 +126,17 @@ var readings = map[string]reading{
 		Expect(vm.tasks).To(BeEmpty(), "the failed task that lingers on it is not running")
 		Expect(vm.namedDisks).To(BeEmpty())
 	},
-	"get_vdc_by_id.xml": func(ctx context.Context, c *Client, r request) {
-		vdc, err := c.vdc(ctx, uuidOf(r.path), fresh)
+	"get_vdc_by_id.xml": func(ctx context.Context, c *Client, r rest.Request) {
+		vdc, err := c.vdc(ctx, rest.UUIDOf(r.Path), readcache.Fresh)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(vdc.Name).To(Equal("Test_vdc"))
-		Expect(list(vdc.vApps)).To(Equal(`"Test_vapp1", "Test_vapp2"`))
-		Expect(list(vdc.networks)).To(Equal(`"Test_network1", "Test_network2", "Test_network3"`))
-		Expect(list(vdc.storagePolicies)).To(Equal(`"Silver"`))
-		Expect(vdc.vApps[0].id()).To(Equal("65b4dbc9-b0b1-46e4-a420-8f8147369f8b"))
+		Expect(lookup.List(vdc.vApps)).To(Equal(`"Test_vapp1", "Test_vapp2"`))
+		Expect(lookup.List(vdc.networks)).To(Equal(`"Test_network1", "Test_network2", "Test_network3"`))
+		Expect(lookup.List(vdc.storagePolicies)).To(Equal(`"Silver"`))
+		Expect(vdc.vApps[0].ID()).To(Equal("65b4dbc9-b0b1-46e4-a420-8f8147369f8b"))
 	},
-	"get_network.xml": func(ctx context.Context, c *Client, r request) {
-		reply, err := read[networkReply](ctx, c, r, "OrgVdcNetwork")
+	"get_network.xml": func(ctx context.Context, c *Client, r rest.Request) {
+		reply, err := rest.Read[networkReply](ctx, c.rest, r, "OrgVdcNetwork")
 		Expect(err).NotTo(HaveOccurred())
 		Expect(newNetwork(reply)).To(And(HaveField("Name", "Test_network1"), HaveField("Subnets", []Subnet{{
 			Prefix:    netip.MustParsePrefix("10.202.4.0/23"),
@@ -159,7 +162,7 @@ var _ = Describe("Recordings of a real VCD", Label("external"), func() {
 		defer sim.Close()
 		for _, row := range rows[1:] {
 			By(row[0])
-			r := recording{request: request{method: row[1], path: row[2]}, others: sim.Transport()}
+			r := recording{request: rest.Request{Method: row[1], Path: row[2]}, others: sim.Transport()}
 			r.status, err = strconv.Atoi(row[3])
 			Expect(err).NotTo(HaveOccurred())
 			r.body, err = os.ReadFile(filepath.Join(folder, row[0]))

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"sync"
 	"time"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // shortageTTL covers the clones that are queued when a shortage is found.
@@ -64,7 +66,7 @@ func (s *shortages) known(r *CloneRequest) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if recent := s.recent[demandOf(r)]; time.Since(recent.found) < shortageTTL {
-		return describe(recent.err, "not tried, since an equal clone has just failed")
+		return rest.Wrap(recent.err, "not tried, since an equal clone has just failed")
 	}
 	return nil
 }

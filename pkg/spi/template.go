@@ -8,11 +8,14 @@ import (
 	"time"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/lookup"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // Catalog is a catalog of this organization, or one that another shares with it.
 type Catalog struct {
-	reference
+	reference lookup.Reference
 }
 
 type catalogKey struct{ org, name string }
@@ -46,8 +49,8 @@ type TemplateGuest struct {
 // unless names are equal. Only queries are used, since a tenant may not read
 // the org or the VDC behind a shared catalog.
 func (c *Client) Catalog(ctx context.Context, org, name string) (*Catalog, error) {
-	return retry(ctx, func() (*Catalog, error) {
-		return c.catalogs.get(ctx, c.pool, catalogKey{org, name}, lookupTTL, func(ctx context.Context) (*Catalog, error) {
+	return rest.Retry(ctx, func() (*Catalog, error) {
+		return c.catalogs.Get(ctx, c.pool.lifetime, catalogKey{org, name}, lookupTTL, func(ctx context.Context) (*Catalog, error) {
 			catalog, err := c.findCatalog(ctx, org, name)
 			if err != nil {
 				return nil, err
@@ -59,13 +62,13 @@ func (c *Client) Catalog(ctx context.Context, org, name string) (*Catalog, error
 
 // Template returns the catalog's template of that name.
 func (c *Client) Template(ctx context.Context, catalog *Catalog, name string) (*Template, error) {
-	return retry(ctx, func() (*Template, error) {
-		return c.templates.get(ctx, c.pool, templateKey{catalog.id(), name}, lookupTTL, func(ctx context.Context) (*Template, error) {
+	return rest.Retry(ctx, func() (*Template, error) {
+		return c.templates.Get(ctx, c.pool.lifetime, templateKey{catalog.reference.ID(), name}, lookupTTL, func(ctx context.Context) (*Template, error) {
 			template, err := c.findTemplate(ctx, catalog.reference, name)
 			if err != nil {
 				// The catalog itself may have been replaced under its name.
-				c.catalogs.forgetAll()
-				return nil, describe(err, "in catalog %q", catalog.name)
+				c.catalogs.ForgetAll()
+				return nil, rest.Wrap(err, "in catalog %q", catalog.reference.Name)
 			}
 			return c.readTemplate(ctx, template)
 		})
@@ -74,27 +77,24 @@ func (c *Client) Template(ctx context.Context, catalog *Catalog, name string) (*
 
 // TemplateGuest reads what is known of the system inside the template. It costs two requests, which a clone does not need.
 func (c *Client) TemplateGuest(ctx context.Context, template *Template) (*TemplateGuest, error) {
-	return retry(ctx, func() (*TemplateGuest, error) {
-		return c.templateGuests.get(ctx, c.pool, template.ID, lookupTTL, func(ctx context.Context) (*TemplateGuest, error) {
+	return rest.Retry(ctx, func() (*TemplateGuest, error) {
+		return c.templateGuests.Get(ctx, c.pool.lifetime, template.ID, lookupTTL, func(ctx context.Context) (*TemplateGuest, error) {
 			var guest TemplateGuest
 			var err error
-			if guest.Properties, err = c.templateProperties(ctx, template); err != nil && !withheld(err) {
-				return nil, describe(err, "read the template's OVF properties")
+			if guest.Properties, err = c.templateProperties(ctx, template); err != nil && !rest.IsWithheld(err) {
+				return nil, rest.Wrap(err, "read the template's OVF properties")
 			}
-			if guest.OS, err = c.templateOS(ctx, template); err != nil && !withheld(err) {
-				return nil, describe(err, "read the template's operating system")
+			if guest.OS, err = c.templateOS(ctx, template); err != nil && !rest.IsWithheld(err) {
+				return nil, rest.Wrap(err, "read the template's operating system")
 			}
 			return &guest, nil
 		})
 	})
 }
 
-// withheld reports whether VCD keeps a fact from this user, who may still be able to clone.
-func withheld(err error) bool { return errors.Is(err, ErrForbidden) || errors.Is(err, ErrRejected) }
-
 func (c *Client) templateProperties(ctx context.Context, template *Template) (map[string]string, error) {
-	path := "/api/vAppTemplate/vm-" + uuidOf(template.vmHref) + "/productSections/"
-	list, err := read[types.ProductSectionList](ctx, c, get(path), "ProductSectionList")
+	path := "/api/vAppTemplate/vm-" + rest.UUIDOf(template.vmHref) + "/productSections/"
+	list, err := rest.Read[types.ProductSectionList](ctx, c.rest, rest.Get(path), "ProductSectionList")
 	if err != nil {
 		return nil, err
 	}
@@ -102,64 +102,64 @@ func (c *Client) templateProperties(ctx context.Context, template *Template) (ma
 }
 
 func (c *Client) templateOS(ctx context.Context, template *Template) (string, error) {
-	found, err := records(ctx, c, query{kind: types.QtVm, filter: "isVAppTemplate==true;containerName==" + filterValue(template.name)},
+	found, err := rest.Records(ctx, c.rest, rest.Query{Type: types.QtVm, Filter: "isVAppTemplate==true;containerName==" + rest.FilterValue(template.name)},
 		func(r *types.QueryResultRecordsType) []*types.QueryResultVMRecordType { return r.VMRecord })
 	for _, record := range found {
-		if uuidOf(record.HREF) == uuidOf(template.vmHref) {
+		if rest.UUIDOf(record.HREF) == rest.UUIDOf(template.vmHref) {
 			return record.GuestOS, nil
 		}
 	}
 	return "", err
 }
 
-func (c *Client) findCatalog(ctx context.Context, org, name string) (reference, error) {
-	found, err := records(ctx, c, query{kind: types.QtCatalog},
+func (c *Client) findCatalog(ctx context.Context, org, name string) (lookup.Reference, error) {
+	found, err := rest.Records(ctx, c.rest, rest.Query{Type: types.QtCatalog},
 		func(r *types.QueryResultRecordsType) []*types.CatalogRecord { return r.CatalogRecord })
 	if err != nil {
-		return reference{}, err
+		return lookup.Reference{}, err
 	}
-	var all, owned []reference
+	var all, owned []lookup.Reference
 	for _, record := range found {
-		catalog := reference{name: record.Name, href: record.HREF, detail: "of org " + record.OrgName}
+		catalog := lookup.Reference{Name: record.Name, HREF: record.HREF, Detail: "of org " + record.OrgName}
 		all = append(all, catalog)
 		if org == "" || strings.EqualFold(record.OrgName, org) {
 			owned = append(owned, catalog)
 		}
 	}
 	if len(owned) == 0 && len(all) > 0 {
-		return reference{}, newFault(ErrInvalid, "org %q shares no catalog with this user; the choices are %s", org, list(all))
+		return lookup.Reference{}, rest.Errorf(ErrInvalid, "org %q shares no catalog with this user; the choices are %s", org, lookup.List(all))
 	}
-	catalog, err := pick("catalog", name, owned)
-	if errors.Is(err, ErrInvalid) && slices.ContainsFunc(owned, func(r reference) bool { return r.name == name }) {
-		return reference{}, newFault(ErrInvalid, "%v, or name its org in catalogOrg", err)
+	catalog, err := lookup.Pick("catalog", name, owned)
+	if errors.Is(err, ErrInvalid) && slices.ContainsFunc(owned, func(r lookup.Reference) bool { return r.Name == name }) {
+		return lookup.Reference{}, rest.Errorf(ErrInvalid, "%v, or name its org in catalogOrg", err)
 	}
 	return catalog, err
 }
 
-func (c *Client) findTemplate(ctx context.Context, catalog reference, name string) (*types.QueryResultVappTemplateType, error) {
-	found, err := records(ctx, c, query{kind: types.QtVappTemplate, filter: "catalogName==" + filterValue(catalog.name)},
+func (c *Client) findTemplate(ctx context.Context, catalog lookup.Reference, name string) (*types.QueryResultVappTemplateType, error) {
+	found, err := rest.Records(ctx, c.rest, rest.Query{Type: types.QtVappTemplate, Filter: "catalogName==" + rest.FilterValue(catalog.Name)},
 		func(r *types.QueryResultRecordsType) []*types.QueryResultVappTemplateType {
 			return r.VappTemplateRecord
 		})
 	if err != nil {
 		return nil, err
 	}
-	var candidates []reference
+	var candidates []lookup.Reference
 	for _, record := range found {
 		// Where a record does not link its catalog, equal names stay ambiguous.
-		if record.CatalogName == catalog.name && (record.Catalog == "" || uuidOf(record.Catalog) == catalog.id()) {
-			candidates = append(candidates, reference{name: record.Name, href: record.HREF})
+		if record.CatalogName == catalog.Name && (record.Catalog == "" || rest.UUIDOf(record.Catalog) == catalog.ID()) {
+			candidates = append(candidates, lookup.Reference{Name: record.Name, HREF: record.HREF})
 		}
 	}
-	match, err := pick("template", name, candidates)
+	match, err := lookup.Pick("template", name, candidates)
 	if err != nil {
 		return nil, err
 	}
-	return found[slices.IndexFunc(found, func(r *types.QueryResultVappTemplateType) bool { return r.HREF == match.href })], nil
+	return found[slices.IndexFunc(found, func(r *types.QueryResultVappTemplateType) bool { return r.HREF == match.HREF })], nil
 }
 
 func (c *Client) readTemplate(ctx context.Context, record *types.QueryResultVappTemplateType) (*Template, error) {
-	template := reference{name: record.Name, href: record.HREF}
+	template := lookup.Reference{Name: record.Name, HREF: record.HREF}
 	if err := unusableTemplate(record, nil); err != nil {
 		return nil, err
 	}
@@ -169,21 +169,21 @@ func (c *Client) readTemplate(ctx context.Context, record *types.QueryResultVapp
 		Status    *int       `xml:"status,attr"`
 		VMs       []types.Vm `xml:"Children>Vm"`
 	}
-	reply, err := read[vAppTemplate](ctx, c, get("/api/vAppTemplate/vappTemplate-"+template.id()), "VAppTemplate")
+	reply, err := rest.Read[vAppTemplate](ctx, c.rest, rest.Get("/api/vAppTemplate/vappTemplate-"+template.ID()), "VAppTemplate")
 	if err != nil {
-		return nil, describe(err, "read template %q", template.name)
+		return nil, rest.Wrap(err, "read template %q", template.Name)
 	}
 	// A query can lag behind the template itself.
 	if err := unusableTemplate(record, reply.Status); err != nil {
 		return nil, err
 	}
 	if len(reply.VMs) != 1 {
-		return nil, newFault(ErrInvalid, "template %q holds %d VMs; it must hold exactly one", template.name, len(reply.VMs))
+		return nil, rest.Errorf(ErrInvalid, "template %q holds %d VMs; it must hold exactly one", template.Name, len(reply.VMs))
 	}
 	vm := &reply.VMs[0]
 	leaseEnds, _ := time.Parse(time.RFC3339, reply.LeaseEnds)
 	return &Template{
-		Hardware: hardwareOf(vm), Firmware: firmwareOf(vm.VmSpecSection), ID: template.id(), LeaseEnds: leaseEnds,
-		name: template.name, vmHref: vm.HREF, finalPolicyIDs: finalPolicyIDs(vm.ComputePolicy),
+		Hardware: hardwareOf(vm), Firmware: firmwareOf(vm.VmSpecSection), ID: template.ID(), LeaseEnds: leaseEnds,
+		name: template.Name, vmHref: vm.HREF, finalPolicyIDs: finalPolicyIDs(vm.ComputePolicy),
 	}, nil
 }

@@ -5,6 +5,9 @@ import (
 	"time"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/readcache"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // VCD lists things that cannot be used. The checks here are for what is about to make
@@ -12,16 +15,16 @@ import (
 
 // CheckVDC returns an ErrInvalid if the VDC takes no new VMs. It costs no request while it does.
 func (c *Client) CheckVDC(ctx context.Context, vdcID string) error {
-	return retryVoid(ctx, func() error {
+	return rest.RetryVoid(ctx, func() error {
 		var vdc *VDC
 		// The VDC is read again before it is refused, since it may just have been enabled.
-		for _, maxAge := range []time.Duration{lookupTTL, fresh} {
+		for _, maxAge := range []time.Duration{lookupTTL, readcache.Fresh} {
 			var err error
 			if vdc, err = c.vdc(ctx, vdcID, maxAge); err != nil || vdc.unusable == "" {
 				return err
 			}
 		}
-		return newFault(ErrInvalid, "VDC %q %s, so no VM can be made or started in it; ask its provider, or use another", vdc.Name, vdc.unusable)
+		return rest.Errorf(ErrInvalid, "VDC %q %s, so no VM can be made or started in it; ask its provider, or use another", vdc.Name, vdc.unusable)
 	})
 }
 
@@ -40,12 +43,12 @@ func (r *vdcReply) unusable() string {
 
 // CheckStoragePolicy returns an ErrInvalid if the policy takes no new disks. It costs a request, which a clone does not need.
 func (c *Client) CheckStoragePolicy(ctx context.Context, policy *StoragePolicy) error {
-	reply, err := retry(ctx, func() (*types.VdcStorageProfile, error) { return c.storageProfile(ctx, policy.ID) })
+	reply, err := rest.Retry(ctx, func() (*types.VdcStorageProfile, error) { return c.storageProfile(ctx, policy.ID) })
 	switch {
-	case withheld(err):
+	case rest.IsWithheld(err):
 		return nil
 	case err == nil && reply.Enabled != nil && !*reply.Enabled:
-		return newFault(ErrInvalid, "storage policy %q is disabled, so it takes no new disks; ask the provider to enable it, or use another", reply.Name)
+		return rest.Errorf(ErrInvalid, "storage policy %q is disabled, so it takes no new disks; ask the provider to enable it, or use another", reply.Name)
 	}
 	return err
 }
@@ -57,11 +60,11 @@ func unusableTemplate(record *types.QueryResultVappTemplateType, status *int) er
 	}
 	switch {
 	case record.IsExpired:
-		return newFault(ErrInvalid, "template %q has expired, since its storage lease has ended; renew the lease in VCD", record.Name)
+		return rest.Errorf(ErrInvalid, "template %q has expired, since its storage lease has ended; renew the lease in VCD", record.Name)
 	case is(statusFailedCreation):
-		return newFault(ErrInvalid, "template %q is in state FAILED_CREATION; upload it again", record.Name)
+		return rest.Errorf(ErrInvalid, "template %q is in state FAILED_CREATION; upload it again", record.Name)
 	case is(statusUnresolved):
-		return newFault(ErrInvalid, "template %q is in state UNRESOLVED, so its upload is unfinished or has failed; wait for it, or upload it again", record.Name)
+		return rest.Errorf(ErrInvalid, "template %q is in state UNRESOLVED, so its upload is unfinished or has failed; wait for it, or upload it again", record.Name)
 	}
 	return nil
 }
@@ -71,16 +74,16 @@ func (c *Client) CheckNIC(nic NICRequest) error {
 	var err error
 	switch n := nic.Network; {
 	case n.unfinished:
-		err = newFault(ErrInvalid, "network %q is not completely created; wait for it, or have it made again", n.Name)
+		err = rest.Errorf(ErrInvalid, "network %q is not completely created; wait for it, or have it made again", n.Name)
 	case nic.DHCP:
 	case len(n.Subnets) == 0:
-		err = newFault(ErrInvalid, "VCD shows no subnet for network %q, so a guest cannot be given a static address; use ipMode DHCP", n.Name)
+		err = rest.Errorf(ErrInvalid, "VCD shows no subnet for network %q, so a guest cannot be given a static address; use ipMode DHCP", n.Name)
 	case n.disabled:
-		err = newFault(ErrInvalid, "every subnet of network %q is disabled, so VCD assigns no address on it; have one enabled, or use another network", n.Name)
+		err = rest.Errorf(ErrInvalid, "every subnet of network %q is disabled, so VCD assigns no address on it; have one enabled, or use another network", n.Name)
 	}
 	if err != nil {
 		// The next look-up should see a network that has been mended.
-		c.networks.forgetIf(nic.Network.ID, func(kept *Network) bool { return kept == nic.Network })
+		c.networks.ForgetIf(nic.Network.ID, func(kept *Network) bool { return kept == nic.Network })
 	}
 	return err
 }

@@ -9,6 +9,10 @@ import (
 	"time"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/lookup"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/readcache"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // Place names a vApp, which may not exist.
@@ -41,7 +45,7 @@ type VApp struct {
 
 // vAppNetwork has the vApp's name for a network, and the href of the VDC network behind it.
 type vAppNetwork struct {
-	reference
+	lookup.Reference
 	fenceMode string
 }
 
@@ -49,10 +53,10 @@ type vAppNetwork struct {
 func (n vAppNetwork) refuse(wanted *Network) error {
 	switch {
 	case n.fenceMode != "" && n.fenceMode != types.FenceModeBridged:
-		return newFault(ErrInvalid, "the vApp's network %q is %s, not bridged to the VDC network of that name, so a node would be cut off; connect it directly, or use another vApp",
-			n.name, scrub(n.fenceMode))
-	case n.id() != "" && n.id() != wanted.ID:
-		return newFault(ErrInvalid, "the vApp reaches another network named %q (%s), and cannot reach two of one name", n.name, n.id())
+		return rest.Errorf(ErrInvalid, "the vApp's network %q is %s, not bridged to the VDC network of that name, so a node would be cut off; connect it directly, or use another vApp",
+			n.Name, rest.Scrub(n.fenceMode))
+	case n.ID() != "" && n.ID() != wanted.ID:
+		return rest.Errorf(ErrInvalid, "the vApp reaches another network named %q (%s), and cannot reach two of one name", n.Name, n.ID())
 	}
 	return nil
 }
@@ -79,8 +83,8 @@ func (v *VApp) Holds(vmID string) bool {
 // VApp reads a vApp as it is now, perhaps in the middle of a clone. It returns
 // nil if the VDC shows the user no vApp of that name.
 func (c *Client) VApp(ctx context.Context, place Place) (*VApp, error) {
-	return retry(ctx, func() (*VApp, error) {
-		return c.vApps.get(ctx, c.pool, place, fresh, func(ctx context.Context) (*VApp, error) {
+	return rest.Retry(ctx, func() (*VApp, error) {
+		return c.vApps.Get(ctx, c.pool.lifetime, place, readcache.Fresh, func(ctx context.Context) (*VApp, error) {
 			return c.readPlace(ctx, place)
 		})
 	})
@@ -88,7 +92,7 @@ func (c *Client) VApp(ctx context.Context, place Place) (*VApp, error) {
 
 // VAppByID reads the vApp with the ID.
 func (c *Client) VAppByID(ctx context.Context, id string) (*VApp, error) {
-	return retry(ctx, func() (*VApp, error) { return c.readVApp(ctx, id) })
+	return rest.Retry(ctx, func() (*VApp, error) { return c.readVApp(ctx, id) })
 }
 
 // SettledVApp is like VApp, but reads when no clone or other task runs on the
@@ -108,7 +112,7 @@ func (c *Client) SettledVApp(ctx context.Context, place Place) (*VApp, error) {
 		return last.vApp, nil
 	}
 	began := q.clock.Add(1)
-	vApp, err := retry(ctx, func() (*VApp, error) { return c.readSettled(ctx, place) })
+	vApp, err := rest.Retry(ctx, func() (*VApp, error) { return c.readSettled(ctx, place) })
 	if err == nil {
 		q.settled = settledRead{client: c, began: began, vApp: vApp}
 	}
@@ -121,34 +125,34 @@ func (c *Client) readSettled(ctx context.Context, place Place) (*VApp, error) {
 	if err != nil || vApp == nil {
 		return nil, err
 	}
-	return vApp, describe(busyWith(vApp.tasks), "vApp %q", vApp.Name)
+	return vApp, rest.Wrap(rest.BusyWith(vApp.tasks), "vApp %q", vApp.Name)
 }
 
 func (c *Client) readPlace(ctx context.Context, place Place) (*VApp, error) {
 	if id, known := c.vAppIDs.Load(place); known {
 		vApp, err := c.readVApp(ctx, id.(string))
-		if err == nil && sameName(vApp.Name, place.VApp) || err != nil && !errors.Is(err, ErrForbidden) {
+		if err == nil && lookup.SameName(vApp.Name, place.VApp) || err != nil && !errors.Is(err, ErrForbidden) {
 			return vApp, err
 		}
 		c.vAppIDs.Delete(place)
 	}
 
 	// The VDC is read, not queried, because a query can lag.
-	vdc, err := c.vdc(ctx, place.VDCID, fresh)
+	vdc, err := c.vdc(ctx, place.VDCID, readcache.Fresh)
 	if err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(vdc.vApps, func(r reference) bool { return sameName(r.name, place.VApp) }) {
+	if !slices.ContainsFunc(vdc.vApps, func(r lookup.Reference) bool { return lookup.SameName(r.Name, place.VApp) }) {
 		return nil, nil //nolint:nilnil // No vApp is an answer, not a failure.
 	}
-	match, err := pick("vApp", place.VApp, vdc.vApps)
+	match, err := lookup.Pick("vApp", place.VApp, vdc.vApps)
 	if err != nil {
 		return nil, err
 	}
-	vApp, err := c.readVApp(ctx, match.id())
+	vApp, err := c.readVApp(ctx, match.ID())
 	if errors.Is(err, ErrForbidden) {
 		// It may have been deleted between the two reads, which the next attempt shows.
-		return nil, newFault(ErrUnavailable, "VDC %q lists vApp %q, but this user cannot read it: %v", vdc.Name, place.VApp, err)
+		return nil, rest.Errorf(ErrUnavailable, "VDC %q lists vApp %q, but this user cannot read it: %v", vdc.Name, place.VApp, err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -159,26 +163,26 @@ func (c *Client) readPlace(ctx context.Context, place Place) (*VApp, error) {
 func vAppPath(id string) string { return "/api/vApp/vapp-" + id }
 
 func (c *Client) readVApp(ctx context.Context, id string) (*VApp, error) {
-	reply, err := read[types.VApp](ctx, c, get(vAppPath(id)), "VApp")
+	reply, err := rest.Read[types.VApp](ctx, c.rest, rest.Get(vAppPath(id)), "VApp")
 	if err != nil {
 		return nil, err
 	}
-	s, sessionErr := c.session(ctx)
-	if err := errors.Join(sameEntity(id, reply.HREF), sessionErr); err != nil {
+	features, sessionErr := c.rest.Features(ctx)
+	if err := errors.Join(rest.CheckSameEntity(id, reply.HREF), sessionErr); err != nil {
 		return nil, err
 	}
-	return newVApp(reply, s), nil
+	return newVApp(reply, features), nil
 }
 
-func newVApp(reply *types.VApp, s *session) *VApp {
+func newVApp(reply *types.VApp, features rest.Features) *VApp {
 	vApp := &VApp{
-		ID:          uuidOf(reply.HREF),
+		ID:          rest.UUIDOf(reply.HREF),
 		Name:        reply.Name,
 		Description: reply.Description,
 		VDCID:       parentID(reply.Link, types.MimeVDC),
 		Deployed:    reply.Deployed,
 		status:      reply.Status,
-		tasks:       runningTasks(reply.Tasks),
+		tasks:       rest.RunningTasks(reply.Tasks),
 	}
 	vApp.Created, _ = time.Parse(time.RFC3339, reply.DateCreated)
 	if lease := reply.LeaseSettingsSection; lease != nil {
@@ -188,11 +192,11 @@ func newVApp(reply *types.VApp, s *session) *VApp {
 	}
 	if reply.NetworkConfigSection != nil {
 		for _, config := range reply.NetworkConfigSection.NetworkConfig {
-			network := vAppNetwork{reference: reference{name: config.NetworkName}}
+			network := vAppNetwork{Reference: lookup.Reference{Name: config.NetworkName}}
 			if settings := config.Configuration; settings != nil {
 				network.fenceMode = settings.FenceMode
 				if settings.ParentNetwork != nil {
-					network.href = settings.ParentNetwork.HREF
+					network.HREF = settings.ParentNetwork.HREF
 				}
 			}
 			vApp.networks = append(vApp.networks, network)
@@ -200,7 +204,7 @@ func newVApp(reply *types.VApp, s *session) *VApp {
 	}
 	if reply.Children != nil {
 		for _, child := range reply.Children.VM {
-			vm := newVM(child, s)
+			vm := newVM(child, features)
 			vm.VAppID = vApp.ID
 			vApp.VMs = append(vApp.VMs, vm)
 		}
@@ -219,14 +223,14 @@ func (c *Client) DeleteEmptyVApp(ctx context.Context, place Place, mayGo func(*V
 	}
 	defer q.endTurn()
 
-	return retry(ctx, func() (*VApp, error) {
+	return rest.Retry(ctx, func() (*VApp, error) {
 		vApp, err := c.readSettled(ctx, place)
 		if err != nil || vApp == nil || len(vApp.VMs) > 0 || !mayGo(vApp) {
 			return vApp, err
 		}
 		if vApp.Deployed {
-			if err := c.run(ctx, undeployRequest(vAppPath(vApp.ID))); err != nil {
-				return nil, describe(err, "undeploy the empty vApp %q", vApp.Name)
+			if err := c.rest.Run(ctx, undeployRequest(vAppPath(vApp.ID))); err != nil {
+				return nil, rest.Wrap(err, "undeploy the empty vApp %q", vApp.Name)
 			}
 			// Somebody else may have put a VM into it while that task ran.
 			if vApp, err = c.readSettled(ctx, place); err != nil || vApp == nil || len(vApp.VMs) > 0 {
@@ -238,8 +242,8 @@ func (c *Client) DeleteEmptyVApp(ctx context.Context, place Place, mayGo func(*V
 }
 
 func (c *Client) deleteVApp(ctx context.Context, place Place, vApp *VApp) error {
-	if err := c.run(ctx, request{method: http.MethodDelete, path: vAppPath(vApp.ID)}); err != nil {
-		return describe(err, "delete the empty vApp %q", vApp.Name)
+	if err := c.rest.Run(ctx, rest.Request{Method: http.MethodDelete, Path: vAppPath(vApp.ID)}); err != nil {
+		return rest.Wrap(err, "delete the empty vApp %q", vApp.Name)
 	}
 	c.vAppIDs.Delete(place)
 	c.leaseAsked.Delete(vApp.ID)

@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/lookup"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // VM is a virtual machine as one direct read showed it.
@@ -36,7 +39,7 @@ type VM struct {
 
 	status     int
 	tasks      []*types.Task
-	namedDisks []reference
+	namedDisks []lookup.Reference
 	spec       *types.VmSpecSection
 	policies   *types.ComputePolicy
 }
@@ -101,37 +104,37 @@ func (vm *VM) Unfinished() bool {
 
 // VM reads the VM with the ID.
 func (c *Client) VM(ctx context.Context, id string) (*VM, error) {
-	return retry(ctx, func() (*VM, error) { return c.readVM(ctx, id) })
+	return rest.Retry(ctx, func() (*VM, error) { return c.readVM(ctx, id) })
 }
 
 // IdleVM reads the VM once no task runs on it, so that no change is about to show.
 func (c *Client) IdleVM(ctx context.Context, id string) (*VM, error) {
-	return retry(ctx, func() (*VM, error) {
+	return rest.Retry(ctx, func() (*VM, error) {
 		vm, err := c.readVM(ctx, id)
 		if err != nil {
 			return nil, err
 		}
-		return vm, busyWith(vm.tasks)
+		return vm, rest.BusyWith(vm.tasks)
 	})
 }
 
 func vmPath(id string) string { return "/api/vApp/vm-" + id }
 
 func (c *Client) readVM(ctx context.Context, id string) (*VM, error) {
-	reply, err := read[types.Vm](ctx, c, get(vmPath(id)), "Vm")
+	reply, err := rest.Read[types.Vm](ctx, c.rest, rest.Get(vmPath(id)), "Vm")
 	if err != nil {
 		return nil, err
 	}
-	s, sessionErr := c.session(ctx)
-	if err := errors.Join(sameEntity(id, reply.HREF), sessionErr); err != nil {
+	features, sessionErr := c.rest.Features(ctx)
+	if err := errors.Join(rest.CheckSameEntity(id, reply.HREF), sessionErr); err != nil {
 		return nil, err
 	}
-	return newVM(reply, s), nil
+	return newVM(reply, features), nil
 }
 
-func newVM(reply *types.Vm, s *session) *VM {
+func newVM(reply *types.Vm, features rest.Features) *VM {
 	vm := &VM{
-		ID:          uuidOf(reply.HREF),
+		ID:          rest.UUIDOf(reply.HREF),
 		Name:        reply.Name,
 		Description: reply.Description,
 		VAppID:      parentID(reply.Link, types.MimeVApp),
@@ -140,7 +143,7 @@ func newVM(reply *types.Vm, s *session) *VM {
 		NICs:        nicsOf(reply.NetworkConnectionSection),
 		Properties:  propertiesOf(reply.ProductSection),
 		status:      reply.Status,
-		tasks:       runningTasks(reply.Tasks),
+		tasks:       rest.RunningTasks(reply.Tasks),
 		namedDisks:  namedDisksOf(reply),
 		spec:        reply.VmSpecSection,
 		policies:    policiesOf(reply),
@@ -150,7 +153,7 @@ func newVM(reply *types.Vm, s *session) *VM {
 		vm.SizingPolicyID, vm.PlacementPolicyID = idOf(policies.VmSizingPolicy), idOf(policies.VmPlacementPolicy)
 	}
 	vm.Created, _ = time.Parse(time.RFC3339, reply.DateCreated)
-	if !s.hidesExtraConfig {
+	if !features.HidesExtraConfig {
 		vm.ExtraConfig = map[string]string{}
 		if section := reply.VirtualHardwareSection; section != nil {
 			for _, entry := range section.ExtraConfig {
@@ -165,13 +168,13 @@ func idOf(r *types.Reference) string {
 	if r == nil {
 		return ""
 	}
-	return uuidOf(r.HREF)
+	return rest.UUIDOf(r.HREF)
 }
 
 func parentID(links types.LinkList, mediaType string) string {
 	for _, link := range links {
 		if link.Rel == "up" && strings.EqualFold(link.Type, mediaType) {
-			return uuidOf(link.HREF)
+			return rest.UUIDOf(link.HREF)
 		}
 	}
 	return ""
@@ -196,24 +199,24 @@ func nicsOf(section *types.NetworkConnectionSection) []NIC {
 
 // namedDisksOf looks in both sections that can show one, because a named disk
 // that is overlooked is deleted with its VM.
-func namedDisksOf(reply *types.Vm) []reference {
-	var disks []reference
-	add := func(disk reference) {
-		if !slices.ContainsFunc(disks, func(known reference) bool { return known.id() == disk.id() }) {
+func namedDisksOf(reply *types.Vm) []lookup.Reference {
+	var disks []lookup.Reference
+	add := func(disk lookup.Reference) {
+		if !slices.ContainsFunc(disks, func(known lookup.Reference) bool { return known.ID() == disk.ID() }) {
 			disks = append(disks, disk)
 		}
 	}
 	if spec := reply.VmSpecSection; spec != nil && spec.DiskSection != nil {
 		for _, settings := range spec.DiskSection.DiskSettings {
 			if settings.Disk != nil {
-				add(reference{name: settings.Disk.Name, href: settings.Disk.HREF})
+				add(lookup.Reference{Name: settings.Disk.Name, HREF: settings.Disk.HREF})
 			}
 		}
 	}
 	for _, item := range hardwareItems(reply) {
 		for _, resource := range item.HostResource {
 			if resource.Disk != "" {
-				add(reference{name: uuidOf(resource.Disk), href: resource.Disk})
+				add(lookup.Reference{Name: rest.UUIDOf(resource.Disk), HREF: resource.Disk})
 			}
 		}
 	}

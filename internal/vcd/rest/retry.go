@@ -1,4 +1,4 @@
-package spi
+package rest
 
 import (
 	"context"
@@ -27,7 +27,7 @@ func (s spent) Unwrap() error { return s.error }
 // retry repeats an attempt while VCD is busy, and for a while if it is
 // unavailable. An attempt that changes something must look first, because the
 // one before it may have taken effect.
-func retry[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
+func Retry[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
 	var (
 		outageBegan time.Time
 		failures    int
@@ -42,7 +42,7 @@ func retry[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
 			return result, gaveUp(ctx, previous)
 		case errors.As(err, &spent{}):
 			return result, err
-		case errors.Is(err, errBusy):
+		case errors.Is(err, ErrBusy):
 			failures = 0
 		case !errors.Is(err, ErrUnavailable):
 			return result, err
@@ -54,15 +54,15 @@ func retry[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
 			}
 		}
 		previous = err
-		if sleep(ctx, max(wait.Jitter(backoff, 0.5), faultOf(err).retryAfter)) != nil {
+		if Sleep(ctx, max(wait.Jitter(backoff, 0.5), faultOf(err).retryAfter)) != nil {
 			return result, gaveUp(ctx, err)
 		}
 	}
 }
 
 // retryVoid is retry for an attempt without a result.
-func retryVoid(ctx context.Context, attempt func() error) error {
-	_, err := retry(ctx, func() (struct{}, error) { return struct{}{}, attempt() })
+func RetryVoid(ctx context.Context, attempt func() error) error {
+	_, err := Retry(ctx, func() (struct{}, error) { return struct{}{}, attempt() })
 	return err
 }
 
@@ -71,7 +71,7 @@ func gaveUp(ctx context.Context, last error) error {
 	return spent{fmt.Errorf("%w (gave up: %w)", last, context.Cause(ctx))}
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
+func Sleep(ctx context.Context, d time.Duration) error {
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
@@ -81,3 +81,6 @@ func sleep(ctx context.Context, d time.Duration) error {
 		return context.Cause(ctx)
 	}
 }
+
+// NoRetry marks an error, so that Retry returns it whatever its kind.
+func NoRetry(err error) error { return spent{err} }

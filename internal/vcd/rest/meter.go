@@ -1,4 +1,4 @@
-package spi
+package rest
 
 import (
 	"context"
@@ -27,7 +27,7 @@ func resultOf(err error) Result {
 		return "ok"
 	case errors.Is(err, context.Canceled):
 		return "cancelled"
-	case errors.Is(err, errBusy):
+	case errors.Is(err, ErrBusy):
 		return "busy"
 	case errors.Is(err, ErrUnauthenticated):
 		return "unauthenticated"

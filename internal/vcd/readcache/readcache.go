@@ -1,7 +1,8 @@
-package spi
+package readcache
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"math"
 	"sync"
@@ -11,16 +12,19 @@ import (
 // Ages that a caller accepts of a shared read.
 const (
 	// fresh accepts only a read that begins after the call.
-	fresh   time.Duration = 0
-	forever time.Duration = math.MaxInt64
+	Fresh   time.Duration = 0
+	Forever time.Duration = math.MaxInt64
 )
+
+// Retention is how long a result is sure to be kept.
+const Retention = 5 * time.Minute
 
 // shared lets concurrent callers share one read per key, and later callers
 // reuse its result. Failures are shared too, but never kept. Results must be
 // treated as read-only. The zero value works.
-type shared[K comparable, V any] struct {
+type Cache[K comparable, V any] struct {
 	// transient results are only ever wanted fresh, and are too large to keep.
-	transient bool
+	Transient bool
 
 	mu    sync.Mutex
 	reads map[K]*sharedRead[V]
@@ -40,10 +44,10 @@ type sharedRead[V any] struct {
 // get returns the result of a read that began at most maxAge before the call.
 // The read runs for the pool's lifetime, so that one caller who leaves does not
 // fail the others.
-func (s *shared[K, V]) get(ctx context.Context, pool *Pool, key K, maxAge time.Duration, read func(context.Context) (V, error)) (V, error) {
+func (s *Cache[K, V]) Get(ctx, lifetime context.Context, key K, maxAge time.Duration, read func(context.Context) (V, error)) (V, error) {
 	s.mu.Lock()
 	current := s.reads[key]
-	tooOld := current != nil && (maxAge == fresh || current.outdated || time.Since(current.began) > maxAge)
+	tooOld := current != nil && (maxAge == Fresh || current.outdated || time.Since(current.began) > maxAge)
 	s.mu.Unlock()
 
 	var none V
@@ -54,7 +58,7 @@ func (s *shared[K, V]) get(ctx context.Context, pool *Pool, key K, maxAge time.D
 		}
 	}
 	if current == nil || tooOld {
-		current = s.successor(pool.lifetime, key, current, read)
+		current = s.successor(lifetime, key, current, read)
 	}
 	if err := current.wait(ctx); err != nil {
 		return none, err
@@ -63,7 +67,7 @@ func (s *shared[K, V]) get(ctx context.Context, pool *Pool, key K, maxAge time.D
 }
 
 // successor returns the read that has replaced old, starting it if need be.
-func (s *shared[K, V]) successor(ctx context.Context, key K, old *sharedRead[V], read func(context.Context) (V, error)) *sharedRead[V] {
+func (s *Cache[K, V]) successor(ctx context.Context, key K, old *sharedRead[V], read func(context.Context) (V, error)) *sharedRead[V] {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if current := s.reads[key]; current != nil && current != old {
@@ -73,7 +77,7 @@ func (s *shared[K, V]) successor(ctx context.Context, key K, old *sharedRead[V],
 		s.reads = map[K]*sharedRead[V]{}
 	}
 	// No caller accepts an older result than this, but for the login, which has no other key.
-	maps.DeleteFunc(s.reads, func(_ K, r *sharedRead[V]) bool { return r.ended && time.Since(r.began) > lookupTTL })
+	maps.DeleteFunc(s.reads, func(_ K, r *sharedRead[V]) bool { return r.ended && time.Since(r.began) > Retention })
 	next := &sharedRead[V]{began: time.Now(), done: make(chan struct{})}
 	s.reads[key] = next
 
@@ -84,7 +88,7 @@ func (s *shared[K, V]) successor(ctx context.Context, key K, old *sharedRead[V],
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		next.value, next.err, next.ended = value, err, true
-		if err != nil || next.outdated || s.transient {
+		if err != nil || next.outdated || s.Transient {
 			delete(s.reads, key)
 		}
 	}()
@@ -96,12 +100,12 @@ func (r *sharedRead[V]) wait(ctx context.Context) error {
 	case <-r.done:
 		return nil
 	case <-ctx.Done():
-		return describe(context.Cause(ctx), "VCD has not answered yet")
+		return fmt.Errorf("VCD has not answered yet: %w", context.Cause(ctx))
 	}
 }
 
 // forgetIf drops the kept result for the key if it matches.
-func (s *shared[K, V]) forgetIf(key K, matches func(V) bool) {
+func (s *Cache[K, V]) ForgetIf(key K, matches func(V) bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if current := s.reads[key]; current != nil && current.ended && matches(current.value) {
@@ -110,7 +114,7 @@ func (s *shared[K, V]) forgetIf(key K, matches func(V) bool) {
 }
 
 // forgetAll makes every later caller read anew.
-func (s *shared[K, V]) forgetAll() {
+func (s *Cache[K, V]) ForgetAll() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for key, current := range s.reads {

@@ -1,4 +1,4 @@
-package spi
+package xmledit
 
 import (
 	"bytes"
@@ -7,45 +7,47 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // sectionEdit is a change to one of an entity's XML sections. VCD replaces a
 // section whole, so the edit is made in VCD's own text: a round trip through Go
 // types would drop whatever they do not know.
-type sectionEdit struct {
-	path        string
-	root        string
-	contentType string
+type Section struct {
+	Path        string
+	Root        string
+	ContentType string
 	// edit returns the new text of the section's content. Its children are those that are there.
-	edit func(children []child) ([]byte, error)
+	Edit func(children []Child) ([]byte, error)
 }
 
-func (c *Client) editSection(ctx context.Context, edit sectionEdit) error {
-	current, err := c.send(ctx, get(edit.path))
+func Apply(ctx context.Context, c *rest.Client, edit Section) error {
+	current, err := c.Send(ctx, rest.Get(edit.Path))
 	if err != nil {
 		return err
 	}
-	edited, err := edit.applyTo(current)
+	edited, err := edit.ApplyTo(current)
 	if err != nil {
 		return err
 	}
-	return c.run(ctx, request{method: http.MethodPut, path: edit.path, contentType: edit.contentType, body: edited})
+	return c.Run(ctx, rest.Request{Method: http.MethodPut, Path: edit.Path, ContentType: edit.ContentType, Body: edited})
 }
 
-func (e sectionEdit) applyTo(section []byte) ([]byte, error) {
-	if _, err := decode[struct{}](section, e.root); err != nil {
+func (e Section) ApplyTo(section []byte) ([]byte, error) {
+	if _, err := rest.Decode[struct{}](section, e.Root); err != nil {
 		return nil, err
 	}
-	return rewrite(section, e.edit)
+	return Rewrite(section, e.Edit)
 }
 
 // child is an element, or the text or comment between two.
-type child struct {
+type Child struct {
 	xml.StartElement
-	text []byte
+	Text []byte
 }
 
-func (c child) attribute(name string) string {
+func (c Child) Attribute(name string) string {
 	for _, attribute := range c.Attr {
 		if attribute.Name.Local == name {
 			return attribute.Value
@@ -55,11 +57,11 @@ func (c child) attribute(name string) string {
 }
 
 // replacing returns an edit that removes the children that match, if drop is not nil, and adds text after the rest.
-func replacing(drop func(child) bool, add []byte) func([]child) ([]byte, error) {
-	return func(children []child) (content []byte, _ error) {
+func Replacing(drop func(Child) bool, add []byte) func([]Child) ([]byte, error) {
+	return func(children []Child) (content []byte, _ error) {
 		for _, c := range children {
 			if drop == nil || !drop(c) {
-				content = append(content, c.text...)
+				content = append(content, c.Text...)
 			}
 		}
 		return append(content, add...), nil
@@ -67,25 +69,25 @@ func replacing(drop func(child) bool, add []byte) func([]child) ([]byte, error) 
 }
 
 // rewrite replaces the content of an element.
-func rewrite(element []byte, edit func([]child) ([]byte, error)) ([]byte, error) {
+func Rewrite(element []byte, edit func([]Child) ([]byte, error)) ([]byte, error) {
 	decoder := xml.NewDecoder(bytes.NewReader(element))
-	if _, err := rootElement(decoder); err != nil {
+	if _, err := rest.RootElement(decoder); err != nil {
 		return nil, err
 	}
 	head := element[:decoder.InputOffset()]
 	if open, empty := bytes.CutSuffix(head, []byte("/>")); empty {
 		name := bytes.Fields(open[bytes.LastIndexByte(open, '<')+1:])[0]
-		return rewrite(fmt.Appendf(nil, "%s></%s>", open, name), edit)
+		return Rewrite(fmt.Appendf(nil, "%s></%s>", open, name), edit)
 	}
 
-	var children []child
+	var children []Child
 	for {
 		from := decoder.InputOffset()
 		token, err := decoder.Token()
 		if err != nil {
 			return nil, err
 		}
-		var next child
+		var next Child
 		switch token := token.(type) {
 		case xml.EndElement:
 			content, err := edit(children)
@@ -96,7 +98,7 @@ func rewrite(element []byte, edit func([]child) ([]byte, error)) ([]byte, error)
 			}
 			next.StartElement = token
 		}
-		next.text = element[from:decoder.InputOffset()]
+		next.Text = element[from:decoder.InputOffset()]
 		children = append(children, next)
 	}
 }

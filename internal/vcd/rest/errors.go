@@ -1,4 +1,4 @@
-package spi
+package rest
 
 import (
 	"cmp"
@@ -34,7 +34,7 @@ var (
 	ErrTooLate = errors.New("too late to clone")
 
 	// errBusy passes by itself, and is retried for as long as the caller waits.
-	errBusy = errors.New("busy")
+	ErrBusy = errors.New("busy")
 )
 
 // fault is an error of one of the kinds above.
@@ -50,7 +50,7 @@ type fault struct {
 	retryAfter time.Duration
 }
 
-func newFault(kind error, format string, args ...any) *fault {
+func Errorf(kind error, format string, args ...any) *fault {
 	return &fault{kind: kind, message: fmt.Sprintf(format, args...)}
 }
 
@@ -76,7 +76,7 @@ func replyFault(req *http.Request, answer reply, secrets []string) *fault {
 		f.kind = classifyForeign(answer.status)
 		f.message = head + " " + http.StatusText(answer.status) + explainForeign(answer, secrets)
 	}
-	if id := scrub(answer.header.Get(requestIDHeader), secrets...); !strings.Contains(f.message, id) {
+	if id := Scrub(answer.header.Get(requestIDHeader), secrets...); !strings.Contains(f.message, id) {
 		f.message += " (request " + id + ")"
 	}
 	return f
@@ -84,7 +84,7 @@ func replyFault(req *http.Request, answer reply, secrets []string) *fault {
 
 // parseVCDError reads the errors of the XML API, the OpenAPI and the OAuth endpoint.
 func parseVCDError(body []byte) (types.Error, bool) {
-	if said, err := decode[types.Error](body, "Error"); err == nil {
+	if said, err := Decode[types.Error](body, "Error"); err == nil {
 		return *said, said.MinorErrorCode != "" || said.Message != ""
 	}
 	var said struct {
@@ -109,7 +109,7 @@ func classifyForeign(status int) error {
 	case http.StatusUnauthorized: // VCD's own has no body
 		return ErrUnauthenticated
 	case http.StatusTooManyRequests:
-		return errBusy
+		return ErrBusy
 	}
 	return ErrUnavailable
 }
@@ -117,12 +117,12 @@ func classifyForeign(status int) error {
 func explainForeign(answer reply, secrets []string) string {
 	if location := answer.header.Get("Location"); location != "" {
 		location, _, _ = strings.Cut(location, "?")
-		return ", a redirect to " + scrub(location, secrets...) + ", which is not followed; if VCD has moved, change the Secret's url"
+		return ", a redirect to " + Scrub(location, secrets...) + ", which is not followed; if VCD has moved, change the Secret's url"
 	}
 	if len(answer.body) == 0 {
 		return ""
 	}
-	return " from something other than VCD's API, such as a proxy, a firewall or a maintenance page: " + excerpt(answer.body, secrets...)
+	return " from something other than VCD's API, such as a proxy, a firewall or a maintenance page: " + Excerpt(answer.body, secrets...)
 }
 
 func retryAfter(header http.Header) time.Duration {
@@ -137,16 +137,16 @@ var (
 )
 
 // excerpt returns the first words of a page.
-func excerpt(body []byte, secrets ...string) string {
-	text := scrub(markup.ReplaceAllString(string(body[:min(len(body), 64<<10)]), " "), secrets...)
+func Excerpt(body []byte, secrets ...string) string {
+	text := Scrub(markup.ReplaceAllString(string(body[:min(len(body), 64<<10)]), " "), secrets...)
 	if text == "" {
 		return "no text"
 	}
-	return strconv.Quote(truncate(text, 160))
+	return strconv.Quote(Truncate(text, 160))
 }
 
 // scrub makes the other side's text fit for an Event: one bounded line without secrets.
-func scrub(text string, secrets ...string) string {
+func Scrub(text string, secrets ...string) string {
 	for _, secret := range secrets {
 		// Replacing a very short secret would garble the text and give the secret away.
 		if len(secret) >= 6 {
@@ -155,12 +155,21 @@ func scrub(text string, secrets ...string) string {
 	}
 	text = encodedRun.ReplaceAllString(strings.ToValidUTF8(text, "?"), "(redacted)")
 	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) })
-	return truncate(strings.Join(words, " "), 600)
+	return Truncate(strings.Join(words, " "), 600)
 }
 
-func truncate(text string, most int) string {
+func Truncate(text string, most int) string {
 	if runes := []rune(text); len(runes) > most {
 		return string(runes[:most]) + "..."
 	}
 	return text
 }
+
+// withheld reports whether VCD keeps a fact from this user, who may still be able to clone.
+func IsWithheld(err error) bool { return errors.Is(err, ErrForbidden) || errors.Is(err, ErrRejected) }
+
+// IsTaskFailure reports whether err is the failure of a task, as opposed to that of a request.
+func IsTaskFailure(err error) bool { return faultOf(err).ofTask }
+
+// IsDuplicateName reports whether VCD has refused to make something because its name is taken.
+func IsDuplicateName(err error) bool { return faultOf(err).minorCode == "DUPLICATE_NAME" }

@@ -1,4 +1,4 @@
-package spi
+package rest
 
 import (
 	"context"
@@ -26,7 +26,7 @@ func (t *throttle) enter(ctx context.Context) error {
 	}
 	// Limiter.Wait is not used, since its error for a near deadline is of no kind that callers know.
 	if turn := t.rate.Reserve(); turn.Delay() > 0 {
-		if err := sleep(ctx, turn.Delay()); err != nil {
+		if err := Sleep(ctx, turn.Delay()); err != nil {
 			turn.Cancel()
 			t.leave()
 			return err

@@ -1,4 +1,4 @@
-package spi
+package rest
 
 import (
 	"context"
@@ -24,7 +24,7 @@ func taskEnded(status string) bool {
 }
 
 // runningTasks filters an entity's tasks, among which failed ones linger for months.
-func runningTasks(list *types.TasksInProgress) []*types.Task {
+func RunningTasks(list *types.TasksInProgress) []*types.Task {
 	if list == nil {
 		return nil
 	}
@@ -32,11 +32,11 @@ func runningTasks(list *types.TasksInProgress) []*types.Task {
 }
 
 // busyWith is the error for an entity on which tasks run, ours or anyone's.
-func busyWith(tasks []*types.Task) error {
+func BusyWith(tasks []*types.Task) error {
 	if len(tasks) == 0 {
 		return nil
 	}
-	return newFault(errBusy, "waiting for task %s (%s), which is %s", uuidOf(tasks[0].HREF), scrub(tasks[0].OperationName), scrub(tasks[0].Status))
+	return Errorf(ErrBusy, "waiting for task %s (%s), which is %s", UUIDOf(tasks[0].HREF), Scrub(tasks[0].OperationName), Scrub(tasks[0].Status))
 }
 
 // outcome returns the error of an ended task. Unlike the SDK, it counts a
@@ -45,7 +45,7 @@ func outcome(task *types.Task, secrets []string) error {
 	if task.Status == "success" {
 		return nil
 	}
-	f := newFault(ErrUnavailable, "task %s (%s) ended as %s", uuidOf(task.HREF), scrub(task.OperationName), task.Status)
+	f := Errorf(ErrUnavailable, "task %s (%s) ended as %s", UUIDOf(task.HREF), Scrub(task.OperationName), task.Status)
 	f.ofTask = true
 	if said := task.Error; said != nil {
 		f.message += ": "
@@ -77,15 +77,15 @@ type watch struct {
 
 // await waits for a task to end. Failed polls do not end the wait, because the
 // task runs on regardless. Nor does the end of ctx cancel the task.
-func (c *Client) await(ctx context.Context, task *types.Task) (err error) {
+func (c *Client) Await(ctx context.Context, task *types.Task) (err error) {
 	operation, began := taskOperation(task.OperationName), time.Now()
-	defer func() { c.pool.options.Meter.Task(operation, resultOf(err), time.Since(began)) }()
+	defer func() { c.factory.options.Meter.Task(operation, resultOf(err), time.Since(began)) }()
 	if taskEnded(task.Status) {
 		return outcome(task, c.wire.secrets)
 	}
-	w := &watch{id: uuidOf(task.HREF), operation: operation, began: began, result: make(chan error, 1)}
+	w := &watch{id: UUIDOf(task.HREF), operation: operation, began: began, result: make(chan error, 1)}
 	if w.id == "" {
-		return newFault(ErrUnavailable, "VCD answered with a task that has no ID")
+		return Errorf(ErrUnavailable, "VCD answered with a task that has no ID")
 	}
 	c.tasks.add(c, w)
 
@@ -94,9 +94,9 @@ func (c *Client) await(ctx context.Context, task *types.Task) (err error) {
 		return err
 	case <-ctx.Done():
 		if trouble := c.tasks.remove(w); trouble != nil {
-			return describe(context.Cause(ctx), "task %s (%s) cannot be polled: %v", w.id, scrub(task.OperationName), trouble)
+			return Wrap(context.Cause(ctx), "task %s (%s) cannot be polled: %v", w.id, Scrub(task.OperationName), trouble)
 		}
-		return describe(context.Cause(ctx), "task %s (%s) is still running after %s", w.id, scrub(task.OperationName), time.Since(w.began).Round(time.Second))
+		return Wrap(context.Cause(ctx), "task %s (%s) is still running after %s", w.id, Scrub(task.OperationName), time.Since(w.began).Round(time.Second))
 	}
 }
 
@@ -105,7 +105,7 @@ func (p *poller) add(c *Client, w *watch) {
 	defer p.mu.Unlock()
 	if p.wake == nil {
 		p.watches, p.wake = map[*watch]struct{}{}, make(chan struct{}, 1)
-		go p.run(c.pool.lifetime, c, p.wake)
+		go p.run(c.factory.lifetime, c, p.wake)
 	}
 	p.watches[w], w.due = struct{}{}, time.Now().Add(p.gap(w))
 	select {
@@ -160,7 +160,7 @@ func (p *poller) poll(ctx context.Context, c *Client, watches []*watch) {
 	var statuses map[string]string
 	if len(watches) > 1 {
 		var err error
-		if statuses, err = c.taskStatuses(ctx, watches); errors.Is(err, ErrUnavailable) || errors.Is(err, errBusy) {
+		if statuses, err = c.taskStatuses(ctx, watches); errors.Is(err, ErrUnavailable) || errors.Is(err, ErrBusy) {
 			// Asking once per task would add to the load on a VCD in trouble.
 			for _, w := range watches {
 				p.postpone(w, err)
@@ -184,12 +184,12 @@ func (p *poller) poll(ctx context.Context, c *Client, watches []*watch) {
 }
 
 func (p *poller) pollDirectly(ctx context.Context, c *Client, w *watch) {
-	task, err := read[types.Task](ctx, c, get("/api/task/"+w.id), "Task")
+	task, err := Read[types.Task](ctx, c, Get("/api/task/"+w.id), "Task")
 	switch {
 	case errors.Is(err, ErrUnauthenticated):
 		p.finish(w, err)
 	case errors.Is(err, ErrForbidden), errors.Is(err, ErrRejected):
-		p.finish(w, newFault(ErrUnavailable, "the outcome of task %s is unknown: %v", w.id, err))
+		p.finish(w, Errorf(ErrUnavailable, "the outcome of task %s is unknown: %v", w.id, err))
 	case err == nil && taskEnded(task.Status):
 		p.finish(w, outcome(task, c.wire.secrets))
 	default:
@@ -231,12 +231,12 @@ func (c *Client) taskStatuses(ctx context.Context, watches []*watch) (map[string
 	for _, w := range watches {
 		terms = append(terms, "id==urn:vcloud:task:"+w.id)
 	}
-	found, err := records(ctx, c, query{kind: types.QtTask, filter: strings.Join(terms, ",")},
+	found, err := Records(ctx, c, Query{Type: types.QtTask, Filter: strings.Join(terms, ",")},
 		func(r *types.QueryResultRecordsType) []*types.QueryResultTaskRecordType { return r.TaskRecord })
 
 	statuses := map[string]string{}
 	for _, record := range found {
-		statuses[uuidOf(record.HREF)] = record.Status
+		statuses[UUIDOf(record.HREF)] = record.Status
 	}
 	return statuses, err
 }

@@ -1,4 +1,4 @@
-package spi
+package readcache_test
 
 import (
 	"context"
@@ -12,20 +12,22 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/virtual"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/readcache"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // counter is a shared read that takes a second, and returns how many have begun.
 type counter struct {
-	shared[string, int32]
-	pool  *Pool
-	reads atomic.Int32
-	err   error
+	readcache.Cache[string, int32]
+	lifetime context.Context
+	reads    atomic.Int32
+	err      error
 }
 
 func (c *counter) read(ctx context.Context, maxAge time.Duration) (int32, error) {
-	return c.get(ctx, c.pool, "key", maxAge, func(ctx context.Context) (int32, error) {
+	return c.Get(ctx, c.lifetime, "key", maxAge, func(ctx context.Context) (int32, error) {
 		number := c.reads.Add(1)
-		if err := errors.Join(sleep(ctx, time.Second), c.err); err != nil {
+		if err := errors.Join(rest.Sleep(ctx, time.Second), c.err); err != nil {
 			return 0, err
 		}
 		return number, nil
@@ -34,7 +36,7 @@ func (c *counter) read(ctx context.Context, maxAge time.Duration) (int32, error)
 
 var _ = Describe("A shared read", func() {
 	virtual.It("is reused until it is too old", func(ctx context.Context) {
-		c := &counter{pool: NewPool(ctx, Options{})}
+		c := &counter{lifetime: ctx}
 		Expect(c.read(ctx, time.Minute)).To(BeEquivalentTo(1))
 		Expect(c.read(ctx, time.Minute)).To(BeEquivalentTo(1))
 		time.Sleep(time.Minute)
@@ -42,39 +44,39 @@ var _ = Describe("A shared read", func() {
 	})
 
 	virtual.It("is fresh only if it began after the call, and then serves all who waited", func(ctx context.Context) {
-		c := &counter{pool: NewPool(ctx, Options{})}
-		go func() { _, _ = c.read(ctx, fresh) }()
+		c := &counter{lifetime: ctx}
+		go func() { _, _ = c.read(ctx, readcache.Fresh) }()
 		synctest.Wait()
 
 		var late sync.WaitGroup
 		results := make([]int32, 5)
 		for i := range results {
-			late.Go(func() { results[i], _ = c.read(ctx, fresh) })
+			late.Go(func() { results[i], _ = c.read(ctx, readcache.Fresh) })
 		}
 		late.Wait()
 		Expect(results).To(HaveEach(int32(2)))
 	})
 
 	virtual.It("survives the caller who started it", func(ctx context.Context) {
-		c := &counter{pool: NewPool(ctx, Options{})}
+		c := &counter{lifetime: ctx}
 		impatient, cancel := context.WithTimeout(ctx, time.Millisecond)
 		defer cancel()
-		Expect(c.read(impatient, forever)).Error().To(MatchError(context.DeadlineExceeded))
-		Expect(c.read(ctx, forever)).To(BeEquivalentTo(1))
+		Expect(c.read(impatient, readcache.Forever)).Error().To(MatchError(context.DeadlineExceeded))
+		Expect(c.read(ctx, readcache.Forever)).To(BeEquivalentTo(1))
 	})
 
 	virtual.It("keeps no failure", func(ctx context.Context) {
-		c := &counter{pool: NewPool(ctx, Options{}), err: ErrRejected}
-		Expect(c.read(ctx, forever)).Error().To(MatchError(ErrRejected))
+		c := &counter{lifetime: ctx, err: rest.ErrRejected}
+		Expect(c.read(ctx, readcache.Forever)).Error().To(MatchError(rest.ErrRejected))
 		c.err = nil
-		Expect(c.read(ctx, forever)).To(BeEquivalentTo(2))
+		Expect(c.read(ctx, readcache.Forever)).To(BeEquivalentTo(2))
 	})
 
 	virtual.It("is not served once a change has overtaken it", func(ctx context.Context) {
-		c := &counter{pool: NewPool(ctx, Options{})}
-		go func() { _, _ = c.read(ctx, forever) }()
+		c := &counter{lifetime: ctx}
+		go func() { _, _ = c.read(ctx, readcache.Forever) }()
 		synctest.Wait()
-		c.forgetAll()
-		Expect(c.read(ctx, forever)).To(BeEquivalentTo(2))
+		c.ForgetAll()
+		Expect(c.read(ctx, readcache.Forever)).To(BeEquivalentTo(2))
 	})
 })

@@ -1,4 +1,4 @@
-package spi
+package rest
 
 import (
 	"context"
@@ -18,31 +18,31 @@ const (
 )
 
 // query is a question to VCD's query service.
-type query struct {
-	kind   string
-	filter string
-	fields []string
+type Query struct {
+	Type   string
+	Filter string
+	Fields []string
 }
 
 // records returns every page of a query, or an error. Pages are no snapshot: a
 // record can be missing or doubled when others come and go meanwhile.
-func records[R any](ctx context.Context, c *Client, q query, pick func(*types.QueryResultRecordsType) []*R) ([]*R, error) {
-	r := get("/api/query")
-	r.query = url.Values{"type": {q.kind}, "format": {"records"}, "pageSize": {strconv.Itoa(pageSize)}, "sortAsc": {"name"}}
-	if q.filter != "" {
-		r.query.Set("filter", q.filter)
+func Records[R any](ctx context.Context, c *Client, q Query, pick func(*types.QueryResultRecordsType) []*R) ([]*R, error) {
+	r := Get("/api/query")
+	r.Query = url.Values{"type": {q.Type}, "format": {"records"}, "pageSize": {strconv.Itoa(pageSize)}, "sortAsc": {"name"}}
+	if q.Filter != "" {
+		r.Query.Set("filter", q.Filter)
 	}
-	if len(q.fields) > 0 {
-		r.query.Set("fields", strings.Join(q.fields, ","))
+	if len(q.Fields) > 0 {
+		r.Query.Set("fields", strings.Join(q.Fields, ","))
 	}
 
 	var all []*R
 	for page := 1; page <= maxPages; page++ {
-		r.query.Set("page", strconv.Itoa(page))
-		result, err := read[types.QueryResultRecordsType](ctx, c, r, "QueryResultRecords")
+		r.Query.Set("page", strconv.Itoa(page))
+		result, err := Read[types.QueryResultRecordsType](ctx, c, r, "QueryResultRecords")
 		if page > 1 && errors.Is(err, ErrRejected) {
 			// The list has shrunk, and VCD refuses a page past its end.
-			return nil, newFault(ErrUnavailable, "%v", err)
+			return nil, Errorf(ErrUnavailable, "%v", err)
 		} else if err != nil {
 			return nil, err
 		}
@@ -53,18 +53,18 @@ func records[R any](ctx context.Context, c *Client, q query, pick func(*types.Qu
 			return all, nil
 		}
 		if len(pick(result)) == 0 {
-			return nil, newFault(ErrUnavailable, "page %d of the %s query is empty, though VCD counts %d records", page, q.kind, int(result.Total))
+			return nil, Errorf(ErrUnavailable, "page %d of the %s query is empty, though VCD counts %d records", page, q.Type, int(result.Total))
 		}
 	}
-	return nil, newFault(ErrRejected, "the %s query has more than the limit of %d pages", q.kind, maxPages)
+	return nil, Errorf(ErrRejected, "the %s query has more than the limit of %d pages", q.Type, maxPages)
 }
 
 // values returns every page of a list in VCD's OpenAPI, or an error.
-func values[V any](ctx context.Context, c *Client, path string) (all []V, _ error) {
-	r := get(path)
+func Values[V any](ctx context.Context, c *Client, path string) (all []V, _ error) {
+	r := Get(path)
 	for page, pages := 1, 1; page <= min(pages, maxPages); page++ {
-		r.query = url.Values{"page": {strconv.Itoa(page)}, "pageSize": {strconv.Itoa(pageSize)}}
-		body, err := c.send(ctx, r)
+		r.Query = url.Values{"page": {strconv.Itoa(page)}, "pageSize": {strconv.Itoa(pageSize)}}
+		body, err := c.Send(ctx, r)
 		if err != nil {
 			return nil, err
 		}
@@ -73,7 +73,7 @@ func values[V any](ctx context.Context, c *Client, path string) (all []V, _ erro
 			Values    []V `json:"values"`
 		}
 		if json.Unmarshal(body, &reply) != nil || reply.Values == nil {
-			return nil, newFault(ErrUnavailable, "expected a list from VCD at %s, but got %s", path, excerpt(body))
+			return nil, Errorf(ErrUnavailable, "expected a list from VCD at %s, but got %s", path, Excerpt(body))
 		}
 		pages, all = reply.PageCount, append(all, reply.Values...)
 	}
@@ -84,7 +84,7 @@ func values[V any](ctx context.Context, c *Client, path string) (all []V, _ erro
 // compare names themselves. It cuts the name at its first special character and
 // ends it with a wildcard, because VCD's releases disagree about escaping and
 // none can escape the wildcard itself.
-func filterValue(name string) string {
+func FilterValue(name string) string {
 	special := strings.IndexFunc(name, func(r rune) bool {
 		plain := r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '-' || r == '_' || r == '.'
 		return !plain

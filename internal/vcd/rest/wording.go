@@ -1,6 +1,7 @@
-package spi
+package rest
 
 import (
+	"errors"
 	"net/http"
 	"regexp"
 	"strings"
@@ -54,7 +55,7 @@ var (
 func (f *fault) explain(status int, said types.Error, secrets []string) {
 	f.minorCode = said.MinorErrorCode
 	f.wording = said.MinorErrorCode + " " + quotedName.ReplaceAllString(said.Message, "")
-	f.message += scrub(said.MinorErrorCode+": "+said.Message, secrets...)
+	f.message += Scrub(said.MinorErrorCode+": "+said.Message, secrets...)
 
 	hint, short := shortageIn(said.Message, f.wording)
 	switch {
@@ -65,7 +66,7 @@ func (f *fault) explain(status int, said types.Error, secrets []string) {
 		f.kind = ErrRejected
 	case said.MinorErrorCode == "BUSY_ENTITY", said.MinorErrorCode == "OPERATION_LIMITS_EXCEEDED",
 		status == http.StatusTooManyRequests, busyWording.MatchString(f.wording):
-		f.kind = errBusy
+		f.kind = ErrBusy
 	case status == http.StatusForbidden:
 		f.kind = ErrForbidden
 	case short:
@@ -101,5 +102,13 @@ func shortageIn(message, wording string) (hint string, short bool) {
 // refusedWith reports whether err is an error of VCD's whose words, apart from any names, match the pattern.
 func refusedWith(err error, pattern *regexp.Regexp) bool {
 	f := faultOf(err)
-	return f.kind != errBusy && pattern.MatchString(f.wording) //nolint:errorlint // A kind is never wrapped.
+	return f.kind != ErrBusy && pattern.MatchString(f.wording) //nolint:errorlint // A kind is never wrapped.
 }
+
+// IsLeaseRefusal reports whether VCD has rejected a request because of the lease that it asked for.
+func IsLeaseRefusal(err error) bool {
+	return errors.Is(err, ErrRejected) && refusedWith(err, leaseWording)
+}
+
+// NeedsConsolidation reports whether VCD has refused to change a disk because the VM is a linked clone.
+func NeedsConsolidation(err error) bool { return refusedWith(err, consolidationWording) }

@@ -1,4 +1,4 @@
-package spi
+package rest
 
 import (
 	"errors"
@@ -21,7 +21,7 @@ import (
 
 // filterProperty: the pattern matches the name, and holds nothing that a filter gives a meaning.
 func filterProperty(g Gomega, name string) {
-	pattern := filterValue(name)
+	pattern := FilterValue(name)
 	g.Expect(pattern).To(And(MatchRegexp(`^[A-Za-z0-9._-]*\*?$`), Not(BeEmpty())))
 	if prefix, wild := strings.CutSuffix(pattern, "*"); wild {
 		g.Expect(strings.HasPrefix(name, prefix)).To(BeTrue())
@@ -38,7 +38,7 @@ func errorProperty(g Gomega, status int, body []byte) {
 	req := &http.Request{Method: http.MethodGet, URL: &url.URL{Path: "/api/x"}}
 	err := replyFault(req, reply{status: status, header: http.Header{requestIDHeader: {string(body)}}, body: body}, []string{password})
 
-	kinds := []error{ErrUnavailable, ErrUnauthenticated, ErrForbidden, ErrExhausted, ErrRejected, errBusy}
+	kinds := []error{ErrUnavailable, ErrUnauthenticated, ErrForbidden, ErrExhausted, ErrRejected, ErrBusy}
 	g.Expect(slices.DeleteFunc(kinds, func(kind error) bool { return !errors.Is(err, kind) })).To(HaveLen(1))
 	if _, fromVCD := parseVCDError(body); errors.Is(err, ErrForbidden) {
 		g.Expect(fromVCD && status == http.StatusForbidden).To(BeTrue())
@@ -89,8 +89,8 @@ var _ = DescribeTable("VCD's wording decides the kind of an error",
 	Entry(nil, 400, "The requested operation will exceed the VDC's storage quota.", ErrExhausted),
 	Entry(nil, 500, "The CPU limit has been reached.", ErrExhausted),
 	Entry(nil, 500, "NO_FEASIBLE_PLACEMENT_SOLUTION", ErrExhausted),
-	Entry(nil, 400, "The maximum number of simultaneous operations has been reached.", errBusy),
-	Entry(nil, 400, `The entity "quota" is busy completing an operation.`, errBusy),
+	Entry(nil, 400, "The maximum number of simultaneous operations has been reached.", ErrBusy),
+	Entry(nil, 400, `The entity "quota" is busy completing an operation.`, ErrBusy),
 	Entry(nil, 400, `The network "quota" does not exist.`, ErrRejected),
 	Entry(nil, 400, "The lease exceeds the organization's limit.", ErrRejected),
 	Entry(nil, 400, "Please ask for more quota.", ErrExhausted),

@@ -1,4 +1,4 @@
-package spi
+package rest
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package spi
+package rest
 
 import (
 	"context"
@@ -36,23 +36,23 @@ type wire struct {
 	secrets []string
 }
 
-func newWire(pool *Pool, credentials Credentials) (*wire, error) {
+func newWire(factory *Factory, credentials Credentials) (*wire, error) {
 	origin, err := url.Parse(credentials.URL + "/")
 	if err != nil || origin.Host == "" {
-		return nil, newFault(ErrInvalid, "VCD's address is not a URL")
+		return nil, Errorf(ErrInvalid, "VCD's address is not a URL")
 	}
-	transport := pool.options.Transport
+	transport := factory.options.Transport
 	if transport == nil {
-		if transport, err = newTransport(credentials, cap(pool.throttle.inFlight)); err != nil {
+		if transport, err = newTransport(credentials, cap(factory.throttle.inFlight)); err != nil {
 			return nil, err
 		}
 	}
 	return &wire{
 		origin:    origin,
 		transport: transport,
-		throttle:  pool.throttle,
-		meter:     pool.options.Meter,
-		logger:    klog.FromContext(pool.lifetime),
+		throttle:  factory.throttle,
+		meter:     factory.options.Meter,
+		logger:    klog.FromContext(factory.lifetime),
 		secrets:   []string{credentials.Password, credentials.APIToken},
 	}, nil
 }
@@ -68,7 +68,7 @@ func newTransport(credentials Credentials, connections int) (*http.Transport, er
 	if credentials.ProxyURL != "" {
 		address, err := url.Parse(credentials.ProxyURL)
 		if err != nil {
-			return nil, newFault(ErrInvalid, "the proxy's address is not a URL")
+			return nil, Errorf(ErrInvalid, "the proxy's address is not a URL")
 		}
 		proxy = http.ProxyURL(address)
 	}
@@ -124,9 +124,9 @@ func (w *wire) exchange(req *http.Request) (_ reply, failure error) {
 
 	switch {
 	case err != nil && caller.Err() != nil:
-		return reply{}, describe(context.Cause(caller), "%s %s got no answer from %s", req.Method, req.URL.Path, w.origin.Host)
+		return reply{}, Wrap(context.Cause(caller), "%s %s got no answer from %s", req.Method, req.URL.Path, w.origin.Host)
 	case err != nil && ctx.Err() != nil:
-		return reply{}, newFault(ErrUnavailable, "%s %s got no answer from %s within %s", req.Method, req.URL.Path, w.origin.Host, requestTimeout)
+		return reply{}, Errorf(ErrUnavailable, "%s %s got no answer from %s within %s", req.Method, req.URL.Path, w.origin.Host, requestTimeout)
 	case err != nil:
 		return reply{}, w.networkFault(req, err)
 	case answer.status < 200 || answer.status > 299:
@@ -156,9 +156,9 @@ func (w *wire) networkFault(req *http.Request, err error) error {
 	var untrusted *tls.CertificateVerificationError
 	switch {
 	case errors.As(err, &untrusted):
-		return newFault(ErrInvalid, "the TLS certificate of %s is not trusted: %v; check the Secret's url, and put a private CA in its caBundle", w.origin.Host, untrusted.Err)
+		return Errorf(ErrInvalid, "the TLS certificate of %s is not trusted: %v; check the Secret's url, and put a private CA in its caBundle", w.origin.Host, untrusted.Err)
 	case errors.Is(err, errReplyTooLarge):
-		return newFault(ErrRejected, "%s %s: %v", req.Method, req.URL.Path, err)
+		return Errorf(ErrRejected, "%s %s: %v", req.Method, req.URL.Path, err)
 	}
-	return newFault(ErrUnavailable, "%s %s: connection to %s failed: %s", req.Method, req.URL.Path, w.origin.Host, scrub(err.Error(), w.secrets...))
+	return Errorf(ErrUnavailable, "%s %s: connection to %s failed: %s", req.Method, req.URL.Path, w.origin.Host, Scrub(err.Error(), w.secrets...))
 }

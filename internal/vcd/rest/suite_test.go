@@ -1,0 +1,11 @@
+package rest_test
+
+import (
+	"testing"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/virtual"
+)
+
+func TestRestClient(t *testing.T) {
+	virtual.RunSpecs(t, "REST client")
+}
