@@ -1,6 +1,7 @@
 package spi
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -99,3 +100,51 @@ type (
 	// User is who VCD takes a login to be.
 	User = rest.User
 )
+
+const (
+	// DefaultMaxInFlight and DefaultMaxPerSecond are the caps that zero Options stand for.
+	DefaultMaxInFlight  = rest.DefaultMaxInFlight
+	DefaultMaxPerSecond = rest.DefaultMaxPerSecond
+
+	// idleClientTTL lets go of credentials that have been rotated away.
+	idleClientTTL = 2 * time.Hour
+)
+
+// Pool hands out one Client per credential.
+type Pool struct {
+	// lifetime bounds work that is shared by several callers, and so must not
+	// end with the context of any one of them.
+	lifetime context.Context
+	factory  *rest.Factory
+	queues   queues
+
+	mu      sync.Mutex
+	clients map[Credentials]*Client
+}
+
+// NewPool returns a Pool whose background work ends with ctx, and which logs to ctx's logger.
+func NewPool(ctx context.Context, options Options) *Pool {
+	return &Pool{lifetime: ctx, factory: rest.NewFactory(ctx, options), clients: map[Credentials]*Client{}}
+}
+
+// Client returns the client for the credentials. It logs in on first use.
+func (p *Pool) Client(credentials Credentials) (*Client, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+
+	for key, client := range p.clients {
+		if key != credentials && time.Since(client.lastHandedOut) > idleClientTTL {
+			delete(p.clients, key)
+		}
+	}
+	client, ok := p.clients[credentials]
+	if !ok {
+		var err error
+		if client, err = newClient(p, credentials); err != nil {
+			return nil, err
+		}
+		p.clients[credentials] = client
+	}
+	client.lastHandedOut = time.Now()
+	return client, nil
+}

@@ -135,3 +135,22 @@ func prefixLength(scope *types.IPScope) int {
 	}
 	return -1
 }
+
+// CheckNIC returns an ErrInvalid if the NIC's network cannot serve it. It costs no request.
+func (c *Client) CheckNIC(nic NICRequest) error {
+	var err error
+	switch n := nic.Network; {
+	case n.unfinished:
+		err = rest.Errorf(ErrInvalid, "network %q is not completely created; wait for it, or have it made again", n.Name)
+	case nic.DHCP:
+	case len(n.Subnets) == 0:
+		err = rest.Errorf(ErrInvalid, "VCD shows no subnet for network %q, so a guest cannot be given a static address; use ipMode DHCP", n.Name)
+	case n.disabled:
+		err = rest.Errorf(ErrInvalid, "every subnet of network %q is disabled, so VCD assigns no address on it; have one enabled, or use another network", n.Name)
+	}
+	if err != nil {
+		// The next look-up should see a network that has been mended.
+		c.networks.ForgetIf(nic.Network.ID, func(kept *Network) bool { return kept == nic.Network })
+	}
+	return err
+}

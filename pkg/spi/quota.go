@@ -30,15 +30,6 @@ type ComputeQuotas struct {
 	MaxVMs int
 }
 
-// vdcReply adds what the SDK's type lacks.
-type vdcReply struct {
-	types.Vdc
-	VCPUMHz int64 `xml:"VCpuInMhz2"`
-	// These two are optional, and the SDK's type would read their absence as unfinished and disabled.
-	Status    *int `xml:"status,attr"`
-	IsEnabled *bool
-}
-
 func (r *vdcReply) quotas() ComputeQuotas {
 	quotas := ComputeQuotas{MaxVMs: r.VMQuota}
 	// A reservation pool admits a VM of any size, and shows its use in other terms.

@@ -187,3 +187,19 @@ func (c *Client) readTemplate(ctx context.Context, record *types.QueryResultVapp
 		name: template.Name, vmHref: vm.HREF, finalPolicyIDs: finalPolicyIDs(vm.ComputePolicy),
 	}, nil
 }
+
+// unusableTemplate returns why a template cannot be cloned, or nil. status is that of a direct read, if VCD gave one.
+func unusableTemplate(record *types.QueryResultVappTemplateType, status *int) error {
+	is := func(state int) bool {
+		return record.Status == types.VAppStatuses[state] || status != nil && *status == state
+	}
+	switch {
+	case record.IsExpired:
+		return rest.Errorf(ErrInvalid, "template %q has expired, since its storage lease has ended; renew the lease in VCD", record.Name)
+	case is(statusFailedCreation):
+		return rest.Errorf(ErrInvalid, "template %q is in state FAILED_CREATION; upload it again", record.Name)
+	case is(statusUnresolved):
+		return rest.Errorf(ErrInvalid, "template %q is in state UNRESOLVED, so its upload is unfinished or has failed; wait for it, or upload it again", record.Name)
+	}
+	return nil
+}

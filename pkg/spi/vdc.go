@@ -145,3 +145,52 @@ func (c *Client) StoragePolicy(ctx context.Context, vdcID, name string) (*Storag
 		return &StoragePolicy{ID: match.ID(), href: match.HREF}, nil
 	})
 }
+
+// CheckVDC returns an ErrInvalid if the VDC takes no new VMs. It costs no request while it does.
+func (c *Client) CheckVDC(ctx context.Context, vdcID string) error {
+	return rest.RetryVoid(ctx, func() error {
+		var vdc *VDC
+		// The VDC is read again before it is refused, since it may just have been enabled.
+		for _, maxAge := range []time.Duration{lookupTTL, readcache.Fresh} {
+			var err error
+			if vdc, err = c.vdc(ctx, vdcID, maxAge); err != nil || vdc.unusable == "" {
+				return err
+			}
+		}
+		return rest.Errorf(ErrInvalid, "VDC %q %s, so no VM can be made or started in it; ask its provider, or use another", vdc.Name, vdc.unusable)
+	})
+}
+
+// unusable returns the state that keeps the VDC from taking VMs, or nothing.
+func (r *vdcReply) unusable() string {
+	switch {
+	case r.Status != nil && *r.Status == statusFailedCreation:
+		return "could not be created"
+	case r.Status != nil && *r.Status == statusUnresolved:
+		return "is still being created"
+	case r.IsEnabled != nil && !*r.IsEnabled:
+		return "is disabled"
+	}
+	return ""
+}
+
+// CheckStoragePolicy returns an ErrInvalid if the policy takes no new disks. It costs a request, which a clone does not need.
+func (c *Client) CheckStoragePolicy(ctx context.Context, policy *StoragePolicy) error {
+	reply, err := rest.Retry(ctx, func() (*types.VdcStorageProfile, error) { return c.storageProfile(ctx, policy.ID) })
+	switch {
+	case rest.IsWithheld(err):
+		return nil
+	case err == nil && reply.Enabled != nil && !*reply.Enabled:
+		return rest.Errorf(ErrInvalid, "storage policy %q is disabled, so it takes no new disks; ask the provider to enable it, or use another", reply.Name)
+	}
+	return err
+}
+
+// vdcReply adds what the SDK's type lacks.
+type vdcReply struct {
+	types.Vdc
+	VCPUMHz int64 `xml:"VCpuInMhz2"`
+	// These two are optional, and the SDK's type would read their absence as unfinished and disabled.
+	Status    *int `xml:"status,attr"`
+	IsEnabled *bool
+}

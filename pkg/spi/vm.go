@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
+	"k8s.io/utils/ptr"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/lookup"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
@@ -221,4 +222,39 @@ func namedDisksOf(reply *types.Vm) []lookup.Reference {
 		}
 	}
 	return disks
+}
+
+func hardwareOf(vm *types.Vm) Hardware {
+	var h Hardware
+	for _, item := range hardwareItems(vm) {
+		switch item.ResourceType {
+		case types.ResourceTypeProcessor:
+			h.CPUs = int(item.VirtualQuantity)
+		case types.ResourceTypeMemory:
+			h.MemoryMiB = item.VirtualQuantity
+		case types.ResourceTypeDisk:
+			if h.DiskMiB == 0 && len(item.HostResource) > 0 && item.HostResource[0].Disk == "" {
+				h.DiskMiB = int64(item.HostResource[0].Capacity)
+			}
+		}
+	}
+	if spec := vm.VmSpecSection; spec != nil {
+		h.CoresPerSocket = ptr.Deref(spec.NumCoresPerSocket, 0)
+	}
+	return h
+}
+
+func hardwareItems(vm *types.Vm) []*types.VirtualHardwareItem {
+	if vm.VirtualHardwareSection == nil {
+		return nil
+	}
+	return vm.VirtualHardwareSection.Item
+}
+
+// firmwareOf returns "bios" or "efi", or nothing if VCD does not say.
+func firmwareOf(spec *types.VmSpecSection) string {
+	if spec == nil {
+		return ""
+	}
+	return spec.Firmware
 }

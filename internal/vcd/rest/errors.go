@@ -6,11 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
 )
@@ -130,41 +128,6 @@ func retryAfter(header http.Header) time.Duration {
 	return time.Duration(min(max(seconds, 0), 60)) * time.Second
 }
 
-var (
-	markup = regexp.MustCompile(`(?is)<(script|style)\b.*?</(script|style)>|<[^>]*>`)
-	// encodedRun matches base64, and so any user data or session token that a reply echoes.
-	encodedRun = regexp.MustCompile(`[A-Za-z0-9+/]{64,}={0,2}`)
-)
-
-// excerpt returns the first words of a page.
-func Excerpt(body []byte, secrets ...string) string {
-	text := Scrub(markup.ReplaceAllString(string(body[:min(len(body), 64<<10)]), " "), secrets...)
-	if text == "" {
-		return "no text"
-	}
-	return strconv.Quote(Truncate(text, 160))
-}
-
-// scrub makes the other side's text fit for an Event: one bounded line without secrets.
-func Scrub(text string, secrets ...string) string {
-	for _, secret := range secrets {
-		// Replacing a very short secret would garble the text and give the secret away.
-		if len(secret) >= 6 {
-			text = strings.ReplaceAll(text, secret, "(redacted)")
-		}
-	}
-	text = encodedRun.ReplaceAllString(strings.ToValidUTF8(text, "?"), "(redacted)")
-	words := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) })
-	return Truncate(strings.Join(words, " "), 600)
-}
-
-func Truncate(text string, most int) string {
-	if runes := []rune(text); len(runes) > most {
-		return string(runes[:most]) + "..."
-	}
-	return text
-}
-
 // withheld reports whether VCD keeps a fact from this user, who may still be able to clone.
 func IsWithheld(err error) bool { return errors.Is(err, ErrForbidden) || errors.Is(err, ErrRejected) }
 
@@ -173,3 +136,11 @@ func IsTaskFailure(err error) bool { return faultOf(err).ofTask }
 
 // IsDuplicateName reports whether VCD has refused to make something because its name is taken.
 func IsDuplicateName(err error) bool { return faultOf(err).minorCode == "DUPLICATE_NAME" }
+
+// describe wraps an error with what was being done.
+func Wrap(err error, format string, args ...any) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", fmt.Sprintf(format, args...), err)
+}

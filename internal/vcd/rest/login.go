@@ -45,19 +45,6 @@ func (c *Client) Login(ctx context.Context) (User, error) {
 	return s.user, nil
 }
 
-// Ping makes one attempt at a request that needs a login. One that began at most
-// maxAge ago will do, unless it has failed.
-func (c *Client) Ping(ctx context.Context, maxAge time.Duration) error {
-	_, err := c.pings.Get(ctx, c.factory.lifetime, struct{}{}, maxAge, func(ctx context.Context) (User, error) {
-		body, err := c.Send(ctx, Get(currentSessionPath))
-		if err != nil {
-			return User{}, err
-		}
-		return userOf(body)
-	})
-	return err
-}
-
 func (c *Client) session(ctx context.Context) (*session, error) {
 	s, err := c.sessions.Get(ctx, c.factory.lifetime, struct{}{}, readcache.Forever, func(ctx context.Context) (*session, error) {
 		if err := c.loginHold.check(); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
 )
@@ -40,4 +41,17 @@ func (c *Client) Rights(ctx context.Context) ([]string, error) {
 		}
 		return names, nil
 	})
+}
+
+// Ping makes one attempt at a request that needs a login. One that began at most
+// maxAge ago will do, unless it has failed.
+func (c *Client) Ping(ctx context.Context, maxAge time.Duration) error {
+	_, err := c.pings.Get(ctx, c.factory.lifetime, struct{}{}, maxAge, func(ctx context.Context) (User, error) {
+		body, err := c.Send(ctx, Get(currentSessionPath))
+		if err != nil {
+			return User{}, err
+		}
+		return userOf(body)
+	})
+	return err
 }
