@@ -34,7 +34,7 @@ func describeCheckout(ctx context.Context, source *source) (record, error) {
 		func() ([]string, error) { return sandboxCommandLine(ctx) },
 		classKeys,
 		source.secretKeys,
-		source.eventReasons,
+		eventReasons,
 		source.routes,
 		metrics,
 		chartValues,

@@ -12,11 +12,11 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/eventreasons"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/child"
 )
 
@@ -119,30 +119,10 @@ func (s *source) routes() (names []string, _ error) {
 	return names, nil
 }
 
-var camelCase = regexp.MustCompile(`^[A-Z][A-Za-z]*[a-z][A-Za-z]*$`)
-
-// notReasons are the other CamelCase strings of the packages that record Events.
-var notReasons = []string{"Accept", "Exists", "NoSchedule", "True"}
-
-// eventReasons returns the CamelCase strings of the packages that record Events. Reasons reach the
-// recorder through variables and helpers, so this can show that one is gone, but not that one is still sent.
-func (s *source) eventReasons() (names []string, _ error) {
-	for _, files := range s.files {
-		var words []string
-		recordsEvents := false
-		for _, file := range files {
-			for node := range ast.Preorder(file) {
-				if word := stringIn(node); camelCase.MatchString(word) && !slices.Contains(notReasons, word) {
-					words = append(words, "event-reason "+word)
-				}
-				if name, ok := node.(*ast.Ident); ok && strings.HasPrefix(name.Name, "EventType") {
-					recordsEvents = true
-				}
-			}
-		}
-		if recordsEvents {
-			names = append(names, words...)
-		}
+func eventReasons() (names []string, _ error) {
+	reasons, err := eventreasons.In(os.DirFS("."))
+	for _, reason := range reasons {
+		names = append(names, "event-reason "+reason)
 	}
-	return names, nil
+	return names, err
 }
