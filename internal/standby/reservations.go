@@ -4,8 +4,7 @@ import (
 	"maps"
 	"sync"
 
-	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
-
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cluster"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/record"
 )
 
@@ -15,7 +14,7 @@ const forDeletion = ""
 // reservations keeps two Machines, or a Machine and a deletion, from taking the same VM. VCD's metadata has
 // no compare-and-swap. But only the leader runs, and what an earlier leader has claimed stands on the Machines.
 type reservations struct {
-	machines func() []*v1alpha1.Machine
+	cluster *cluster.View
 
 	mu sync.Mutex
 	// holders maps the ID of a VM to the name of the Machine that is claiming it, or to forDeletion.
@@ -55,7 +54,7 @@ func (r *reservations) all() map[string]string {
 // allLocked also drops the reservations of Machines that are gone or have got their provider ID.
 func (r *reservations) allLocked() map[string]string {
 	taken, inProgress := map[string]string{}, map[string]bool{forDeletion: true}
-	for _, machine := range r.machines() {
+	for _, machine := range r.cluster.CachedMachines() {
 		inProgress[machine.Name] = machine.Spec.ProviderID == ""
 		if placement, _ := record.PlacementOf(machine); placement.IsClaim() {
 			taken[placement.VMID] = machine.Name

@@ -47,7 +47,7 @@ func NewManager(instances *instance.Manager, hintAge time.Duration) *Manager {
 		instances:    instances,
 		cluster:      instances.Cluster,
 		hintAge:      hintAge,
-		reservations: reservations{machines: instances.Cluster.CachedMachines, holders: map[string]string{}},
+		reservations: reservations{cluster: instances.Cluster, holders: map[string]string{}},
 		noRoomUntil:  map[string]time.Time{},
 	}
 }
