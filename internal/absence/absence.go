@@ -56,7 +56,7 @@ func (p Prover) VMGone(ctx context.Context, vmID string, refusal error) error {
 		return err
 	}
 	if vApp.Holds(vmID) {
-		return fmt.Errorf("VM %s is still in %s: %w", vmID, p.Site, refusal)
+		return fmt.Errorf("VM %s is still in %s, though VCD has refused a request for it: %w", vmID, p.Site, refusal)
 	}
 	return p.NotElsewhere(ctx, vApp, vmID, refusal)
 }
@@ -67,7 +67,8 @@ func (p Prover) CheckSameVCD() error {
 	if Reaches(p.Secret, p.Site) {
 		return nil
 	}
-	return Unproved(fmt.Errorf("it was made in %s, and the Secret now names org %q at %s, which has never shown it; point the Secret back", p.Site, p.Secret.Org, p.Secret.URL))
+	return Unproved(fmt.Errorf("it was made in %s, but the Secret now names org %q at %s, which has never shown it; point the Secret back at the earlier address and org",
+		p.Site, p.Secret.Org, p.Secret.URL))
 }
 
 // ReadVApp reads the site's vApp in a way that proves that what it lacks does not exist. It returns nil if the vApp itself is proved gone.
@@ -104,7 +105,7 @@ func (p Prover) CheckUserCanSee(ctx context.Context) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("user %q does not see %s, but did not make it and sees no other VM of this cluster that somebody else made", user.Name, p.Site)
+	return fmt.Errorf("user %q does not see %s, which may only be hidden from this user; share the vApp with the user, or use the account that created it", user.Name, p.Site)
 }
 
 // NotElsewhere returns ErrGone unless the VM has been moved out of the vApp that was read, or its vApp has been renamed.
@@ -133,7 +134,7 @@ func CheckNotInVApp(ctx context.Context, vcd *spi.Client, vAppID, vmID string, r
 	case err != nil:
 		return Unproved(err)
 	case vApp.Holds(vmID):
-		return fmt.Errorf("VM %s is still in vApp %q: %w", vmID, vApp.Name, refusal)
+		return fmt.Errorf("VM %s is still in vApp %q, though VCD has refused a request for it: %w", vmID, vApp.Name, refusal)
 	}
 	return nil
 }

@@ -94,10 +94,10 @@ func (s *Scope) Clone(ctx context.Context) (*VM, error) {
 		return nil, err
 	}
 	if vm == nil {
-		return nil, fmt.Errorf("an earlier clone of VM %q had failed, and has been removed", s.Machine.Name)
+		return nil, fmt.Errorf("an earlier clone of VM %q had failed, and has been removed; the next attempt clones the VM again", s.Machine.Name)
 	}
 	s.StepDone("clone", began)
-	s.RecordEvent("VMCloned", "Cloned VM %s in %s, any wait for its turn included", vm.ID, since(began))
+	s.RecordEvent("VMCloned", "Cloned VM %s in %s, including any wait behind other clones", vm.ID, since(began))
 	return vm, nil
 }
 

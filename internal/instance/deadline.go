@@ -41,7 +41,7 @@ func (m *Manager) Expire(ctx context.Context, machine *v1alpha1.Machine, late er
 		return fmt.Errorf("%w; the Machine is too old to join, so create it anew or raise its creationTimeout", late)
 	}
 	if err := m.Cluster.Annotate(ctx, machine, v1alpha1.AnnotationKeyMachineEffectiveCreationTimeout, "1s"); err != nil {
-		return fmt.Errorf("%w; the Machine will be replaced when it times out, as hastening that failed: %s", late, err.Error())
+		return fmt.Errorf("%w; the Machine will be replaced only when it times out, because its timeout could not be shortened: %s", late, err.Error())
 	}
-	return fmt.Errorf("%w; too little of its creation timeout is left, so the Machine gives way to a new one", late)
+	return fmt.Errorf("%w; too little of the creation timeout is left for a node to join, so the Machine gives way to a new one, which its MachineSet creates", late)
 }

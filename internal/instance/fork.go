@@ -97,7 +97,7 @@ func (s *Scope) onlyVMOf(ctx context.Context, vAppID string) (*spi.VM, error) {
 	case len(vApp.VMs) == 0:
 		return nil, absence.ErrGone
 	case len(vApp.VMs) > 1:
-		return nil, problem.New(codes.FailedPrecondition, "the provider ID names vApp %q, which holds %d VMs instead of one; move the others out", vApp.Name, len(vApp.VMs))
+		return nil, problem.New(codes.FailedPrecondition, "the provider ID names vApp %q, which holds %d VMs instead of one; move the other VMs out of it", vApp.Name, len(vApp.VMs))
 	}
 	return vApp.VMs[0], nil
 }
@@ -123,7 +123,7 @@ func (s *Scope) proveForkVMGone(ctx context.Context, uuid string, refusal error)
 	holdsName := len(vApp.Named(s.Machine.Name)) > 0
 	singleVAppOccupied := !s.Placement.Shared && vApp != nil && len(vApp.VMs) > 0
 	if holdsName || singleVAppOccupied {
-		return fmt.Errorf("the VM is still in %s: %w", s.Placement, refusal)
+		return fmt.Errorf("the VM is still in %s, though VCD has refused a request for it: %w", s.Placement, refusal)
 	}
 	return prover.NotElsewhere(ctx, vApp, uuid, refusal)
 }

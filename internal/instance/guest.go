@@ -43,10 +43,11 @@ func (s *Scope) configureGuest(ctx context.Context, vm *VM) (*spi.VM, error) {
 	// Users who lack the right to ExtraConfig use OVF properties, so a refusal is no failure unless the class needs a key.
 	refused := errors.Is(err, spi.ErrRejected) || errors.Is(err, spi.ErrForbidden)
 	if refused && len(s.Class.Spec.ExtraConfig) == 0 {
-		s.RecordWarning("DiskUUIDNotSet", "The CSI driver can use this node only if its template sets disk.enableUUID, since we could not: %v", err)
+		s.RecordWarning("DiskUUIDNotSet",
+			"VCD has refused to set disk.enableUUID on the VM, so the CSI driver can use this node only if its template sets that key. The error was: %v", err)
 		if len(mmio) > 0 {
 			s.RecordWarning("MMIONotSet",
-				"A large vGPU works in this VM only if its template sets pciPassthru.use64bitMMIO and pciPassthru.64bitMMIOSizeGB, since we could not: %v", err)
+				"VCD has refused to set pciPassthru.use64bitMMIO and pciPassthru.64bitMMIOSizeGB on the VM, so a large vGPU works only if its template sets those keys. The error was: %v", err)
 		}
 		next, err = vcd.VM(ctx, vm.ID)
 	}

@@ -20,7 +20,7 @@ func NeverCloned(machine *v1alpha1.Machine) bool {
 // SavePlacement writes the placement on the Machine, and makes it the scope's.
 func (s *Scope) SavePlacement(ctx context.Context, placement *record.Placement) error {
 	if err := s.manager.Cluster.Annotate(ctx, s.Requested, api.AnnotationPlacement, placement.Encode()); err != nil {
-		return fmt.Errorf("record the VM's place on the Machine: %w", err)
+		return fmt.Errorf("save the VM's placement in annotation %s of the Machine: %w", api.AnnotationPlacement, err)
 	}
 	s.Placement = placement
 	return nil

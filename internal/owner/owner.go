@@ -52,11 +52,11 @@ func (o Owner) OwnershipOf(machine string, vm *spi.VM, metadata map[string]strin
 // HowToTakeOver tells an operator how this cluster can take over what has the IDs. An empty ID stands for the marks that have none.
 func (o Owner) HowToTakeOver(ids ...string) string {
 	if o.Self.ID == "" {
-		return "Without a target cluster, the controller cannot take them over"
+		return "Without a target cluster, the controller cannot take them over; to do so, it needs --target-kubeconfig"
 	}
 	var marks []string
 	for _, id := range ids {
 		marks = append(marks, cmp.Or(id, o.String()))
 	}
-	return "If this cluster replaces the one that made them, take them over by running this against it: " + o.Self.TakeOverCommand(marks...)
+	return "If this cluster replaces the one that made them, take them over by running this command against this cluster: " + o.Self.TakeOverCommand(marks...)
 }

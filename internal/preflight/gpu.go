@@ -39,7 +39,7 @@ func (c *checker) checkFirmware(ctx context.Context, template *spi.Template) {
 
 // checkUnnamedGPU warns of a class that is no GPU pool, but whose VMs would each take a vGPU.
 func (c *checker) checkUnnamedGPU(ctx context.Context, vdcID string, resolved *machineclass.Resolved) {
-	const check, message = "vgpu", "the class is no GPU pool, but %s is the vGPU policy %q, so each VM may take a GPU that no pod can use"
+	const check, message = "vgpu", "the class asks for no GPU, but %s is the vGPU policy %q, so each VM may take a GPU that no pod can use"
 	if resolved.Placement != nil {
 		return
 	}

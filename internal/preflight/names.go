@@ -69,7 +69,7 @@ func (c *checker) checkPolicies(ctx context.Context, r *machineclass.Resolver, v
 		return
 	}
 	c.review("policies", nil, c.defaultPolicyWarnings(ctx, vdcID, &r.Resolved), "name a sizingPolicy that has, or leaves open, the size you want",
-		"those that the class names are there, and agree with it")
+		"the policies that the class names exist, and agree with its sizes")
 	c.checkUnnamedGPU(ctx, vdcID, &r.Resolved)
 }
 
@@ -107,7 +107,7 @@ func (c *checker) checkGuest(ctx context.Context, template *spi.Template) api.Ch
 	}
 	image, err := class.VCD.TemplateGuest(ctx, template)
 	if err != nil {
-		c.warn(check, "cannot be read: "+err.Error(), "run the check again")
+		c.warn(check, "the template's guest settings cannot be read: "+err.Error(), "run the check again")
 		return class.Spec.Guest.Channel
 	}
 	channel := class.TrialGuest().Channel(image.Properties)

@@ -45,7 +45,7 @@ func (c *checker) checkRights(ctx context.Context, channel api.Channel) {
 	const check, advice = "rights", "have them added to the user's role and the org's rights bundle; docs/rights.md says what each is for"
 	has, err := c.class.VCD.Rights(ctx)
 	if err != nil {
-		c.warn(check, "they cannot be read, which is usual for a tenant: "+err.Error(), "compare the user's role with docs/rights.md, or run make test-live")
+		c.warn(check, "the user's rights cannot be read, which is usual for a tenant: "+err.Error(), "compare the user's role with docs/rights.md, or run make test-live")
 		return
 	}
 	lacking := func(rights []string) []string {

@@ -24,7 +24,7 @@ func (c *checker) checkRoom(ctx context.Context, vdcID string, resolved *machine
 
 func (c *checker) reviewLimits(check string, limits []capacity.Limit, err error, machines int, advice string) {
 	if err != nil {
-		c.warn(check, "cannot be read: "+err.Error(), "look it up in VCD's portal")
+		c.warn(check, "the limits cannot be read: "+err.Error(), "look them up in VCD's portal")
 		return
 	}
 	if len(limits) == 0 {

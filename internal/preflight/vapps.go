@@ -26,7 +26,7 @@ func (c *checker) checkOwner(ctx context.Context, vdcID string) {
 	}
 	listed, err := class.ListVMs(ctx, vdcID, owner.RecentListing)
 	if err != nil {
-		c.warn(check, "cannot be read: "+err.Error(), "run the check again")
+		c.warn(check, "the VMs of the VDC cannot be read: "+err.Error(), "run the check again")
 		return
 	}
 	clash.PresumeSelf(c.cluster, class, listed)
@@ -60,9 +60,9 @@ func (c *checker) checkLease(ctx context.Context, vdcID string) {
 	}
 	switch {
 	case err != nil:
-		c.warn("lease", "cannot be read: "+err.Error(), "ask the provider whether the org caps the leases of vApps")
+		c.warn("lease", "the lease of the cluster's vApp cannot be read: "+err.Error(), "ask the provider whether the org caps the leases of vApps")
 	case vApp == nil:
-		c.pass("lease", "there is no vApp yet; a cap of the org's will show on the first, whose lease is then renewed")
+		c.pass("lease", "there is no vApp yet; if the org caps leases, the first vApp will show that, and the controller then renews its lease")
 	case vApp.RuntimeLease == 0 && vApp.StorageLease != 0:
 		c.warn("lease", fmt.Sprintf("VCD expires or deletes vApp %q once it has been stopped for %s, unless the controller runs to renew its lease", vApp.Name, vApp.StorageLease),
 			"ask the provider to let the org's vApps be stored without expiry")
@@ -79,7 +79,7 @@ func (c *checker) checkLayout(classes []*v1alpha1.MachineClass) {
 	const check, advice = "cpi and csi", "if the cluster runs VMware's cloud controller or CSI driver, give all its classes the one vAppName and vdc that those are set to"
 	class := c.class
 	if class.Spec.VAppName == "" {
-		c.warn(check, "each VM gets a vApp of its own, where they would not find it; the cloud controller would delete its Node", advice)
+		c.warn(check, "each VM gets a vApp of its own, where VMware's cloud controller and CSI driver would not find it; that cloud controller would delete its Node", advice)
 		return
 	}
 	for _, other := range classes {
@@ -87,9 +87,9 @@ func (c *checker) checkLayout(classes []*v1alpha1.MachineClass) {
 		sameCluster := api.Serves(other) && other.Namespace == class.Object.Namespace && spec.Cluster == class.Spec.Cluster
 		samePlace := strings.EqualFold(spec.VAppName, class.Spec.VAppName) && strings.EqualFold(cmp.Or(spec.VDC, class.Secret.VDC), class.VDCName())
 		if sameCluster && !samePlace {
-			c.warn(check, fmt.Sprintf("class %q of the same cluster uses another vApp or VDC, and they can find the VMs of only one", other.Name), advice)
+			c.warn(check, fmt.Sprintf("class %q of the same cluster uses another vApp or VDC, and VMware's cloud controller and CSI driver can find the VMs of only one", other.Name), advice)
 			return
 		}
 	}
-	c.pass(check, "they find the VMs if their vAppName is %q", class.Spec.VAppName)
+	c.pass(check, "VMware's cloud controller and CSI driver find the VMs if their vAppName is %q", class.Spec.VAppName)
 }

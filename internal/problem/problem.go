@@ -36,7 +36,7 @@ func Advice(err error) string {
 	if _, explained := CodeOf(err); explained || !errors.Is(err, spi.ErrForbidden) {
 		return ""
 	}
-	return "; VCD answers so if the object is gone, or if the user's role lacks a right that the request needs"
+	return "; VCD gives this answer both if the object is gone and if the user's role lacks a right that the request needs"
 }
 
 // Join is errors.Join, but keeps the text on one line, as a Machine's status and an Event need it.

@@ -42,7 +42,7 @@ func PlacementOf(machine *v1alpha1.Machine) (*Placement, error) {
 	var p Placement
 	if json.Unmarshal([]byte(text), &p) != nil || p.Version != version || p.VDCID == "" || p.VApp == "" {
 		return nil, problem.New(codes.InvalidArgument,
-			"annotation %s was edited, or written by a later release; restore it, or remove it to look where the class says", api.AnnotationPlacement)
+			"annotation %s was edited, or written by a later release; restore it, or remove it so that the controller looks for the VM where the class would put it", api.AnnotationPlacement)
 	}
 	if p.Machine != machine.Name {
 		return nil, nil

@@ -30,7 +30,7 @@ func StandbysOf(class *v1alpha1.MachineClass) ([]Standby, error) {
 	}
 	var ledger standbyLedger
 	if json.Unmarshal([]byte(text), &ledger) != nil || ledger.Version != version {
-		return nil, fmt.Errorf("annotation %s was edited, or written by a later release; restore it or remove it", api.AnnotationStandbys)
+		return nil, fmt.Errorf("annotation %s was edited, or written by a later release; restore it, or remove it so that the controller finds the standby VMs again by their metadata", api.AnnotationStandbys)
 	}
 	return ledger.VMs, nil
 }

@@ -50,7 +50,7 @@ func (m *Manager) Claim(ctx context.Context, s *instance.Scope, at record.Placem
 				return nil, unfit
 			}
 			if claim.HandedOver {
-				s.RecordWarning("HandOverRefused", "VM %q is not claimed: %v", spare.Name, unfit)
+				s.RecordWarning("HandOverRefused", "VM %q was handed over to this pool, but is not claimed: %v", spare.Name, unfit)
 			}
 			continue
 		}
@@ -97,7 +97,7 @@ func inspect(ctx context.Context, s *instance.Scope, claim *record.Placement, re
 		return nil, err
 	}
 	if vm.Busy() || !stillSpare(s, claim, vm, metadata) {
-		return nil, errors.New("it is busy, or no longer on offer")
+		return nil, errors.New("it is busy with a task, or has been used or withdrawn since it was listed")
 	}
 	return vm, nil
 }

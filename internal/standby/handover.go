@@ -89,7 +89,7 @@ func checkCompatible(class *machineclass.Class, resolved *machineclass.Resolved,
 		nics = append(nics, machineclass.NICName(nic.Network, nic.DHCP))
 	}
 	return problem.Join(
-		unless(offerNames(metadata, vm.ID), "its entry does not end in its own ID, %s, as in a copy", vm.ID),
+		unless(offerNames(metadata, vm.ID), "its hand-over metadata does not end in its own ID, %s, as in a copy of a VM that was handed over", vm.ID),
 		unless(metadata[owner.KeyVMID] != vm.ID, "it belongs to cluster %s", metadata[owner.KeyOwner]),
 		unless(vm.Power() == spi.PowerOff, "it is %s", instance.StateOf(vm.Power())),
 		unless(!guest.HasUserData(vm), "it has user data already"),

@@ -28,7 +28,7 @@ func (m *Manager) DeleteOne(ctx context.Context, s *instance.Scope) bool {
 	}
 	deleted, err := m.deleteOne(ctx, s)
 	if !deleted && err != nil {
-		klog.FromContext(ctx).Error(err, "Cannot take room back from standby VMs", "machine", s.Machine.Name)
+		klog.FromContext(ctx).Error(err, "Cannot delete a standby VM to make room for the Machine's VM", "machine", s.Machine.Name)
 	}
 	return deleted
 }
@@ -58,7 +58,7 @@ func (m *Manager) deleteOne(ctx context.Context, s *instance.Scope) (deleted boo
 		var result syncResult
 		if result, err = m.remove(ctx, scope, vms); result == gone {
 			m.noteNoRoom(s.Placement.VDCID)
-			s.RecordEvent("StandbyGivenBack", "Deleted standby VM %q to make room", vm.Name)
+			s.RecordEvent("StandbyGivenBack", "Deleted standby VM %q to make room for this Machine's VM", vm.Name)
 			return true, nil
 		}
 	}

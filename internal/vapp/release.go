@@ -55,7 +55,7 @@ func releaseSingles(ctx context.Context, view *cluster.View, class *machineclass
 	if !class.Reaches(at) {
 		// The new address may well be the same VCD's, which a class without VMs has no way to show.
 		view.Eventf(class.Object, corev1.EventTypeWarning, "VAppLeft",
-			"The class has had VMs in %s, but its Secret now names another address; if that is another VCD, look in the first for VMs of lost Machines", at)
+			"The class has had VMs in %s, but its Secret now names another address. If that is another VCD, check the earlier one by hand for VMs whose Machine was lost", at)
 	}
 	names, err := class.VCD.VAppNames(ctx, at.VDCID)
 	if errors.Is(err, spi.ErrForbidden) && !class.Reaches(at) {
@@ -81,7 +81,8 @@ func holdOrLeave(view *cluster.View, class *machineclass.Class, at record.Site, 
 		}
 		names = append(names, vm.Name)
 	}
-	view.Eventf(class.Object, corev1.EventTypeWarning, "VAppLeft", "%s is left in VCD, since it holds VMs that the class does not own: %q", at, names)
+	view.Eventf(class.Object, corev1.EventTypeWarning, "VAppLeft",
+		"%s is left in VCD, since it holds VMs that the class does not own: %q. Delete the vApp by hand once they are no longer needed", at, names)
 	return nil
 }
 
@@ -111,5 +112,5 @@ func checkNoOrphanListed(ctx context.Context, view *cluster.View, class *machine
 }
 
 func stillHolds(at record.Site, vm string) error {
-	return fmt.Errorf("%s still holds VM %q of this cluster", at, vm)
+	return fmt.Errorf("%s still holds VM %q of this cluster; wait until its Machine or the orphan sweep has deleted that VM", at, vm)
 }

@@ -61,10 +61,10 @@ func (d *Driver) createTimeout(machine *v1alpha1.Machine) time.Duration {
 func (d *Driver) scopeForCreate(ctx context.Context, req *mcm.CreateMachineRequest) (*instance.Scope, error) {
 	machine, err := d.cluster.Machine(ctx, req.Machine.Name)
 	if err != nil {
-		return nil, fmt.Errorf("read the Machine: %w", err)
+		return nil, fmt.Errorf("read the Machine from the API server: %w", err)
 	}
 	if machine == nil || machine.DeletionTimestamp != nil || machine.UID != req.Machine.UID {
-		return nil, problem.New(codes.Aborted, "the Machine is being deleted")
+		return nil, problem.New(codes.Aborted, "no VM is made, because the Machine is being deleted or has been replaced by one of the same name")
 	}
 	scope, err := d.instances.Scope(ctx, machine, req.MachineClass, req.Secret)
 	if err != nil {
@@ -89,11 +89,11 @@ func (d *Driver) create(ctx context.Context, scope *instance.Scope) (*instance.V
 	// A half-made VM would hold quota for the minutes until MCM tries again. A claimed VM held it before, and stays.
 	if errors.Is(err, spi.ErrExhausted) && !scope.Placement.IsClaim() {
 		if cleanupErr := scope.DeleteAll(ctx); cleanupErr != nil {
-			err = fmt.Errorf("%w; removing what was made failed too: %s", err, cleanupErr.Error())
+			err = fmt.Errorf("%w; removing the half-made VM failed too: %s", err, cleanupErr.Error())
 		}
 	}
 	if scope.PlacementDiffers() {
-		err = fmt.Errorf("%w; the Machine is bound to %s, so replace it if it should follow its class elsewhere", err, scope.Placement)
+		err = fmt.Errorf("%w; the Machine was placed in %s before its class changed; delete the Machine to use the new location", err, scope.Placement)
 	}
 	return nil, err
 }

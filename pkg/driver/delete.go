@@ -44,7 +44,7 @@ func (d *Driver) deleteMachine(ctx context.Context, req *mcm.DeleteMachineReques
 		// Only the API server knows for sure that no placement has been saved.
 		current, err := d.cluster.Machine(ctx, machine.Name)
 		if err != nil {
-			return fmt.Errorf("read the Machine: %w", err)
+			return fmt.Errorf("read the Machine from the API server: %w", err)
 		}
 		if current == nil || instance.NeverCloned(current) {
 			return nil
@@ -73,7 +73,8 @@ func (d *Driver) unlessMarkedVMGone(machine *v1alpha1.Machine, err error) error 
 	if !markedVMGone(machine) {
 		return err
 	}
-	d.cluster.Eventf(machine, corev1.EventTypeWarning, "VMNotChecked", "The Machine goes on the word of annotation %s: %v", api.AnnotationVMGone, err)
+	d.cluster.Eventf(machine, corev1.EventTypeWarning, "VMNotChecked",
+		"Deleting the Machine without proof that its VM is gone, because annotation %s is set. The check failed with: %v", api.AnnotationVMGone, err)
 	return nil
 }
 

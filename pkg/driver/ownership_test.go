@@ -179,7 +179,7 @@ var _ = Describe("The placement", func() {
 		w.fault(vcdsim.Fault{Path: recompose, Effect: vcdsim.Refuse, Status: 400})
 		Expect(w.create("worker")).NotTo(MatchError(ContainSubstring("bound")))
 		w.set(spec{"vAppName": "roomier"})
-		Expect(w.create("worker")).To(failWith(codes.FailedPrecondition, `the Machine is bound to vApp "dev"`))
+		Expect(w.create("worker")).To(failWith(codes.FailedPrecondition, `the Machine was placed in vApp "dev"`))
 	})
 
 	it("is written once", func(w *world) {

@@ -43,8 +43,8 @@ func (d *Driver) GetMachineStatus(ctx context.Context, req *mcm.GetMachineStatus
 		// Node of a VM whose power-on is under way would never be deleted.
 		return response, nil
 	case req.Machine.Spec.ProviderID == "":
-		return nil, forMCM(problem.New(codes.NotFound, "VM %q is not finished", vm.Name))
+		return nil, forMCM(problem.New(codes.NotFound, "VM %q is not finished, so the create must be resumed", vm.Name))
 	}
 	// MCM reads the response of an Uninitialized error too.
-	return response, forMCM(problem.New(codes.Uninitialized, "VM %q is not finished or not running", vm.Name))
+	return response, forMCM(problem.New(codes.Uninitialized, "VM %q is not finished or not running, so it must be initialized", vm.Name))
 }
