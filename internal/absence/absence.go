@@ -1,7 +1,7 @@
 // Package absence proves that a VM is gone.
 //
-// VCD answers 403 for a deleted thing and for a hidden one alike, and its queries lag. So only a direct
-// read of the vApp counts, made while no clone runs, by a user from whom that vApp is not merely hidden.
+// VCD answers 403 both for a deleted VM and for one that the user may not see, and its queries lag. So the only proof
+// is a direct read of the VM's vApp. It must be made while no clone runs there, and by a user who is known to see that vApp.
 package absence
 
 import (
@@ -46,7 +46,8 @@ func Reaches(secret *api.Secret, at record.Site) bool {
 	return at.Host == secret.URL && strings.EqualFold(at.Org, secret.Org)
 }
 
-// VMGone is for a VM that VCD has refused to show. It returns ErrGone only if the VM's vApp agrees, and never nil.
+// VMGone finds out why VCD has refused to show a VM. It returns ErrGone if the VM's vApp does not hold it
+// either, and otherwise why the VM may still be there. It never returns nil.
 func (p Prover) VMGone(ctx context.Context, vmID string, refusal error) error {
 	if err := p.CheckSameVCD(); err != nil {
 		return err
@@ -99,7 +100,8 @@ func (p Prover) CheckUserCanSee(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// A VM that this user has made says nothing about whether this user sees those of others.
+	// The site was used by another user. If the current user sees one of the cluster's VMs that somebody
+	// else owns, it would see this vApp too. A VM of its own does not show that.
 	for _, vm := range listed {
 		if p.Owner.Tagged(vm.ID, vm.Metadata) && vm.OwnerName != user.Name {
 			return nil
@@ -109,7 +111,7 @@ func (p Prover) CheckUserCanSee(ctx context.Context) error {
 }
 
 // NotElsewhere returns ErrGone unless the VM has been moved out of the vApp that was read, or its vApp has been renamed.
-// A listing can lag, so it only says where else to look. The ID is a VM's or, for the fork's Machines, perhaps a vApp's.
+// A listing can lag, so it only says where else to look. The ID is a VM's. If FPT Cloud's fork of MCM made the Machine, it may be a vApp's.
 func (p Prover) NotElsewhere(ctx context.Context, read *spi.VApp, id string, refusal error) error {
 	listed, err := owner.ListVMs(ctx, p.VCD, p.Site.VDCID, owner.RecentListing)
 	if err != nil {

@@ -21,7 +21,7 @@ import (
 
 // Rule is what an anti-affinity rule should be. The zero value is no rule.
 type Rule struct {
-	// Classes names those of the members, in order.
+	// Classes holds the sorted names of the MachineClasses whose VMs are in the rule.
 	Classes []string
 
 	vmIDs     []string
@@ -71,7 +71,8 @@ func withSorted(set []string, item string) []string {
 	return set
 }
 
-// Set makes, changes or removes a rule, and reports whether it had to. It calls intend before a rule comes to exist.
+// Set makes, changes or removes a rule, and reports whether it had to. It calls intend before it makes or changes
+// a rule, so that the caller can first record the rule's name.
 // It leaves alone a rule that a class lists only because the class was copied from another cluster.
 func Set(ctx context.Context, view *cluster.View, vcd *spi.Client, id record.RuleID, rule Rule, intend func() error) (changed bool, err error) {
 	var pools []string

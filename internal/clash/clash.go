@@ -56,7 +56,8 @@ func describe(o owner.Owner, machines []*v1alpha1.Machine, listed []spi.ListedVM
 	if len(others) == 0 {
 		return Clash{}
 	}
-	// A VM may have got a newer ID than its vApp and its placement have, and a restored Machine needs both.
+	// The take-over must also name the IDs in the placements of restored Machines. After an upgrade, a VM
+	// has the ID of its cluster, while its vApp and its placement still have none.
 	ids := []string{others[0].Metadata[owner.KeyIdentity]}
 	names := sets.New(slices.Collect(maps.Values(inventory.MachineNames(machines, others)))...)
 	for _, machine := range machines {
@@ -69,9 +70,9 @@ func describe(o owner.Owner, machines []*v1alpha1.Machine, listed []spi.ListedVM
 			"providerSpec.cluster, give this one another providerSpec.cluster. %s", len(others), others[0].Name, o, o.HowToTakeOver(ids...))}
 }
 
-// PresumeSelf is for the commands, which do not see the target cluster and change nothing. It makes the class
-// take for its cluster's the IDs that the Machines, the ledgers and the Machines' VMs bear.
-func PresumeSelf(view *cluster.View, class *machineclass.Class, listed []spi.ListedVM) {
+// PresumeIdentity guesses the cluster's IDs for the commands, which cannot read them from the target cluster. Every ID in a placement, in a
+// class's ledger or on a Machine's VM is added to class.Self. A guess is good enough, since the commands change nothing.
+func PresumeIdentity(view *cluster.View, class *machineclass.Class, listed []spi.ListedVM) {
 	if view.HasIdentity() {
 		return
 	}

@@ -14,7 +14,8 @@ import (
 //   - one of its Nodes and one of its Machines name the same VM, or
 //   - a Machine or a class is older than the placement that it bears, and so is no copy.
 
-// maxNodeReads bounds what one refresh costs a cluster whose Machines are all copies.
+// maxNodeReads limits the Nodes that one refresh reads. In a cluster whose Machines are all copies, no
+// Node ever gives the proof, so every refresh would otherwise read one Node for each Machine.
 const maxNodeReads = 10
 
 // HasIdentity is false without a target cluster. The owner's name is then all that tells two clusters apart.
@@ -45,7 +46,8 @@ func (v *View) Identify(ctx context.Context) error {
 	if v.inheritanceKnown.Load() && !refreshed {
 		return nil
 	}
-	// Until this has succeeded once, every caller does it. One that went on without would take the first release's ledgers for copies.
+	// Every caller runs these steps until they have succeeded once. A caller that went on without
+	// them would take the ledgers that the first release wrote for another cluster's, and drop them.
 	if err := v.inheritByStandbys(ctx); err != nil {
 		return err
 	}

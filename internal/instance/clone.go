@@ -50,8 +50,8 @@ func (s *Scope) FindAt(ctx context.Context, at *record.Placement) (*VM, error) {
 	return nil, s.Class.ProverAt(at.Site).CheckSameVCD()
 }
 
-// keepOne returns the one VM to carry on with, or nil if there is none. It removes the Machine's failed
-// clones, and its doubles that were never started.
+// keepOne returns the one VM to carry on with, or nil if there is none. It removes the Machine's failed clones.
+// If VCD has run a clone request twice, it also removes the second VM, unless that has been started.
 func (s *Scope) keepOne(ctx context.Context, at *record.Placement, named []*spi.VM) (kept *VM, err error) {
 	own, foreign, err := s.splitByOwner(ctx, named)
 	if err != nil {
@@ -81,7 +81,7 @@ func (s *Scope) Clone(ctx context.Context) (*VM, error) {
 
 	named, err := s.requestClone(ctx)
 	if errors.Is(err, spi.ErrForbidden) || errors.Is(err, spi.ErrRejected) {
-		// What a name stood for may have changed, as when a template is replaced under its name.
+		// The cached ID of something that the class names may be outdated, as when a template is replaced under its name.
 		s.Class.VCD.ForgetLookups()
 		named, err = s.requestClone(ctx)
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
-// SavePlacementOf makes sure that the Machine's placement says where its VMs are, before they are deleted.
+// SavePlacementOf makes sure that the Machine's saved placement says where its VMs are, before they are deleted.
 // Without a placement, a delete that is repeated could not prove that they are gone. wasSaved says
 // whether the Machine had a placement before the VMs were looked for.
 func (s *Scope) SavePlacementOf(ctx context.Context, vms []*VM, wasSaved bool) (err error) {
@@ -19,9 +19,11 @@ func (s *Scope) SavePlacementOf(ctx context.Context, vms []*VM, wasSaved bool) (
 		return nil
 	case wasSaved:
 		return s.FollowAddress(ctx)
-	case s.Placement == nil && len(vms) == 0:
+	case s.Placement != nil:
+		// The search has found the fork's empty vApp, and has made a placement for it that is not saved yet.
+	case len(vms) == 0:
 		return nil
-	case s.Placement == nil:
+	default:
 		if s.Placement, err = s.placementInVApp(ctx, vms[0].VAppID, vms[0].fromFork); err != nil {
 			return err
 		}

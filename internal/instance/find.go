@@ -174,7 +174,7 @@ func (s *Scope) metadataOf(ctx context.Context, vm *spi.VM) (map[string]string, 
 	return metadata, nil
 }
 
-// proveGone is for a VM that VCD has refused to show. It returns absence.ErrGone, or why the VM may still be there.
+// proveGone finds out why VCD has refused to show a VM. It returns absence.ErrGone, or why the VM may still be there.
 func (s *Scope) proveGone(ctx context.Context, vmID string, refusal error) error {
 	at, err := s.site(ctx)
 	if err != nil {
@@ -183,7 +183,7 @@ func (s *Scope) proveGone(ctx context.Context, vmID string, refusal error) error
 	return s.Class.ProverAt(at).VMGone(ctx, vmID, refusal)
 }
 
-// ProveDeleted is for a VM that was read a moment ago and is now refused, so that its vApp is known for sure.
+// ProveDeleted finds out why VCD refuses a VM that was read a moment ago. It first looks in the vApp which that read has named.
 // It returns absence.ErrGone, or why the VM may still be there.
 func (s *Scope) ProveDeleted(ctx context.Context, vm *spi.VM, refusal error) error {
 	if err := absence.CheckNotInVApp(ctx, s.Class.VCD, vm.VAppID, vm.ID, refusal); err != nil {

@@ -41,7 +41,7 @@ func (s *Scope) findByForkID(ctx context.Context, uuid string) (*VM, error) {
 	}
 	switch {
 	case errors.Is(err, spi.ErrForbidden) && s.Placement != nil:
-		// The placement was written when the VM was found, so the ID is known to be the fork's.
+		// Such a Machine gets a placement only after its VM was found. So the ID was once valid, and the VM may have been deleted since.
 		return nil, s.proveForkVMGone(ctx, uuid, err)
 	case errors.Is(err, spi.ErrForbidden), errors.Is(err, errOtherName):
 		return nil, foreign
@@ -110,7 +110,7 @@ func (s *Scope) isRenamedForkVApp(vApp *spi.VApp) bool {
 	return len(vApp.Named(s.Machine.Name)) > 0
 }
 
-// proveForkVMGone is proveGone for a UUID that may be a VM's or a vApp's, so it goes by the VM's name too.
+// proveForkVMGone is proveGone for a Machine of the fork. Its UUID may be that of the vApp and not of the VM, so the VM is also looked for by name.
 func (s *Scope) proveForkVMGone(ctx context.Context, uuid string, refusal error) error {
 	prover := s.Class.ProverAt(s.Placement.Site)
 	if err := prover.CheckSameVCD(); err != nil {

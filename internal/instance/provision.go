@@ -95,10 +95,11 @@ func (s *Scope) configured(vm *VM) bool {
 	if vm.fromFork {
 		return true
 	}
-	// Some VCDs do not show guestinfo, so user data that went that way cannot be seen.
+	// VCD 10.4.0 stores a VM's ExtraConfig but never reports it, so user data that was written there cannot be seen.
 	mayBeHidden := vm.ExtraConfig == nil && s.Class.Spec.Guest.Channel == api.ChannelExtraConfig
 	if s.Machine.Spec.ProviderID != "" {
-		// An earlier release chose no channel by the template. A VM that it gave guestinfo must not get its user data again by OVF.
+		// The template is not asked here which channel it prefers. An earlier release did not ask it either,
+		// and a VM that got its user data by ExtraConfig then must not get it a second time by OVF properties.
 		return vm.PoweredOn() || mayBeHidden || guest.Configured(vm.VM)
 	}
 	hidden := mayBeHidden && s.Class.TrialGuest().Channel(vm.Properties) == api.ChannelExtraConfig
@@ -110,7 +111,7 @@ func (s *Scope) tag(ctx context.Context, vm *VM) (*spi.VM, error) {
 	metadata := map[string]string{owner.KeyPool: s.Pool(), owner.KeyZone: s.Class.Spec.Zone}
 	maps.Copy(metadata, s.Class.Spec.Metadata)
 	if s.Placement.IsClaim() {
-		// This is written for a VM that was handed over too, since that may be the copy of a standby.
+		// A VM that was handed over gets this key too. It may be a copy of a standby, and would then still look like one.
 		metadata[owner.KeyStandby] = owner.Claimed
 		if s.Placement.HandedOver {
 			metadata[owner.KeyHandOver] = owner.Claimed

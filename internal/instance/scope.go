@@ -68,7 +68,7 @@ func (m *Manager) Scope(ctx context.Context, machine *v1alpha1.Machine, class *v
 	}
 	s := &Scope{Class: opened, Machine: machine, Requested: machine, Placement: placement, manager: m}
 
-	withoutID, err := s.predatesIDs(ctx)
+	withoutID, err := s.vmHasNoClusterID(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +79,7 @@ func (m *Manager) Scope(ctx context.Context, machine *v1alpha1.Machine, class *v
 		opened.Self = m.Cluster.Self()
 	}
 	if placement != nil && !m.Cluster.OwnsSite(placement.Site, machine.Namespace) {
-		// The Machine is a copy. Where another cluster has put its VM says nothing about this cluster's.
+		// The Machine was copied from another cluster, so its placement describes that cluster's VM and is ignored.
 		s.Placement = nil
 	}
 	return s, nil
@@ -95,8 +95,8 @@ func (m *Manager) StandbyScope(class *machineclass.Class, at record.Placement) *
 	return &Scope{Class: class, Machine: machine, Placement: &at, manager: m, standby: true}
 }
 
-// predatesIDs reports whether the Machine's VM was made without a cluster's ID. Only such a VM is proof for inheriting such marks.
-func (s *Scope) predatesIDs(ctx context.Context) (bool, error) {
+// vmHasNoClusterID reports whether the Machine's VM was made without a cluster's ID. Only such a VM is proof for inheriting such marks.
+func (s *Scope) vmHasNoClusterID(ctx context.Context) (bool, error) {
 	if s.Placement != nil {
 		return s.Placement.Identity == "", nil
 	}
@@ -105,7 +105,8 @@ func (s *Scope) predatesIDs(ctx context.Context) (bool, error) {
 		return false, nil // A VM of the fork has no marks, so it proves nothing about them.
 	}
 
-	// A Machine that has merely lost its placement must not make its cluster the heir of another.
+	// The VM's own marks decide. Otherwise a new Machine that has merely lost its placement
+	// would let this cluster inherit the older VMs of another cluster with the same name.
 	vm, err := s.Class.VCD.VM(ctx, vmID)
 	if errors.Is(err, spi.ErrForbidden) {
 		return false, nil

@@ -63,7 +63,7 @@ func dropCopies(ctx context.Context, view *cluster.View, us owner.Owner, vms map
 	}
 }
 
-// renewRuntimeLeases takes the end of each lease by the ID of its vApp, and moves on those that it renews.
+// renewRuntimeLeases renews the leases that are due. The map holds the end of each lease by the ID of its vApp, and is updated.
 func renewRuntimeLeases(ctx context.Context, vcd *spi.Client, ends map[string]time.Time) (length time.Duration, failures error) {
 	for _, id := range soonestFirst(ends) {
 		// The cap is the org's, so the first vApp tells the length for all, and those that are not due need no read.
@@ -72,7 +72,8 @@ func renewRuntimeLeases(ctx context.Context, vcd *spi.Client, ends map[string]ti
 		}
 		vApp, err := vcd.VAppByID(ctx, id)
 		if err == nil {
-			if length = vApp.RuntimeLease; !due(ends[id], length) {
+			length = vApp.RuntimeLease
+			if !due(ends[id], length) {
 				continue
 			}
 			err = vcd.RenewLease(ctx, vApp)

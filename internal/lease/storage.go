@@ -72,7 +72,8 @@ func renewStorageLeases(ctx context.Context, vcd *spi.Client, ends map[string]ti
 		}
 		vApp, err := vcd.VAppByID(ctx, id)
 		if err == nil && !vApp.StorageEnds.IsZero() {
-			if length = vApp.StorageLease; due(vApp.StorageEnds, length) {
+			length = vApp.StorageLease
+			if due(vApp.StorageEnds, length) {
 				err = vcd.RenewLease(ctx, vApp)
 			}
 		}

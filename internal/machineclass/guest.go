@@ -15,13 +15,13 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
-// TrialGuest stands for the guest of any Machine of the class.
+// TrialGuest returns the guest configuration of a made-up Machine, with which the class is checked before there is a VM.
 func (c *Class) TrialGuest() guest.Config {
 	return guest.Config{Spec: c.Spec, UserData: c.UserData, Hostname: "trial"}
 }
 
 // ReviewUserData returns all warnings about the user data. A create does not use it, since MCM
-// has filled in the placeholders by then, and only the Secret's own text shows a slip in one.
+// has filled in the placeholders by then, and only the Secret's own text shows that one is misspelt.
 func (c *Class) ReviewUserData() []string {
 	if c.UserDataErr != nil {
 		return nil
@@ -29,7 +29,7 @@ func (c *Class) ReviewUserData() []string {
 	return slices.Concat(c.UserDataWarnings, c.TrialGuest().Review())
 }
 
-// checkUserData takes the OVF properties that the template declares, or nil if they are not known.
+// checkUserData checks that a guest can read the user data. The map holds the OVF properties that the template declares, or is nil if they are not known.
 func checkUserData(config guest.Config, declared map[string]string) (warnings []string, err error) {
 	if warnings, err = config.Check(declared); err != nil {
 		return nil, fmt.Errorf("secret.%s: %w", api.UserDataKey, err)

@@ -97,7 +97,7 @@ func (r *Resolver) NetworkLookups() (all Lookups) {
 	return all
 }
 
-// VAppLookups find a network of the shared vApp that would cut a node off. They need the networks.
+// VAppLookups refuse a shared vApp whose own network is fenced, which would cut a node off. NetworkLookups must have run.
 // A create does without them, since it finds the same when it reads the vApp for its clone.
 func (r *Resolver) VAppLookups() Lookups {
 	return Lookups{{"vAppName", r.spec.VAppName != "", func(ctx context.Context) error {
@@ -109,7 +109,7 @@ func (r *Resolver) VAppLookups() Lookups {
 	}}}
 }
 
-// PolicyLookups find the compute policies, and apply them to the wanted hardware. They need the template.
+// PolicyLookups find the compute policies, and apply them to the wanted hardware. ImageLookups must have run.
 func (r *Resolver) PolicyLookups() Lookups {
 	find := func(policy **spi.ComputePolicy, kind spi.PolicyKind, name string) func(context.Context) error {
 		return func(ctx context.Context) (err error) {
@@ -128,7 +128,7 @@ func (r *Resolver) PolicyLookups() Lookups {
 	}
 }
 
-// checkFinalPolicies holds the class to the policies that its template does not let a clone change.
+// checkFinalPolicies checks that the class agrees with the policies that its template does not let a clone change.
 // They stay out of the clone request and of a standby's shape, since VCD applies them by itself.
 func (r *Resolver) checkFinalPolicies(ctx context.Context) (err error) {
 	if r.Template == nil {
@@ -181,7 +181,7 @@ func (c *Class) StorageChecks(resolved *Resolved) Lookups {
 
 func dataDiskPolicyKey(index int) string { return fmt.Sprintf("dataDisks.%d.storagePolicy", index) }
 
-// SizeLookups check that the template can be given the wanted size. They need the template and the policies.
+// SizeLookups check that the template can be given the wanted size. ImageLookups and PolicyLookups must have run.
 func (r *Resolver) SizeLookups() Lookups {
 	fits := func(wanted spi.Hardware) error {
 		if r.Template == nil {

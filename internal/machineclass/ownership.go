@@ -60,7 +60,8 @@ func (c *Class) ForeignVAppWarnings(ctx context.Context, vdcID string) []string 
 		return nil // A create reports a vApp that cannot be read.
 	}
 	maker, id := owner.ParseMark(vApp.Description)
-	// Where an ID is missing, a mark from the same namespace is taken for an earlier value of providerSpec.cluster.
+	// Without both IDs, two clusters cannot be told apart. A mark from the same namespace is
+	// then taken to be this cluster's own, made under an earlier value of providerSpec.cluster.
 	idMissing := id == "" || c.Self.ID == ""
 	earlierName := idMissing && strings.HasPrefix(maker, c.Object.Namespace+"/")
 	if maker == "" || c.Self.Owns(maker, id) || earlierName {

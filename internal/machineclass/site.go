@@ -82,8 +82,8 @@ func (c *Class) ProverAt(at record.Site) absence.Prover {
 	return absence.Prover{VCD: c.VCD, Secret: c.Secret, Site: at, Owner: c.OwnerAt(at)}
 }
 
-// Sweeps reports whether the class looks for orphans at the site. It does not under a former value
-// of providerSpec.cluster, which may have been given up because another cluster has it.
+// Sweeps reports whether the class looks for orphans at the site. It does not if the site was used under an earlier
+// value of providerSpec.cluster, since that value may have been given up because another cluster has it too.
 func (c *Class) Sweeps(at record.Site) bool {
 	return at.Cluster == c.Spec.Cluster && c.Reaches(at)
 }

@@ -75,23 +75,23 @@ func (s *Sweeper) checkOldAndOurs(ctx context.Context, class *machineclass.Class
 	return nil
 }
 
-// checkUnclaimed asks the API servers, and not the caches.
+// checkUnclaimed returns an error if the VM has a Machine or a Ready Node. It asks the API servers, since the caches may be behind.
 func (s *Sweeper) checkUnclaimed(ctx context.Context, name string, vm *spi.VM) error {
 	node, nodeErr := s.Cluster.Node(ctx, name)
 	machine, machineErr := s.Cluster.Machine(ctx, name)
 	switch {
 	case nodeErr != nil || machineErr != nil:
 		return fmt.Errorf("check that VM %q is an orphan: %w", name, errors.Join(nodeErr, machineErr))
-	case machine != nil && mayName(machine.Spec.ProviderID, vm):
+	case machine != nil && mayReferTo(machine.Spec.ProviderID, vm):
 		return notOrphanError(name, "it has a Machine")
-	case node != nil && isReady(node) && mayName(node.Spec.ProviderID, vm):
+	case node != nil && isReady(node) && mayReferTo(node.Spec.ProviderID, vm):
 		return notOrphanError(name, "its Node is Ready")
 	}
 	return nil
 }
 
-// mayName is false only for the provider ID of another of our VMs.
-func mayName(providerID string, vm *spi.VM) bool {
+// mayReferTo reports whether the provider ID could be the VM's. An empty or foreign one could, so it is false only for the ID of another of our VMs.
+func mayReferTo(providerID string, vm *spi.VM) bool {
 	id, ourScheme := api.ParseProviderID(providerID)
 	return !ourScheme || id == vm.ID
 }

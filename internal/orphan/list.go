@@ -1,6 +1,7 @@
 // Package orphan lists the cluster's VMs for MCM's sweep, and deletes those that have no Machine.
 //
-// MCM's own finding rests on a cache and a listing, and has deleted live VMs on other clouds. So it is checked again here.
+// MCM decides that a VM is an orphan from a cache and a listing, and has deleted live VMs that way on other clouds.
+// So this package checks each orphan again with direct reads, and waits before it deletes one.
 package orphan
 
 import (
@@ -86,7 +87,7 @@ func (s *Sweeper) listAll(ctx context.Context, class *machineclass.Class) (liste
 	return listed, nil
 }
 
-// listOwn maps provider IDs to Machine names.
+// listOwn maps the provider IDs of the cluster's VMs to the names of their Machines. It leaves out the standbys that are still wanted.
 func (s *Sweeper) listOwn(ctx context.Context, class *machineclass.Class) (map[string]string, error) {
 	listed, err := s.listAll(ctx, class)
 	if err != nil {

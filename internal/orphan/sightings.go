@@ -37,7 +37,7 @@ func (s *sightings) note(vmID string) (since time.Time) {
 	return seen.first
 }
 
-// forget is for a VM that has a Machine again, or has been deleted.
+// forget drops the sighting of a VM that has a Machine again, or has been deleted.
 func (s *sightings) forget(vmID string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

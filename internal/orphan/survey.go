@@ -42,7 +42,7 @@ func (s *Sweeper) Survey(ctx context.Context, class *machineclass.Class) (vms []
 	if err != nil {
 		return nil, err
 	}
-	clash.PresumeSelf(s.Cluster, class, listed)
+	clash.PresumeIdentity(s.Cluster, class, listed)
 	knowsAnID := slices.ContainsFunc(class.Self.Former, func(id string) bool { return id != "" })
 	if !s.Cluster.HasIdentity() && !knowsAnID {
 		// With no ID to go by, as when only files are given, every VM of this name is shown as the cluster's.

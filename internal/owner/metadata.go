@@ -40,8 +40,8 @@ const (
 // ShapePrefix begins the shape of a standby VM, and gives the version of its format.
 const ShapePrefix = "v1:"
 
-// RecentListing is an age of a listing that lets one query serve the orphan sweeps which MCM starts, for
-// every class, after each deleted Machine. Nothing is deleted without a direct read.
+// RecentListing is how old a listing may be for work that needs a recent one. After each deleted Machine, MCM starts an
+// orphan sweep for every class, and at this age they share one query. That is safe, since nothing is deleted without a direct read.
 const RecentListing = 5 * time.Second
 
 // ListVMs returns the VMs of a VDC with their marks. It always asks for the same metadata, so that all callers share one query.

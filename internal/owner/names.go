@@ -12,8 +12,8 @@ import (
 // maxPoolInRuleName is how much of the pool's name begins the name of its rule.
 const maxPoolInRuleName = 60
 
-// SingleVAppName names the vApp of a Machine that shares none. The name has a suffix because vApp names
-// are unique in a VDC, while two clusters may have Machines of one name.
+// SingleVAppName names the single vApp of a Machine: the vApp that holds only its VM, if its class has no vAppName.
+// The name has a suffix because vApp names are unique in a VDC, while two clusters may have Machines of one name.
 func (o Owner) SingleVAppName(machine string) string { return machine + o.singleVAppSuffix() }
 
 // MachineOfSingleVApp is the reverse of SingleVAppName. It reports whether the name is of that form.

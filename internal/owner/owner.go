@@ -1,6 +1,7 @@
 // Package owner writes and reads the marks that say whose a thing in VCD is: descriptions, metadata and derived names.
 //
-// The request that makes a thing carries its mark, so there is no moment at which it is unmarked. A name alone proves nothing.
+// A mark holds the owner's name and the cluster's ID. The first release, and a controller without a target cluster, write no ID.
+// The request that makes a VM or vApp carries its mark, so there is no moment at which it is unmarked. A name alone proves nothing.
 package owner
 
 import (
@@ -33,7 +34,8 @@ const (
 	Theirs
 )
 
-// OwnershipOf says whether the VM is that of the owner's Machine. Metadata overrules the description, since only metadata exposes a copy.
+// OwnershipOf says whether the VM is that of the owner's Machine. Metadata overrules the description,
+// since only the metadata holds the VM's ID, and so shows whether the VM is a copy of another.
 func (o Owner) OwnershipOf(machine string, vm *spi.VM, metadata map[string]string) Ownership {
 	switch {
 	case metadata[KeyOwner] != "":

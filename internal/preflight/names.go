@@ -73,7 +73,8 @@ func (c *checker) checkPolicies(ctx context.Context, r *machineclass.Resolver, v
 	c.checkUnnamedGPU(ctx, vdcID, &r.Resolved)
 }
 
-// defaultPolicyWarnings is no reason to refuse a create, since only VCD knows whether it applies the VDC's default policy.
+// defaultPolicyWarnings warns if the VDC's default policy conflicts with the class's size. That is
+// no reason to refuse a create, since only VCD knows whether it applies that policy.
 func (c *checker) defaultPolicyWarnings(ctx context.Context, vdcID string, resolved *machineclass.Resolved) []string {
 	if resolved.Sizing != nil || slices.ContainsFunc(resolved.Final, func(p *spi.ComputePolicy) bool { return p.Kind() == spi.SizingPolicy }) {
 		return nil

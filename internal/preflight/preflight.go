@@ -13,7 +13,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/machineclass"
 )
 
-// checker is one run of checks. It leaves out those that an earlier failure makes impossible.
+// checker is one run of checks. It skips the checks that an earlier failure makes impossible.
 type checker struct {
 	findings
 	class *machineclass.Class

@@ -29,7 +29,7 @@ func (c *checker) checkOwner(ctx context.Context, vdcID string) {
 		c.warn(check, "the VMs of the VDC cannot be read: "+err.Error(), "run the check again")
 		return
 	}
-	clash.PresumeSelf(c.cluster, class, listed)
+	clash.PresumeIdentity(c.cluster, class, listed)
 	us := class.Owner()
 	hasVMs := len(inventory.MachineNames(c.cluster.CachedMachines(), listed))+len(c.cluster.Standbys()) > 0
 	others := slices.DeleteFunc(listed, func(vm spi.ListedVM) bool {
@@ -46,7 +46,7 @@ func (c *checker) checkOwner(ctx context.Context, vdcID string) {
 		fmt.Sprintf("no other cluster is seen to use the owner %s", us))
 }
 
-// checkLease goes by a vApp of the cluster, since a tenant cannot read the org's cap itself.
+// checkLease warns if the org caps leases. It looks at a vApp of the cluster, since a tenant cannot read the cap itself.
 func (c *checker) checkLease(ctx context.Context, vdcID string) {
 	class := c.class
 	listed, err := class.ListVMs(ctx, vdcID, owner.RecentListing)

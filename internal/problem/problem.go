@@ -10,7 +10,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
-// coded is an error whose code has been chosen by the code that met it. All others are sorted by their kind.
+// coded is an error with an explicit code. For all other errors, the driver derives the code from spi's kind of error.
 type coded struct {
 	code codes.Code
 	error
@@ -30,8 +30,8 @@ func CodeOf(err error) (code codes.Code, found bool) {
 	return own.code, found
 }
 
-// Advice returns a clause that explains VCD's 403, whose own words mislead. It is empty for any other
-// error, and for one with a code, which has an explanation already.
+// Advice returns a clause to append to VCD's 403, which speaks only of rights even if the object has been deleted.
+// It is empty for any other error, and for an error with a code, since that has an explanation already.
 func Advice(err error) string {
 	if _, explained := CodeOf(err); explained || !errors.Is(err, spi.ErrForbidden) {
 		return ""

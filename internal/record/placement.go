@@ -13,10 +13,10 @@ import (
 )
 
 // Placement says where a Machine's VM is made, and as whom. It is written on the Machine before the
-// first clone request. From then on it counts, and not the class, which may be edited.
+// first clone request. From then on the VM is looked for there, even if the class is edited to name another place.
 type Placement struct {
 	Version int `json:"version"`
-	// Machine exposes an annotation that was copied from another Machine.
+	// Machine is the name of the Machine that this was written for. An annotation that was copied to another Machine is ignored.
 	Machine string `json:"machine"`
 	Site
 	// Shared is false if the vApp is removed together with the Machine.
@@ -40,7 +40,8 @@ func PlacementOf(machine *v1alpha1.Machine) (*Placement, error) {
 		return nil, nil
 	}
 	var p Placement
-	if json.Unmarshal([]byte(text), &p) != nil || p.Version != version || p.VDCID == "" || p.VApp == "" {
+	err := json.Unmarshal([]byte(text), &p)
+	if err != nil || p.Version != version || p.VDCID == "" || p.VApp == "" {
 		return nil, problem.New(codes.InvalidArgument,
 			"annotation %s was edited, or written by a later release; restore it, or remove it so that the controller looks for the VM where the class would put it", api.AnnotationPlacement)
 	}
@@ -54,7 +55,7 @@ func PlacementOf(machine *v1alpha1.Machine) (*Placement, error) {
 func (p *Placement) Encode() string { return encode(p) }
 
 // WrittenOn reports whether the placement, which may be nil, was written on the object and not copied to it.
-// The API server sets an object's age, so a copy or a restored backup is younger than its records.
+// The API server sets the creation time, so an object that is a copy, or was restored from a backup, is younger than its placement.
 func (p *Placement) WrittenOn(object metav1.Object) bool {
 	return p != nil && !p.Time.Before(object.GetCreationTimestamp().Time)
 }

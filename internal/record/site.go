@@ -15,7 +15,7 @@ import (
 // version is that of the placement, and of the ledgers of vApps, standbys and anti-affinity rules.
 const version = 1
 
-// Site is a vApp, its owner, and the user who was known to see it.
+// Site says where VMs were put: the VCD, VDC and vApp, the cluster that put them there, and the user who is known to see that vApp.
 type Site struct {
 	Host  string `json:"host"`
 	Org   string `json:"org"`
@@ -41,7 +41,7 @@ func (s Site) InVDC(nameOrID string) bool {
 	return strings.EqualFold(strings.TrimSpace(s.VDC), nameOrID) || strings.Contains(strings.ToLower(nameOrID), s.VDCID)
 }
 
-// Is reports whether two sites are one entry of a ledger.
+// Is reports whether two sites name the same vApps, and so need only one entry in a class's ledger.
 func (s Site) Is(other Site) bool {
 	if s.WholeVDC() && s.Cluster != other.Cluster {
 		return false // The names of the vApps of single Machines depend on the cluster.

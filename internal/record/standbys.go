@@ -13,7 +13,7 @@ import (
 // Standby is the entry of one standby VM in its class's ledger. It is written before the clone is requested.
 type Standby struct {
 	Placement
-	// Shape sums up what the class asked for when the clone began.
+	// Shape is a hash of what the class asked for when the clone began. A standby whose shape is no longer the class's is replaced.
 	Shape string `json:"shape"`
 }
 
@@ -29,7 +29,7 @@ func StandbysOf(class *v1alpha1.MachineClass) ([]Standby, error) {
 		return nil, nil
 	}
 	var ledger standbyLedger
-	if json.Unmarshal([]byte(text), &ledger) != nil || ledger.Version != version {
+	if err := json.Unmarshal([]byte(text), &ledger); err != nil || ledger.Version != version {
 		return nil, fmt.Errorf("annotation %s was edited, or written by a later release; restore it, or remove it so that the controller finds the standby VMs again by their metadata", api.AnnotationStandbys)
 	}
 	return ledger.VMs, nil

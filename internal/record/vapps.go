@@ -23,7 +23,7 @@ func VAppsOf(class *v1alpha1.MachineClass) ([]Site, error) {
 		return nil, nil
 	}
 	var ledger vAppLedger
-	if json.Unmarshal([]byte(text), &ledger) != nil || ledger.Version != version {
+	if err := json.Unmarshal([]byte(text), &ledger); err != nil || ledger.Version != version {
 		return nil, fmt.Errorf("annotation %s was edited, or written by a later release; restore it, or remove it to leave the vApps in VCD", api.AnnotationVApps)
 	}
 	return ledger.VApps, nil

@@ -16,8 +16,8 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
-// A claim is saved on the Machine, then tagged on the VM, which is then renamed. Until the tag
-// the VM is unchanged, so a Machine that goes before it leaves the VM for the next.
+// A claim has three steps: it is saved on the Machine, the VM is tagged, and the VM is renamed. The first
+// step does not change the VM, so if the Machine is deleted before the second, another Machine can claim the VM.
 
 // Claim takes one of the listed VMs for the Machine, and saves that as its placement. It returns
 // nil if no spare is free. The placement at says where a clone would go.
@@ -43,7 +43,7 @@ func (m *Manager) Claim(ctx context.Context, s *instance.Scope, at record.Placem
 		claim.VMID, claim.HandedOver, claim.VApp = spare.ID, i < len(offers), spare.VAppName
 		claim.Shared = at.Shared || claim.HandedOver // An operator's vApp is not removed with the Machine.
 
-		vm, unfit := inspect(ctx, s, &claim, resolved)
+		vm, unfit := readClaimable(ctx, s, &claim, resolved)
 		if unfit != nil {
 			m.reservations.release(spare.ID)
 			if ctx.Err() != nil {
@@ -72,8 +72,8 @@ func ResumeClaim(ctx context.Context, s *instance.Scope) (*instance.VM, error) {
 	return vm, err
 }
 
-// inspect reads a spare, since a listing is only a hint, and returns why it cannot be claimed.
-func inspect(ctx context.Context, s *instance.Scope, claim *record.Placement, resolved *machineclass.Resolved) (*spi.VM, error) {
+// readClaimable reads a spare directly, since the listing may be outdated. It returns the VM, or why it cannot be claimed.
+func readClaimable(ctx context.Context, s *instance.Scope, claim *record.Placement, resolved *machineclass.Resolved) (*spi.VM, error) {
 	vcd := s.Class.VCD
 	vm, err := vcd.VM(ctx, claim.VMID)
 	if err != nil {
@@ -88,7 +88,7 @@ func inspect(ctx context.Context, s *instance.Scope, claim *record.Placement, re
 	case claim.HandedOver:
 		err = checkCompatible(s.Class, resolved, vm, claim.VApp, metadata)
 	case s.Class.OwnsStandby(vm.ID, metadata) && !isUntouched(vm):
-		// A listing does not show all that spoils a standby. Unless it is retired now, it would count as ready for ever.
+		// A listing does not show that a standby was given user data or a disk. Unless it is retired now, it would count as ready for ever.
 		err = cmp.Or(vcd.SetMetadata(ctx, vm, map[string]string{owner.KeyStandby: owner.Retired}), errors.New("it has been used"))
 	default:
 		err = checkVApp(s.Class, claim.VApp)

@@ -68,7 +68,7 @@ func (m *Manager) deleteOne(ctx context.Context, s *instance.Scope) (deleted boo
 // remove deletes the VMs of a standby, and then its own vApp, unless a Machine is claiming one of them.
 func (m *Manager) remove(ctx context.Context, s *instance.Scope, vms []*instance.VM) (syncResult, error) {
 	if len(vms) > 0 {
-		// The VCD that shows the standby is the one that can prove it gone, whatever its address was before.
+		// The standby has just been seen at the Secret's address, so a proof from there counts even if the ledger has an older address.
 		s.Placement.Host, s.Placement.Org = s.Class.Secret.URL, s.Class.Secret.Org
 	}
 	var retired []*instance.VM

@@ -12,7 +12,7 @@ import (
 const forDeletion = ""
 
 // reservations keeps two Machines, or a Machine and a deletion, from taking the same VM. VCD's metadata has
-// no compare-and-swap. But only the leader runs, and what an earlier leader has claimed stands on the Machines.
+// no compare-and-swap. A lock in memory is enough, since only the leader runs, and an earlier leader's claims are saved on the Machines.
 type reservations struct {
 	cluster *cluster.View
 
@@ -21,8 +21,8 @@ type reservations struct {
 	holders map[string]string
 }
 
-// reserve reports whether the VM is now the holder's alone. A Machine's reservation lasts until the cache
-// shows its provider ID, and with it its claim, since even a write that failed may have saved the claim.
+// reserve reports whether the VM is now the holder's alone. A Machine keeps its reservation even if saving the claim
+// fails, since the write may have taken effect. It ends once the cache shows the Machine's provider ID, and so its claim.
 func (r *reservations) reserve(vmID, holder string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -43,10 +43,11 @@ type classSync struct {
 type syncResult int
 
 const (
-	// pending stays in the ledger, but does not count: it is being claimed, or something has failed.
+	// A pending standby stays in the ledger, but does not count as ready: it is being claimed, or something has failed.
 	pending syncResult = iota
+	// A ready standby can be claimed.
 	ready
-	// gone is proved deleted, or has become a Machine's.
+	// A standby that is gone is proved deleted, or has become a Machine's.
 	gone
 )
 
@@ -134,7 +135,7 @@ func (c *classSync) observe(ctx context.Context) error {
 // prune brings each entry of the ledger to an end state, saves the ledger, and returns how many standbys are ready.
 func (c *classSync) prune(ctx context.Context) (count int, _ error) {
 	// Those that the listing shows to be ready cost no request, and are the ones to stay.
-	var kept, doubtful []record.Standby
+	var kept, toRead []record.Standby
 	taken := c.reservations.all()
 	for _, entry := range c.ledger {
 		listedReady := c.anyListed(entry, func(vm spi.ListedVM) bool {
@@ -144,14 +145,14 @@ func (c *classSync) prune(ctx context.Context) (count int, _ error) {
 		if listedReady && !c.expired(entry) && len(kept) < c.wanted {
 			kept = append(kept, entry)
 		} else {
-			doubtful = append(doubtful, entry)
+			toRead = append(toRead, entry)
 		}
 	}
 
 	count, room := len(kept), c.wanted-len(kept)
-	results, errs := make([]syncResult, len(doubtful)), make([]error, len(doubtful))
+	results, errs := make([]syncResult, len(toRead)), make([]error, len(toRead))
 	var all sync.WaitGroup
-	for i, entry := range doubtful {
+	for i, entry := range toRead {
 		mayStay := entry.Shape == c.shape && room > 0 && !c.expired(entry)
 		if mayStay {
 			room--
@@ -160,7 +161,7 @@ func (c *classSync) prune(ctx context.Context) (count int, _ error) {
 	}
 	all.Wait()
 
-	for i, entry := range doubtful {
+	for i, entry := range toRead {
 		if results[i] != gone {
 			kept = append(kept, entry)
 		}
@@ -213,7 +214,7 @@ func (c *classSync) syncOne(ctx context.Context, entry record.Standby, mayStay b
 	if isReady(c.class, vm.ID, metadata, entry.Shape) {
 		return ready, nil
 	}
-	// Metadata that names another VM has come from the template.
+	// A clone inherits its template's metadata. So metadata with another VM's ID means that this standby has not been tagged yet.
 	halfMade := metadata[owner.KeyStandby] == "" || metadata[owner.KeyVMID] != vm.ID
 	if !halfMade {
 		return c.remove(ctx, s, vms)

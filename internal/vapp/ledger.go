@@ -1,7 +1,7 @@
 // Package vapp removes the vApps that the provider has made, once nothing needs them.
 //
-// Each class keeps a ledger of where its Machines have been, and is held by a finalizer while that has an
-// entry. Without the class and its Secret, nothing could find an empty vApp or the VM of a lost Machine.
+// Each class keeps a ledger of the vApps that its Machines have used, and a finalizer keeps the class while the ledger has
+// an entry. That is because, without the class and its Secret, nothing could find an empty vApp or the VM of a lost Machine.
 package vapp
 
 import (
@@ -33,7 +33,7 @@ func SyncLedger(ctx context.Context, classes machineclass.Opener, object *v1alph
 	if err != nil {
 		return object.Annotations[api.AnnotationVApps], err
 	}
-	// The ledger is kept true even for a class that cannot reach VCD. Only a release needs that.
+	// The ledger is updated even if the class cannot reach VCD. Only the clean-up of a site needs VCD.
 	class, openErr := classes.Open(object, secret)
 
 	// Entries that came with a copy of the class are dropped, and never acted on.
@@ -42,7 +42,7 @@ func SyncLedger(ctx context.Context, classes machineclass.Opener, object *v1alph
 		if !copied(at) {
 			return false
 		}
-		return openErr != nil || !predatesVApp(ctx, class, at)
+		return openErr != nil || !classIsOlderThanVApp(ctx, class, at)
 	})
 
 	used := usageOf(view, object)
@@ -59,30 +59,39 @@ func SyncLedger(ctx context.Context, classes machineclass.Opener, object *v1alph
 		}
 	}
 
-	var failures error
-	sites = slices.DeleteFunc(sites, func(at record.Site) bool {
+	var (
+		kept     []record.Site
+		failures error
+	)
+	for _, at := range sites {
 		if used.includes(at) {
-			return false
+			kept = append(kept, at)
+			continue
 		}
-		heirs := slices.DeleteFunc(slices.Clone(others), func(other *v1alpha1.MachineClass) bool { return !usageOf(view, other).includes(at) })
-		if len(heirs) > 0 {
-			// The entry is dropped only once it stands in another ledger, if it ever can.
-			return copied(at) || slices.ContainsFunc(record.VAppsOfAll(heirs), at.Is)
+		otherUsers := slices.DeleteFunc(slices.Clone(others), func(other *v1alpha1.MachineClass) bool { return !usageOf(view, other).includes(at) })
+		if len(otherUsers) > 0 {
+			// The entry stays until another class has taken it into its own ledger. No class takes one that looks copied, so that is not waited for.
+			if handedOn := slices.ContainsFunc(record.VAppsOfAll(otherUsers), at.Is); !handedOn && !copied(at) {
+				kept = append(kept, at)
+			}
+			continue
 		}
 		err := openErr
 		if err == nil {
 			err = release(ctx, view, class, at)
 		}
-		failures = problem.Join(failures, err)
-		return err == nil
-	})
-	return record.EncodeVApps(sites), failures
+		if err != nil {
+			kept = append(kept, at)
+			failures = problem.Join(failures, err)
+		}
+	}
+	return record.EncodeVApps(kept), failures
 }
 
-// predatesVApp is for an entry without an ID in a cluster that has inherited nothing, since it was upgraded
-// without a Machine. A class that was copied with its ledger is younger than the vApp, so one that is
-// older has written the entry itself. While VCD does not answer, the entry is kept.
-func predatesVApp(ctx context.Context, class *machineclass.Class, at record.Site) bool {
+// classIsOlderThanVApp reports whether the class has itself written an entry that has no cluster ID. A cluster that was upgraded
+// without a Machine has inherited nothing, so its own entries look copied. But a copy of a class is younger than the vApp,
+// while the original is older. While VCD does not answer, the result is true, so that the entry is kept.
+func classIsOlderThanVApp(ctx context.Context, class *machineclass.Class, at record.Site) bool {
 	if at.Identity != "" || at.WholeVDC() || !class.Reaches(at) {
 		return false
 	}
@@ -93,6 +102,7 @@ func predatesVApp(ctx context.Context, class *machineclass.Class, at record.Site
 	return vApp != nil && madeWithoutID(class, vApp, at)
 }
 
+// madeWithoutID reports whether the class has made the vApp at a time when marks had no cluster ID.
 func madeWithoutID(class *machineclass.Class, vApp *spi.VApp, at record.Site) bool {
 	name, id := owner.ParseMark(vApp.Description)
 	unidentified := at.Identity == "" && id == "" && name == class.OwnerAt(at).String()
@@ -114,7 +124,8 @@ func usageOf(view *cluster.View, object *v1alpha1.MachineClass) usage {
 	return used
 }
 
-// includes errs towards yes: it ignores the VDC unless the class itself names one.
+// includes reports whether the class uses the site. The Secret is not read, so a class that names no
+// VDC itself counts as using its vApp in every VDC. At worst, that keeps an empty vApp for longer.
 func (u usage) includes(at record.Site) bool {
 	switch {
 	case slices.ContainsFunc(u.occupied, at.Is):

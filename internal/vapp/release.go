@@ -43,12 +43,13 @@ func releaseShared(ctx context.Context, view *cluster.View, class *machineclass.
 	case err != nil:
 		return fmt.Errorf("remove %s: %w", at, err)
 	case left == nil && !seen:
+		// VCD has shown no such vApp, which proves it gone only if this user would have seen it.
 		prover := class.ProverAt(at)
 		return cmp.Or(prover.CheckSameVCD(), prover.CheckUserCanSee(ctx))
 	case left == nil || !made(left):
 		return nil
 	}
-	return holdOrLeave(view, class, at, left)
+	return checkOccupied(view, class, at, left)
 }
 
 func releaseSingles(ctx context.Context, view *cluster.View, class *machineclass.Class, at record.Site) error {
@@ -66,14 +67,14 @@ func releaseSingles(ctx context.Context, view *cluster.View, class *machineclass
 	occupied, failures := RemoveSingles(ctx, view, class.VCD, class.OwnerAt(at), at.VDCID, names)
 	for _, vApp := range occupied {
 		at.VApp = vApp.Name
-		failures = problem.Join(failures, holdOrLeave(view, class, at, vApp))
+		failures = problem.Join(failures, checkOccupied(view, class, at, vApp))
 	}
 	return failures
 }
 
-// holdOrLeave is for a vApp of the cluster that is not empty. It returns an error, which holds the
-// class, while the orphan sweep has a VM to remove there, since the sweep needs a class to find it.
-func holdOrLeave(view *cluster.View, class *machineclass.Class, at record.Site, vApp *spi.VApp) error {
+// checkOccupied decides about a vApp of the cluster that is not empty. If a VM in it is the cluster's, it returns an error, so that
+// the class stays: the orphan sweep needs a class to find that VM. If all are somebody else's, the vApp is left with a warning.
+func checkOccupied(view *cluster.View, class *machineclass.Class, at record.Site, vApp *spi.VApp) error {
 	var names []string
 	for _, vm := range vApp.VMs {
 		if class.Sweeps(at) && class.OwnerAt(at).Describes(vm, vm.Name) {

@@ -23,9 +23,9 @@ import (
 const (
 	// minCreateTimeout gives a call that comes after its Machine has timed out a chance to finish a VM that exists.
 	minCreateTimeout = 2 * time.Minute
-	// diagnosisTimeout is how long VCD may take to add to the errors of a class that is known to be invalid.
+	// diagnosisTimeout limits the look-ups in VCD for a class that is known to be invalid. They only make the error more complete.
 	diagnosisTimeout = 10 * time.Second
-	// maxStandbyDeletes is how many standbys one create deletes at most. They may not use the quota that ran out.
+	// maxStandbyDeletes is how many standbys one create deletes at most. There is a limit because the quota that ran out may be one that they do not use.
 	maxStandbyDeletes = 4
 )
 
@@ -74,7 +74,7 @@ func (d *Driver) scopeForCreate(ctx context.Context, req *mcm.CreateMachineReque
 	return scope, nil
 }
 
-// create is for a Machine that has no provider ID yet.
+// create makes the VM of a Machine that has no provider ID yet, and cleans up if VCD has no room for it.
 func (d *Driver) create(ctx context.Context, scope *instance.Scope) (*instance.VM, error) {
 	if nameErr := checkName(scope.Machine.Name); nameErr != nil || scope.Class.ValidationErr != nil {
 		brief, cancel := context.WithTimeout(ctx, diagnosisTimeout)
@@ -86,7 +86,7 @@ func (d *Driver) create(ctx context.Context, scope *instance.Scope) (*instance.V
 	if err == nil {
 		return vm, nil
 	}
-	// A half-made VM would hold quota for the minutes until MCM tries again. A claimed VM held it before, and stays.
+	// A half-made VM would hold quota for the minutes until MCM tries again. A claimed VM stays, since it held that quota before.
 	if errors.Is(err, spi.ErrExhausted) && !scope.Placement.IsClaim() {
 		if cleanupErr := scope.DeleteAll(ctx); cleanupErr != nil {
 			err = fmt.Errorf("%w; removing the half-made VM failed too: %s", err, cleanupErr.Error())

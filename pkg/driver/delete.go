@@ -32,7 +32,7 @@ func (d *Driver) DeleteMachine(ctx context.Context, req *mcm.DeleteMachineReques
 		return &mcm.DeleteMachineResponse{}, nil
 	}
 	if _, chosen := problem.CodeOf(err); !chosen {
-		// With any other code MCM would wait 10 minutes, and nothing tells it when VCD is mended.
+		// MCM soon repeats a delete that fails as Unavailable. After most other codes it would wait 10 minutes, even if VCD recovers at once.
 		err = problem.New(codes.Unavailable, "%w%s", err, problem.Advice(err))
 	}
 	return nil, forMCM(err)

@@ -103,7 +103,7 @@ func (d *Driver) Survey(ctx context.Context, machineClass *v1alpha1.MachineClass
 	return readClass(ctx, d, machineClass, secret, d.orphans.Survey)
 }
 
-// readClass runs work that only looks at VCD, and so needs no identity.
+// readClass opens the class and calls read. Such work changes nothing in VCD, so it goes on even if the cluster's identity cannot be read.
 func readClass[Answer any](ctx context.Context, d *Driver, machineClass *v1alpha1.MachineClass, secret *corev1.Secret,
 	read func(context.Context, *machineclass.Class) (Answer, error),
 ) (none Answer, _ error) {
