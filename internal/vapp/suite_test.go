@@ -1,0 +1,17 @@
+package vapp_test
+
+import (
+	"testing"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/drivertest"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/virtual"
+)
+
+func TestVApp(t *testing.T) { virtual.RunSpecs(t, "VApp") }
+
+type (
+	world = drivertest.World
+	spec  = drivertest.Spec
+)
+
+var it = drivertest.InWorld
