@@ -1,7 +1,7 @@
 package repair
 
 import (
-	"context"
+	"slices"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -15,100 +15,85 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
-// patient is a Machine that repair may concern itself with, as the caches show it.
-type patient struct {
-	*v1alpha1.Machine
-	class *v1alpha1.MachineClass
-	// node is nil until the Machine has joined.
-	node     *corev1.Node
+// candidate is a Machine that has a VM which could be repaired, with all that the caches say about it.
+type candidate struct {
+	machine *v1alpha1.Machine
+	class   *v1alpha1.MachineClass
+	// node is nil until the Node has registered.
+	node *corev1.Node
+	// settings are the flags with the overrides of the class.
 	settings Settings
 	history  record.Repairs
-	// aside is true of one that is updating or preserved. It is not treated, but may be held.
-	aside bool
-	// unclear is a mistake that may have been meant to switch repair off. Repair is off while there is one.
-	unclear error
-	// keptBy names what asks MCM to preserve the Machine if it fails. Such a VM is not reset.
-	keptBy string
+
+	// settingsErr is a mistake in the class or in an annotation that may have been meant to switch repair off.
+	// settings.Enabled is false while there is one. It is set only if the Node is not Ready.
+	settingsErr error
+	// preservedBy names the setting that asks MCM to preserve the Machine if it fails. The VM of
+	// such a Machine is not reset. It is set only if the Node is not Ready.
+	preservedBy string
 }
 
-// patient returns nil for a Machine that is still being made, or has failed, or is terminating.
-func (l *Loop) patient(machine *v1alpha1.Machine) *patient {
+// candidateFor returns nil for a Machine that is missing, is another provider's, is still being made, has failed, or is being deleted.
+func (l *Loop) candidateFor(machine *v1alpha1.Machine) *candidate {
 	if machine == nil || machine.DeletionTimestamp != nil || machine.Spec.ProviderID == "" {
 		return nil
 	}
-	switch machine.Status.CurrentStatus.Phase {
-	case v1alpha1.MachinePending, v1alpha1.MachineRunning, v1alpha1.MachineUnknown:
-	default:
+	phase := machine.Status.CurrentStatus.Phase
+	if phase != v1alpha1.MachinePending && phase != v1alpha1.MachineRunning && phase != v1alpha1.MachineUnknown {
 		return nil
 	}
-
-	p := &patient{Machine: machine, class: l.Store.CachedClass(machine.Spec.Class.Name), settings: l.Settings, history: record.RepairsOf(machine)}
-	p.node, _ = l.Nodes.Get(machine.Name) // absence is the only error
-	if p.class == nil || !api.Serves(p.class) {
+	class := l.Store.CachedClass(machine.Spec.Class.Name)
+	if class == nil || !api.Serves(class) {
 		return nil
 	}
-	p.aside = machineutils.IsPreserved(machine) || p.node != nil && metav1.HasLabel(p.node.ObjectMeta, v1alpha1.LabelKeyNodeSelectedForUpdate)
-	spec, _ := api.DecodeProviderSpecFromMachineClass(p.class) // the class loop reports mistakes
-	p.settings.Enabled = ptr.Deref(spec.Repair.Enabled, l.Enabled)
-	p.settings.ResetAfter = ptr.Deref(spec.Repair.ResetAfter, l.ResetAfter)
-	p.settings.Attempts = ptr.Deref(spec.Repair.Attempts, l.Attempts)
-	if !p.healthy() {
-		p.unclear = api.RepairUnclear(p.class, p.Annotations, p.nodeAnnotations())
-		p.settings.Enabled = p.settings.Enabled && p.unclear == nil
-		p.keptBy = l.keptForDiagnosis(p, spec.Repair)
+	node, _ := l.Nodes.Get(machine.Name) // The only possible error is that there is no Node.
+	c := &candidate{machine: machine, class: class, node: node, settings: l.Settings, history: record.RepairsOf(machine)}
+
+	spec, _ := api.DecodeProviderSpecFromMachineClass(class) // The class loop reports mistakes.
+	c.settings.Enabled = ptr.Deref(spec.Repair.Enabled, l.Enabled)
+	c.settings.ResetAfter = ptr.Deref(spec.Repair.ResetAfter, l.ResetAfter)
+	c.settings.Attempts = ptr.Deref(spec.Repair.Attempts, l.Attempts)
+	if !c.healthy() {
+		c.settingsErr = api.RepairUnclear(class, machine.Annotations, c.nodeAnnotations())
+		c.settings.Enabled = c.settings.Enabled && c.settingsErr == nil
+		c.preservedBy = l.preservedBy(c, spec.Repair)
 	}
-	return p
+	return c
 }
 
-// healthy goes by Ready alone. A Ready Node runs pods, whatever its other conditions.
-func (p *patient) healthy() bool { return store.Ready(p.node) }
+// healthy looks only at the condition Ready. A Ready Node runs pods whatever its other conditions say, and a reset would kill them.
+func (c *candidate) healthy() bool { return store.Ready(c.node) }
 
-// joined is false while the first boot lasts, which a reset would only spoil.
-func (p *patient) joined() bool {
-	return p.node != nil && p.Status.CurrentStatus.Phase != v1alpha1.MachinePending
+// joined is false during the VM's first boot, which a reset would spoil.
+func (c *candidate) joined() bool {
+	return c.node != nil && c.machine.Status.CurrentStatus.Phase != v1alpha1.MachinePending
 }
 
-// since is when the Node last became Ready, or ceased to be.
-func (p *patient) since() time.Time {
-	if p.node == nil {
-		return p.CreationTimestamp.Time
+// lastTransition is when the Node last became Ready, or ceased to be. Without a Node, it is when the Machine was created.
+func (c *candidate) lastTransition() time.Time {
+	if c.node == nil {
+		return c.machine.CreationTimestamp.Time
 	}
-	return latest(store.Readiness(p.node).LastTransitionTime.Time, p.node.CreationTimestamp.Time)
+	return latest(store.Readiness(c.node).LastTransitionTime.Time, c.node.CreationTimestamp.Time)
 }
 
-func (p *patient) exempt() bool {
-	return api.RepairSwitchedOff(p.Annotations) || api.RepairSwitchedOff(p.nodeAnnotations())
+// updatingOrPreserved reports whether the Node is being updated in place, or MCM is preserving
+// the Machine for diagnosis. Its VM is then not repaired, though its replacement can be held.
+func (c *candidate) updatingOrPreserved() bool {
+	updating := c.node != nil && metav1.HasLabel(c.node.ObjectMeta, v1alpha1.LabelKeyNodeSelectedForUpdate)
+	return updating || machineutils.IsPreserved(c.machine)
 }
 
-func (p *patient) nodeAnnotations() map[string]string {
-	if p.node == nil {
+// optedOut reports whether an annotation on the Machine or its Node switches repair off.
+func (c *candidate) optedOut() bool {
+	return api.RepairSwitchedOff(c.machine.Annotations) || api.RepairSwitchedOff(c.nodeAnnotations())
+}
+
+func (c *candidate) nodeAnnotations() map[string]string {
+	if c.node == nil {
 		return nil
 	}
-	return p.node.Annotations
+	return c.node.Annotations
 }
 
-// record writes the history, and fails if the cached Machine is not the latest.
-func (l *Loop) record(ctx context.Context, p *patient, h record.Repairs, edits ...func(*v1alpha1.Machine)) error {
-	machine := p.DeepCopy()
-	delete(machine.Annotations, api.AnnotationRepairs)
-	if text := h.Encode(); text != "" {
-		metav1.SetMetaDataAnnotation(&machine.ObjectMeta, api.AnnotationRepairs, text)
-	}
-	for _, edit := range edits {
-		edit(machine)
-	}
-	machine, err := l.Store.API.Machines(machine.Namespace).Update(ctx, machine, metav1.UpdateOptions{})
-	if err == nil {
-		p.Machine, p.history = machine, h
-	}
-	return err
-}
-
-func latest(first time.Time, others ...time.Time) time.Time {
-	for _, other := range others {
-		if other.After(first) {
-			first = other
-		}
-	}
-	return first
-}
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }

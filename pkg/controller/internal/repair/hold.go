@@ -9,87 +9,104 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// headStart outlasts a look of MCM's, so that a hold works with however short a timeout.
-const headStart = time.Minute
+// MCM replaces a Machine that has been in the phase Unknown for its health timeout. The loop
+// holds that replacement off, or hastens it, by showing MCM another time for the start of the phase.
 
-// HealthClock returns from when MCM's health timeout is to count for a Machine
-// that is Unknown: from now while it is held, and from long ago if its VM is
-// gone. It reads only caches, so its answer is right from the first moment.
+const (
+	// holdMargin is how far in the future the time lies that a held Machine is shown with,
+	// so that even a very short health timeout cannot expire during one of MCM's reconciles.
+	holdMargin = time.Minute
+	// holdRecheck can be short, since checking a hold reads only memory.
+	holdRecheck = time.Second
+)
+
+// HealthClock returns the time from which MCM is to count the health timeout of an Unknown Machine. That time is in the future
+// while the replacement is held, and long ago if the VM is gone. It reads only caches, so it is right from the first moment after a restart.
 func (l *Loop) HealthClock(machine *v1alpha1.Machine) time.Time {
-	switch p := l.patient(machine); {
-	case p == nil:
-	case l.hold(p) != "":
-		return time.Now().Add(headStart)
-	case p.history.Gone:
-		return time.Unix(1, 0)
+	if c := l.candidateFor(machine); c != nil {
+		if reason := l.checkHold(c); reason != "" {
+			return time.Now().Add(holdMargin)
+		}
+		if c.history.Gone {
+			return time.Unix(1, 0)
+		}
 	}
 	since := machine.Status.CurrentStatus.LastUpdateTime.Time
 	if since.After(time.Now()) {
-		return since.Add(-headStart) // MCM has written back what it was shown
+		// MCM has saved a time that it was shown during a hold.
+		return since.Add(-holdMargin)
 	}
 	return since
 }
 
-// Held returns why the replacement of an Unknown Machine is held, or "".
-func (l *Loop) Held(name string) string { return l.noteOn(name).held }
+// Held returns why the replacement of an Unknown Machine is held, or "" if it is not.
+func (l *Loop) Held(name string) string { return l.stateOf(name).holdReason }
 
-// hold returns why the Machine must not be replaced now, or "".
-func (l *Loop) hold(p *patient) string {
-	var why string
-	if p.exempt() {
-		why = "an annotation has switched its repair off"
-	} else if frozen := l.Unreplaceable(p.class.Name); frozen != nil {
-		why = frozen.Error() + ", and no new VM could be made"
+// checkHold returns why the Machine must not be replaced now, or "". If the cause lies outside
+// the repair, it also notes the time, so that the repair gets its full time once that cause has gone.
+func (l *Loop) checkHold(c *candidate) string {
+	var blockedBy string
+	if c.optedOut() {
+		blockedBy = "an annotation has switched its repair off"
+	} else if err := l.Unreplaceable(c.class.Name); err != nil {
+		blockedBy = err.Error() + ", and no new VM could be made"
 	}
-	if why != "" {
-		// Repair gets its full time once this has ended.
-		l.amend(p.Name, func(n *note) { n.blocked = time.Now() })
-		return why
+	if blockedBy != "" {
+		l.updateState(c.machine.Name, func(state *machineState) { state.lastBlocked = time.Now() })
+		return blockedBy
 	}
-	if n := l.noteOn(p.Name); p.underRepair(latest(cmp.Or(n.down, p.since()), n.blocked, l.started)) {
+
+	state := l.stateOf(c.machine.Name)
+	repairableSince := latest(cmp.Or(state.downSince, c.lastTransition()), state.lastBlocked, l.started)
+	if c.underRepair(repairableSince, time.Now()) {
 		return "it is being repaired"
 	}
 	return ""
 }
 
-// underRepair is true while an attempt is to come or is being given its time.
-// Should attempts not be made for some reason, it ends when all would have been.
-// That time counts from free, since when repair has been able to start.
-func (p *patient) underRepair(free time.Time) bool {
-	s, h := p.settings, p.history
-	if !s.Enabled || s.DryRun || h.Gone || p.aside || p.healthy() || !p.joined() {
+// underRepair reports whether the last attempt may still take effect, or another is to come.
+// repairableSince is the time since which the Node has been down and nothing has blocked its repair.
+func (c *candidate) underRepair(repairableSince, now time.Time) bool {
+	settings, history := c.settings, c.history
+	if !settings.Enabled || settings.DryRun || history.Gone || c.updatingOrPreserved() || c.healthy() || !c.joined() {
 		return false
 	}
-	if time.Since(h.Last) < s.ResetAfter {
+	if now.Sub(history.Last) < settings.ResetAfter {
 		return true
 	}
-	if p.keptBy != "" {
-		return false // no reset is to come
+	if c.preservedBy != "" {
+		return false // No reset is to come.
 	}
-	made := h.Resets
-	if h.LastWasPowerOn() {
-		made = h.PowerOns
+
+	made := history.Resets
+	if history.LastWasPowerOn() {
+		made = history.PowerOns
 	}
-	return made < s.Attempts && time.Since(free) < time.Duration(s.Attempts+1)*s.ResetAfter
+	// If the attempts are not made, as when many Nodes are down, the hold still ends when all of them would have been.
+	timeForAll := time.Duration(settings.Attempts+1) * settings.ResetAfter
+	return made < settings.Attempts && now.Sub(repairableSince) < timeForAll
 }
 
-// reconcileHold says when a hold begins, and wakes MCM when one ends, which it would notice only within a minute.
+// reconcileHold records an Event when a hold begins. It wakes MCM when a hold ends or a VM is gone, which MCM would take up to a minute to notice.
 func (l *Loop) reconcileHold(_ context.Context, name string) (time.Duration, error) {
-	p := l.patient(l.Store.CachedMachine(name))
-	why := ""
-	if p != nil && p.Status.CurrentStatus.Phase == v1alpha1.MachineUnknown {
-		why = l.hold(p)
+	c := l.candidateFor(l.Store.CachedMachine(name))
+	var current, previous string
+	if c != nil && c.machine.Status.CurrentStatus.Phase == v1alpha1.MachineUnknown {
+		current = l.checkHold(c)
 	}
-	was := l.amend(name, func(n *note) { n.held = why }).held
-	switch {
-	case p == nil:
-	case why != "":
-		if why != was {
-			l.Store.Event(p.Machine, corev1.EventTypeNormal, "ReplacementHeld", "The Machine is not replaced for now, since "+why)
+	l.updateState(name, func(state *machineState) { previous, state.holdReason = state.holdReason, current })
+	if c == nil {
+		return 0, nil
+	}
+
+	if current != "" {
+		if current != previous {
+			l.Store.Event(c.machine, corev1.EventTypeNormal, "ReplacementHeld", "The Machine is not replaced for now, since "+current)
 		}
-		return time.Second, nil
-	case was != "" || p.history.Gone:
-		l.Wake(p.Machine)
+		return holdRecheck, nil
+	}
+	if previous != "" || c.history.Gone {
+		l.Wake(c.machine)
 	}
 	return 0, nil
 }

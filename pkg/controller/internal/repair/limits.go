@@ -1,7 +1,6 @@
 package repair
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -10,74 +9,84 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
-// When this many Nodes, and more than this share, are down at once, the fault
-// is likely the network's or the API server's, and resets would only kill pods
-// that are still serving.
+// If at least this many Nodes, and more than this share of all, are down at once, the fault is
+// likely in the network or the API server. Resets would then only kill pods that are still serving.
 const (
 	manyNodes   = 3
 	manyPercent = 40
 )
 
-// cacheLag is far longer than the cache takes to show a recorded reset.
-const cacheLag = 10 * time.Second
+const (
+	// maxResetTime is far longer than a reset can take. A slot is held for so long unless it is released.
+	maxResetTime = time.Hour
+	// maxCacheLag is far longer than the cache takes to show a saved history.
+	maxCacheLag = 10 * time.Second
+)
 
-// census counts the Nodes of all Machines that have joined.
-type census struct {
-	nodes, down int
-	// resetting are down, and have been reset so lately that they may still be booting.
-	resetting int
+// nodeCounts counts the Nodes of all Machines that have joined and are not being deleted.
+type nodeCounts struct {
+	total, down int
 }
 
-// commonCause returns why no VM may be reset now, or nil.
-func (l *Loop) commonCause(p *patient) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if c := l.count(p); c.down >= manyNodes && c.down*100 > c.nodes*manyPercent {
-		return fmt.Errorf("%d of %d Nodes are down, which points at a common cause", c.down, c.nodes)
-	}
-	return nil
+func (n nodeCounts) suggestCommonCause() bool {
+	return n.down >= manyNodes && n.down*100 > n.total*manyPercent
 }
 
-// count needs the mutex. It does not count the patient's own reset.
-func (l *Loop) count(p *patient) (c census) {
+func (l *Loop) countNodes() nodeCounts {
+	total, down := l.joinedMachines()
+	return nodeCounts{total: total, down: len(down)}
+}
+
+// joinedMachines counts the Machines that have joined and are not being deleted, and returns those whose Node is not Ready.
+func (l *Loop) joinedMachines() (total int, down []*v1alpha1.Machine) {
 	for _, machine := range l.Store.CachedMachines() {
-		node, _ := l.Nodes.Get(machine.Name) // absence is the only error
+		node, _ := l.Nodes.Get(machine.Name) // The only possible error is that there is no Node.
 		if node == nil || machine.DeletionTimestamp != nil || machine.Status.CurrentStatus.Phase == v1alpha1.MachinePending {
 			continue
 		}
-		c.nodes++
-		if store.Ready(node) {
-			continue
-		}
-		c.down++
-		booting := time.Since(record.RepairsOf(machine).LastReset) < p.settings.ResetAfter
-		if machine.Name != p.Name && (booting || time.Now().Before(l.notes[machine.Name].claimedUntil)) {
-			c.resetting++
+		total++
+		if !store.Ready(node) {
+			down = append(down, machine)
 		}
 	}
-	return c
+	return total, down
 }
 
-// claimReset reports whether it is the patient's turn. If so, the caller must call releaseReset.
-func (l *Loop) claimReset(p *patient) bool {
+// acquireResetSlot enforces --repair-max-concurrent-resets. A reset occupies a slot until its Node is Ready
+// or has had resetAfter to boot. If acquireResetSlot returns true, the caller must call releaseResetSlot.
+func (l *Loop) acquireResetSlot(c *candidate) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 
-	n := l.notes[p.Name]
-	granted := l.count(p).resetting < l.MaxConcurrentResets
-	if granted {
-		n.claimedUntil = time.Now().Add(time.Hour)
-	} else {
-		// Its turn will come, so MCM must not take it first.
-		n.blocked = time.Now()
+	occupied := 0
+	_, down := l.joinedMachines()
+	for _, other := range down {
+		if other.Name == c.machine.Name {
+			continue
+		}
+		booting := time.Since(record.RepairsOf(other).LastReset) < c.settings.ResetAfter
+		holdsSlot := time.Now().Before(l.states[other.Name].resetSlotUntil)
+		if booting || holdsSlot {
+			occupied++
+		}
 	}
-	l.notes[p.Name] = n
-	return granted
+
+	state := l.states[c.machine.Name]
+	acquired := occupied < l.MaxConcurrentResets
+	if acquired {
+		state.resetSlotUntil = time.Now().Add(maxResetTime)
+	} else {
+		// The Machine's turn will come, so the hold must keep MCM from replacing it first.
+		state.lastBlocked = time.Now()
+	}
+	l.states[c.machine.Name] = state
+	return acquired
 }
 
-// releaseReset hands the claim over to the history, if a reset was recorded there.
-func (l *Loop) releaseReset(p *patient) {
-	l.amend(p.Name, func(n *note) {
-		n.claimedUntil = p.history.LastReset.Add(min(cacheLag, p.settings.ResetAfter))
+// releaseResetSlot frees the slot at once if no reset was saved. Otherwise it keeps the slot
+// until the cached history shows the reset, from when on acquireResetSlot counts that instead.
+func (l *Loop) releaseResetSlot(c *candidate) {
+	l.updateState(c.machine.Name, func(state *machineState) {
+		state.resetSlotUntil = c.history.LastReset.Add(min(maxCacheLag, c.settings.ResetAfter))
 	})
 }

@@ -9,21 +9,21 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
 
-// keptForDiagnosis returns what asks MCM to preserve the Machine should it fail, or "".
-// A reset would destroy the evidence, so it takes a class that asks for repair itself.
-func (l *Loop) keptForDiagnosis(p *patient, own api.Repair) string {
-	if own.Enabled != nil || own.ResetAfter != nil || own.Attempts != nil {
+// preservedBy names the setting that asks MCM to preserve the Machine if it fails, or returns "". A reset would destroy
+// what somebody wants to examine, so such a VM is reset only if its class has a repair setting of its own.
+func (l *Loop) preservedBy(c *candidate, inClass api.Repair) string {
+	if inClass.Enabled != nil || inClass.ResetAfter != nil || inClass.Attempts != nil {
 		return ""
 	}
 	const key = machineutils.PreserveMachineAnnotationKey
-	// MCM prefers the Node's annotation too.
-	switch cmp.Or(p.nodeAnnotations()[key], p.Annotations[key]) {
+	// As in MCM, the Node's annotation counts before the Machine's.
+	switch cmp.Or(c.nodeAnnotations()[key], c.machine.Annotations[key]) {
 	case machineutils.PreserveMachineAnnotationValueFalse:
 		return ""
 	case machineutils.PreserveMachineAnnotationValueWhenFailed, machineutils.PreserveMachineAnnotationValueNow:
 		return "annotation " + key
 	}
-	pool, err := l.Deployments.MachineDeployments(p.Namespace).Get(machineutils.GetMachineDeploymentName(p.Machine))
+	pool, err := l.Deployments.MachineDeployments(c.machine.Namespace).Get(machineutils.GetMachineDeploymentName(c.machine))
 	if err == nil && pool.Spec.AutoPreserveFailedMachineMax > 0 {
 		return fmt.Sprintf("autoPreserveFailedMachineMax of MachineDeployment %q", pool.Name)
 	}

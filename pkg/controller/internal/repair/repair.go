@@ -1,6 +1,7 @@
-// Package repair tries to bring a node back, by powering its VM on or resetting
-// it, before MCM replaces it. It also decides when that replacement is held off,
-// and when it need not wait.
+// Package repair tries to bring a node back, by powering its VM on or resetting it, before MCM replaces it.
+// It also holds that replacement off while it would be of no use, and hastens it when the VM is gone.
+//
+// Start with reconcile.go, which observes, decides and acts. The rules are in decide.go, and the hold is in hold.go.
 package repair
 
 import (
@@ -17,6 +18,7 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/events"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
@@ -25,14 +27,10 @@ import (
 // Name is the loop's name in --controllers.
 const Name = "repair"
 
-const (
-	// workers is high because each waits for its task, and a whole pool can be off at once.
-	workers = 32
-	// waitingPeriod is how often a repair that must wait for others asks again.
-	waitingPeriod = 5 * time.Second
-)
+// workers is high because each worker waits for its task in VCD, and a whole pool can be off at once.
+const workers = 32
 
-// Settings are the flags. A class can override the first three.
+// Settings are the values of the --repair flags. A class can override the first three.
 type Settings struct {
 	Enabled    bool
 	ResetAfter time.Duration
@@ -43,7 +41,7 @@ type Settings struct {
 	DryRun              bool
 }
 
-// Config is what the loop runs on. It needs a target cluster.
+// Config is what the loop needs. The loop cannot run without a target cluster.
 type Config struct {
 	Settings
 	Store       *store.Store
@@ -52,144 +50,102 @@ type Config struct {
 	NodesSynced cache.InformerSynced
 	Deployments machinelisters.MachineDeploymentLister
 
-	// Frozen gates repairs, and Unreplaceable says why no new VM could be made now.
-	Frozen, Unreplaceable queue.Gate
+	// Frozen says why no VM of a class may be repaired now.
+	Frozen queue.Gate
+	// Unreplaceable says why no new VM of a class could be made now.
+	Unreplaceable queue.Gate
 	// Wake makes MCM look at a Machine whose HealthClock has changed.
 	Wake    func(*v1alpha1.Machine)
 	Metrics prometheus.Registerer
 }
 
-// Loop repairs one Machine for each key.
+// Loop repairs Machines. The keys of both its queues are the names of Machines.
 type Loop struct {
-	queue *queue.Runner[string]
 	Config
-	// holds follows the Machines whose replacement is held, without asking VCD.
-	holds   *queue.Runner[string]
-	repairs *prometheus.CounterVec
-	started time.Time
+	repairQueue *queue.Runner[string]
+	// holdQueue follows the Machines whose replacement is held. It has its own worker, so that it never waits for VCD.
+	holdQueue    *queue.Runner[string]
+	events       *events.Deduper
+	repairsTotal *prometheus.CounterVec
+	started      time.Time
 
-	mu    sync.Mutex
-	notes map[string]note
-}
-
-// note is what is remembered of an ailing Machine, and may be lost in a restart.
-type note struct {
-	// blocked is when its repair was last seen to be frozen.
-	blocked time.Time
-	// excused is when something other than a hang last explained the Node's being down.
-	excused time.Time
-	// down is when the Node ceased to be Ready. Its own time starts anew between False and Unknown.
-	down time.Time
-	// claimedUntil counts it as being reset until the cache shows that in its history.
-	claimedUntil time.Time
-	// suspect is set once the inventory has seen its VM change.
-	suspect bool
-	// told and held are the latest Events on the repair, and on the replacement.
-	told, held string
+	mu     sync.Mutex
+	states map[string]machineState
 }
 
 // New returns the loop.
 func New(config Config) *Loop {
-	l := &Loop{Config: config, started: time.Now(), notes: map[string]note{}}
-	l.repairs = promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
+	l := &Loop{
+		Config:  config,
+		events:  events.NewDeduper(config.Store, events.NeverRepeat),
+		started: time.Now(),
+		states:  map[string]machineState{},
+	}
+	l.repairsTotal = promauto.With(config.Metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "mcm_vcd_repairs_total",
 		Help: "Repairs, by action (power_on, reset or replace) and result (done or failed).",
 	}, []string{"action", "result"})
-	l.queue = queue.New(Name, workers, l.reconcile)
-	l.holds = queue.New(Name+"_holds", 1, l.reconcileHold)
+	l.repairQueue = queue.New(Name, workers, l.reconcile)
+	l.holdQueue = queue.New(Name+"_holds", 1, l.reconcileHold)
 	return l
 }
 
 // Run works until ctx ends.
 func (l *Loop) Run(ctx context.Context) {
-	// Until then every Node would seem to be missing.
+	// Before the cache is filled, every Node would seem to be missing.
 	if !cache.WaitForCacheSync(ctx.Done(), l.NodesSynced) {
 		return
 	}
 	var runners sync.WaitGroup
-	runners.Go(func() { l.queue.Run(ctx) })
-	runners.Go(func() { l.holds.Run(ctx) })
+	runners.Go(func() { l.repairQueue.Run(ctx) })
+	runners.Go(func() { l.holdQueue.Run(ctx) })
 	runners.Wait()
 }
 
-// VMChanged looks at the Machine of that name, even one that is too new to be read otherwise.
+func (l *Loop) enqueue(name string) {
+	l.repairQueue.Add(name)
+	l.holdQueue.Add(name)
+}
+
+// VMChanged queues the Machine whose VM has changed its state. The loop then reads that VM even if its Node has not joined yet.
 func (l *Loop) VMChanged(name string) {
-	l.amend(name, func(n *note) { n.suspect = true })
-	l.add(name)
+	l.updateState(name, func(state *machineState) { state.vmChanged = true })
+	l.enqueue(name)
 }
 
-func (l *Loop) add(name string) {
-	l.queue.Add(name)
-	l.holds.Add(name)
-}
-
-// MachineChanged looks at the Machine.
+// MachineChanged queues the Machine.
 func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
 	if after == nil {
 		after = before
 	}
-	l.add(after.Name)
+	l.enqueue(after.Name)
 }
 
-// NodeChanged ignores heartbeats.
+// NodeChanged queues the Machine of a Node whose readiness or annotations have changed. It ignores heartbeats.
 func (l *Loop) NodeChanged(before, after *corev1.Node) {
-	switch {
-	case after == nil:
-	case before == nil || store.Ready(before) != store.Ready(after):
-		l.amend(after.Name, func(n *note) {
-			if n.down = (time.Time{}); !store.Ready(after) {
-				n.down = store.Readiness(after).LastTransitionTime.Time
-			}
-		})
-		l.add(after.Name)
-	case !maps.Equal(before.Annotations, after.Annotations):
-		l.add(after.Name)
+	if after == nil {
+		return
+	}
+	if before == nil || store.Ready(before) != store.Ready(after) {
+		var downSince time.Time
+		if !store.Ready(after) {
+			downSince = store.Readiness(after).LastTransitionTime.Time
+		}
+		l.updateState(after.Name, func(state *machineState) { state.downSince = downSince })
+		l.enqueue(after.Name)
+	} else if !maps.Equal(before.Annotations, after.Annotations) {
+		l.enqueue(after.Name)
 	}
 }
 
-// ClassChanged looks at the class's Machines, whose settings or pause may have changed.
+// ClassChanged queues the class's Machines, since their settings or their pause may have changed.
 func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
 	if before == nil || after == nil {
 		return
 	}
 	for _, machine := range l.Store.CachedMachines() {
 		if machine.Spec.Class.Name == after.Name {
-			l.add(machine.Name)
+			l.enqueue(machine.Name)
 		}
-	}
-}
-
-func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error) {
-	p := l.patient(l.Store.CachedMachine(name))
-	if p == nil {
-		l.amend(name, func(n *note) { *n = note{} })
-		return 0, nil
-	}
-
-	if p.healthy() {
-		return l.convalesce(ctx, p)
-	}
-	return l.treat(ctx, p)
-}
-
-func (l *Loop) noteOn(name string) note { return l.amend(name, func(*note) {}) }
-
-// amend edits the note on a Machine, and returns it as it was.
-func (l *Loop) amend(name string, edit func(*note)) note {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	before := l.notes[name]
-	after := before
-	edit(&after)
-	if l.notes[name] = after; after == (note{}) {
-		delete(l.notes, name)
-	}
-	return before
-}
-
-// tell records an Event, unless it is the one that the Machine got last.
-func (l *Loop) tell(p *patient, eventType, reason, message string) {
-	if l.amend(p.Name, func(n *note) { n.told = message }).told != message {
-		l.Store.Event(p.Machine, eventType, reason, message)
 	}
 }
