@@ -1,5 +1,5 @@
-// Package boot says where a Pending Machine stands, of which MCM says only, after
-// 20 minutes, that it has not joined.
+// Package boot reports in Events how far the VM of a Pending Machine has come. MCM says only, after 20 minutes,
+// that the Machine has not joined. If its class asks for that, a Machine whose guest reports a failed boot is failed at once.
 package boot
 
 import (
@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/events"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
@@ -28,43 +29,56 @@ const Name = "boot"
 
 const (
 	workers = 8
-	// A MachineSet replaces a failed Machine at once, so a bad image would otherwise keep VCD cloning.
+	// The failures of a pool's Machines are spaced out by this back-off. A MachineSet
+	// replaces a failed Machine at once, so a bad image would otherwise keep VCD cloning.
 	firstBackoff = time.Minute
 	maxBackoff   = 10 * time.Minute
 )
 
-// Config is what the loop runs on.
+// Config is what the loop needs.
 type Config struct {
 	Store  *store.Store
 	Driver *driver.Driver
 	Nodes  corelisters.NodeLister
 	// Period is how often the VM of a Pending Machine is read.
 	Period time.Duration
-	// Frozen gates the reads, and FailingFrozen the failing of a Machine.
-	Frozen, FailingFrozen queue.Gate
-	DryRun                bool
+	// Frozen says why the VMs of a class cannot be read now.
+	Frozen queue.Gate
+	// FailingFrozen says why no Machine of a class may be failed now.
+	FailingFrozen queue.Gate
+	// DryRun keeps the loop from failing any Machine.
+	DryRun bool
 }
 
 // Loop follows each Pending Machine.
 type Loop struct {
 	*queue.Runner[string]
 	Config
+	events *events.Deduper
 
-	// mu also makes the workers take turns at failing a Machine.
-	mu    sync.Mutex
-	told  map[string]progress
-	pools *flowcontrol.Backoff
+	// failing makes the workers take turns at failing a Machine, so that no two of them find a pool outside its back-off.
+	failing     sync.Mutex
+	poolBackoff *flowcontrol.Backoff
+
+	mu       sync.Mutex
+	progress map[string]progress
 }
 
 // progress is what was last seen of a Machine's VM.
 type progress struct {
-	message      string
+	description string
+	// toolsMissing is true if the VM is on, but VMware Tools does not run.
 	toolsMissing bool
 }
 
 // New returns the loop.
 func New(config Config) *Loop {
-	l := &Loop{Config: config, told: map[string]progress{}, pools: flowcontrol.NewBackOff(firstBackoff, maxBackoff)}
+	l := &Loop{
+		Config:      config,
+		events:      events.NewDeduper(config.Store, events.NeverRepeat),
+		poolBackoff: flowcontrol.NewBackOff(firstBackoff, maxBackoff),
+		progress:    map[string]progress{},
+	}
 	l.Runner = queue.New(Name, workers, l.reconcile)
 	return l
 }
@@ -73,12 +87,13 @@ func pending(machine *v1alpha1.Machine) bool {
 	return machine != nil && machine.DeletionTimestamp == nil && machine.Status.CurrentStatus.Phase == v1alpha1.MachinePending
 }
 
-// poolOf takes a Machine without a deployment for a pool of its own.
+// poolOf names the Machine's MachineDeployment. A Machine that has none counts as a pool of its own.
 func poolOf(machine *v1alpha1.Machine) string {
 	return cmp.Or(machineutils.GetMachineDeploymentName(machine), machine.Name)
 }
 
-// MachineChanged begins to follow a Machine after one period, so that one that joins quickly costs no request.
+// MachineChanged begins to follow a Machine one period after it has become Pending, so that one which joins
+// quickly costs no request. A Machine that has joined shows that its pool can boot, which ends the pool's back-off.
 func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
 	switch {
 	case pending(after) && !pending(before):
@@ -86,7 +101,7 @@ func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
 	case pending(before) && !pending(after):
 		l.Add(before.Name)
 		if after != nil && after.Status.CurrentStatus.Phase == v1alpha1.MachineRunning {
-			l.pools.Reset(poolOf(after))
+			l.poolBackoff.Reset(poolOf(after))
 		}
 	}
 }
@@ -94,107 +109,114 @@ func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
 func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error) {
 	machine := l.Store.CachedMachine(name)
 	if !pending(machine) {
-		l.news(name, progress{})
+		l.forget(name)
 		return 0, nil
 	}
 	again := wait.Jitter(l.Period, 0.1)
 	class := l.Store.CachedClass(machine.Spec.Class.Name)
-	if class == nil || !api.Serves(class) || l.Frozen(class.Name) != nil {
-		return again, nil //nolint:nilerr // A freeze is announced by the safety loop.
+	if class == nil || !api.Serves(class) {
+		return again, nil
+	}
+	if frozen := l.Frozen(class.Name) != nil; frozen {
+		return again, nil // The safety loop has an Event for that.
 	}
 
 	secret := l.Store.SecretOf(class)
-	seen, err := l.Driver.Observe(ctx, machine, class, secret)
+	vm, err := l.Driver.Observe(ctx, machine, class, secret)
 	if err != nil {
 		return 0, fmt.Errorf("read the VM: %w", err)
 	}
-	tools, err := l.Driver.ToolsRunning(ctx, machine, class, secret)
+	toolsRunning, err := l.Driver.ToolsRunning(ctx, machine, class, secret)
 	if err != nil {
-		return 0, fmt.Errorf("list the VM: %w", err)
+		return 0, fmt.Errorf("find out whether VMware Tools runs in the VM: %w", err)
 	}
-	node, _ := l.Nodes.Get(name) // absence is the only error
-	if message := describe(seen, tools, node); l.news(name, progress{message, seen.State == driver.On && !tools}) {
-		eventType, reason := corev1.EventTypeNormal, "Booting"
-		if seen.Failure != "" {
-			eventType, reason = corev1.EventTypeWarning, "BootFailed"
-		}
-		l.Store.Event(machine, eventType, reason, message)
-	}
+	node, _ := l.Nodes.Get(name) // The only possible error is that there is no Node.
+	description := describe(vm, toolsRunning, node)
+	l.setProgress(name, progress{description: description, toolsMissing: vm.State == driver.On && !toolsRunning})
 
-	if spec, _ := api.DecodeProviderSpecFromMachineClass(class); seen.Failure != "" && spec.Repair.FailOnBootError {
-		err = l.fail(ctx, machine, seen.Failure)
+	if vm.Failure == "" {
+		l.events.Event(machine, Name, corev1.EventTypeNormal, "Booting", description)
+		return again, nil
 	}
-	return again, err
+	l.events.Event(machine, Name, corev1.EventTypeWarning, "BootFailed", description)
+	spec, _ := api.DecodeProviderSpecFromMachineClass(class) // The class loop reports mistakes.
+	if !spec.Repair.FailOnBootError {
+		return again, nil
+	}
+	return again, l.failMachine(ctx, machine, vm.Failure)
 }
 
-// Progress describes what was last seen of a Pending Machine's VM, if it has been read yet.
+// Progress describes what was last seen of a Pending Machine's VM. The description is empty until the VM has been read.
 func (l *Loop) Progress(name string) (description string, toolsMissing bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.told[name].message, l.told[name].toolsMissing
+	return l.progress[name].description, l.progress[name].toolsMissing
 }
 
-// news reports whether what is seen differs from the Machine's last progress.
-func (l *Loop) news(name string, seen progress) bool {
+func (l *Loop) setProgress(name string, seen progress) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	differs := l.told[name] != seen
-	if l.told[name] = seen; seen == (progress{}) {
-		delete(l.told, name)
-	}
-	return differs
+	l.progress[name] = seen
 }
 
-func describe(seen driver.Observation, tools bool, node *corev1.Node) string {
-	parts := []string{"The VM is " + string(seen.State)}
-	if seen.State == driver.On {
-		parts = append(parts, "VMware Tools is not running", "it has no address")
-		if tools {
-			parts[1] = "VMware Tools is running"
+func (l *Loop) forget(name string) {
+	l.events.Forget(name)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.progress, name)
+}
+
+// describe lists what is known of the VM, its guest and its Node, which may be nil.
+func describe(vm driver.Observation, toolsRunning bool, node *corev1.Node) string {
+	parts := []string{"The VM is " + string(vm.State)}
+	if vm.State == driver.On {
+		tools, address := "VMware Tools is not running", "it has no address"
+		if toolsRunning {
+			tools = "VMware Tools is running"
 		}
-		if seen.Address != "" {
-			parts[2] = "its address is " + seen.Address
+		if vm.Address != "" {
+			address = "its address is " + vm.Address
 		}
+		parts = append(parts, tools, address)
 	}
-	if len(seen.Phases) > 0 {
-		parts = append(parts, fmt.Sprintf("the guest reports %q", strings.Join(seen.Phases, ", ")))
+	if len(vm.Phases) > 0 {
+		parts = append(parts, fmt.Sprintf("the guest reports %q", strings.Join(vm.Phases, ", ")))
 	}
-	if seen.Failure != "" {
-		parts = append(parts, fmt.Sprintf("the guest reports a failure: %q", seen.Failure))
+	if vm.Failure != "" {
+		parts = append(parts, fmt.Sprintf("the guest reports a failure: %q", vm.Failure))
 	}
-	if node != nil {
-		// A Node that has joined still waits, as for the cluster's network add-on.
-		for _, condition := range node.Status.Conditions {
-			if condition.Type == corev1.NodeReady && condition.Status != corev1.ConditionTrue {
-				parts = append(parts, fmt.Sprintf("its Node has registered, but is not Ready: %.300q", condition.Message))
-			}
-		}
+	// A Node that has registered may still wait for something, such as the cluster's network add-on.
+	if ready := store.Readiness(node); ready.Type == corev1.NodeReady && ready.Status != corev1.ConditionTrue {
+		parts = append(parts, fmt.Sprintf("its Node has registered, but is not Ready: %.300q", ready.Message))
 	}
 	return strings.Join(parts, "; ")
 }
 
-// fail ends the wait of a Machine whose guest has given up. The Node stays the
-// authority: one that is Ready is not failed, whatever its guest says.
-func (l *Loop) fail(ctx context.Context, machine *v1alpha1.Machine, failure string) error {
+// failMachine fails a Machine whose guest has given up, so that it need not wait out its creation timeout.
+// If it leaves the Machine alone, the Event BootFailed has still told of the failure.
+func (l *Loop) failMachine(ctx context.Context, machine *v1alpha1.Machine, failure string) error {
+	// A Machine whose Node is Ready works, whatever its guest says.
 	node, err := l.Store.Node(ctx, machine.Name)
 	if err != nil || store.Ready(node) {
 		return err
 	}
-	exempt := api.RepairSwitchedOff(machine.Annotations) || node != nil && api.RepairSwitchedOff(node.Annotations)
-	if exempt || l.DryRun || machineutils.IsPreserved(machine) || l.FailingFrozen(machine.Spec.Class.Name) != nil {
-		return nil // The Event has told of the failure, and a freeze is announced elsewhere.
+	nodeOptedOut := node != nil && api.RepairSwitchedOff(node.Annotations)
+	optedOut := nodeOptedOut || api.RepairSwitchedOff(machine.Annotations)
+	frozen := l.FailingFrozen(machine.Spec.Class.Name) != nil
+	if optedOut || frozen || l.DryRun || machineutils.IsPreserved(machine) {
+		return nil
 	}
 
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	l.failing.Lock()
+	defer l.failing.Unlock()
 	pool := poolOf(machine)
-	if l.pools.IsInBackOffSinceUpdate(pool, time.Now()) {
+	if l.poolBackoff.IsInBackOffSinceUpdate(pool, time.Now()) {
 		return nil
 	}
 	if err := l.Store.Refuse(ctx, machine, v1alpha1.MachineFailed, fmt.Sprintf("The guest reports that its boot has failed: %q", failure)); err != nil {
 		return err
 	}
-	l.pools.GC()
-	l.pools.Next(pool, time.Now())
+	l.poolBackoff.GC()
+	l.poolBackoff.Next(pool, time.Now())
 	return nil
 }

@@ -8,15 +8,15 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
 )
 
-// What a gate can demand beside the dependencies that are probed.
+// A gate can also demand these, which are not probed themselves.
 const (
-	// NoPause is met while the class is not in a maintenance window. It counts even if the loop does not run.
+	// NoPause is met while the class is not paused for maintenance. It works even if the loop does not run.
 	NoPause Dependency = "no pause"
-	// VCDAnswering is stricter than VCD: it is not met before the first probe, nor
-	// from the first that fails. So it is never met if the loop does not run.
+	// VCDAnswering is stricter than VCD: it is met only while the latest probe has succeeded.
+	// So it is not met before the first probe, and never if the loop does not run.
 	VCDAnswering Dependency = "vcd answering"
-	// ValidClass is met while the class and its Secret have no mistake that shows without
-	// asking VCD. It counts even if the loop does not run.
+	// ValidClass is met while the class and its Secret have no mistake that can be found
+	// without asking VCD. It works even if the loop does not run.
 	ValidClass Dependency = "valid class"
 )
 
@@ -24,7 +24,7 @@ const (
 func (l *Loop) Gate(dependencies ...Dependency) queue.Gate {
 	return func(class string) error {
 		for _, dependency := range dependencies {
-			if why := l.unmet(dependency, class); why != nil {
+			if why := l.check(dependency, class); why != nil {
 				return why
 			}
 		}
@@ -32,29 +32,33 @@ func (l *Loop) Gate(dependencies ...Dependency) queue.Gate {
 	}
 }
 
-func (l *Loop) unmet(dependency Dependency, class string) error {
-	var down bool
+// check returns why the dependency is not met for the class, or nil.
+func (l *Loop) check(dependency Dependency, className string) error {
 	switch dependency {
 	case NoPause:
-		if object := l.store.CachedClass(class); object != nil {
-			return api.Paused(object)
+		if class := l.store.CachedClass(className); class != nil {
+			return api.Paused(class)
 		}
 	case ValidClass:
-		if object := l.store.CachedClass(class); object != nil {
-			return driver.Validate(object, l.store.SecretOf(object))
+		if class := l.store.CachedClass(className); class != nil {
+			return driver.Validate(class, l.store.SecretOf(class))
 		}
-	case VCD, VCDAnswering:
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		down = l.health[subject{VCD, class}].frozen || dependency == VCDAnswering && !l.answering[class]
-		dependency = VCD
+	case VCD:
+		if h, _ := l.healthOf(endpoint{VCD, className}); h.frozen {
+			return unreachable(VCD)
+		}
+	case VCDAnswering:
+		if h, answered := l.healthOf(endpoint{VCD, className}); h.frozen || !answered {
+			return unreachable(VCD)
+		}
 	case Seed, Shoot:
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		down = l.health[subject{Dependency: dependency}].frozen
-	}
-	if down {
-		return fmt.Errorf("%s cannot be reached", dependency.title())
+		if h, _ := l.healthOf(endpoint{Dependency: dependency}); h.frozen {
+			return unreachable(dependency)
+		}
 	}
 	return nil
+}
+
+func unreachable(dependency Dependency) error {
+	return fmt.Errorf("%s cannot be reached", dependency.displayName())
 }

@@ -2,25 +2,28 @@ package safety
 
 import "time"
 
-// health is what the probes of one subject add up to. The zero value is healthy.
+// health is what the probes of one endpoint have shown so far. The zero value means that all is well.
 type health struct {
 	frozen bool
-	// doubted is since when every probe has contradicted frozen, or zero.
-	doubted time.Time
+	// changingSince is the time since which every probe has contradicted frozen. It is zero if the last probe agreed.
+	changingSince time.Time
 }
 
-// next changes frozen only when the probes have agreed for the whole of
-// patience. That goes for thawing too: just after the shoot's API server
-// returns, Nodes look dead that merely could not report.
-func (h health) next(reachable bool, now time.Time, patience time.Duration) health {
-	if reachable != h.frozen {
+// next returns the health after one more probe. It freezes only once every probe has failed for the whole threshold. Thawing
+// takes as long, since just after the shoot's API server returns, Nodes still look dead that merely could not report.
+func (h health) next(reachable bool, now time.Time, threshold time.Duration) health {
+	shouldBeFrozen := !reachable
+	if shouldBeFrozen == h.frozen {
 		return health{frozen: h.frozen}
 	}
-	if h.doubted.IsZero() {
-		h.doubted = now
+	if h.changingSince.IsZero() {
+		h.changingSince = now
 	}
-	if now.Sub(h.doubted) >= patience {
-		return health{frozen: !h.frozen}
+	if now.Sub(h.changingSince) >= threshold {
+		return health{frozen: shouldBeFrozen}
 	}
 	return h
 }
+
+// steady reports whether the endpoint is not frozen, and no failed probe counts towards a freeze.
+func (h health) steady() bool { return h == health{} }

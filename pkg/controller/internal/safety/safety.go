@@ -27,14 +27,14 @@ const Name = "safety"
 // Dependency is something that work can depend on.
 type Dependency string
 
-// The dependencies, as the metric names them.
+// These dependencies are probed. Their values are labels of mcm_vcd_frozen.
 const (
 	Seed  Dependency = "seed"
 	Shoot Dependency = "shoot"
 	VCD   Dependency = "vcd"
 )
 
-func (d Dependency) title() string {
+func (d Dependency) displayName() string {
 	if d == VCD {
 		return "VCD"
 	}
@@ -42,33 +42,37 @@ func (d Dependency) title() string {
 }
 
 const (
-	// workers keeps a silent VCD from delaying the probes of the API servers.
+	// workers is high enough that probes of a silent VCD do not delay those of the API servers.
 	workers      = 16
 	probeTimeout = 10 * time.Second
-	minProbeGap  = 200 * time.Millisecond
-	// probeName is asked for in the knowledge that it does not exist.
+	// minProbeGap is the shortest time between two probes of an endpoint, whatever the flags say.
+	minProbeGap = 200 * time.Millisecond
+	// probeName is the Machine or Node that a probe asks for. It need not exist, since "not found" is an answer too.
 	probeName = "safety-probe"
 )
 
-// subject is one thing to probe. Each class has a VCD, and a login, of its own.
-type subject struct {
+// endpoint is one thing to probe. VCD is probed for each class, since each can have its own address and login.
+type endpoint struct {
 	Dependency Dependency
-	Class      string
+	// Class is empty for an API server.
+	Class string
 }
 
 // Loop probes each dependency. If it does not run, nothing is ever frozen.
 type Loop struct {
-	*queue.Runner[subject]
+	*queue.Runner[endpoint]
 	store  *store.Store
 	driver *driver.Driver
-	// period and patience are those of the library's own freeze.
-	period, patience time.Duration
-	frozenGauge      *prometheus.GaugeVec
+	// period is the time between probes while all is well, and threshold how long they must fail before
+	// a freeze. Both come from the flags that also rule the freeze in MCM's library.
+	period, threshold time.Duration
+	frozenGauge       *prometheus.GaugeVec
 
-	mu     sync.Mutex
-	health map[subject]health
-	// answering holds the classes whose VCD answered the latest probe.
-	answering map[string]bool
+	mu sync.Mutex
+	// health leaves out the endpoints that are steady.
+	health map[endpoint]health
+	// answered holds the endpoints whose latest probe has succeeded.
+	answered map[endpoint]bool
 }
 
 // New returns the loop.
@@ -77,80 +81,83 @@ func New(store *store.Store, driver *driver.Driver, settings options.SafetyOptio
 		store:     store,
 		driver:    driver,
 		period:    max(settings.MachineSafetyAPIServerStatusCheckPeriod.Duration, minProbeGap),
-		patience:  settings.MachineSafetyAPIServerStatusCheckTimeout.Duration,
-		answering: map[string]bool{},
-		health:    map[subject]health{},
+		threshold: settings.MachineSafetyAPIServerStatusCheckTimeout.Duration,
+		answered:  map[endpoint]bool{},
+		health:    map[endpoint]health{},
 		frozenGauge: promauto.With(metrics).NewGaugeVec(prometheus.GaugeOpts{
 			Name: "mcm_vcd_frozen",
 			Help: "1 while the work that needs this dependency (seed, shoot or vcd) is frozen, because it cannot be reached.",
 		}, []string{"dependency"}),
 	}
 	l.Runner = queue.New(Name, workers, l.reconcile)
-	l.Add(subject{Dependency: Seed})
+	l.Add(endpoint{Dependency: Seed})
 	if store.Target != nil {
-		l.Add(subject{Dependency: Shoot})
+		l.Add(endpoint{Dependency: Shoot})
 	}
-	l.publish()
+	l.updateGauge()
 	return l
 }
 
 // ClassChanged begins or ends the probes of the class's VCD.
 func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
 	if after == nil {
-		l.Add(subject{VCD, before.Name})
+		l.Add(endpoint{VCD, before.Name})
 	} else if before == nil || before.Generation != after.Generation {
-		l.Add(subject{VCD, after.Name})
+		l.Add(endpoint{VCD, after.Name})
 	}
 }
 
-// SecretChanged tries new credentials at once.
+// SecretChanged probes with the new credentials at once.
 func (l *Loop) SecretChanged(before, after *corev1.Secret) {
 	for _, name := range l.store.ClassesAffectedBy(before, after) {
-		l.Add(subject{VCD, name})
+		l.Add(endpoint{VCD, name})
 	}
 }
 
-func (l *Loop) reconcile(ctx context.Context, s subject) (time.Duration, error) {
-	class := l.store.CachedClass(s.Class)
-	if s.Dependency == VCD && (class == nil || !api.Serves(class)) {
-		l.set(s, health{}, false)
-		return 0, nil
+func (l *Loop) reconcile(ctx context.Context, e endpoint) (time.Duration, error) {
+	before, _ := l.healthOf(e)
+	var class *v1alpha1.MachineClass
+	if e.Dependency == VCD {
+		class = l.store.CachedClass(e.Class)
+		if class == nil || !api.Serves(class) {
+			l.setHealth(e, health{}, false)
+			return 0, nil
+		}
+		if !l.store.HasVCDAddress(class) {
+			// VCD cannot be asked. It does not count as answering, and is neither frozen nor thawed.
+			l.setHealth(e, before, false)
+			return wait.Jitter(l.period, 0.1), nil
+		}
 	}
-	l.mu.Lock()
-	before := l.health[s]
-	l.mu.Unlock()
-	if s.Dependency == VCD && !l.store.HasVCDAddress(class) {
-		// VCD cannot be asked, so it neither counts as answering nor is frozen or thawed.
-		l.set(s, before, false)
-		return wait.Jitter(l.period, 0.1), nil
-	}
-	// While all is well, the classes of one login share a probe in each period.
+
+	// While all is well, an answer from this period will do, so the classes of one login share a probe.
 	maxAge := minProbeGap
-	if before == (health{}) {
+	if before.steady() {
 		maxAge = l.period * 9 / 10
 	}
-	failure := l.probe(ctx, s, class, maxAge)
+	failure := l.probe(ctx, e, class, maxAge)
 	if ctx.Err() != nil {
 		return 0, ctx.Err()
 	}
 
-	after := before.next(failure == nil, time.Now(), l.patience)
-	l.set(s, after, failure == nil)
+	after := before.next(failure == nil, time.Now(), l.threshold)
+	l.setHealth(e, after, failure == nil)
 	if after.frozen != before.frozen {
-		l.announce(ctx, s, failure)
+		l.recordChange(ctx, e, failure)
 	}
 
-	// The jitter keeps a hundred clusters from returning to VCD at the same moment.
-	if after == (health{}) {
+	if after.steady() {
 		return wait.Jitter(l.period, 0.1), nil
 	}
-	return wait.Jitter(max(l.patience/5, minProbeGap), 0.5), nil
+	// Several probes must fit into the threshold. The jitter keeps a hundred clusters from returning to VCD at the same moment.
+	return wait.Jitter(max(l.threshold/5, minProbeGap), 0.5), nil
 }
 
-func (l *Loop) probe(ctx context.Context, s subject, class *v1alpha1.MachineClass, maxAge time.Duration) (err error) {
+// probe returns why the endpoint cannot be reached, or nil. Only VCD needs the class and maxAge.
+func (l *Loop) probe(ctx context.Context, e endpoint, class *v1alpha1.MachineClass, maxAge time.Duration) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	switch s.Dependency {
+	switch e.Dependency {
 	case Seed:
 		_, err = l.store.Machine(ctx, probeName)
 	case Shoot:
@@ -160,4 +167,26 @@ func (l *Loop) probe(ctx context.Context, s subject, class *v1alpha1.MachineClas
 	default:
 	}
 	return err
+}
+
+// healthOf also reports whether the endpoint's latest probe has succeeded.
+func (l *Loop) healthOf(e endpoint) (h health, answered bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.health[e], l.answered[e]
+}
+
+func (l *Loop) setHealth(e endpoint, h health, answered bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	// Zero values are left out, so that nothing stays behind of a class that is gone.
+	delete(l.health, e)
+	delete(l.answered, e)
+	if !h.steady() {
+		l.health[e] = h
+	}
+	if answered {
+		l.answered[e] = true
+	}
+	l.updateGauge()
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/waiting"
 )
 
-// gauges sums up the reported waits at each scrape.
+// gauges adds up the reported waits at each scrape, so that the longest wait keeps growing between reconciles.
 type gauges struct {
 	count, longest *prometheus.Desc
 
@@ -18,6 +18,7 @@ type gauges struct {
 	byMachine map[string]countedWait
 }
 
+// series holds the labels of both gauges.
 type series struct {
 	class  string
 	reason waiting.Reason
@@ -51,13 +52,13 @@ func (g *gauges) remove(machine string) {
 	delete(g.byMachine, machine)
 }
 
-// Describe is for Prometheus.
+// Describe implements prometheus.Collector.
 func (g *gauges) Describe(descriptions chan<- *prometheus.Desc) {
 	descriptions <- g.count
 	descriptions <- g.longest
 }
 
-// Collect is for Prometheus.
+// Collect implements prometheus.Collector.
 func (g *gauges) Collect(metrics chan<- prometheus.Metric) {
 	counts, longest := map[series]float64{}, map[series]time.Duration{}
 	g.mu.Lock()

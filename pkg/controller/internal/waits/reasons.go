@@ -23,7 +23,7 @@ const (
 	waitingForShoot = "Waiting for the shoot's API server, which cannot be reached; the Event Frozen on the MachineClass has the error"
 )
 
-// waitOf returns what the Machine waits for, however briefly so far, or nil.
+// waitOf returns what the Machine waits for, even if the wait has only just begun. It returns nil if there is no wait.
 func (l *Loop) waitOf(machine *v1alpha1.Machine) *waiting.Wait {
 	class := l.Store.CachedClass(machine.Spec.Class.Name)
 	if class != nil && !api.Serves(class) {
@@ -32,13 +32,13 @@ func (l *Loop) waitOf(machine *v1alpha1.Machine) *waiting.Wait {
 	var wait *waiting.Wait
 	switch phase := machine.Status.CurrentStatus.Phase; {
 	case machine.DeletionTimestamp != nil:
-		wait = l.deleting(machine)
+		wait = l.waitToDelete(machine)
 	case phase == v1alpha1.MachinePending:
-		wait = l.joining(machine)
+		wait = l.waitToJoin(machine)
 	case store.Joining(machine):
-		wait = l.creating(machine)
+		wait = l.waitToCreate(machine)
 	case phase == v1alpha1.MachineUnknown:
-		wait = l.unhealthy(machine)
+		wait = l.waitToRecover(machine)
 	case phase == v1alpha1.MachineRunning && l.GPUWait != nil:
 		return l.GPUWait(machine)
 	default:
@@ -50,18 +50,18 @@ func (l *Loop) waitOf(machine *v1alpha1.Machine) *waiting.Wait {
 		return &waiting.Wait{For: waiting.Class, Since: wait.Since, Message: message}
 	}
 	if machine.DeletionTimestamp == nil && l.ShootFrozen("") != nil {
-		// During its freeze MCM only deletes, so no other timeout runs out.
+		// While the shoot cannot be reached, MCM does nothing but delete, so no other timeout runs out.
 		return &waiting.Wait{For: waiting.Shoot, Since: wait.Since, Message: waitingForShoot}
 	}
 	return wait
 }
 
-func (l *Loop) creating(machine *v1alpha1.Machine) *waiting.Wait {
+func (l *Loop) waitToCreate(machine *v1alpha1.Machine) *waiting.Wait {
 	wait := &waiting.Wait{For: waiting.Creation, Since: machine.CreationTimestamp.Time, Deadline: l.JoinDeadline(machine)}
 	switch last := machine.Status.LastOperation; {
 	case l.VCDFrozen(machine.Spec.Class.Name) != nil:
 		wait.For, wait.Message = waiting.VCD, waitingForVCD
-	case last.ErrorCode == codes.ResourceExhausted.String():
+	case lacksRoom(machine):
 		wait.For, wait.Message = waiting.Capacity, "Waiting for room in VCD; the capacity command shows which limit is reached. "+last.Description
 	case last.State == v1alpha1.MachineStateFailed:
 		wait.Message = "Waiting for another attempt to make the VM. " + last.Description
@@ -71,15 +71,16 @@ func (l *Loop) creating(machine *v1alpha1.Machine) *waiting.Wait {
 	return wait
 }
 
-func (l *Loop) joining(machine *v1alpha1.Machine) *waiting.Wait {
+func (l *Loop) waitToJoin(machine *v1alpha1.Machine) *waiting.Wait {
 	wait := &waiting.Wait{Since: machine.Status.CurrentStatus.LastUpdateTime.Time, Deadline: l.JoinDeadline(machine)}
-	var seen string
+	var progress string
 	var toolsMissing bool
 	if l.BootProgress != nil {
-		seen, toolsMissing = l.BootProgress(machine.Name)
+		progress, toolsMissing = l.BootProgress(machine.Name)
 	}
 	switch {
 	case len(machine.Status.Conditions) > 0:
+		// MCM copies the conditions from the Node, so there is one.
 		wait.For = waiting.NodeReady
 		wait.Message = "Waiting for the Node, which has registered, to become ready for pods; look at its conditions and taints, and at the network add-on's pod on it"
 	case toolsMissing:
@@ -90,18 +91,19 @@ func (l *Loop) joining(machine *v1alpha1.Machine) *waiting.Wait {
 		wait.Message = "Waiting for the Node to register; look at the log of cloud-init or Ignition and of the kubelet in the guest, " +
 			"at the bootstrap token in the user data, and at the route from the VM to the API server"
 	}
-	if seen != "" {
-		wait.Message += ". " + seen
+	if progress != "" {
+		wait.Message += ". " + progress
 	}
 	return wait
 }
 
-func (l *Loop) unhealthy(machine *v1alpha1.Machine) *waiting.Wait {
-	// During a hold, MCM may write back the later time that it was shown. The Node's own time is not affected.
-	clock := machine.Status.CurrentStatus.LastUpdateTime.Time
-	wait := &waiting.Wait{Since: clock}
+func (l *Loop) waitToRecover(machine *v1alpha1.Machine) *waiting.Wait {
+	unknownSince := machine.Status.CurrentStatus.LastUpdateTime.Time
+	wait := &waiting.Wait{Since: unknownSince}
+	// The Node's own time is better, since during a hold MCM may save the later time that the repair loop shows it.
 	for _, condition := range machine.Status.Conditions {
-		if condition.Type == corev1.NodeReady && condition.Status != corev1.ConditionTrue && !condition.LastTransitionTime.IsZero() {
+		notReady := condition.Type == corev1.NodeReady && condition.Status != corev1.ConditionTrue
+		if notReady && !condition.LastTransitionTime.IsZero() {
 			wait.Since = condition.LastTransitionTime.Time
 		}
 	}
@@ -110,7 +112,7 @@ func (l *Loop) unhealthy(machine *v1alpha1.Machine) *waiting.Wait {
 		held = l.Held(machine.Name)
 	}
 	own := ownSettings(machine)
-	deadline := after(clock, own.MachineHealthTimeout, l.Timeouts.MachineHealthTimeout)
+	deadline := endOfTimeout(unknownSince, own.MachineHealthTimeout, l.Timeouts.MachineHealthTimeout)
 
 	switch {
 	case held != "":
@@ -126,30 +128,39 @@ func (l *Loop) unhealthy(machine *v1alpha1.Machine) *waiting.Wait {
 	default:
 		wait.For = waiting.Replacement
 		wait.Message = "Waiting for its turn to be replaced, which comes when no other Machine of the pool is being made or deleted"
-		if ahead := l.aheadOf(machine); len(ahead) > 0 {
-			wait.Message += "; look at " + firstFew(ahead)
+		if blockers := l.replacementBlockers(machine); len(blockers) > 0 {
+			wait.Message += "; look at " + firstFew(blockers)
 		}
 	}
 	return wait
 }
 
-// aheadOf names the Machines of the same pool that are being made or deleted. One that VCD has no room for holds up nobody.
-func (l *Loop) aheadOf(machine *v1alpha1.Machine) (ahead []string) {
+// replacementBlockers names the Machines of the same pool that are being made or deleted, for which
+// MCM waits before it replaces another. A Machine that VCD has no room for does not count.
+func (l *Loop) replacementBlockers(machine *v1alpha1.Machine) (blockers []string) {
+	pool := machineutils.GetMachineDeploymentName(machine)
 	for _, other := range l.Store.CachedMachines() {
-		making := store.Joining(other) && other.Status.LastOperation.ErrorCode != codes.ResourceExhausted.String()
-		if (making || other.DeletionTimestamp != nil) && machineutils.GetMachineDeploymentName(other) == machineutils.GetMachineDeploymentName(machine) {
-			ahead = append(ahead, "Machine "+other.Name)
+		if machineutils.GetMachineDeploymentName(other) != pool {
+			continue
+		}
+		beingMade := store.Joining(other) && !lacksRoom(other)
+		if beingMade || other.DeletionTimestamp != nil {
+			blockers = append(blockers, "Machine "+other.Name)
 		}
 	}
-	return ahead
+	return blockers
 }
 
-func (l *Loop) deleting(machine *v1alpha1.Machine) *waiting.Wait {
+func lacksRoom(machine *v1alpha1.Machine) bool {
+	return machine.Status.LastOperation.ErrorCode == codes.ResourceExhausted.String()
+}
+
+func (l *Loop) waitToDelete(machine *v1alpha1.Machine) *waiting.Wait {
 	wait := &waiting.Wait{For: waiting.Deletion, Since: machine.DeletionTimestamp.Time}
-	// MCM keeps the next step of a deletion in the description.
+	// MCM keeps the next step of a deletion nowhere but in the description.
 	switch last := machine.Status.LastOperation; {
 	case strings.Contains(last.Description, machineutils.InitiateDrain):
-		wait.Deadline = after(wait.Since, ownSettings(machine).MachineDrainTimeout, l.Timeouts.MachineDrainTimeout)
+		wait.Deadline = endOfTimeout(wait.Since, ownSettings(machine).MachineDrainTimeout, l.Timeouts.MachineDrainTimeout)
 		wait.For, wait.Message = l.describeDrain(machine.Labels[v1alpha1.NodeLabelKey])
 	case l.VCDFrozen(machine.Spec.Class.Name) != nil:
 		wait.For, wait.Message = waiting.VCD, waitingForVCD
@@ -159,11 +170,12 @@ func (l *Loop) deleting(machine *v1alpha1.Machine) *waiting.Wait {
 	return wait
 }
 
+// ownSettings returns the timeouts and switches that the Machine sets for itself.
 func ownSettings(machine *v1alpha1.Machine) v1alpha1.MachineConfiguration {
 	return ptr.Deref(machine.Spec.MachineConfiguration, v1alpha1.MachineConfiguration{})
 }
 
-// after returns the end of a timeout. As in MCM, the Machine's own comes before the flag.
-func after(start time.Time, own *metav1.Duration, flag metav1.Duration) time.Time {
+// endOfTimeout prefers the Machine's own timeout to the flag, as MCM does.
+func endOfTimeout(start time.Time, own *metav1.Duration, flag metav1.Duration) time.Time {
 	return start.Add(cmp.Or(own, &flag).Duration)
 }

@@ -1,5 +1,5 @@
-// Package waits says what each Machine that is held up waits for, and until when:
-// in an Event, in an annotation and in metrics. It reads only caches.
+// Package waits reports what each delayed Machine is waiting for, and until when: in an Event,
+// in an annotation and in metrics. It reads only caches, so it also works while VCD is down.
 package waits
 
 import (
@@ -29,23 +29,25 @@ const Name = "waits"
 
 const (
 	workers = 2
-	// period is how often a waiting Machine is looked at, since its cause can change without it.
+	// period is how often a waiting Machine is checked, since what it waits for can change while the Machine does not.
 	period = 5 * time.Second
-	// budgetAfter is shorter than the usual threshold, since only a person may be able to end that wait.
-	budgetAfter = 10 * time.Second
+	// reportBudgetAfter is how soon a wait for a PodDisruptionBudget is reported. It is
+	// shorter than the default of Config.After, since that wait may not end unless somebody acts.
+	reportBudgetAfter = 10 * time.Second
 )
 
-// Config is what the loop runs on.
+// Config is what the loop needs.
 type Config struct {
 	Store *store.Store
 	// After is how long a wait must have lasted to be reported.
 	After time.Duration
-	// Timeouts are those of a Machine that has none of its own.
-	Timeouts     options.SafetyOptions
+	// Timeouts are MCM's flags, which apply to a Machine that has no timeouts of its own.
+	Timeouts options.SafetyOptions
+	// JoinDeadline says when a Machine times out unless it has joined.
 	JoinDeadline func(*v1alpha1.Machine) time.Time
 	// VCDFrozen says whether a class's VCD cannot be reached.
 	VCDFrozen queue.Gate
-	// ShootFrozen says the same of the target cluster.
+	// ShootFrozen says whether the target cluster cannot be reached.
 	ShootFrozen queue.Gate
 	Metrics     prometheus.Registerer
 
@@ -74,7 +76,7 @@ func New(config Config) *Loop {
 	return l
 }
 
-// MachineChanged looks at the Machine.
+// MachineChanged queues the Machine.
 func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
 	if after == nil {
 		after = before
@@ -82,26 +84,29 @@ func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
 	l.Add(after.Name)
 }
 
-// NodeChanged looks at the Machine of a Node that is new or annotated, since its wait for a GPU or a MIG layout begins there.
+// NodeChanged queues the Machine of a Node that is new or whose annotations have changed. A wait for a GPU or a MIG layout begins that way.
 func (l *Loop) NodeChanged(before, after *corev1.Node) {
-	if after != nil && (before == nil || !maps.Equal(before.Annotations, after.Annotations)) {
+	if after == nil {
+		return
+	}
+	if before == nil || !maps.Equal(before.Annotations, after.Annotations) {
 		l.Add(after.Name)
 	}
 }
 
-func (l *Loop) reconcile(ctx context.Context, name string) (again time.Duration, err error) {
+func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error) {
 	machine := l.Store.CachedMachine(name)
 	if machine == nil {
 		l.gauges.remove(name)
 		return 0, nil
 	}
 	wait := l.waitOf(machine)
-	if wait != nil {
-		again = min(period, l.After)
+	if wait == nil {
+		return 0, l.clearReport(ctx, machine)
 	}
-	if wait == nil || !l.due(wait) {
-		l.gauges.remove(name)
-		return again, l.annotate(ctx, machine, "")
+	again := min(period, l.After)
+	if time.Since(wait.Since) < l.reportAfter(wait.For) {
+		return again, l.clearReport(ctx, machine)
 	}
 
 	l.gauges.set(machine, wait)
@@ -112,28 +117,47 @@ func (l *Loop) reconcile(ctx context.Context, name string) (again time.Duration,
 	if err := l.annotate(ctx, machine, text); err != nil {
 		return 0, err
 	}
-	// Other details change too often for an Event each: the recorder would begin to drop the Machine's Events.
-	before := waiting.Decode(machine.Annotations[api.AnnotationWaiting])
-	if before == nil || before.For != wait.For || wait.For == waiting.Budget && before.Message != wait.Message {
+	// The annotation tells what was last reported. Unlike an events.Deduper, it does so after a restart too.
+	if reported := waiting.Decode(machine.Annotations[api.AnnotationWaiting]); needsEvent(reported, wait) {
 		l.Store.Event(machine, eventType(wait.For), "Waiting", wait.String())
 	}
 	return again, nil
 }
 
-func (l *Loop) due(wait *waiting.Wait) bool {
-	return time.Since(wait.Since) >= l.After || wait.For == waiting.Budget && time.Since(wait.Since) >= budgetAfter
+func (l *Loop) clearReport(ctx context.Context, machine *v1alpha1.Machine) error {
+	l.gauges.remove(machine.Name)
+	return l.annotate(ctx, machine, "")
+}
+
+// reportAfter returns how long a wait of this kind must have lasted to be reported.
+func (l *Loop) reportAfter(reason waiting.Reason) time.Duration {
+	if reason == waiting.Budget {
+		return min(l.After, reportBudgetAfter)
+	}
+	return l.After
+}
+
+// needsEvent reports whether the Machine waits for something new, or for other budgets. Other details change too
+// often for an Event each: client-go's recorder limits the Events of an object, and would begin to drop them.
+func needsEvent(reported, current *waiting.Wait) bool {
+	if reported == nil || reported.For != current.For {
+		return true
+	}
+	return current.For == waiting.Budget && reported.Message != current.Message
 }
 
 // eventType is Normal for work that is merely slow, or that has Events of its own when it fails.
 func eventType(reason waiting.Reason) string {
-	if reason == waiting.Creation || reason == waiting.Drain || reason == waiting.Deletion || reason == waiting.Hold || reason.WhileRunning() {
+	switch reason {
+	case waiting.Creation, waiting.Drain, waiting.Deletion, waiting.Hold, waiting.GPU, waiting.MIGLayout:
 		return corev1.EventTypeNormal
+	default:
+		return corev1.EventTypeWarning
 	}
-	return corev1.EventTypeWarning
 }
 
-// annotate removes the annotation if the text is empty. It fails if the cached Machine is
-// not the latest, so that a stale cache cannot repeat an Event.
+// annotate sets api.AnnotationWaiting, or removes it if the text is empty. It fails with a
+// conflict if the cached Machine is outdated, so that a stale cache cannot repeat an Event.
 func (l *Loop) annotate(ctx context.Context, machine *v1alpha1.Machine, text string) error {
 	if machine.Annotations[api.AnnotationWaiting] == text {
 		return nil
