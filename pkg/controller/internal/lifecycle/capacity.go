@@ -10,17 +10,18 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// The library takes a Machine that waits for quota for a replacement under way, and so fails no
-// unhealthy Machine of its pool, whose VM may hold the very room that is lacking. Such a Machine is
-// therefore left out of the list that the library counts. Once a VM of the pool has been deleted it
-// counts again, and is retried at once. So the next unhealthy Machine goes only when the freed room
-// has given a Running node, or has proved to be of no use.
+// The library replaces the unhealthy Machines of a pool one at a time, and takes a Machine that waits for
+// quota for a replacement under way. It then fails no unhealthy Machine, although that Machine's VM may
+// hold the very quota that is lacking. So a Machine that waits for quota is left out of the list of its pool.
+//
+// Once a VM of the pool has been deleted, the Machine is listed again and retried at once. The next unhealthy
+// Machine therefore goes only when the freed quota has given a Running node, or has proved to be too little.
 
 // capacityWaits knows which Machines VCD has no room for. After a restart the library
 // tries each create again, so nothing needs to be stored.
 type capacityWaits struct {
-	// retry makes the library look at a Machine now.
-	retry func(name string)
+	// wake makes the library look at a Machine now.
+	wake func(name string)
 
 	mu sync.Mutex
 	// deletions counts the deleted VMs of each pool.
@@ -28,18 +29,19 @@ type capacityWaits struct {
 	refused   map[types.UID]capacityRefusal
 }
 
+// capacityRefusal is an attempt that VCD has refused for lack of room.
 type capacityRefusal struct {
 	machine, pool string
-	// deletions is the pool's count when the refused call began.
+	// deletions is how many VMs of the pool had been deleted when the attempt began.
 	deletions int
 }
 
-func newCapacityWaits(retry func(name string)) *capacityWaits {
-	return &capacityWaits{retry: retry, deletions: map[string]int{}, refused: map[types.UID]capacityRefusal{}}
+func newCapacityWaits(wake func(name string)) *capacityWaits {
+	return &capacityWaits{wake: wake, deletions: map[string]int{}, refused: map[types.UID]capacityRefusal{}}
 }
 
-// begin is called before an attempt to make or start a VM, and end with the attempt's result.
-func (c *capacityWaits) begin(machine *v1alpha1.Machine) (end func(error)) {
+// beginAttempt must be called before an attempt to make or start a VM. The function that it returns takes the attempt's result.
+func (c *capacityWaits) beginAttempt(machine *v1alpha1.Machine) (end func(error)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	pool := machineutils.GetMachineDeploymentName(machine)
@@ -52,15 +54,15 @@ func (c *capacityWaits) begin(machine *v1alpha1.Machine) (end func(error)) {
 		}
 		c.mu.Lock()
 		c.refused[machine.UID] = attempt
-		outdated := attempt.deletions != c.deletions[pool]
+		roomFreedMeanwhile := attempt.deletions != c.deletions[pool]
 		c.mu.Unlock()
-		if outdated {
-			c.retry(machine.Name)
+		if roomFreedMeanwhile {
+			c.wake(machine.Name)
 		}
 	}
 }
 
-// vmDeleted offers the room of a Machine's VM to those of its pool that wait.
+// vmDeleted retries the waiting Machines of the pool, since the deleted VM has made room.
 func (c *capacityWaits) vmDeleted(machine *v1alpha1.Machine) {
 	pool := machineutils.GetMachineDeploymentName(machine)
 	var waiting []string
@@ -73,7 +75,7 @@ func (c *capacityWaits) vmDeleted(machine *v1alpha1.Machine) {
 	}
 	c.mu.Unlock()
 	for _, name := range waiting {
-		c.retry(name)
+		c.wake(name)
 	}
 }
 
@@ -88,6 +90,8 @@ func (c *capacityWaits) lacksRoom(machine *v1alpha1.Machine) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	refusal, refused := c.refused[machine.UID]
-	return refused && refusal.deletions == c.deletions[refusal.pool] &&
-		machine.DeletionTimestamp == nil && machine.Status.CurrentStatus.Phase == v1alpha1.MachineCrashLoopBackOff
+	if !refused || refusal.deletions != c.deletions[refusal.pool] {
+		return false
+	}
+	return machine.DeletionTimestamp == nil && machine.Status.CurrentStatus.Phase == v1alpha1.MachineCrashLoopBackOff
 }

@@ -13,23 +13,23 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// The library tries again 200 ms after a conflict, from its cache. While a slow watch keeps that
-// cache behind, each try is bound to fail, and adds to the load that slows the watch. So the
-// library gets a conflict only once its cache has a newer object than the one that it sent.
+// The library tries again 200 ms after a conflict, with the object from its cache. While a slow watch
+// keeps that cache behind, each try is bound to fail, and adds to the load that slows the watch. So its
+// clients return a conflict only once the cache has a newer object than the one that was sent.
 
 const (
-	// cachePeriod can be short, since a look at the cache reads only memory.
+	// cachePeriod can be short, since checking the cache reads only memory.
 	cachePeriod = 50 * time.Millisecond
-	// maxCacheWait frees the worker even if the cache never moves.
+	// maxCacheWait frees the library's worker even if the cache never catches up. A jitter makes it up to twice as long.
 	maxCacheWait = 10 * time.Second
 )
 
-// awaitCacheAfter returns at once unless err is a conflict over the object that was sent.
-func awaitCacheAfter(ctx context.Context, err error, sent metav1.Object, cached cache.KeyGetter) {
+// awaitCacheOnConflict waits until the cache has a newer object than the one that was sent. It returns at once unless err is a conflict.
+func awaitCacheOnConflict(ctx context.Context, err error, sent metav1.Object, cached cache.KeyGetter) {
 	if !apierrors.IsConflict(err) {
 		return
 	}
-	// The library gets the conflict whether the cache has moved or the time is up.
+	// The error does not matter: the library gets the conflict whether the cache has caught up or the time is up.
 	_ = wait.PollUntilContextTimeout(ctx, cachePeriod, wait.Jitter(maxCacheWait, 1), true, func(context.Context) (bool, error) {
 		object, exists, err := cached.GetByKey(cache.MetaObjectToName(sent).String())
 		if err != nil || !exists {
@@ -40,24 +40,20 @@ func awaitCacheAfter(ctx context.Context, err error, sent metav1.Object, cached 
 	})
 }
 
-// patientNodes is the library's client for Nodes.
-type patientNodes struct {
+// nodeClient is the library's client for Nodes.
+type nodeClient struct {
 	typedcorev1.NodeInterface
 	cached cache.KeyGetter
 }
 
-func (c tokenCore) Nodes() typedcorev1.NodeInterface {
-	return patientNodes{c.CoreV1Interface.Nodes(), c.lifecycle.config.TargetInformers.Core().V1().Nodes().Informer().GetStore()}
-}
-
-func (p patientNodes) Update(ctx context.Context, node *corev1.Node, options metav1.UpdateOptions) (*corev1.Node, error) {
-	written, err := p.NodeInterface.Update(ctx, node, options)
-	awaitCacheAfter(ctx, err, node, p.cached)
+func (c nodeClient) Update(ctx context.Context, node *corev1.Node, options metav1.UpdateOptions) (*corev1.Node, error) {
+	written, err := c.NodeInterface.Update(ctx, node, options)
+	awaitCacheOnConflict(ctx, err, node, c.cached)
 	return written, err
 }
 
-func (p patientNodes) UpdateStatus(ctx context.Context, node *corev1.Node, options metav1.UpdateOptions) (*corev1.Node, error) {
-	written, err := p.NodeInterface.UpdateStatus(ctx, node, options)
-	awaitCacheAfter(ctx, err, node, p.cached)
+func (c nodeClient) UpdateStatus(ctx context.Context, node *corev1.Node, options metav1.UpdateOptions) (*corev1.Node, error) {
+	written, err := c.NodeInterface.UpdateStatus(ctx, node, options)
+	awaitCacheOnConflict(ctx, err, node, c.cached)
 	return written, err
 }

@@ -20,26 +20,27 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
-// gatePeriod can be short, since a gate reads only memory.
+// gatePeriod is how often a running orphan delete checks for a freeze. It can be short, since that reads only memory.
 const gatePeriod = 100 * time.Millisecond
 
 var errMachineDeleted = fmt.Errorf("the Machine is being deleted: %w", context.Canceled)
 
-// guardedDriver stands between the library and the driver. It ends calls with
-// the leadership, since the library's context never ends, and survives panics.
+// guardedDriver is the driver as the library sees it.
 type guardedDriver struct {
 	mcm.Driver
 	store    *store.Store
 	capacity *capacityWaits
-	// frozen gates orphan deletes, which the library goes on with during its own freeze.
-	frozen queue.Gate
-	// leading is set before the library starts.
+	// orphansFrozen is needed because the library goes on deleting orphans during its own freeze.
+	orphansFrozen queue.Gate
+	// leading ends when this process ceases to be the leader. It is set before the library starts.
 	leading context.Context
 
-	// creates maps the name of a Machine to what cancels its running create.
+	// creates maps the name of a Machine to the context.CancelCauseFunc of its running create.
 	creates sync.Map
 }
 
+// guarded runs one call of the driver. It cancels the call when the leadership ends, since the
+// library's own context never does, and turns a panic into an error of that one call.
 func guarded[Request, Response any](ctx context.Context, g *guardedDriver, req *Request, call func(context.Context, *Request) (*Response, error)) (resp *Response, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -51,19 +52,19 @@ func guarded[Request, Response any](ctx context.Context, g *guardedDriver, req *
 			resp, err = nil, status.Error(codes.Internal, "the driver panicked; this is a bug, and the controller's log has the details")
 		}
 		if g.leading.Err() != nil {
-			// An error would be written to the Machine and abort Gardener's reconcile, though the
-			// next leader carries on where this call stopped. The process is about to exit.
+			// Never return, since the process is about to exit. The library would write the error to the Machine,
+			// which aborts Gardener's reconcile, although the next leader carries on where this call stopped.
 			select {}
 		}
 	}()
 	return call(ctx, req)
 }
 
-// cancellable lets the deletion of a Machine end its create.
-func (g *guardedDriver) cancellable(ctx context.Context, name string) (_ context.Context, done func()) {
+// cancelOnDeletion returns a context that ends when the Machine is deleted.
+func (g *guardedDriver) cancelOnDeletion(ctx context.Context, name string) (_ context.Context, done func()) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	g.creates.Store(name, cancel)
-	// The deletion may have been seen before the line above.
+	// MachineChanged may have seen the deletion before there was anything to cancel.
 	if machine := g.store.CachedMachine(name); machine == nil || machine.DeletionTimestamp != nil {
 		cancel(errMachineDeleted)
 	}
@@ -79,23 +80,23 @@ func (g *guardedDriver) cancelCreate(name string) {
 	}
 }
 
-// report repeats a failure as an Event. The library keeps an old message in the
-// Machine's status for as long as the new one resembles it.
-func (g *guardedDriver) report(ctx context.Context, machine *v1alpha1.Machine, reason string, err error) {
+// recordFailure records a failed call as an Event. The Machine's status is not enough,
+// since the library keeps an old message there for as long as the new one resembles it.
+func (g *guardedDriver) recordFailure(ctx context.Context, machine *v1alpha1.Machine, reason string, err error) {
 	if err != nil && !errors.Is(context.Cause(ctx), errMachineDeleted) {
 		decoded, _ := status.FromError(err)
 		g.store.Event(machine, corev1.EventTypeWarning, reason, decoded.Message())
 	}
 }
 
-// makeVM runs a call that makes or starts the Machine's VM, and notes how it went.
+// makeVM runs a call that makes or starts the Machine's VM, and records how it went.
 func makeVM[Request, Response any](ctx context.Context, g *guardedDriver, machine *v1alpha1.Machine, req *Request, call func(context.Context, *Request) (*Response, error)) (*Response, error) {
-	ctx, done := g.cancellable(ctx, machine.Name)
+	ctx, done := g.cancelOnDeletion(ctx, machine.Name)
 	defer done()
-	end := g.capacity.begin(machine)
+	end := g.capacity.beginAttempt(machine)
 	resp, err := guarded(ctx, g, req, call)
 	end(err)
-	g.report(ctx, machine, "CreateFailed", err)
+	g.recordFailure(ctx, machine, "CreateFailed", err)
 	return resp, err
 }
 
@@ -114,6 +115,7 @@ func (g *guardedDriver) GetMachineStatus(ctx context.Context, req *mcm.GetMachin
 }
 
 func (g *guardedDriver) DeleteMachine(ctx context.Context, req *mcm.DeleteMachineRequest) (*mcm.DeleteMachineResponse, error) {
+	// The library makes up a Machine for an orphan, and that has no deletion timestamp.
 	if orphan := req.Machine.DeletionTimestamp == nil; orphan {
 		return g.deleteOrphan(ctx, req)
 	}
@@ -121,14 +123,14 @@ func (g *guardedDriver) DeleteMachine(ctx context.Context, req *mcm.DeleteMachin
 	if err == nil && req.Machine.Spec.ProviderID != "" {
 		g.capacity.vmDeleted(req.Machine)
 	}
-	g.report(ctx, req.Machine, "DeleteFailed", err)
+	g.recordFailure(ctx, req.Machine, "DeleteFailed", err)
 	return resp, err
 }
 
-// deleteOrphan goes on asking the gate, since a delete can wait minutes for disks or a busy vApp.
+// deleteOrphan checks for a freeze before the delete and during it, since a delete can wait minutes for disks or a busy vApp.
 func (g *guardedDriver) deleteOrphan(ctx context.Context, req *mcm.DeleteMachineRequest) (*mcm.DeleteMachineResponse, error) {
 	frozen := func() error {
-		if why := g.frozen(req.MachineClass.Name); why != nil {
+		if why := g.orphansFrozen(req.MachineClass.Name); why != nil {
 			return fmt.Errorf("orphan deletes are frozen: %w", why)
 		}
 		return nil
@@ -147,12 +149,12 @@ func (g *guardedDriver) deleteOrphan(ctx context.Context, req *mcm.DeleteMachine
 	return guarded(ctx, g, req, g.Driver.DeleteMachine)
 }
 
-// ListMachines lists nothing instead of failing, since the library stops its
-// sweep at the first error, and one broken class would shield all later ones.
+// ListMachines returns an empty list instead of an error. The library stops its orphan
+// sweep at the first error, so one broken class would keep all later ones from being swept.
 func (g *guardedDriver) ListMachines(ctx context.Context, req *mcm.ListMachinesRequest) (*mcm.ListMachinesResponse, error) {
 	resp, err := guarded(ctx, g, req, g.Driver.ListMachines)
 	if err != nil {
-		klog.FromContext(ctx).Error(err, "Skipping a class in this orphan sweep", "class", req.MachineClass.Name)
+		klog.FromContext(ctx).Error(err, "Cannot list the VMs of a class, so this orphan sweep skips it", "class", req.MachineClass.Name)
 		return &mcm.ListMachinesResponse{}, nil
 	}
 	return resp, nil

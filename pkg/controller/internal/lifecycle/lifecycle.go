@@ -1,9 +1,9 @@
-// Package lifecycle runs MCM's machine controller as a library. It creates,
-// watches, drains and deletes Machines, sweeps orphans and syncs Nodes.
+// Package lifecycle runs MCM's machine controller, which is called "the library" here. The library
+// creates, watches, drains and deletes Machines, sweeps orphans and keeps Nodes in sync with their Machines.
 //
-// The library is mended from outside, through the driver, clients and informers
-// that it is given. Each such shim has a test that shows the library without
-// it, so that an upgrade tells when the shim can go.
+// Its flaws are corrected from outside, by shims in the driver, clients and informers that it is given.
+// docs/mcm-shims.md lists them. Most have a spec that shows the library without the shim, so that
+// an upgrade of MCM tells when a shim can go.
 package lifecycle
 
 import (
@@ -30,9 +30,10 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
+// targetRetry is how often the shoot's API server is asked until it first answers.
 const targetRetry = 2 * time.Second
 
-// Config is what the library runs on.
+// Config is what the library needs.
 type Config struct {
 	Settings options.MachineControllerConfiguration
 	Driver   mcm.Driver
@@ -40,9 +41,9 @@ type Config struct {
 	JoinDeadline func(*v1alpha1.Machine) time.Time
 	// HealthClock returns from when the health timeout of an Unknown Machine is to count. It may be nil.
 	HealthClock func(*v1alpha1.Machine) time.Time
-	// WrapTarget lets another loop stand between the library and the shoot. It may be nil.
+	// WrapTarget lets another loop intercept the library's requests to the shoot. It may be nil.
 	WrapTarget func(kubernetes.Interface) kubernetes.Interface
-	// OrphansFrozen gates the deletion of orphans.
+	// OrphansFrozen says why no orphan of a class may be deleted now.
 	OrphansFrozen queue.Gate
 	Store         *store.Store
 	Control       kubernetes.Interface
@@ -56,12 +57,15 @@ type Config struct {
 
 // Lifecycle is the library with its shims.
 type Lifecycle struct {
-	config     Config
-	driver     *guardedDriver
-	machines   *machineView
-	successors *successors
-	tokens     *sharedtoken.Keeper
-	// refusals tells Machines that are hidden from the library why they are.
+	config      Config
+	driver      *guardedDriver
+	machines    *machineView
+	capacity    *capacityWaits
+	reusedNames *reusedNames
+	tokens      *sharedtoken.Keeper
+	// written holds the library's writes to Machines until the informer has seen them.
+	written cache.MutationCache
+	// refusals fails the Machines whose name is too short for the library.
 	refusals *queue.Runner[string]
 	// preservations follows preserved Machines until their time is up.
 	preservations *queue.Runner[string]
@@ -69,21 +73,27 @@ type Lifecycle struct {
 
 // New returns a Lifecycle that has not been started.
 func New(config Config) *Lifecycle {
-	l := &Lifecycle{config: config, driver: &guardedDriver{Driver: config.Driver, store: config.Store, frozen: config.OrphansFrozen}}
 	informer := config.Machines.Informer()
-	written := cache.NewIntegerResourceVersionMutationCacheWithOptions(klog.Background(), informer.GetStore(), cache.MutationCacheOptions{MaxCacheSize: maxUnseenWrites})
-	l.successors = &successors{wake: func(machine *v1alpha1.Machine) { l.wakeByName(machine.Name) }}
-	l.driver.capacity = newCapacityWaits(l.wakeByName)
-	hidden := func(machine *v1alpha1.Machine) bool { return l.nameTooShort(machine) || l.successors.hides(machine) }
-	l.machines = &machineView{SharedIndexInformer: informer, written: written, capacity: l.driver.capacity, hidden: hidden, healthClock: config.HealthClock}
+	l := &Lifecycle{config: config}
+	l.written = cache.NewIntegerResourceVersionMutationCacheWithOptions(klog.Background(), informer.GetStore(), cache.MutationCacheOptions{MaxCacheSize: maxUnseenWrites})
+	l.capacity = newCapacityWaits(l.wakeByName)
+	l.reusedNames = &reusedNames{wake: l.wakeByName}
 	l.tokens = sharedtoken.NewKeeper(config.Store, config.JoinDeadline)
-	l.refusals = queue.New("refusals", 1, l.refuse)
-	l.preservations = queue.New("preservations", 1, l.endPreservation)
+	l.driver = &guardedDriver{Driver: config.Driver, store: config.Store, capacity: l.capacity, orphansFrozen: config.OrphansFrozen}
+	l.machines = &machineView{
+		SharedIndexInformer: informer,
+		written:             l.written,
+		capacity:            l.capacity,
+		healthClock:         config.HealthClock,
+		hidden:              func(machine *v1alpha1.Machine) bool { return l.nameTooShort(machine) || l.reusedNames.hides(machine) },
+	}
+	l.refusals = queue.New("refusals", 1, l.refuseShortName)
+	l.preservations = queue.New("preservations", 1, l.wakeAtPreservationEnd)
 	return l
 }
 
 // Wake makes the library look at a Machine now, as when its health clock has changed.
-func (l *Lifecycle) Wake(machine *v1alpha1.Machine) { l.machines.requeue(machine) }
+func (l *Lifecycle) Wake(machine *v1alpha1.Machine) { l.machines.wake(machine) }
 
 func (l *Lifecycle) wakeByName(name string) {
 	if machine := l.config.Store.CachedMachine(name); machine != nil {
@@ -103,12 +113,12 @@ func (l *Lifecycle) Start(ctx context.Context) error {
 	}
 	l.driver.leading = ctx
 
-	// Left at zero, the library would set this from many workers without a lock.
+	// If this were left at zero, the library would fill in its default from many workers without a lock.
 	exhaustedRetry := machineutils.RetryPeriod(c.Settings.ResourceExhaustedRetry.Duration)
 	if exhaustedRetry == 0 {
 		exhaustedRetry = machineutils.LongRetry
 	}
-	controller, err := library.NewController(c.Store.Namespace, notingAPI{c.Store.API, l.machines.written, l.successors}, c.Control, l.targetClient(), l.driver,
+	controller, err := library.NewController(c.Store.Namespace, machineClientset{c.Store.API, l}, c.Control, l.targetClient(), l.driver,
 		c.TargetInformers, secretView{c.Secrets, c.Store}, classView{c.Classes}, l.machines, c.Store.EventRecorder,
 		c.Settings.SafetyOptions, c.Settings.NodeConditions, c.Settings.BootstrapTokenAuthExtraGroups, targetVersion, exhaustedRetry)
 	if err != nil {
@@ -119,7 +129,7 @@ func (l *Lifecycle) Start(ctx context.Context) error {
 		if err := c.TargetInformers.Core().V1().Pods().Informer().SetTransform(trimPod); err != nil {
 			return fmt.Errorf("trim the cached Pods: %w", err)
 		}
-		// The library does not wait for its Pod cache, and would drain a Node that seems empty.
+		// The library does not wait for its cache of Pods. It would find no pods on a Node, and take the drain for done.
 		c.TargetInformers.Start(ctx.Done())
 		c.TargetInformers.WaitForCacheSync(ctx.Done())
 	}

@@ -5,8 +5,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// trimPod keeps what a drain reads of a Pod. The library caches all of the
-// shoot's, and unlike Nodes and Machines never writes one back.
+// trimPod keeps only the fields of a Pod that a drain reads, since the library caches all Pods of the
+// shoot. That is safe because it never writes a Pod back, as it does with Nodes and Machines.
 func trimPod(object any) (any, error) {
 	pod, isPod := object.(*corev1.Pod)
 	if !isPod {

@@ -5,9 +5,9 @@ import (
 	"time"
 )
 
-// endPreservation wakes the library when a Machine's preservation expires. The
+// wakeAtPreservationEnd wakes the library when a Machine's preservation expires. The
 // library sets no timer for that, and would notice up to ten minutes late.
-func (l *Lifecycle) endPreservation(_ context.Context, name string) (time.Duration, error) {
+func (l *Lifecycle) wakeAtPreservationEnd(_ context.Context, name string) (time.Duration, error) {
 	machine := l.config.Store.CachedMachine(name)
 	if machine == nil || machine.Status.CurrentStatus.PreserveExpiryTime == nil {
 		return 0, nil

@@ -8,8 +8,8 @@ import (
 )
 
 // Before the library fails an unhealthy Machine, it takes the pool's lock and lists the pool. It goes
-// ahead only if every Machine is Running or Unknown. That is its only list with both a namespace and
-// a selector, so these types can answer it and leave the others alone.
+// ahead only if every Machine is Running or Unknown. No other list of the library has both a namespace
+// and a selector, so poolLister can recognise this one, and leave the others as they are.
 
 type poolLister struct {
 	machinelisters.MachineLister
@@ -25,9 +25,9 @@ type poolNamespaceLister struct {
 	view *machineView
 }
 
-// List includes the library's own writes. The library gives the lock up as soon as Get shows the
-// Machine as Failed, so the next holder must see that too, however far the informer is behind.
-// It leaves out Machines that VCD has no room for; capacityWaits says why.
+// List shows the library its own writes. The library releases the lock as soon as Get shows the Machine
+// as Failed, so the next holder of the lock must see that too, however far the informer is behind.
+// List also leaves out the Machines that VCD has no room for; capacity.go says why.
 func (l poolNamespaceLister) List(selector labels.Selector) ([]*v1alpha1.Machine, error) {
 	cached, err := l.MachineNamespaceLister.List(selector)
 	if err != nil || selector.Empty() {

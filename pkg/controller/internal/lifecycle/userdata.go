@@ -23,15 +23,16 @@ type secretView struct {
 
 func (v secretView) Lister() corelisters.SecretLister {
 	return corelisters.NewSecretLister(view[corev1.Secret]{v.Informer().GetIndexer(), func(cached *corev1.Secret) *corev1.Secret {
-		if _, present := cached.Data[api.UserDataKey]; present || !slices.ContainsFunc(v.store.ClassesUsing(cached), store.JoinsByKubeadm) {
+		_, hasUserData := cached.Data[api.UserDataKey]
+		if hasUserData || !slices.ContainsFunc(v.store.ClassesUsing(cached), store.JoinsByKubeadm) {
 			return cached
 		}
 		return withUserData(cached, nil)
 	}})
 }
 
-// withOwnUserData undoes the view for a class with two Secrets, where the library
-// lets the empty key of the second replace the user data of the first.
+// withOwnUserData corrects a side effect of secretView. If a class has two Secrets, the library merges
+// them, and the empty userData that it is shown in the second replaces the real one of the first.
 func (g *guardedDriver) withOwnUserData(class *v1alpha1.MachineClass, merged *corev1.Secret) *corev1.Secret {
 	if merged == nil || len(merged.Data[api.UserDataKey]) > 0 {
 		return merged
@@ -39,6 +40,7 @@ func (g *guardedDriver) withOwnUserData(class *v1alpha1.MachineClass, merged *co
 	return withUserData(merged, g.store.SecretOf(class).Data[api.UserDataKey])
 }
 
+// withUserData returns a copy, since the Secret may be a cached one.
 func withUserData(secret *corev1.Secret, userData []byte) *corev1.Secret {
 	changed := *secret
 	changed.Data = map[string][]byte{}

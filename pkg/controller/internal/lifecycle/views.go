@@ -13,10 +13,10 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
-// view changes what the library gets from a cache, and leaves the cache as it
-// is. Returning nil hides an object.
+// view changes the objects that the library gets from a cache by name, and leaves the cache and its lists as they are.
 type view[T any] struct {
 	cache.Indexer
+	// show returns what the library gets, or nil to hide the object.
 	show func(cached *T) *T
 }
 
@@ -29,8 +29,8 @@ func (v view[T]) GetByKey(key string) (any, bool, error) {
 	return shown, shown != nil, nil
 }
 
-// classView gives every class a complete nodeTemplate. Without one the library
-// panics after a create or delete; with a partial one it does neither.
+// classView gives every class a complete nodeTemplate. Without one, the library panics
+// after a create or delete. With a partial one, it ignores the class's Machines.
 type classView struct {
 	machineinformers.MachineClassInformer
 }
@@ -51,13 +51,14 @@ type machineView struct {
 	hidden      func(*v1alpha1.Machine) bool
 	healthClock func(*v1alpha1.Machine) time.Time
 
-	mu       sync.Mutex
+	mu sync.Mutex
+	// handlers are the library's own, which wake calls.
 	handlers []cache.ResourceEventHandler
 }
 
 func (m *machineView) Informer() cache.SharedIndexInformer { return m }
 
-// Lister hands out copies. The library edits a cached Machine during in-place
+// Lister hands out copies of the cached Machines. The library edits a cached Machine during in-place
 // updates, and Store.Annotate edits the one that the driver is called with.
 func (m *machineView) Lister() machinelisters.MachineLister {
 	lister := machinelisters.NewMachineLister(view[v1alpha1.Machine]{withWrites{m.GetIndexer(), m.written}, func(cached *v1alpha1.Machine) *v1alpha1.Machine {
@@ -65,8 +66,8 @@ func (m *machineView) Lister() machinelisters.MachineLister {
 			return nil
 		}
 		shown := cached.DeepCopy()
-		// The health timeout counts from this field. Showing another time, instead of writing
-		// one, holds or hastens it from the library's very first look after a restart.
+		// The health timeout counts from this field, so the repair loop can hold or hasten it with another time.
+		// Since that time is only shown, and need not be written first, a hold works from the first moment after a restart.
 		if status := &shown.Status.CurrentStatus; status.Phase == v1alpha1.MachineUnknown && m.healthClock != nil {
 			status.LastUpdateTime.Time = m.healthClock(cached)
 		}
@@ -75,7 +76,8 @@ func (m *machineView) Lister() machinelisters.MachineLister {
 	return poolLister{lister, m}
 }
 
-// AddEventHandler unwraps tombstones, on which one of the library's handlers panics.
+// AddEventHandler keeps the handler for wake. It also unwraps tombstones, which an informer
+// sends for a deletion that its watch has missed, since one of the library's handlers panics on them.
 func (m *machineView) AddEventHandler(handler cache.ResourceEventHandler) (cache.ResourceEventHandlerRegistration, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -91,9 +93,9 @@ func (h withoutTombstones) OnDelete(deleted any) {
 	h.ResourceEventHandler.OnDelete(queue.LastState(deleted))
 }
 
-// requeue makes the library look at a Machine now. Its queues are private, but
-// it reacts to a change of generation.
-func (m *machineView) requeue(machine *v1alpha1.Machine) {
+// wake makes the library look at a Machine now. The library's queues are private,
+// so its handlers are told of a new generation that the Machine does not have.
+func (m *machineView) wake(machine *v1alpha1.Machine) {
 	changed := *machine
 	changed.Generation++
 

@@ -9,53 +9,54 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// In a burst the library begins a Machine's next pass before the cache has the
-// write of the last. It then repeats that step, only to lose a conflict, and
-// spends a fifth of its requests so. These types show it its own writes.
+// During a burst of changes, the library begins its next pass over a Machine before the cache has the write
+// of the last pass. It then repeats that step and loses a conflict, which costs a fifth of its requests.
+// So its client remembers each write, and its lister shows that write until the informer has caught up.
 
-// maxUnseenWrites is above the Machines of a large shoot, which can all be written at once.
+// maxUnseenWrites is more than the number of Machines in a large shoot, since all of them can be written at once.
 const maxUnseenWrites = 2000
 
-// notingAPI is the library's client.
-type notingAPI struct {
+// machineClientset is the library's client for MCM's own kinds.
+type machineClientset struct {
 	machineclient.MachineV1alpha1Interface
-	written    cache.MutationCache
-	successors *successors
+	lifecycle *Lifecycle
 }
 
-func (n notingAPI) Machines(namespace string) machineclient.MachineInterface {
-	return notingMachines{n.MachineV1alpha1Interface.Machines(namespace), n.written, n.successors}
+func (c machineClientset) Machines(namespace string) machineclient.MachineInterface {
+	return machineClient{c.MachineV1alpha1Interface.Machines(namespace), c.lifecycle.written, c.lifecycle.reusedNames}
 }
 
-type notingMachines struct {
+type machineClient struct {
 	machineclient.MachineInterface
-	written    cache.MutationCache
-	successors *successors
+	written     cache.MutationCache
+	reusedNames *reusedNames
 }
 
-func (n notingMachines) Update(ctx context.Context, machine *v1alpha1.Machine, options metav1.UpdateOptions) (*v1alpha1.Machine, error) {
-	written, err := n.MachineInterface.Update(ctx, machine, options)
-	awaitCacheAfter(ctx, err, machine, n.written)
-	return n.note(written, err)
+func (c machineClient) Update(ctx context.Context, machine *v1alpha1.Machine, options metav1.UpdateOptions) (*v1alpha1.Machine, error) {
+	saved, err := c.MachineInterface.Update(ctx, machine, options)
+	c.afterWrite(ctx, machine, saved, err)
+	return saved, err
 }
 
-func (n notingMachines) UpdateStatus(ctx context.Context, machine *v1alpha1.Machine, options metav1.UpdateOptions) (*v1alpha1.Machine, error) {
-	if err := n.successors.guard(machine); err != nil {
+func (c machineClient) UpdateStatus(ctx context.Context, machine *v1alpha1.Machine, options metav1.UpdateOptions) (*v1alpha1.Machine, error) {
+	if err := c.reusedNames.checkStatusWrite(machine); err != nil {
 		return nil, err
 	}
-	written, err := n.MachineInterface.UpdateStatus(ctx, machine, options)
-	awaitCacheAfter(ctx, err, machine, n.written)
-	return n.note(written, err)
+	saved, err := c.MachineInterface.UpdateStatus(ctx, machine, options)
+	c.afterWrite(ctx, machine, saved, err)
+	return saved, err
 }
 
-func (n notingMachines) note(machine *v1alpha1.Machine, err error) (*v1alpha1.Machine, error) {
-	if err == nil {
-		n.written.Mutation(machine.DeepCopy())
+// afterWrite remembers a write that has succeeded, and waits for the cache after one that has lost a conflict.
+func (c machineClient) afterWrite(ctx context.Context, sent, saved *v1alpha1.Machine, err error) {
+	if err != nil {
+		awaitCacheOnConflict(ctx, err, sent, c.written)
+		return
 	}
-	return machine, err
+	c.written.Mutation(saved.DeepCopy())
 }
 
-// withWrites is the library's cache. A write never brings back a Machine that the cache lacks.
+// withWrites is the informer's cache with the library's writes laid over it. A write never brings back a Machine that the informer has dropped.
 type withWrites struct {
 	cache.Indexer
 	written cache.MutationCache

@@ -13,14 +13,14 @@ const redacted = "(redacted)"
 
 var bootstrapToken = regexp.MustCompile(`^[a-z0-9]{6}\.[a-z0-9]{16}$`)
 
-// Logs keeps secrets out of the log at any verbosity. The library prints
-// each bootstrap token from 4 on, and client-go whole Secrets from 8 on. It must
-// be called before anything logs concurrently.
+// Logs keeps secrets out of the log at any verbosity. MCM's library prints each bootstrap token from
+// --v=4 on, and client-go prints whole Secrets from --v=8 on. Call Logs before anything logs concurrently.
 func Logs() { klog.SetLogFilter(LogFilter{}) }
 
 // LogFilter is the filter that Logs installs.
 type LogFilter struct{}
 
+// Filter replaces each argument that is a bootstrap token.
 func (LogFilter) Filter(args []any) []any {
 	args = slices.Clone(args)
 	for i, arg := range args {
@@ -31,14 +31,16 @@ func (LogFilter) Filter(args []any) []any {
 	return args
 }
 
+// FilterF also rewords one misleading warning of MCM's library.
 func (r LogFilter) FilterF(format string, args []any) (string, []any) {
-	// The library says so of every Machine that joins by kubeadm, and of compressed user data.
+	// The library warns of this for every Machine that joins by kubeadm, and for compressed user data.
 	if strings.HasPrefix(format, "no bootstrap token placeholder found") {
 		format = "The user data shows no placeholder for a bootstrap token; that is fine if the class has the key join, or if the placeholder is compressed or encoded"
 	}
 	return format, r.Filter(args)
 }
 
+// FilterS also replaces the bodies of requests and responses, which client-go logs under the key "body".
 func (r LogFilter) FilterS(message string, keysAndValues []any) (string, []any) {
 	keysAndValues = r.Filter(keysAndValues)
 	for i := 0; i+1 < len(keysAndValues); i += 2 {

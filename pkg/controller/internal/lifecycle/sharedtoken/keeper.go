@@ -1,4 +1,9 @@
 // Package sharedtoken keeps a bootstrap token valid for all the Machines that share it.
+//
+// MCM's library names a bootstrap token after three characters of its Machine's name, so Machines that join
+// together can get the same one. That happens in about one of 17 scale-ups by 50 Machines. The library
+// deletes the token when the first of them has joined, and lets it expire with the first one's timeout.
+// This package wraps the library's client for Secrets, and keeps the token for as long as any of them needs it.
 package sharedtoken
 
 import (
@@ -27,13 +32,13 @@ type Keeper struct {
 	store        *store.Store
 	joinDeadline func(*v1alpha1.Machine) time.Time
 	locks        keymutex.KeyMutex
-	// unstored maps the name of a token that may be missing from the shoot to its Secret.
+	// unstored maps a name to the Secret of a token that may have been deleted, but not created again.
 	unstored sync.Map
 	// retries stores such a token again, even if the library never asks for it.
 	retries *queue.Runner[string]
 }
 
-// NewKeeper returns a Keeper.
+// NewKeeper returns a Keeper. joinDeadline says until when a Machine needs its token.
 func NewKeeper(store *store.Store, joinDeadline func(*v1alpha1.Machine) time.Time) *Keeper {
 	k := &Keeper{store: store, joinDeadline: joinDeadline, locks: keymutex.NewHashed(tokenLocks)}
 	k.retries = queue.New("unstored_tokens", 1, func(ctx context.Context, name string) (time.Duration, error) {
@@ -43,15 +48,15 @@ func NewKeeper(store *store.Store, joinDeadline func(*v1alpha1.Machine) time.Tim
 	return k
 }
 
-// Run works until ctx ends.
+// Run stores the tokens again that could not be stored at first, until ctx ends.
 func (k *Keeper) Run(ctx context.Context) { k.retries.Run(ctx) }
 
 func (k *Keeper) lock(name string) (unlock func()) {
 	k.locks.LockKey(name)
-	return func() { _ = k.locks.UnlockKey(name) } // it never fails
+	return func() { _ = k.locks.UnlockKey(name) } // Unlocking never fails.
 }
 
-// replace stores the changed data of a token that exists. The caller holds its lock.
+// replace stores the changed data of a token that exists. The caller must hold the token's lock.
 func (k *Keeper) replace(ctx context.Context, token *corev1.Secret) (stored *corev1.Secret, err error) {
 	fresh := token.DeepCopy()
 	fresh.ObjectMeta = metav1.ObjectMeta{Name: token.Name, Namespace: token.Namespace}
@@ -70,7 +75,7 @@ func (k *Keeper) replace(ctx context.Context, token *corev1.Secret) (stored *cor
 	return stored, nil
 }
 
-// restore finishes a replace that has failed, if there was one. The caller holds the token's lock.
+// restore finishes a replace that has failed, if there was one. The caller must hold the token's lock.
 func (k *Keeper) restore(ctx context.Context, name string) error {
 	token, missing := k.unstored.Load(name)
 	if !missing {

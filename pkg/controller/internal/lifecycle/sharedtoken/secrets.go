@@ -17,42 +17,39 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
-// The library names a bootstrap token after three characters of its Machine's
-// name, so Machines that join together can share one: about one scale-up of 50
-// in 17 has such a pair. The first to join deletes the token, and it expires
-// with the first one's timeout. The library's only use of the shoot's Secrets is
-// for these tokens, so the client that it gets can keep them for all who share.
+// clockSlack is how far the clocks of the API server and of this process may differ. A token is not extended by less.
+const clockSlack = 10 * time.Second
 
 // Secrets wraps the client that the library uses for bootstrap tokens.
 func (k *Keeper) Secrets(client typedcorev1.SecretInterface) typedcorev1.SecretInterface {
-	return sharedTokens{client, k}
+	return secretClient{client, k}
 }
 
-type sharedTokens struct {
+type secretClient struct {
 	typedcorev1.SecretInterface
 	keeper *Keeper
 }
 
-// Delete leaves a token that another Machine still needs. The one that has just
-// joined counts too, since its phase is written afterwards. If two join at the
-// same moment, neither deletes it, and it expires instead.
-func (t sharedTokens) Delete(ctx context.Context, name string, options metav1.DeleteOptions) error {
-	if len(t.joining(name)) > 1 {
+// Delete reports success, but keeps the token, if another Machine still needs it. The Machine that has just joined
+// still counts as joining, since the library writes its phase afterwards. If two Machines join at the same moment,
+// neither deletes the token, and it expires instead.
+func (c secretClient) Delete(ctx context.Context, name string, options metav1.DeleteOptions) error {
+	if len(c.joiningWith(name)) > 1 {
 		return nil
 	}
-	defer t.keeper.lock(name)()
-	t.keeper.unstored.Delete(name)
-	return t.SecretInterface.Delete(ctx, name, options)
+	defer c.keeper.lock(name)()
+	c.keeper.unstored.Delete(name)
+	return c.SecretInterface.Delete(ctx, name, options)
 }
 
-// Get makes a token last until the timeout of every Machine that is to use it.
-func (t sharedTokens) Get(ctx context.Context, name string, options metav1.GetOptions) (*corev1.Secret, error) {
-	keeper := t.keeper
+// Get extends the token until the timeout of every Machine that is to use it. The library reads a token before it gives it to a Machine.
+func (c secretClient) Get(ctx context.Context, name string, options metav1.GetOptions) (*corev1.Secret, error) {
+	keeper := c.keeper
 	defer keeper.lock(name)()
 	if err := keeper.restore(ctx, name); err != nil {
 		return nil, err
 	}
-	token, err := t.SecretInterface.Get(ctx, name, options)
+	token, err := c.SecretInterface.Get(ctx, name, options)
 	if err != nil {
 		return nil, err
 	}
@@ -61,37 +58,37 @@ func (t sharedTokens) Get(ctx context.Context, name string, options metav1.GetOp
 		return token, nil // A token without a date does not expire.
 	}
 	needed := expires
-	for _, machine := range t.joining(name) {
-		if deadline := t.keeper.joinDeadline(machine); deadline.After(needed) {
+	for _, machine := range c.joiningWith(name) {
+		if deadline := c.keeper.joinDeadline(machine); deadline.After(needed) {
 			needed = deadline
 		}
 	}
-	// The margin covers the clocks of the API server and of this process.
-	if needed.Sub(expires) < 10*time.Second {
+	if needed.Sub(expires) < clockSlack {
 		return token, nil
 	}
 
 	token.Data[tokenapi.BootstrapTokenExpirationKey] = []byte(needed.Format(time.RFC3339))
-	t.addKubeadmGroup(token)
+	c.addKubeadmGroup(token)
 	return keeper.replace(ctx, token)
 }
 
-func (t sharedTokens) Create(ctx context.Context, token *corev1.Secret, options metav1.CreateOptions) (*corev1.Secret, error) {
-	keeper := t.keeper
+// Create adds kubeadm's group to a new token that needs it.
+func (c secretClient) Create(ctx context.Context, token *corev1.Secret, options metav1.CreateOptions) (*corev1.Secret, error) {
+	keeper := c.keeper
 	defer keeper.lock(token.Name)()
-	// A token that VMs already hold comes first. The library then finds the name taken, and reads it.
+	// A token that VMs already hold must win over a new one. The library then finds the name taken, and reads that token.
 	if err := keeper.restore(ctx, token.Name); err != nil {
 		return nil, err
 	}
-	t.addKubeadmGroup(token)
-	return t.SecretInterface.Create(ctx, token, options)
+	c.addKubeadmGroup(token)
+	return c.SecretInterface.Create(ctx, token, options)
 }
 
 // addKubeadmGroup adds kubeadm's group if the token is for user data that runs kubeadm join,
 // which cannot read the cluster's configuration otherwise.
-func (t sharedTokens) addKubeadmGroup(token *corev1.Secret) {
-	cluster := t.keeper.store
-	runsKubeadm := slices.ContainsFunc(t.joining(token.Name), func(machine *v1alpha1.Machine) bool {
+func (c secretClient) addKubeadmGroup(token *corev1.Secret) {
+	cluster := c.keeper.store
+	runsKubeadm := slices.ContainsFunc(c.joiningWith(token.Name), func(machine *v1alpha1.Machine) bool {
 		class := cluster.CachedClass(machine.Spec.Class.Name)
 		return class != nil && join.InUserData(cluster.SecretOf(class).Data[api.UserDataKey])
 	})
@@ -101,9 +98,9 @@ func (t sharedTokens) addKubeadmGroup(token *corev1.Secret) {
 	}
 }
 
-// joining returns the Machines that still need the token in the named Secret.
-func (t sharedTokens) joining(secretName string) []*v1alpha1.Machine {
-	return slices.DeleteFunc(t.keeper.store.CachedMachines(), func(machine *v1alpha1.Machine) bool {
+// joiningWith returns the Machines that still need the token in the named Secret.
+func (c secretClient) joiningWith(secretName string) []*v1alpha1.Machine {
+	return slices.DeleteFunc(c.keeper.store.CachedMachines(), func(machine *v1alpha1.Machine) bool {
 		return !store.Joining(machine) || join.MCMTokenSecret(machine.Name) != secretName
 	})
 }
