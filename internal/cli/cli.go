@@ -2,21 +2,15 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
-	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/klog/v2"
 
@@ -44,12 +38,6 @@ var commands = []command{
 	{"capacity", "Estimate how many more machines of each class fit, and which limit binds.", capacity},
 }
 
-// report is a command's result. Marshalled, it is the output of -o json.
-type report interface {
-	writeTable(io.Writer)
-	failed() bool
-}
-
 // Summary lists the commands, for the program's help.
 func Summary() string {
 	var text strings.Builder
@@ -57,16 +45,6 @@ func Summary() string {
 		fmt.Fprintf(&text, "  %-10s%s\n", c.name, c.summary)
 	}
 	return text.String()
-}
-
-// options are the command line.
-type options struct {
-	classes []string
-	files   []string
-	output  string
-	offline bool
-	timeout time.Duration
-	kube    *genericclioptions.ConfigFlags
 }
 
 // Run runs the command that args begin with, and returns the exit status.
@@ -131,65 +109,4 @@ func (c command) execute(ctx context.Context, o *options, streams genericiooptio
 		return exitFailed
 	}
 	return exitOK
-}
-
-func (c command) parse(args []string, help io.Writer) (*options, error) {
-	o := &options{kube: genericclioptions.NewConfigFlags(false)}
-	own := pflag.NewFlagSet(c.name, pflag.ContinueOnError)
-	own.StringArrayVarP(&o.files, "filename", "f", nil, "A file or folder of manifests, or - for standard input. May be repeated.")
-	own.StringVarP(&o.output, "output", "o", "table", "table or json.")
-	own.DurationVar(&o.timeout, "timeout", 5*time.Minute, "How long the whole command may take. 0 is no limit.")
-	if c.name == "check" {
-		own.BoolVar(&o.offline, "offline", false, "Check only what can be without VCD. The Secret may then be left out.")
-	}
-	kubectl := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
-	o.kube.CacheDir = nil
-	o.kube.AddFlags(kubectl)
-
-	all := pflag.NewFlagSet(c.name, pflag.ContinueOnError)
-	all.AddFlagSet(own)
-	all.AddFlagSet(kubectl)
-	all.SetOutput(io.Discard)
-	all.Usage = func() { fmt.Fprintf(help, usage, c.summary, c.name, own.FlagUsages(), kubectl.FlagUsages()) }
-	if err := all.Parse(args); err != nil {
-		return nil, err
-	}
-	if o.classes, o.output = all.Args(), strings.ToLower(o.output); o.output != "table" && o.output != "json" {
-		return nil, fmt.Errorf("--output must be table or json, not %q", o.output)
-	}
-	return o, nil
-}
-
-const usage = `%s It changes nothing.
-
-Usage:
-  machine-controller %s [CLASS...] [-f FILE]... [flags]
-
-Without -f it reads the namespace of the seed that kubectl would. With -f it reads only the files,
-unless --kubeconfig or --context is given too; the cluster then supplies what they lack.
-The exit status is 0 if all is well, 1 after a failure, and 2 for input that cannot be used.
-
-Flags:
-%s
-kubectl's flags:
-%s`
-
-func write(result report, format string, out io.Writer) error {
-	if format == "json" {
-		encoder := json.NewEncoder(out)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(result)
-	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	result.writeTable(table)
-	return table.Flush()
-}
-
-// writeRow shows an empty cell as a dash, and keeps text from VCD or a cluster from breaking the table or the terminal.
-func writeRow(table io.Writer, cells ...string) {
-	for i, cell := range cells {
-		cells[i] = cmp.Or(strings.Join(strings.FieldsFunc(cell, func(r rune) bool { return !unicode.IsGraphic(r) }), " "), "-")
-	}
-	fmt.Fprintln(table, strings.Join(cells, "\t"))
 }

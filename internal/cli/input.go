@@ -113,3 +113,15 @@ func (in *input) choose(names []string, source string) error {
 	in.chosen = slices.DeleteFunc(in.chosen, func(class *v1alpha1.MachineClass) bool { return len(names) > 0 && !slices.Contains(names, class.Name) })
 	return nil
 }
+
+func (in *input) namespaces() (names []string) {
+	for _, class := range in.chosen {
+		names = append(names, class.Namespace)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func inNamespace[P metav1.Object](objects []P, namespace string) []P {
+	return slices.DeleteFunc(slices.Clone(objects), func(object P) bool { return object.GetNamespace() != namespace })
+}

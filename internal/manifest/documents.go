@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml"
 )
@@ -68,4 +69,26 @@ func (d document) toJSON(aliases *safeyaml.Budget) (json.RawMessage, error) {
 		return nil, fmt.Errorf("the document that begins at line %d cannot be read: %w", d.line, err)
 	}
 	return converted, nil
+}
+
+// maxBytes is ten times a dump of a namespace with a thousand Machines.
+const maxBytes = 64 << 20
+
+// readAll joins what it reads only at the end, so that input past the limit takes no more memory than the limit.
+func readAll(r io.Reader) ([]byte, error) {
+	const chunkBytes = 64 << 10
+	var chunks [][]byte
+	for total := 0; total <= maxBytes; {
+		chunk := make([]byte, chunkBytes)
+		n, err := io.ReadFull(r, chunk)
+		chunks, total = append(chunks, chunk[:n]), total+n
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+			if total <= maxBytes {
+				return bytes.Join(chunks, nil), nil
+			}
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return nil, fmt.Errorf("it is larger than the limit of %d MiB; split it into several files", maxBytes>>20)
 }

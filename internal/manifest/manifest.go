@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -21,9 +20,6 @@ import (
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml"
 )
-
-// maxBytes is ten times a dump of a namespace with a thousand Machines.
-const maxBytes = 64 << 20
 
 // Set holds the objects that matter here. Of two with one name, it keeps the later, as kubectl apply would.
 type Set struct {
@@ -94,25 +90,6 @@ func (s *Set) Read(r io.Reader) error {
 		}
 	}
 	return nil
-}
-
-// readAll joins what it reads only at the end, so that input past the limit takes no more memory than the limit.
-func readAll(r io.Reader) ([]byte, error) {
-	const chunkBytes = 64 << 10
-	var chunks [][]byte
-	for total := 0; total <= maxBytes; {
-		chunk := make([]byte, chunkBytes)
-		n, err := io.ReadFull(r, chunk)
-		chunks, total = append(chunks, chunk[:n]), total+n
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			if total <= maxBytes {
-				return bytes.Join(chunks, nil), nil
-			}
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	return nil, fmt.Errorf("it is larger than the limit of %d MiB; split it into several files", maxBytes>>20)
 }
 
 // add takes the kind of a list's items, which the API server leaves out of each.

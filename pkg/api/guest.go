@@ -134,3 +134,30 @@ func checkCloudConfig(text string) error {
 	}
 	return nil
 }
+
+// publicKeys reads lines as in authorized_keys. Its errors never quote the
+// value, because the usual mistake is to paste the private key.
+func publicKeys(dst *string) reader {
+	return leaf(func(v value) error {
+		text, err := v.text()
+		if err != nil {
+			return err
+		}
+		if strings.Contains(text, "PRIVATE KEY") {
+			return errors.New("this is a private key; give the public one, from the .pub file")
+		}
+		var keys []string
+		for line := range strings.Lines(text) {
+			if line = tidy(line); line == "" {
+				continue
+			}
+			// Every key in OpenSSH's format begins with a 32-bit length, which encodes as AAAA.
+			if !strings.Contains(line, " AAAA") {
+				return errors.New(`must be OpenSSH public keys, one on each line, such as "ssh-ed25519 AAAA..."`)
+			}
+			keys = append(keys, line)
+		}
+		*dst = strings.Join(keys, "\n")
+		return nil
+	})
+}

@@ -3,7 +3,9 @@ package api
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -93,3 +95,20 @@ func (s *ProviderSpec) checkHardware(path *field.Path) (found mistakes) {
 	}
 	return found
 }
+
+// gpuMark accepts any value, since the fork writes others for pools without GPUs. It warns of one that does not plainly say no.
+func gpuMark(dst *bool) reader {
+	r := scalar(dst, func(s string) (bool, error) { return strings.EqualFold(s, "gpu"), nil })
+	decode := r.decode
+	r.decode = func(v value, path *field.Path) mistakes {
+		found := decode(v, path)
+		text, _ := v.text() // decode has reported the error.
+		if len(found) > 0 || *dst || saysNoGPU.MatchString(text) {
+			return found
+		}
+		return warning(path, fmt.Sprintf("is %q, which does not make a GPU pool; write gpu for one, or else none", shorten(text)))
+	}
+	return r
+}
+
+var saysNoGPU = regexp.MustCompile(`(?i)^(false|off|0|cpu|no(ne?)?([-_ ]?v?gpu)?)$`)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 )
 
@@ -35,16 +36,31 @@ func misspeltInClass(class *v1alpha1.MachineClass) []string {
 	return warnings
 }
 
-// SecretWarnings describes the keys of a Secret that are ignored, although their author seems to count on them.
-func SecretWarnings(data map[string][]byte) []string {
-	d := secretDecoder{data: data}
-	// The keys that a Secret cannot do without are reported as missing instead.
-	unset := slices.DeleteFunc([]string{"apiToken", "caBundle", "insecure", "proxyURL"}, func(name string) bool {
-		return slices.ContainsFunc(slices.Collect(maps.Keys(data)), func(typed string) bool { return strings.EqualFold(typed, name) })
-	})
-	warnings := nearMisses("the Secret", data, append(unset, UserDataKey)...)
-	if d.text("apiToken") != "" && d.text("password", "fptcloudPassword") != "" {
-		warnings = append(warnings, "secret.apiToken is set, so the password is ignored; remove one of them")
+// nearestKey guesses the key that was meant: a slip of the finger first, then
+// a part of a key or another tool's word for it, then the fewest edits.
+func nearestKey(typed string, keys []key) string {
+	typed = strings.ToLower(shorten(typed))
+	distance := func(k key) int {
+		known := strings.ToLower(k.name)
+		edits := levenshtein.ComputeDistance(typed, known)
+		switch {
+		case edits == 1:
+			return 0
+		case k.mistakenFor != "" && strings.Contains(typed, k.mistakenFor):
+			return 1
+		case strings.HasPrefix(known, typed):
+			return 1
+		case strings.Contains(known, typed) || strings.Contains(typed, known):
+			return min(edits, 3)
+		}
+		return edits
 	}
-	return warnings
+	visible := slices.DeleteFunc(slices.Clone(keys), func(k key) bool { return k.hidden })
+	return slices.MinFunc(visible, func(a, b key) int { return distance(a) - distance(b) }).name
+}
+
+// resembles reports whether typed looks like a misspelling of name.
+func resembles(typed, name string) bool {
+	edits := levenshtein.ComputeDistance(strings.ToLower(shorten(typed)), strings.ToLower(name))
+	return edits > 0 && edits <= len(name)/3
 }

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
@@ -75,59 +74,4 @@ func (k key) decode(parent *field.Path, spellings []string, members map[string]j
 		}
 	}
 	return k.read.decode(value(raw), parent.Child(spellings[0]))
-}
-
-// nearestKey guesses the key that was meant: a slip of the finger first, then
-// a part of a key or another tool's word for it, then the fewest edits.
-func nearestKey(typed string, keys []key) string {
-	typed = strings.ToLower(shorten(typed))
-	distance := func(k key) int {
-		known := strings.ToLower(k.name)
-		edits := levenshtein.ComputeDistance(typed, known)
-		switch {
-		case edits == 1:
-			return 0
-		case k.mistakenFor != "" && strings.Contains(typed, k.mistakenFor):
-			return 1
-		case strings.HasPrefix(known, typed):
-			return 1
-		case strings.Contains(known, typed) || strings.Contains(typed, known):
-			return min(edits, 3)
-		}
-		return edits
-	}
-	visible := slices.DeleteFunc(slices.Clone(keys), func(k key) bool { return k.hidden })
-	return slices.MinFunc(visible, func(a, b key) int { return distance(a) - distance(b) }).name
-}
-
-// resembles reports whether typed looks like a misspelling of name.
-func resembles(typed, name string) bool {
-	edits := levenshtein.ComputeDistance(strings.ToLower(shorten(typed)), strings.ToLower(name))
-	return edits > 0 && edits <= len(name)/3
-}
-
-// mistakes is everything wrong with one input.
-type mistakes field.ErrorList
-
-func (m mistakes) asError() error {
-	if len(m) == 0 {
-		return nil
-	}
-	return m
-}
-
-// withoutBrackets turns dataDisks[0].size into dataDisks.0.size.
-var withoutBrackets = strings.NewReplacer("[", ".", "]", "")
-
-// Error avoids ErrorList's own aggregate, whose square brackets MCM would take
-// for part of its error encoding.
-func (m mistakes) Error() string {
-	var lines []string
-	for _, mistake := range m[:min(len(m), maxMistakes)] {
-		lines = append(lines, withoutBrackets.Replace(mistake.Field)+": "+mistake.ErrorBody())
-	}
-	if len(m) > maxMistakes {
-		lines = append(lines, fmt.Sprintf("and %d more", len(m)-maxMistakes))
-	}
-	return strings.Join(lines, "; ")
 }

@@ -3,10 +3,6 @@ package api
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
-	"slices"
-	"strings"
-	"unicode"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
@@ -33,10 +29,6 @@ func leaf(read func(value) error) reader {
 		}
 		return nil
 	}}
-}
-
-func invalid(path *field.Path, why string) mistakes {
-	return mistakes{field.Invalid(path, field.OmitValueType{}, why)}
 }
 
 func object(keys []key) reader {
@@ -91,49 +83,6 @@ func listOf[T any](dst *[]T, most int, item func(*T) reader) reader {
 	}}
 }
 
-const maxEntries = 100
-
-// entries reads keys and values that go to VCD as they are. Its mistakes never quote a value, which may be a secret.
-func entries(dst *map[string]string, maxValueBytes int, checkKey func(string) error) reader {
-	return reader{decode: func(v value, path *field.Path) (found mistakes) {
-		var members map[string]json.RawMessage
-		if json.Unmarshal(v, &members) != nil {
-			return invalid(path, "must be an object of keys and values")
-		}
-		if len(members) > maxEntries {
-			return mistakes{field.TooMany(path, len(members), maxEntries)}
-		}
-		*dst = map[string]string{}
-		for _, name := range slices.Sorted(maps.Keys(members)) {
-			text, err := value(members[name]).exactText()
-			switch {
-			case err != nil:
-			case len(text) > maxValueBytes:
-				err = fmt.Errorf("may have at most %d bytes", maxValueBytes)
-			case name == "" || strings.ContainsFunc(name, unprintable) || strings.ContainsFunc(text, unfitForXML):
-				err = errControlCharacter
-			default:
-				err = checkKey(name)
-			}
-			if err != nil {
-				found = append(found, invalid(path.Child(shorten(name)), err.Error())...)
-			} else if text != "" {
-				(*dst)[name] = text
-				if kind := value(members[name]).notText(); kind != "" {
-					found = append(found, warning(path.Child(shorten(name)), "is a "+kind+" where text belongs, which YAML may have changed; put it in quotes")...)
-				}
-			}
-		}
-		return found
-	}}
-}
-
-func unprintable(r rune) bool { return !unicode.IsGraphic(r) }
-
-func unfitForXML(r rune) bool {
-	return unicode.IsControl(r) && r != '\n' && r != '\t' || r == 0xFFFE || r == 0xFFFF
-}
-
 func optional[T any](dst **T, readInto func(*T) reader) reader {
 	parsed := new(T)
 	r := readInto(parsed)
@@ -144,4 +93,17 @@ func optional[T any](dst **T, readInto func(*T) reader) reader {
 		}
 		return found
 	}}
+}
+
+// wantingText also warns of a number or boolean. It cannot refuse one, since classes that have one are in use.
+func (r reader) wantingText() reader {
+	decode := r.decode
+	r.decode = func(v value, path *field.Path) mistakes {
+		found := decode(v, path)
+		if kind := v.notText(); kind != "" && len(found) == 0 {
+			return warning(path, fmt.Sprintf("is a %s where text belongs, and is read as %q, which may not be what was typed; put it in quotes", kind, string(v)))
+		}
+		return found
+	}
+	return r
 }

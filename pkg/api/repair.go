@@ -2,11 +2,12 @@ package api
 
 import (
 	"errors"
-	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 // Repair is the key repair of a providerSpec. A nil field leaves it to the controller's flags.
@@ -31,16 +32,6 @@ func (r *Repair) reader() reader {
 	}).orShort(optional(&r.Enabled, boolean))
 }
 
-func duration(dst *time.Duration) reader {
-	return scalar(dst, func(s string) (time.Duration, error) {
-		d, err := time.ParseDuration(strings.ReplaceAll(strings.ToLower(s), " ", ""))
-		if err != nil || d <= 0 {
-			return 0, errors.New("must be a length of time with a unit, such as 90s or 3m")
-		}
-		return d, nil
-	})
-}
-
 // forkAutoRepair is the fork's name for AnnotationRepair.
 const forkAutoRepair = "worker.fptcloud.com/node-auto-repair"
 
@@ -54,19 +45,26 @@ func RepairSwitchedOff(annotations map[string]string) bool {
 	return false
 }
 
-// Paused returns why the class is in a maintenance window now, or nil. A value
-// that is no time pauses too, since whoever wrote it wanted nothing touched.
-func Paused(class *v1alpha1.MachineClass) error {
-	text := tidy(class.Annotations[AnnotationPausedUntil])
-	if text == "" {
+// RepairUnclear returns the mistakes that may have been meant to switch repair off, or nil.
+// These are any under repair, an unknown key of the providerSpec, and a misspelt key or a value that is
+// neither true nor false in the annotations of a Machine or its Node.
+func RepairUnclear(class *v1alpha1.MachineClass, annotations ...map[string]string) error {
+	for _, set := range annotations {
+		if unclear := unclearRepairAnnotations(set); len(unclear) > 0 {
+			return errors.New(unclear[0])
+		}
+	}
+
+	var found mistakes
+	if _, err := DecodeProviderSpecFromMachineClass(class); !errors.As(err, &found) {
 		return nil
 	}
-	until, err := time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(text, " ", "T", 1)))
-	switch {
-	case err != nil:
-		return fmt.Errorf("the class is paused without an end, since annotation %s holds %q instead of a time such as 2030-01-31T18:00:00Z", AnnotationPausedUntil, shorten(text))
-	case time.Now().Before(until):
-		return fmt.Errorf("the class is paused until %s", until.UTC().Format(time.RFC3339))
-	}
-	return nil
+	known := new(ProviderSpec).keys(new([]string))
+	return slices.DeleteFunc(found, func(mistake *field.Error) bool {
+		top := strings.TrimPrefix(mistake.Field, "providerSpec.")
+		if end := strings.IndexAny(top, ".["); end >= 0 {
+			top = top[:end]
+		}
+		return slices.ContainsFunc(known, func(k key) bool { return k.name != "repair" && strings.EqualFold(k.name, tidy(top)) })
+	}).asError()
 }

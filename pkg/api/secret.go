@@ -212,3 +212,17 @@ func parseCABundle(text string) (string, error) {
 	}
 	return bundle.String(), nil
 }
+
+// SecretWarnings describes the keys of a Secret that are ignored, although their author seems to count on them.
+func SecretWarnings(data map[string][]byte) []string {
+	d := secretDecoder{data: data}
+	// The keys that a Secret cannot do without are reported as missing instead.
+	unset := slices.DeleteFunc([]string{"apiToken", "caBundle", "insecure", "proxyURL"}, func(name string) bool {
+		return slices.ContainsFunc(slices.Collect(maps.Keys(data)), func(typed string) bool { return strings.EqualFold(typed, name) })
+	})
+	warnings := nearMisses("the Secret", data, append(unset, UserDataKey)...)
+	if d.text("apiToken") != "" && d.text("password", "fptcloudPassword") != "" {
+		warnings = append(warnings, "secret.apiToken is set, so the password is ignored; remove one of them")
+	}
+	return warnings
+}

@@ -8,12 +8,48 @@ import (
 	"strings"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/manifest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
 )
+
+// checkManifests finds what the API server would refuse in the class, its Secrets, its pools or its Machines.
+func (in *input) checkManifests(class *v1alpha1.MachineClass) (findings []driver.Finding) {
+	if class.Name == "" {
+		findings = append(findings, finding("manifest", driver.Fail, "add metadata.name", "the class has no name"))
+	} else if len(validation.IsDNS1123Subdomain(class.Name)) > 0 {
+		findings = append(findings, finding("manifest", driver.Fail, "name it with lower-case letters, digits, hyphens and dots", "the API server would refuse the name %q", class.Name))
+	}
+	objects := []metav1.Object{class}
+	for _, secret := range in.Secrets {
+		for _, ref := range []*corev1.SecretReference{class.SecretRef, class.CredentialsSecretRef} {
+			if ref != nil && ref.Name == secret.Name {
+				objects = append(objects, secret)
+				break
+			}
+		}
+	}
+	for _, pool := range in.poolsOf(class) {
+		objects = append(objects, pool)
+	}
+	for _, machine := range in.machinesOf(class) {
+		// A Machine with a VM comes from a dump, and is not going to be applied.
+		if machine.Spec.ProviderID == "" {
+			objects = append(objects, machine)
+		}
+	}
+	for _, object := range objects {
+		for _, err := range in.UnknownFields(object) {
+			findings = append(findings, finding("manifest", driver.Fail, "correct its spelling, letter case or indentation", "%q has an %v", object.GetName(), err))
+		}
+		findings = append(findings, in.checkAsTyped(object)...)
+	}
+	return findings
+}
 
 // maxMisreadings bounds the work for one object, since its providerSpec is decoded again for each.
 const maxMisreadings = 100

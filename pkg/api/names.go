@@ -1,6 +1,3 @@
-// Package api defines what users write and what the provider stores: the
-// providerSpec of a MachineClass, the keys of its Secret, provider IDs and
-// annotations. It reads input generously and reports every mistake at once.
 package api
 
 // Prefix begins every annotation, finalizer and VCD metadata key of this provider.

@@ -1,0 +1,37 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+)
+
+// report is a command's result. Marshalled, it is the output of -o json.
+type report interface {
+	writeTable(io.Writer)
+	failed() bool
+}
+
+func write(result report, format string, out io.Writer) error {
+	if format == "json" {
+		encoder := json.NewEncoder(out)
+		encoder.SetIndent("", "  ")
+		encoder.SetEscapeHTML(false)
+		return encoder.Encode(result)
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	result.writeTable(table)
+	return table.Flush()
+}
+
+// writeRow shows an empty cell as a dash, and keeps text from VCD or a cluster from breaking the table or the terminal.
+func writeRow(table io.Writer, cells ...string) {
+	for i, cell := range cells {
+		cells[i] = cmp.Or(strings.Join(strings.FieldsFunc(cell, func(r rune) bool { return !unicode.IsGraphic(r) }), " "), "-")
+	}
+	fmt.Fprintln(table, strings.Join(cells, "\t"))
+}

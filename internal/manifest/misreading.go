@@ -1,0 +1,97 @@
+package manifest
+
+import (
+	"encoding/json"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml"
+)
+
+// Change is the way in which YAML has changed what was typed.
+type Change int
+
+const (
+	// ValueRetyped is a value that has become a number or boolean that is written differently, as 1.30 becomes 1.3.
+	ValueRetyped Change = iota
+	// KeyRetyped is the same for a key.
+	KeyRetyped
+	// KeyRepeated is a key whose earlier value is dropped.
+	KeyRepeated
+	// WordDropped is a value whose first word begins with !, and is taken for a tag.
+	WordDropped
+)
+
+// Misreading is a place where an object differs from its text. The API server never sees the text, so only a file shows these.
+type Misreading struct {
+	Change Change
+	Line   int
+	Path   Path
+	// Typed and Read are set for what is retyped. They may be secret.
+	Typed, Read string
+}
+
+// misreadings returns those in a node and below it.
+func (s source) misreadings(node *yaml.Node, path Path) (found []Misreading) {
+	// No field lies this deep, and the paths of a text nested thousands of times would fill the memory.
+	const maxDepth = 32
+	if len(path) > maxDepth {
+		return nil
+	}
+	if node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!") {
+		found = append(found, Misreading{Change: WordDropped, Line: s.lineOf(node), Path: path})
+	}
+	switch node.Kind {
+	case yaml.ScalarNode:
+		if read, differs := retyped(node); differs {
+			found = append(found, Misreading{ValueRetyped, s.lineOf(node), path, node.Value, read})
+		}
+	case yaml.AliasNode:
+		return s.misreadings(node.Alias, path)
+	case yaml.SequenceNode:
+		for i, item := range node.Content {
+			found = append(found, s.misreadings(item, path.child(strconv.Itoa(i)))...)
+		}
+	case yaml.MappingNode:
+		return append(found, s.misreadMembers(node, path)...)
+	case yaml.DocumentNode:
+	}
+	return found
+}
+
+func (s source) misreadMembers(mapping *yaml.Node, path Path) (found []Misreading) {
+	seen := map[string]bool{}
+	for member := range slices.Chunk(mapping.Content, 2) {
+		key, value := member[0], member[1]
+		if key.Tag == "!!merge" {
+			found = append(found, s.misreadings(value, path)...)
+			continue
+		}
+		at := path.child(key.Value)
+		if read, differs := retyped(key); differs {
+			found = append(found, Misreading{KeyRetyped, s.lineOf(key), at, key.Value, read})
+		}
+		if seen[key.Value] {
+			found = append(found, Misreading{Change: KeyRepeated, Line: s.lineOf(key), Path: at})
+		}
+		seen[key.Value] = true
+		found = append(found, s.misreadings(value, at)...)
+	}
+	return found
+}
+
+// retyped returns the number or boolean that kubectl makes of a value without quotes, and whether that is written differently.
+func retyped(node *yaml.Node) (read string, differs bool) {
+	// The nodes follow YAML 1.2, in which words such as no and off are text. For kubectl they are booleans.
+	const longestBooleanWord = len("yes")
+	if node.Kind != yaml.ScalarNode || node.Style != 0 || node.Tag == "!!str" && len(node.Value) > longestBooleanWord {
+		return "", false
+	}
+	converted, err := safeyaml.ToJSON([]byte(node.Value))
+	isNumberOrBoolean := json.Unmarshal(converted, new(float64)) == nil || json.Unmarshal(converted, new(bool)) == nil
+	read = string(converted)
+	return read, err == nil && isNumberOrBoolean && read != "null" && read != node.Value
+}

@@ -1,0 +1,115 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+// scalar makes a reader of a parser of text.
+func scalar[T any](dst *T, parse func(string) (T, error)) reader {
+	return leaf(func(v value) error {
+		text, err := v.text()
+		if err != nil {
+			return err
+		}
+		parsed, err := parse(text)
+		if err != nil {
+			return fmt.Errorf("%q: %w", shorten(text), err)
+		}
+		*dst = parsed
+		return nil
+	})
+}
+
+// unquoted is scalar for a value that may hold a password, and so stays out of the message.
+func unquoted(dst *string, parse func(string) (string, error)) reader {
+	return leaf(func(v value) error {
+		text, err := v.text()
+		if err == nil {
+			*dst, err = parse(text)
+		}
+		return err
+	})
+}
+
+func name(dst *string, maxLength int) reader {
+	return scalar(dst, func(s string) (string, error) {
+		switch {
+		case utf8.RuneCountInString(s) > maxLength:
+			return "", fmt.Errorf("may have at most %d characters", maxLength)
+		case strings.ContainsFunc(s, unprintable):
+			return "", errors.New("must be one line of visible characters")
+		}
+		return s, nil
+	}).wantingText()
+}
+
+func count(dst *int, most int) reader { return number(dst, 1, most) }
+
+func number(dst *int, least, most int) reader {
+	return scalar(dst, func(s string) (int, error) {
+		n, err := strconv.Atoi(strings.TrimSuffix(s, ".0"))
+		if err != nil || n < least || n > most {
+			return 0, fmt.Errorf("must be a whole number from %d to %d", least, most)
+		}
+		return n, nil
+	})
+}
+
+func boolean(dst *bool) reader {
+	return scalar(dst, parseBool)
+}
+
+func parseBool(s string) (bool, error) {
+	switch strings.ToLower(s) {
+	case "true", "yes", "on", "1":
+		return true, nil
+	case "false", "no", "off", "0":
+		return false, nil
+	}
+	return false, errors.New("must be true or false")
+}
+
+// oneOf reads a choice in any letter case.
+func oneOf[T ~string](dst *T, choices ...T) reader {
+	return enumeration(dst, choices, nil)
+}
+
+// enumeration also takes other words for the choices, which must be in lower case.
+func enumeration[T ~string](dst *T, choices []T, synonyms map[string]T) reader {
+	var names []string
+	for _, choice := range choices {
+		names = append(names, string(choice))
+	}
+	r := scalar(dst, func(s string) (T, error) {
+		if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, s) }); i >= 0 {
+			return choices[i], nil
+		}
+		if choice, known := synonyms[strings.ToLower(s)]; known {
+			return choice, nil
+		}
+		if len(names) <= 2 {
+			return "", fmt.Errorf("must be %s", strings.Join(names, " or "))
+		}
+		return "", fmt.Errorf("must be one of %s", strings.Join(names, ", "))
+	})
+	r.choices = names
+	return r
+}
+
+func ignore() reader { return leaf(func(value) error { return nil }) }
+
+func duration(dst *time.Duration) reader {
+	return scalar(dst, func(s string) (time.Duration, error) {
+		d, err := time.ParseDuration(strings.ReplaceAll(strings.ToLower(s), " ", ""))
+		if err != nil || d <= 0 {
+			return 0, errors.New("must be a length of time with a unit, such as 90s or 3m")
+		}
+		return d, nil
+	})
+}
