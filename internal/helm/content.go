@@ -17,6 +17,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/retry"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm/chartfile"
 )
 
 // maxRecordSize bounds what the Secret of a release may unpack to.
@@ -118,7 +120,7 @@ func decode(data []byte) content {
 	for _, file := range record.Chart.Files {
 		recorded.Files = append(recorded.Files, &file)
 	}
-	crds, _ := crdsIn(recorded) // Somebody else's odd file is no reason to stop.
+	crds, _ := chartfile.CRDs(recorded) // Somebody else's odd file is no reason to stop.
 	for _, crd := range crds {
 		found.crds = append(found.crds, crd.GetName())
 	}

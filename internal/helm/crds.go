@@ -1,18 +1,13 @@
 package helm
 
 import (
-	"bufio"
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/Masterminds/semver/v3"
-	"helm.sh/helm/v3/pkg/chart"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -21,13 +16,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/apimachinery/pkg/util/yaml"
-
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml"
 )
 
 const (
-	crdKind         = "CustomResourceDefinition"
 	crdPollInterval = 100 * time.Millisecond
 	crdTimeout      = time.Minute
 )
@@ -40,38 +31,6 @@ var keeperMarks = []string{
 	"argocd.argoproj.io/tracking-id",
 	"kustomize.toolkit.fluxcd.io/name",
 	"olm.managed",
-}
-
-// crdsIn returns the objects in the crds folders of a chart and of its sub-charts. The chart may be
-// that of anybody's release in the target cluster, so its aliases are bounded.
-func crdsIn(ch *chart.Chart) ([]*unstructured.Unstructured, error) {
-	var crds []*unstructured.Unstructured
-	var aliases safeyaml.Budget
-	for _, file := range ch.CRDObjects() {
-		documents := yaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(file.File.Data)))
-		for {
-			document, err := documents.Read()
-			if errors.Is(err, io.EOF) {
-				break
-			}
-			if err == nil {
-				err = aliases.Check(document)
-			}
-			crd := &unstructured.Unstructured{}
-			if err == nil {
-				err = yaml.Unmarshal(document, &crd.Object)
-			}
-			switch {
-			case err != nil:
-				return crds, fmt.Errorf("%s: %w", file.Filename, err)
-			case crd.GetKind() == crdKind:
-				crds = append(crds, crd)
-			case len(crd.Object) > 0:
-				return crds, fmt.Errorf("%s holds something other than a CRD", file.Filename)
-			}
-		}
-	}
-	return crds, nil
 }
 
 // applyCRDs creates or upgrades the chart's CRDs, and waits until they are served. Helm would only

@@ -2,9 +2,13 @@ package helm
 
 import (
 	"context"
+	"fmt"
 	"time"
 
-	"helm.sh/helm/v3/pkg/release"
+	"helm.sh/helm/v3/pkg/chart"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm/chartfile"
 )
 
 // lastLook is how long a cancelled Ensure may take to find out what it leaves behind.
@@ -79,25 +83,6 @@ func (c *Client) converge(ctx context.Context, r Release, found finding) error {
 	return op.upgrade(next)
 }
 
-// clearTheWay ends what an earlier operation left unfinished, and returns the next revision's number.
-func (op *operation) clearTheWay(h *history) (int, error) {
-	if h == nil {
-		return 1, nil
-	}
-	latest := h.latest()
-	switch {
-	case !h.ours(): // The kept history of somebody's uninstalled release, which we continue.
-		return latest.number + 1, nil
-	case latest.status == release.StatusUninstalling, latest.status == release.StatusUninstalled:
-		return 1, op.uninstall(h)
-	case latest.status != release.StatusDeployed && latest.status != release.StatusFailed:
-		if err := op.markFailed(latest); err != nil {
-			return 0, err
-		}
-	}
-	return latest.number + 1, op.recall(h)
-}
-
 // lookAgain returns the Status after an action, or else the one before it, and the first error.
 func (c *Client) lookAgain(ctx context.Context, r Release, before Status, failure error) (Status, error) {
 	if ctx.Err() != nil {
@@ -126,4 +111,33 @@ func verbFor(state State) string {
 	default:
 		return "inspect"
 	}
+}
+
+// draft is a revision that is about to be written.
+type draft struct {
+	chart    *chart.Chart
+	values   Values
+	crds     []*unstructured.Unstructured
+	digest   string
+	revision int
+}
+
+// prepare fetches the chart, and checks that it is the wanted one.
+func prepare(ctx context.Context, r Release) (*draft, error) {
+	archive, err := r.Source.Fetch(ctx, r.Chart)
+	if err != nil {
+		return nil, err
+	}
+	d := &draft{}
+	if d.chart, err = chartfile.Load(archive, r.Chart, r.Source.Version); err != nil {
+		return nil, err
+	}
+	if d.values, err = plain(r.Values); err != nil {
+		return nil, err
+	}
+	if d.crds, err = chartfile.EnabledCRDs(archive, d.values); err != nil {
+		return nil, fmt.Errorf("read the chart's CRDs: %w", err)
+	}
+	d.digest, err = digest(r, archive)
+	return d, err
 }

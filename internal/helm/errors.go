@@ -35,6 +35,7 @@ type scrubbed struct {
 }
 
 func (e *scrubbed) Error() string { return e.message }
+
 func (e *scrubbed) Unwrap() error { return e.cause }
 
 // explain is the way out for every error about r. Templates, schemas, registries and the API
@@ -59,8 +60,8 @@ func redactor(r Release) *strings.Replacer {
 	secrets := slices.DeleteFunc(stringsIn(Merge(r.Values, nil)), func(value string) bool {
 		return len(value) < minValueLength || value == r.Namespace || strings.Contains(r.Chart, value)
 	})
-	if _, login, _ := r.Source.address(); login.password != "" {
-		secrets = append(secrets, login.password, login.username+":"+login.password)
+	if _, login, _ := r.Source.Address(); login.Password != "" {
+		secrets = append(secrets, login.Password, login.Username+":"+login.Password)
 	}
 	var forms []string
 	for _, secret := range secrets {

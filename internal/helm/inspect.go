@@ -70,7 +70,7 @@ func stateOf(latest revision, r Release) (State, error) {
 	case !latest.byUs:
 		return Outdated, nil
 	}
-	archive, err := r.Source.readArchive()
+	archive, err := r.Source.ReadArchive()
 	if err != nil {
 		return Outdated, err
 	}

@@ -2,13 +2,18 @@ package helm
 
 import (
 	"context"
+	"fmt"
 	"io"
 
 	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/kube"
+	"helm.sh/helm/v3/pkg/release"
 	"helm.sh/helm/v3/pkg/storage"
 	"helm.sh/helm/v3/pkg/storage/driver"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/kubernetes"
@@ -54,6 +59,103 @@ func (c *Client) begin(ctx context.Context, name, namespace string) (*operation,
 	return op, nil
 }
 
+func (op *operation) install(ctx context.Context, next *draft) error {
+	if err := op.createNamespace(ctx); err != nil {
+		return err
+	}
+	install := action.NewInstall(op.helm)
+	install.ReleaseName = op.name
+	install.Namespace = op.namespace
+	install.Labels = labelsFor(next.revision, next.digest)
+	install.Timeout = op.client.hookTimeout
+	install.SkipCRDs = true
+	install.Replace = true // Helm then goes on from a failed or an uninstalled revision.
+	// RunWithContext would return while its work goes on. Ours ends with its requests.
+	_, err := install.Run(next.chart, next.values)
+	return err
+}
+
+func (op *operation) createNamespace(ctx context.Context) error {
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: op.namespace}}
+	_, err := op.client.kube.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{FieldManager: manager})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return fmt.Errorf("create the namespace: %w", err)
+	}
+	return nil
+}
+
+func (op *operation) upgrade(next *draft) error {
+	upgrade := action.NewUpgrade(op.helm)
+	upgrade.Namespace = op.namespace
+	upgrade.Labels = labelsFor(next.revision, next.digest)
+	upgrade.Timeout = op.client.hookTimeout
+	upgrade.MaxHistory = maxHistory
+	upgrade.ResetValues = true // Else Helm takes no values to mean the previous ones.
+	_, err := upgrade.Run(op.name, next.chart, next.values)
+	return err
+}
+
+func (op *operation) uninstall(h *history) error {
+	if err := op.recall(h); err != nil {
+		return err
+	}
+	uninstall := action.NewUninstall(op.helm)
+	// The GPU operator has a pre-delete Job that no value switches off. When the last pool has gone
+	// there may be no Node to run it, and the release would stay in "uninstalling" for good.
+	uninstall.DisableHooks = true
+	uninstall.DeletionPropagation = "background"
+	_, err := uninstall.Run(op.name)
+	if err != nil && op.objects.refusal != nil {
+		return fmt.Errorf("%w: %w", err, op.objects.refusal)
+	}
+	return err
+}
+
+// clearTheWay ends what an earlier operation left unfinished, and returns the next revision's number.
+func (op *operation) clearTheWay(h *history) (int, error) {
+	if h == nil {
+		return 1, nil
+	}
+	latest := h.latest()
+	switch {
+	case !h.ours(): // The kept history of somebody's uninstalled release, which we continue.
+		return latest.number + 1, nil
+	case latest.status == release.StatusUninstalling, latest.status == release.StatusUninstalled:
+		return 1, op.uninstall(h)
+	case latest.status != release.StatusDeployed && latest.status != release.StatusFailed:
+		if err := op.markFailed(latest); err != nil {
+			return 0, err
+		}
+	}
+	return latest.number + 1, op.recall(h)
+}
+
+// markFailed unlocks a release: Helm refuses to follow a pending revision, but follows a failed one.
+func (op *operation) markFailed(r revision) error {
+	record, err := op.helm.Releases.Get(op.name, r.number)
+	if err == nil {
+		record.SetStatus(release.StatusFailed, "Interrupted while "+r.status.String())
+		err = op.helm.Releases.Update(record)
+	}
+	if err != nil {
+		return fmt.Errorf("mark revision %d as failed: %w", r.number, err)
+	}
+	return nil
+}
+
+// recall notes what failed revisions may have put into the cluster. Helm goes by one revision
+// alone, and would leave the rest there for good.
+func (op *operation) recall(h *history) error {
+	for _, r := range h.unsettled() {
+		record, err := op.helm.Releases.Get(op.name, r.number)
+		if err != nil {
+			return fmt.Errorf("read revision %d: %w", r.number, err)
+		}
+		op.objects.unsettled = append(op.objects.unsettled, record.Manifest)
+	}
+	return nil
+}
+
 // access is Helm's way to the cluster. Helm's own would read kubeconfigs and the environment, and
 // keep discovery on disk.
 type access struct {
@@ -67,7 +169,8 @@ func newAccess(config *rest.Config, client discovery.DiscoveryInterface) *access
 	return &access{config: config, discovery: cached, mapper: restmapper.NewDeferredDiscoveryRESTMapper(cached)}
 }
 
-func (a *access) ToRESTConfig() (*rest.Config, error)    { return rest.CopyConfig(a.config), nil }
+func (a *access) ToRESTConfig() (*rest.Config, error) { return rest.CopyConfig(a.config), nil }
+
 func (a *access) ToRESTMapper() (meta.RESTMapper, error) { return a.mapper, nil }
 
 func (a *access) ToDiscoveryClient() (discovery.CachedDiscoveryInterface, error) {

@@ -1,27 +1,14 @@
-// Package helm brings one Helm release to a wanted state. It reduces what the cluster shows to a
-// State, and then takes the one action for that State. Releases of others are never touched.
+// Package helm brings one Helm release to a wanted state. It reduces what the cluster shows to a State, and then takes
+// the one action for that State. Releases of others are never touched.
 //
-// Its caller must be the only one that runs, as the holder of a leader Lease is: an operation that
-// we began and that no Client is running counts as crashed.
+// Its caller must be the only one that runs, as the holder of a leader Lease is: an operation that we began and that no
+// Client is running counts as crashed.
 package helm
 
+import "github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm/source"
+
 // Source says where a chart comes from.
-type Source struct {
-	// Repository is an http(s):// chart repository, or the oci:// folder that holds the chart.
-	Repository string
-	// Archive is the path of a .tgz, which is used instead of Repository.
-	Archive string
-	// Version is exact, but for a leading "v". An Archive needs none.
-	Version string
-	// Username and Password go to the scheme, host and port of Repository, and nowhere else.
-	Username, Password string
-	// CABundle is PEM, trusted beside the system's roots.
-	CABundle string
-	// ProxyURL overrides the environment's proxy.
-	ProxyURL string
-	// PlainHTTP reaches an OCI registry without TLS.
-	PlainHTTP bool
-}
+type Source = source.Source
 
 // Release is what is wanted.
 type Release struct {

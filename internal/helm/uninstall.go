@@ -3,8 +3,6 @@ package helm
 import (
 	"context"
 	"fmt"
-
-	"helm.sh/helm/v3/pkg/action"
 )
 
 // Uninstall removes our release of a chart with its history, in whatever namespace it is, and
@@ -34,20 +32,4 @@ func (c *Client) remove(ctx context.Context, h *history) error {
 		return err
 	}
 	return op.uninstall(h)
-}
-
-func (op *operation) uninstall(h *history) error {
-	if err := op.recall(h); err != nil {
-		return err
-	}
-	uninstall := action.NewUninstall(op.helm)
-	// The GPU operator has a pre-delete Job that no value switches off. When the last pool has gone
-	// there may be no Node to run it, and the release would stay in "uninstalling" for good.
-	uninstall.DisableHooks = true
-	uninstall.DeletionPropagation = "background"
-	_, err := uninstall.Run(op.name)
-	if err != nil && op.objects.refusal != nil {
-		return fmt.Errorf("%w: %w", err, op.objects.refusal)
-	}
-	return err
 }

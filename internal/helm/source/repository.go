@@ -1,7 +1,8 @@
-package helm
+package source
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/http"
@@ -47,7 +48,7 @@ func (r repository) fetch(ctx context.Context, chart, version string) ([]byte, e
 		return nil, err
 	}
 	// The format makes the digest optional.
-	if want := strings.TrimPrefix(entry.Digest, "sha256:"); want != "" && !strings.EqualFold(want, sha256Hex(archive)) {
+	if want := strings.TrimPrefix(entry.Digest, "sha256:"); want != "" && !strings.EqualFold(want, fmt.Sprintf("%x", sha256.Sum256(archive))) {
 		return nil, errors.New("the archive does not match the digest in the index")
 	}
 	return archive, nil
@@ -64,7 +65,7 @@ func lookUp(data []byte, chart, version string) (indexEntry, error) {
 	}
 	entries := index.Entries[chart]
 	for _, entry := range entries {
-		if sameVersion(entry.Version, version) && len(entry.URLs) > 0 {
+		if SameVersion(entry.Version, version) && len(entry.URLs) > 0 {
 			return entry, nil
 		}
 	}
@@ -80,9 +81,10 @@ func (r repository) get(ctx context.Context, address *url.URL, limit int64) ([]b
 		return nil, err
 	}
 	if r.login != (login{}) {
-		request.SetBasicAuth(r.login.username, r.login.password)
+		request.SetBasicAuth(r.login.Username, r.login.Password)
 	}
-	response, err := confined(r.address, r.transport).Do(request)
+	client := &http.Client{Transport: confinedTransport{r.address, r.transport}}
+	response, err := client.Do(request)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package helm
+package source
 
 import (
 	"context"
@@ -14,7 +14,7 @@ import (
 
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 	helmregistry "helm.sh/helm/v3/pkg/registry"
-	"oras.land/oras-go/v2"
+	oras "oras.land/oras-go/v2"
 	orascontent "oras.land/oras-go/v2/content"
 	"oras.land/oras-go/v2/registry/remote"
 	"oras.land/oras-go/v2/registry/remote/auth"
@@ -29,12 +29,12 @@ type registry struct {
 }
 
 func (r registry) fetch(ctx context.Context, chart, version string) ([]byte, error) {
-	source, err := r.open(chart)
+	charts, err := r.open(chart)
 	if err != nil {
 		return nil, err
 	}
 	tag := strings.ReplaceAll(version, "+", "_") // As Helm pushes it, since a tag cannot hold a plus.
-	_, body, err := oras.FetchBytes(ctx, source, tag, oras.DefaultFetchBytesOptions)
+	_, body, err := oras.FetchBytes(ctx, charts, tag, oras.DefaultFetchBytesOptions)
 	if err != nil {
 		return nil, err
 	}
@@ -45,45 +45,47 @@ func (r registry) fetch(ctx context.Context, chart, version string) ([]byte, err
 	if layer.Size > maxArchiveSize {
 		return nil, tooLarge("the archive", maxArchiveSize)
 	}
-	return orascontent.FetchAll(ctx, source, layer) // It verifies size and digest.
+	return orascontent.FetchAll(ctx, charts, layer) // It verifies size and digest.
 }
 
 func (r registry) open(chart string) (*remote.Repository, error) {
-	source, err := remote.NewRepository(path.Join(r.address.Host, r.address.Path, chart))
+	charts, err := remote.NewRepository(path.Join(r.address.Host, r.address.Path, chart))
 	if err != nil {
 		return nil, err
 	}
-	home := &url.URL{Scheme: "https", Host: source.Reference.Host()}
-	if source.PlainHTTP = r.plainHTTP; r.plainHTTP {
+	home := &url.URL{Scheme: "https", Host: charts.Reference.Host()}
+	if charts.PlainHTTP = r.plainHTTP; r.plainHTTP {
 		home.Scheme = "http"
 	}
-	source.Client = &auth.Client{
-		Client:     authenticating(home, r.transport),
+	charts.Client = &auth.Client{
+		Client:     &http.Client{Transport: &registryTransport{confinedTransport: confinedTransport{home, r.transport}}},
 		Cache:      auth.NewCache(),
-		Credential: auth.StaticCredential(home.Host, auth.Credential{Username: r.login.username, Password: r.login.password}),
+		Credential: auth.StaticCredential(home.Host, auth.Credential{Username: r.login.Username, Password: r.login.Password}),
 	}
-	return source, nil
+	return charts, nil
 }
 
 // bearerRealm finds the address of the token service in a registry's challenge.
 var bearerRealm = regexp.MustCompile(`(?i)^bearer\s(?:.*[\s,])?realm\s*=\s*"([^"]+)"`)
 
-// authenticating returns a confined client with one exception. Docker Hub and GitLab issue tokens
-// on another host, so credentials may go to the realm that home names: over TLS, and not by a redirect.
-func authenticating(home *url.URL, transport http.RoundTripper) *http.Client {
-	var named atomic.Pointer[url.URL]
-	strict := confined(home, transport).Transport
-	return &http.Client{Transport: roundTripper(func(request *http.Request) (*http.Response, error) {
-		to, redirected := request.URL, request.Response != nil
-		if realm := named.Load(); realm != nil && !redirected && to.Scheme == "https" && origin(to) == origin(realm) && to.Path == realm.Path {
-			return transport.RoundTrip(request)
-		}
-		response, err := strict.RoundTrip(request)
-		if err == nil && response.StatusCode == http.StatusUnauthorized && origin(to) == origin(home) {
-			named.Store(realmOf(response))
-		}
-		return response, err
-	})}
+// registryTransport is a confinedTransport with one exception. Docker Hub and GitLab issue tokens on another
+// host, so credentials may also go to the token service that home names: over TLS, and not by a redirect.
+type registryTransport struct {
+	confinedTransport
+	tokenService atomic.Pointer[url.URL]
+}
+
+func (t *registryTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	to, redirected, service := request.URL, request.Response != nil, t.tokenService.Load()
+	asksForToken := service != nil && origin(to) == origin(service) && to.Path == service.Path
+	if asksForToken && to.Scheme == "https" && !redirected {
+		return t.next.RoundTrip(request)
+	}
+	response, err := t.confinedTransport.RoundTrip(request)
+	if err == nil && response.StatusCode == http.StatusUnauthorized && origin(to) == origin(t.home) {
+		t.tokenService.Store(realmOf(response))
+	}
+	return response, err
 }
 
 // realmOf returns nil if the challenge names no token service.

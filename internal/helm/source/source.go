@@ -1,4 +1,6 @@
-package helm
+// Package source gets the archive of a chart from a file, a chart repository or an OCI registry. It sends credentials
+// only to the host that they are meant for.
+package source
 
 import (
 	"cmp"
@@ -17,20 +19,38 @@ import (
 	"time"
 )
 
+// Source says where a chart comes from.
+type Source struct {
+	// Repository is an http(s):// chart repository, or the oci:// folder that holds the chart.
+	Repository string
+	// Archive is the path of a .tgz, which is used instead of Repository.
+	Archive string
+	// Version is exact, but for a leading "v". An Archive needs none.
+	Version string
+	// Username and Password go to the scheme, host and port of Repository, and nowhere else.
+	Username, Password string
+	// CABundle is PEM, trusted beside the system's roots.
+	CABundle string
+	// ProxyURL overrides the environment's proxy.
+	ProxyURL string
+	// PlainHTTP reaches an OCI registry without TLS.
+	PlainHTTP bool
+}
+
 const (
 	downloadTimeout = 3 * time.Minute
 	// maxArchiveSize is generous: a release must fit into a Secret of one mebibyte.
 	maxArchiveSize = 16 << 20
 )
 
-type login struct{ username, password string }
+type login struct{ Username, Password string }
 
-// fetch returns the chart's archive. Helm's own downloaders take no context, and use files.
-func (s Source) fetch(ctx context.Context, chart string) ([]byte, error) {
+// Fetch returns the chart's archive. Helm's own downloaders take no context, and use files.
+func (s Source) Fetch(ctx context.Context, chart string) ([]byte, error) {
 	if s.Archive != "" {
-		return s.readArchive()
+		return s.ReadArchive()
 	}
-	address, login, err := s.address()
+	address, login, err := s.Address()
 	if err != nil {
 		return nil, err
 	}
@@ -56,8 +76,8 @@ func (s Source) fetch(ctx context.Context, chart string) ([]byte, error) {
 	return archive, nil
 }
 
-// readArchive returns nothing if the source is a repository.
-func (s Source) readArchive() ([]byte, error) {
+// ReadArchive returns nothing if the source is a repository.
+func (s Source) ReadArchive() ([]byte, error) {
 	if s.Archive == "" {
 		return nil, nil
 	}
@@ -69,16 +89,16 @@ func (s Source) readArchive() ([]byte, error) {
 	return readAtMost(file, maxArchiveSize, s.Archive)
 }
 
-// address splits the repository's URL from the credentials, which may be written into it.
-func (s Source) address() (*url.URL, login, error) {
+// Address splits the repository's URL from the credentials, which may be written into it.
+func (s Source) Address() (*url.URL, login, error) {
 	credentials := login{s.Username, s.Password}
 	address, err := url.Parse(strings.TrimRight(s.Repository, "/"))
 	if err != nil || address.Host == "" || !slices.Contains([]string{"http", "https", "oci"}, address.Scheme) {
 		return nil, credentials, errors.New("the repository must be an http://, https:// or oci:// address")
 	}
 	if credentials == (login{}) {
-		credentials.username = address.User.Username()
-		credentials.password, _ = address.User.Password()
+		credentials.Username = address.User.Username()
+		credentials.Password, _ = address.User.Password()
 	}
 	address.User = nil
 	return address, credentials, nil
@@ -113,17 +133,20 @@ func (s Source) transport() (*http.Transport, error) {
 	return transport, nil
 }
 
-// confined returns a client that drops credentials on the way to any origin but home. An index, a
+// confinedTransport drops credentials on the way to any origin but home. An index, a
 // redirect or a registry's challenge may point anywhere.
-func confined(home *url.URL, transport http.RoundTripper) *http.Client {
-	return &http.Client{Transport: roundTripper(func(request *http.Request) (*http.Response, error) {
-		if origin(request.URL) != origin(home) {
-			request = request.Clone(request.Context())
-			request.Header.Del("Authorization")
-			request.Header.Del("Referer")
-		}
-		return transport.RoundTrip(request)
-	})}
+type confinedTransport struct {
+	home *url.URL
+	next http.RoundTripper
+}
+
+func (t confinedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
+	if origin(request.URL) != origin(t.home) {
+		request = request.Clone(request.Context())
+		request.Header.Del("Authorization")
+		request.Header.Del("Referer")
+	}
+	return t.next.RoundTrip(request)
 }
 
 func origin(address *url.URL) string {
@@ -142,3 +165,5 @@ func readAtMost(reader io.Reader, limit int64, what string) ([]byte, error) {
 func tooLarge(what string, limit int64) error {
 	return fmt.Errorf("%s is larger than %d MiB", what, limit>>20)
 }
+
+func SameVersion(a, b string) bool { return strings.TrimPrefix(a, "v") == strings.TrimPrefix(b, "v") }
