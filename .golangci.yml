@@ -103,6 +103,7 @@ linters:
           deny: *module
           allow:
             - *safeyaml
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm/
             - &version github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/version
         rest:
           list-mode: lax
@@ -305,14 +306,13 @@ linters:
             - *version
         loops:
           list-mode: lax
-          files: ["!$test", "**/pkg/controller/internal/**", "!**/looptest/**"]
+          files: ["!$test", "**/pkg/controller/internal/**", "!**/looptest/**", "!**/internal/gpu/**"]
           deny: *module
           allow:
             - *api
             - *spi
             - *driver
             - *record
-            - &helm github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm
             - *join
             - *label
             - *safeyaml
@@ -324,6 +324,32 @@ linters:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gauge
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/events
+        gpu-parts:
+          list-mode: lax
+          files: ["!$test", "**/internal/gpu/*/*.go"]
+          deny: *module
+          allow:
+            - *api
+            - *record
+            - *safeyaml
+            - *waiting
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/events
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/settings
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/operator
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/pools
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/charts
+        gpu:
+          list-mode: lax
+          files: ["!$test", "**/internal/gpu/*.go"]
+          deny: *module
+          allow:
+            - *waiting
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/
         controller:
           list-mode: lax
           files: ["!$test", "**/pkg/controller/*.go"]

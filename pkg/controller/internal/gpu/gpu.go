@@ -1,6 +1,5 @@
-// Package gpu makes the GPUs of GPU pools usable and measurable. It keeps three
-// Helm releases in the shoot, and holds pods back from a new Node until its GPU
-// is allocatable. It shares no worker with Machines, and so never delays one.
+// Package gpu makes the GPUs of GPU pools usable and measurable. It keeps three Helm releases in the shoot, and holds
+// pods back from a new Node until its GPU is allocatable. It shares no worker with Machines, and so never delays one.
 package gpu
 
 import (
@@ -13,9 +12,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/mig"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/operator"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/pools"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/releases"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/settings"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/startup"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
@@ -53,27 +59,33 @@ const (
 // Loop runs a queue for the cluster's jobs, and one for its Nodes.
 type Loop struct {
 	Config
-	jobs     *queue.Runner[job]
-	nodes    *queue.Runner[string]
-	settings *settingsFile
-	metrics  *metrics
+	jobs  *queue.Runner[job]
+	nodes *queue.Runner[string]
 
-	// Each of these belongs to one job, which never runs twice at once.
-	lastSurvey *pools
-	releases   releases
+	settings *settings.File
+	releases *releases.Manager
+	startup  *startup.Manager
+	mig      *mig.Manager
 
-	// replacing makes the workers take turns at deleting a Machine.
-	replacing sync.Mutex
-	// changingLayout does the same for giving a Node its turn at a new MIG layout.
-	changingLayout sync.Mutex
-
-	mu       sync.Mutex
-	operator operator
+	// lastSurvey belongs to the job surveyPools, which never runs twice at once.
+	lastSurvey *pools.Summary
 }
 
 // New returns the loop.
 func New(config Config) *Loop {
-	l := &Loop{Config: config, settings: newSettingsFile(config.SettingsFile), metrics: newMetrics(config.Metrics)}
+	l := &Loop{Config: config, settings: settings.NewFile(config.SettingsFile)}
+	// What a Node may expect depends on the operator, so a change of the operator concerns all Nodes.
+	tracker := operator.NewTracker(l.addAllNodes)
+	l.releases = releases.New(releases.Config{
+		Store: config.Store, Deployments: config.Deployments, Settings: l.settings,
+		ChartAccess: config.ChartAccess, Operator: tracker, Metrics: config.Metrics,
+	})
+	l.startup = startup.New(startup.Config{
+		Store: config.Store, Deployments: config.Deployments, Nodes: config.Nodes,
+		Operator: tracker, ReplacementFrozen: config.ReplacementFrozen, Metrics: config.Metrics,
+	})
+	l.mig = &mig.Manager{Store: config.Store, Nodes: config.Nodes, DrainTimeout: config.DrainTimeout}
+
 	l.jobs = queue.New(Name, 3, l.reconcileJob)
 	l.nodes = queue.New(Name+"_nodes", nodeWorkers, l.reconcileNode)
 	l.jobs.Add(surveyPools)
@@ -114,7 +126,7 @@ func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
 
 // NodeChanged looks at the Node, and at all if it was the last one open to every pod.
 func (l *Loop) NodeChanged(before, after *corev1.Node) {
-	if before != nil && isOpen(before) && (after == nil || !isOpen(after)) && !l.anyNodeOpen() {
+	if before != nil && startup.IsOpen(before) && (after == nil || !startup.IsOpen(after)) && !l.startup.AnyNodeOpen() {
 		l.addAllNodes()
 	}
 	if after == nil {
@@ -136,12 +148,15 @@ func (l *Loop) reconcileJob(ctx context.Context, j job) (time.Duration, error) {
 	var again time.Duration
 	switch j {
 	case convergeReleases:
-		return l.reconcileReleases(ctx)
+		if l.ShootFrozen("") != nil {
+			return queue.FrozenRetry, nil //nolint:nilerr // A freeze is no failure.
+		}
+		return l.releases.Reconcile(ctx)
 	case readSettings:
-		changed, again = l.settings.poll(), settingsPeriod
+		changed, again = l.settings.Poll(), settings.PollPeriod
 	case surveyPools:
-		now := l.survey()
-		changed, l.lastSurvey = l.lastSurvey == nil || !l.lastSurvey.equal(now), &now
+		now := pools.Survey(l.Store, l.Deployments)
+		changed, l.lastSurvey = l.lastSurvey == nil || !l.lastSurvey.Equal(now), &now
 	}
 	if changed {
 		l.jobs.Add(convergeReleases)
@@ -149,3 +164,6 @@ func (l *Loop) reconcileJob(ctx context.Context, j job) (time.Duration, error) {
 	}
 	return again, nil
 }
+
+// HoldLayouts returns a client of the shoot for MCM's library, which leaves each change of a MIG layout to this loop.
+func HoldLayouts(shoot kubernetes.Interface) kubernetes.Interface { return mig.HoldLayouts(shoot) }

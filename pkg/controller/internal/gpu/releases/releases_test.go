@@ -1,4 +1,4 @@
-package gpu
+package releases
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"path"
 	"sync"
+	"testing"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	machinelisters "github.com/gardener/machine-controller-manager/pkg/client/listers/machine/v1alpha1"
@@ -16,15 +17,20 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/kubernetes"
-	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/record"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm"
 	standins "github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/charts"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/virtual"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/charts"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/operator"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/settings"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
+
+func TestReleases(t *testing.T) { virtual.RunSpecs(t, "GPU releases") }
 
 // apiServer answers by the last part of a path, with a body or a status code, and forbids the rest.
 type apiServer struct {
@@ -64,7 +70,7 @@ func cacheOf(objects ...any) cache.Indexer {
 var _ = Describe("A pass over the releases", func() {
 	const class = "gpu"
 	var (
-		l *Loop
+		m *Manager
 		// target is what --target-kubeconfig leads to, and access what --gpu-kubeconfig does.
 		target, access *apiServer
 		repository     *standins.Server
@@ -82,7 +88,7 @@ var _ = Describe("A pass over the releases", func() {
 		DeferCleanup(repository.Close)
 
 		events = make(chan string, 100)
-		l = New(Config{
+		m = New(Config{
 			Store: &store.Store{
 				EventRecorder: &record.FakeRecorder{Events: events},
 				Namespace:     "shoot",
@@ -95,27 +101,28 @@ var _ = Describe("A pass over the releases", func() {
 				})),
 			},
 			Deployments: machinelisters.NewMachineDeploymentLister(cacheOf()),
-			Nodes:       corelisters.NewNodeLister(cacheOf()),
+			Settings:    settings.NewFile(""),
 			ChartAccess: func() (*rest.Config, error) { return access.config, nil },
-			ShootFrozen: func(string) error { return nil },
+			Operator:    operator.NewTracker(func() {}),
 			Metrics:     prometheus.NewRegistry(),
 		})
-		for _, c := range charts {
-			own := c.settings(l.settings.good)
+		current, _ := m.Settings.Current()
+		for _, c := range charts.All {
+			own := c.Settings(current)
 			own.Repository, own.Version = repository.RepositoryURL, standins.Version
 		}
 	})
 
 	It("asks again soon for rights that it lacks from the start", func(ctx context.Context) {
 		access.Store("secrets", http.StatusForbidden)
-		Expect(l.reconcileReleases(ctx)).To(Equal(rightsPeriod))
+		Expect(m.Reconcile(ctx)).To(Equal(rightsPeriod))
 		Expect(events).To(Receive(ContainSubstring("ChartRightsMissing")))
 		Expect(repository.Requests()).To(BeZero())
-		Expect(l.currentOperator().state).To(Equal(operatorMissing))
+		Expect(m.Operator.Current().State).To(Equal(operator.Missing))
 	})
 
 	It("backs off if it lacks rights only after a download", func(ctx context.Context) {
-		Expect(l.reconcileReleases(ctx)).Error().To(MatchError(helm.ErrForbidden))
+		Expect(m.Reconcile(ctx)).Error().To(MatchError(helm.ErrForbidden))
 		Expect(events).To(Receive(ContainSubstring("ChartRightsMissing")))
 		Expect(repository.Requests()).NotTo(BeZero())
 	})
@@ -126,13 +133,13 @@ var _ = Describe("A pass over the releases", func() {
 			access.Store("record", `{}`)
 			access.Store("secrets", releaseList(`{"metadata": {"namespace": "gpu-operator", "name": "record", "labels": {"name": "gpu-operator",
 				"version": "1", "status": "deployed", "vcd.gardener.cloud/managed-by": "machine-controller-manager-provider-vcd"}}}`))
-			Expect(l.reconcileReleases(ctx)).Error().To(MatchError(ContainSubstring("503")))
-			seen := l.currentOperator()
-			Expect(seen.state).To(Equal(operatorOurs))
+			Expect(m.Reconcile(ctx)).Error().To(MatchError(ContainSubstring("503")))
+			seen := m.Operator.Current()
+			Expect(seen.State).To(Equal(operator.Ours))
 
 			access.Store(unreadable, http.StatusInternalServerError)
-			Expect(l.reconcileReleases(ctx)).Error().To(HaveOccurred())
-			Expect(l.currentOperator()).To(Equal(seen))
+			Expect(m.Reconcile(ctx)).Error().To(HaveOccurred())
+			Expect(m.Operator.Current()).To(Equal(seen))
 		},
 		Entry("the releases", "secrets"),
 		Entry("the class", class),
@@ -146,13 +153,13 @@ var _ = Describe("A pass over the releases", func() {
 
 		It("goes ahead if that shows a Node of the shoot", func(ctx context.Context) {
 			access.Store("worker", `{"metadata": {"uid": "ours"}}`)
-			Expect(l.helm(ctx, l.survey())).NotTo(BeNil())
+			Expect(m.helmClient(ctx, m.survey())).NotTo(BeNil())
 		})
 
 		DescribeTable("installs nothing otherwise",
 			func(ctx context.Context, arrange func(), reason, message string) {
 				arrange()
-				_, _ = l.reconcileReleases(ctx)
+				_, _ = m.Reconcile(ctx)
 				Expect(events).To(Receive(And(ContainSubstring(reason), ContainSubstring(message))))
 				Expect(repository.Requests()).To(BeZero())
 			},

@@ -1,4 +1,4 @@
-package gpu
+package settings
 
 import (
 	"fmt"
@@ -8,29 +8,29 @@ import (
 	"time"
 )
 
-// settingsPeriod is how often the file is read. Polling sees through the
+// PollPeriod is how often the file is read. Polling sees through the
 // symbolic links that the kubelet swaps in a mounted Secret, which watches miss.
-const settingsPeriod = time.Second
+const PollPeriod = time.Second
 
-// settingsFile holds the latest good settings from a file.
-type settingsFile struct {
+// File holds the latest good settings from a file.
+type File struct {
 	path string
 	// previous and adopted are used by one goroutine at a time.
 	previous, adopted reading
 
 	mu      sync.Mutex
-	good    *settings
+	good    *Settings
 	mistake error
 }
 
 // reading is what one read of the file gave.
 type reading struct{ content, failure string }
 
-// newSettingsFile reads the file. An empty path means the defaults.
-func newSettingsFile(path string) *settingsFile {
-	f := &settingsFile{path: path}
+// NewFile reads the file. An empty path means the defaults.
+func NewFile(path string) *File {
+	f := &File{path: path}
 	if path == "" {
-		f.good = defaultSettings()
+		f.good = Defaults()
 		return f
 	}
 	f.previous = f.read()
@@ -38,18 +38,18 @@ func newSettingsFile(path string) *settingsFile {
 	return f
 }
 
-// current returns the latest good settings, and what is wrong with the file
+// Current returns the latest good settings, and what is wrong with the file
 // now. They are nil if it has never been good: the defaults would then reach
 // for public repositories, against the wish of whoever named a file.
-func (f *settingsFile) current() (*settings, error) {
+func (f *File) Current() (*Settings, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return f.good, f.mistake
 }
 
-// poll adopts a change once two reads in a row agree, so that a file that an
+// Poll adopts a change once two reads in a row agree, so that a file that an
 // editor has emptied in order to write it is not taken for a return to the defaults.
-func (f *settingsFile) poll() (changed bool) {
+func (f *File) Poll() (changed bool) {
 	now := f.read()
 	changed = now == f.previous && now != f.adopted
 	if f.previous = now; changed {
@@ -58,7 +58,7 @@ func (f *settingsFile) poll() (changed bool) {
 	return changed
 }
 
-func (f *settingsFile) read() reading {
+func (f *File) read() reading {
 	content, err := os.ReadFile(f.path)
 	if err != nil {
 		return reading{failure: err.Error()}
@@ -66,9 +66,9 @@ func (f *settingsFile) read() reading {
 	return reading{content: string(content)}
 }
 
-func (f *settingsFile) adopt(r reading) {
+func (f *File) adopt(r reading) {
 	f.adopted = r
-	parsed, err := parseSettings([]byte(r.content))
+	parsed, err := Parse([]byte(r.content))
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -78,8 +78,8 @@ func (f *settingsFile) adopt(r reading) {
 	case err != nil:
 		f.mistake = fmt.Errorf("--gpu-settings %s: %w", f.path, err)
 	default:
-		for _, c := range charts {
-			if archive := &c.settings(parsed).Archive; *archive != "" && !filepath.IsAbs(*archive) {
+		for _, c := range []*Chart{&parsed.Charts.Prometheus, &parsed.Charts.Operator, &parsed.Charts.Adapter} {
+			if archive := &c.Archive; *archive != "" && !filepath.IsAbs(*archive) {
 				*archive = filepath.Join(filepath.Dir(f.path), *archive)
 			}
 		}

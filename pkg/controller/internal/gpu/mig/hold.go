@@ -1,4 +1,4 @@
-package gpu
+package mig
 
 import (
 	"cmp"
@@ -9,7 +9,9 @@ import (
 	"k8s.io/client-go/kubernetes"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/record"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/pools"
 )
 
 // HoldLayouts returns a client of the shoot for MCM's library. The library copies a pool's labels to
@@ -40,21 +42,16 @@ func (h holdingNodes) Update(ctx context.Context, node *corev1.Node, options met
 	if err != nil {
 		return nil, err
 	}
-	if layout := layoutIn(current.Labels); layout != layoutIn(node.Labels) {
+	if layout := pools.LayoutIn(current.Labels); layout != pools.LayoutIn(node.Labels) {
 		node = node.DeepCopy()
-		node.Labels[migConfigLabel] = layout
-		node.Annotations[api.AnnotationMIGChange] = cmp.Or(node.Annotations[api.AnnotationMIGChange], "{}")
+		node.Labels[pools.MIGConfigLabel] = layout
+		node.Annotations[api.AnnotationMIGChange] = cmp.Or(node.Annotations[api.AnnotationMIGChange], record.MIGChange{}.Encode())
 	}
 	return h.NodeInterface.Update(ctx, node, options)
 }
 
 // hasMIGManager includes a manager that the operator has paused, which it shows by other values of the label.
 func hasMIGManager(node *corev1.Node) bool {
-	deploy := node.Labels[migDeployLabel]
+	deploy := node.Labels[pools.MIGDeployLabel]
 	return deploy != "" && deploy != "false"
-}
-
-// layoutIn takes a missing label for whole GPUs, as the operator does.
-func layoutIn(nodeLabels map[string]string) string {
-	return cmp.Or(nodeLabels[migConfigLabel], migDisabled)
 }

@@ -1,4 +1,4 @@
-package gpu
+package releases
 
 import (
 	"context"
@@ -13,19 +13,22 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/charts"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/pools"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/settings"
 )
 
-// helm returns the client for the shoot, having made sure that it is not the seed's.
-func (l *Loop) helm(ctx context.Context, pools pools) (*helm.Client, error) {
-	if l.releases.helm != nil {
-		return l.releases.helm, nil
+// helmClient returns the client for the shoot, having made sure that it is not the seed's.
+func (m *Manager) helmClient(ctx context.Context, pools pools.Summary) (*helm.Client, error) {
+	if m.helm != nil {
+		return m.helm, nil
 	}
-	config, err := l.ChartAccess()
+	config, err := m.ChartAccess()
 	if err != nil {
 		return nil, err
 	}
 	client, err := helm.New(config)
-	if err != nil || len(pools.classes) == 0 {
+	if err != nil || len(pools.Classes) == 0 {
 		// Without a pool, the client can only remove what a checked one has installed. It is not kept.
 		return client, err
 	}
@@ -34,10 +37,10 @@ func (l *Loop) helm(ctx context.Context, pools pools) (*helm.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := l.refuseSeed(ctx, cluster, l.Store.CachedClass(pools.classes[0])); err != nil {
+	if err := m.refuseSeed(ctx, cluster, m.Store.CachedClass(pools.Classes[0])); err != nil {
 		return nil, plainest(ctx, client, err)
 	}
-	l.releases.helm = client
+	m.helm = client
 	return client, nil
 }
 
@@ -45,7 +48,7 @@ func (l *Loop) helm(ctx context.Context, pools pools) (*helm.Client, error) {
 // the message does not change when the first Node joins.
 func plainest(ctx context.Context, client *helm.Client, refusal error) error {
 	if errors.Is(refusal, helm.ErrForbidden) {
-		_, err := client.Inspect(ctx, helm.Release{Chart: operatorChart.name, Namespace: operatorChart.namespace})
+		_, err := client.Inspect(ctx, helm.Release{Chart: charts.Operator.Name, Namespace: settings.Defaults().Charts.Operator.Namespace})
 		if errors.Is(err, helm.ErrForbidden) {
 			return err
 		}
@@ -54,18 +57,18 @@ func plainest(ctx context.Context, client *helm.Client, refusal error) error {
 }
 
 // refuseSeed knows the seed by one of its classes. A shoot that is its own seed passes.
-func (l *Loop) refuseSeed(ctx context.Context, cluster kubernetes.Interface, class *v1alpha1.MachineClass) error {
+func (m *Manager) refuseSeed(ctx context.Context, cluster kubernetes.Interface, class *v1alpha1.MachineClass) error {
 	if class == nil {
 		return errors.New("the GPU class has just gone")
 	}
 	isSeed, err := holds(ctx, cluster, class)
 	if apierrors.IsForbidden(err) {
-		return l.demandShoot(ctx, cluster)
+		return m.demandShoot(ctx, cluster)
 	}
 	if !isSeed {
 		return err
 	}
-	if selfHosted, err := holds(ctx, l.Store.Target, class); selfHosted || err != nil && !apierrors.IsForbidden(err) {
+	if selfHosted, err := holds(ctx, m.Store.Target, class); selfHosted || err != nil && !apierrors.IsForbidden(err) {
 		return err
 	}
 	return errors.New("--gpu-kubeconfig leads to the seed; it must lead to the shoot, as --target-kubeconfig does")
@@ -73,9 +76,9 @@ func (l *Loop) refuseSeed(ctx context.Context, cluster kubernetes.Interface, cla
 
 // demandShoot is for rights that do not reach a class, but may well reach a
 // chart's objects. It knows the shoot by one of its Nodes.
-func (l *Loop) demandShoot(ctx context.Context, cluster kubernetes.Interface) error {
+func (m *Manager) demandShoot(ctx context.Context, cluster kubernetes.Interface) error {
 	const unproven = "%w: to show that it does not lead to the seed, the charts' kubeconfig must be allowed to get machineclasses, %s"
-	nodes, err := l.Store.Target.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1})
+	nodes, err := m.Store.Target.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return fmt.Errorf("find a Node of the shoot: %w", err)
 	}

@@ -1,4 +1,5 @@
-package gpu
+// Package settings reads the file that --gpu-settings names, checks it, and follows its changes.
+package settings
 
 import (
 	"encoding/json"
@@ -14,70 +15,69 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/yaml"
 
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml"
 )
 
-// settings is the file named by --gpu-settings.
-type settings struct {
+// Settings is the file named by --gpu-settings.
+type Settings struct {
 	Charts struct {
-		Prometheus chartSettings `json:"kube-prometheus-stack"`
-		Adapter    chartSettings `json:"prometheus-adapter"`
-		Operator   chartSettings `json:"gpu-operator"`
+		Prometheus Chart `json:"kube-prometheus-stack"`
+		Adapter    Chart `json:"prometheus-adapter"`
+		Operator   Chart `json:"gpu-operator"`
 	} `json:"charts"`
-	VGPU vGPUSettings `json:"vGPU"`
+	VGPU VGPU `json:"vGPU"`
 	// UninstallAfter is how long the releases outlive the last GPU pool. Nil means for ever.
 	UninstallAfter *metav1.Duration `json:"uninstallAfter"`
-	Nodes          nodeSettings     `json:"nodes"`
+	Nodes          Nodes            `json:"nodes"`
 }
 
-type chartSettings struct {
-	Enabled    bool        `json:"enabled"`
-	Repository string      `json:"repository"`
-	Archive    string      `json:"archive"`
-	Version    text        `json:"version"`
-	Namespace  string      `json:"namespace"`
-	Username   text        `json:"username"`
-	Password   text        `json:"password"`
-	CABundle   string      `json:"caBundle"`
-	ProxyURL   string      `json:"proxyURL"`
-	PlainHTTP  bool        `json:"plainHTTP"`
-	Values     helm.Values `json:"values"`
+type Chart struct {
+	Enabled    bool           `json:"enabled"`
+	Repository string         `json:"repository"`
+	Archive    string         `json:"archive"`
+	Version    Text           `json:"version"`
+	Namespace  string         `json:"namespace"`
+	Username   Text           `json:"username"`
+	Password   Text           `json:"password"`
+	CABundle   string         `json:"caBundle"`
+	ProxyURL   string         `json:"proxyURL"`
+	PlainHTTP  bool           `json:"plainHTTP"`
+	Values     map[string]any `json:"values"`
 }
 
-type vGPUSettings struct {
+type VGPU struct {
 	Driver struct {
 		Repository       string   `json:"repository"`
 		Image            string   `json:"image"`
-		Version          text     `json:"version"`
+		Version          Text     `json:"version"`
 		ImagePullSecrets []string `json:"imagePullSecrets"`
 	} `json:"driver"`
 	LicenseSecret string `json:"licenseSecret"`
 }
 
-type nodeSettings struct {
-	Taint         taintMode       `json:"taint"`
+type Nodes struct {
+	Taint         TaintMode       `json:"taint"`
 	Timeout       metav1.Duration `json:"timeout"`
 	Replace       bool            `json:"replace"`
 	MIGRetries    int             `json:"migRetries"`
 	MIGRetryAfter metav1.Duration `json:"migRetryAfter"`
 }
 
-type taintMode string
+type TaintMode string
 
 const (
-	taintAuto   taintMode = "auto"
-	taintAlways taintMode = "always"
-	taintNever  taintMode = "never"
+	TaintAuto   TaintMode = "auto"
+	TaintAlways TaintMode = "always"
+	TaintNever  TaintMode = "never"
 )
 
-// text is a string that may be typed as a whole number. A fraction is refused,
+// Text is a string that may be typed as a whole number. A fraction is refused,
 // since YAML has by then turned version 550.90 into 550.9.
-type text string
+type Text string
 
-func (t *text) UnmarshalJSON(raw []byte) error {
+func (t *Text) UnmarshalJSON(raw []byte) error {
 	if strings.Trim(string(raw), "0123456789") == "" {
-		*t = text(raw)
+		*t = Text(raw)
 		return nil
 	}
 	if json.Unmarshal(raw, (*string)(t)) != nil {
@@ -86,34 +86,34 @@ func (t *text) UnmarshalJSON(raw []byte) error {
 	return nil
 }
 
-func defaultSettings() *settings {
-	s := &settings{Nodes: nodeSettings{
-		Taint:         taintAuto,
+func Defaults() *Settings {
+	s := &Settings{Nodes: Nodes{
+		Taint:         TaintAuto,
 		Timeout:       metav1.Duration{Duration: 15 * time.Minute},
 		MIGRetries:    3,
 		MIGRetryAfter: metav1.Duration{Duration: 2 * time.Minute},
 	}}
-	for _, c := range charts {
-		*c.settings(s) = chartSettings{Enabled: true, Namespace: c.namespace}
-	}
+	s.Charts.Prometheus = Chart{Enabled: true, Namespace: "prometheus"}
+	s.Charts.Operator = Chart{Enabled: true, Namespace: "gpu-operator"}
+	s.Charts.Adapter = Chart{Enabled: true, Namespace: "prometheus"}
 	return s
 }
 
-// parseSettings lays a file over the defaults, and reports all its mistakes.
-func parseSettings(file []byte) (*settings, error) {
+// Parse lays a file over the defaults, and reports all its mistakes.
+func Parse(file []byte) (*Settings, error) {
 	if err := safeyaml.Check(file); err != nil {
 		return nil, err
 	}
-	s := defaultSettings()
+	s := Defaults()
 	if err := yaml.UnmarshalStrict(file, s); err != nil {
 		return nil, err
 	}
-	s.Nodes.Taint = taintMode(strings.ToLower(string(s.Nodes.Taint)))
+	s.Nodes.Taint = TaintMode(strings.ToLower(string(s.Nodes.Taint)))
 
 	mistakes := s.Nodes.validate(field.NewPath("nodes"))
-	for _, c := range charts {
-		mistakes = append(mistakes, c.settings(s).validate(field.NewPath("charts", c.name))...)
-	}
+	mistakes = append(mistakes, s.Charts.Prometheus.validate(field.NewPath("charts", "kube-prometheus-stack"))...)
+	mistakes = append(mistakes, s.Charts.Operator.validate(field.NewPath("charts", "gpu-operator"))...)
+	mistakes = append(mistakes, s.Charts.Adapter.validate(field.NewPath("charts", "prometheus-adapter"))...)
 	if s.UninstallAfter != nil && s.UninstallAfter.Duration < 0 {
 		mistakes = append(mistakes, field.Invalid(field.NewPath("uninstallAfter"), s.UninstallAfter, "must not be negative"))
 	}
@@ -124,7 +124,7 @@ func parseSettings(file []byte) (*settings, error) {
 }
 
 // validate never quotes an address, which may hold a password.
-func (c *chartSettings) validate(path *field.Path) (mistakes field.ErrorList) {
+func (c *Chart) validate(path *field.Path) (mistakes field.ErrorList) {
 	forbid := func(wrong bool, key, why string) {
 		if wrong {
 			mistakes = append(mistakes, field.Forbidden(path.Child(key), why))
@@ -141,8 +141,8 @@ func (c *chartSettings) validate(path *field.Path) (mistakes field.ErrorList) {
 	return mistakes
 }
 
-func (n *nodeSettings) validate(path *field.Path) (mistakes field.ErrorList) {
-	if modes := []taintMode{taintAuto, taintAlways, taintNever}; !slices.Contains(modes, n.Taint) {
+func (n *Nodes) validate(path *field.Path) (mistakes field.ErrorList) {
+	if modes := []TaintMode{TaintAuto, TaintAlways, TaintNever}; !slices.Contains(modes, n.Taint) {
 		mistakes = append(mistakes, field.NotSupported(path.Child("taint"), n.Taint, modes))
 	}
 	if n.Timeout.Duration <= 0 {

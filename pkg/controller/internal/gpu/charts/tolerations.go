@@ -1,7 +1,6 @@
-package gpu
+package charts
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -13,23 +12,9 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm"
 )
 
-// barringTaints returns the taints that keep pods off a Node, each once and sorted. Their values
-// are dropped, so that a new value does not upgrade a release.
-func barringTaints(all []corev1.Taint) (taints []corev1.Taint) {
-	for _, taint := range all {
-		if taint.Effect == corev1.TaintEffectNoSchedule || taint.Effect == corev1.TaintEffectNoExecute {
-			taints = append(taints, corev1.Taint{Key: taint.Key, Effect: taint.Effect})
-		}
-	}
-	slices.SortFunc(taints, func(a, b corev1.Taint) int {
-		return cmp.Or(cmp.Compare(a.Key, b.Key), cmp.Compare(a.Effect, b.Effect))
-	})
-	return slices.Compact(taints)
-}
-
-// toleratePools lets the chart's pods for each GPU Node onto pools with taints of their own. Its
+// ToleratePools lets the chart's pods for each GPU Node onto pools with taints of their own. Its
 // other pods stay off them, as the owner of such a pool intends.
-func (c *chart) toleratePools(values helm.Values, taints []corev1.Taint) helm.Values {
+func (c *Chart) ToleratePools(values helm.Values, taints []corev1.Taint) helm.Values {
 	for _, path := range c.nodeTolerations {
 		for _, taint := range taints {
 			if !tolerates(tolerationsAt(values, path), taint) {

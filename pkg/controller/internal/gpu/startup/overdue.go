@@ -1,0 +1,172 @@
+package startup
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	"github.com/gardener/machine-controller-manager/pkg/util/provider/machineutils"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/record"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/waiting"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/operator"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/pools"
+)
+
+const (
+	// maxReplacements in a row show that the fault is not the VM's.
+	maxReplacements = 2
+	// replacementPeriod is how often an overdue Node asks whether its turn has come.
+	replacementPeriod = 5 * time.Second
+)
+
+// TendWait reports a Node that has not got its GPU in time, and replaces it if the settings say so.
+func (m *Manager) TendWait(ctx context.Context, n pools.Node, facts Facts) (time.Duration, error) {
+	timeout := n.Settings.Timeout.Duration
+	if m.setOverdue(n.Name, facts.overdue) {
+		m.Store.Eventf(n.Machine, corev1.EventTypeWarning, "GPUOverdue",
+			"The Node has had no allocatable GPU in %s; look at the GPU operator's pods on it, and at the Events of MachineClass %s", timeout, n.Machine.Spec.Class.Name)
+	}
+	switch {
+	case facts.hadGPU:
+		return 0, nil
+	case !facts.overdue:
+		return timeout - facts.age, nil
+	case !n.Settings.Replace, api.RepairSwitchedOff(n.Annotations), api.RepairSwitchedOff(n.Machine.Annotations):
+		return 0, nil
+	}
+
+	// A new VM would fare no better without an operator, and an old Node needs its time under a new one.
+	status := m.Operator.Current()
+	working := status.State == operator.Ours || status.State == operator.Theirs
+	if !working || time.Since(status.Since) < timeout || m.ReplacementFrozen(n.Machine.Spec.Class.Name) != nil {
+		return replacementPeriod, nil //nolint:nilerr // A freeze is no failure.
+	}
+	return replacementPeriod, m.replace(ctx, n)
+}
+
+// replace deletes the Machine, whose MachineSet then makes a new one. The caches
+// rule out most calls; the API server decides the rest, one at a time.
+func (m *Manager) replace(ctx context.Context, n pools.Node) error {
+	cluster, poolName := m.Store, machineutils.GetMachineDeploymentName(n.Machine)
+	cached, err := m.Deployments.MachineDeployments(cluster.Namespace).Get(poolName)
+	if err != nil || !mayReplace(n, cached, cluster.CachedMachines()) {
+		return nil // Nothing would replace a Machine without a deployment.
+	}
+
+	m.replacing.Lock()
+	defer m.replacing.Unlock()
+	pool, err := cluster.API.MachineDeployments(cluster.Namespace).Get(ctx, poolName, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	list, err := cluster.API.Machines(cluster.Namespace).List(ctx, metav1.ListOptions{LabelSelector: labels.FormatLabels(map[string]string{"name": poolName})})
+	if err != nil {
+		return err
+	}
+	var machines []*v1alpha1.Machine
+	for i := range list.Items {
+		machines = append(machines, &list.Items[i])
+	}
+	if !mayReplace(n, pool, machines) {
+		return nil
+	}
+
+	// Recording comes first, so that no crash can exceed the limit.
+	replaced := record.GPUReplacedOf(pool)
+	if !slices.Contains(replaced, n.Name) {
+		replaced = append(replaced, n.Name)
+	}
+	if err := m.setReplaced(ctx, poolName, fmt.Sprintf("%q", record.EncodeGPUReplaced(replaced))); err != nil {
+		return err
+	}
+	if err := cluster.API.Machines(cluster.Namespace).Delete(ctx, n.Name, *metav1.NewPreconditionDeleteOptions(string(n.Machine.UID))); err != nil {
+		return err
+	}
+	const message = "Machine %s is replaced for lack of a GPU, as number %d of at most %d until a Node of the pool gets one"
+	cluster.Eventf(n.Machine, corev1.EventTypeWarning, "GPUReplacing", message, n.Name, len(replaced), maxReplacements)
+	cluster.Eventf(pool, corev1.EventTypeWarning, "GPUReplacing", message, n.Name, len(replaced), maxReplacements)
+	return nil
+}
+
+// mayReplace demands a pool that is whole and at rest, which also means that an earlier replacement has ended.
+func mayReplace(n pools.Node, pool *v1alpha1.MachineDeployment, machines []*v1alpha1.Machine) bool {
+	if replaced := record.GPUReplacedOf(pool); len(replaced) >= maxReplacements && !slices.Contains(replaced, n.Name) {
+		return false
+	}
+	var size int32
+	found := false
+	for _, machine := range machines {
+		if machineutils.GetMachineDeploymentName(machine) != pool.Name {
+			continue
+		}
+		size++
+		if machine.Name == n.Name {
+			found = metav1.GetControllerOf(machine) != nil && !preserved(machine, n.Node)
+		}
+		// A preserved Machine can stay Failed for days.
+		if machine.DeletionTimestamp != nil || machine.Status.CurrentStatus.Phase != v1alpha1.MachineRunning && !machineutils.IsPreserved(machine) {
+			return false
+		}
+	}
+	return found && size >= pool.Spec.Replicas
+}
+
+// preserved includes a Machine that is only to be kept if it fails, as this one has.
+func preserved(machine *v1alpha1.Machine, node *corev1.Node) bool {
+	asks := func(annotations map[string]string) bool {
+		value := annotations[machineutils.PreserveMachineAnnotationKey]
+		return value != "" && value != machineutils.PreserveMachineAnnotationValueFalse
+	}
+	return machineutils.IsPreserved(machine) || asks(machine.Annotations) || asks(node.Annotations)
+}
+
+// forgivePool allows replacements again, since a Node of the pool has got its GPU.
+func (m *Manager) forgivePool(ctx context.Context, machine *v1alpha1.Machine) error {
+	pool, err := m.Deployments.MachineDeployments(m.Store.Namespace).Get(machineutils.GetMachineDeploymentName(machine))
+	if err != nil || len(record.GPUReplacedOf(pool)) == 0 {
+		return nil //nolint:nilerr // A Machine without a deployment has nothing to be forgiven.
+	}
+	return m.setReplaced(ctx, pool.Name, "null")
+}
+
+func (m *Manager) setReplaced(ctx context.Context, pool, jsonValue string) error {
+	patch := fmt.Sprintf(`{"metadata": {"annotations": {%q: %s}}}`, api.AnnotationGPUReplaced, jsonValue)
+	_, err := m.Store.API.MachineDeployments(m.Store.Namespace).Patch(ctx, pool, types.MergePatchType, []byte(patch), metav1.PatchOptions{})
+	return err
+}
+
+// setOverdue reports whether the Node has just become overdue.
+func (m *Manager) setOverdue(node string, overdue bool) (news bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if news = overdue && !m.overdue.Has(node); overdue {
+		m.overdue.Insert(node)
+	} else {
+		m.overdue.Delete(node)
+	}
+	m.overdueGauge.Set(float64(m.overdue.Len()))
+	return news
+}
+
+// Forget stops counting a Node as overdue, because it is going or has left its GPU pool.
+func (m *Manager) Forget(node string) { m.setOverdue(node, false) }
+
+// WaitOf returns the Node's wait for its first GPU, or nil if it is not waiting for one.
+func (m *Manager) WaitOf(n pools.Node) *waiting.Wait {
+	if hasGPU(n.Node) || metav1.HasAnnotation(n.ObjectMeta, api.AnnotationGPUSeen) || !pools.IsGPUClass(m.Store.CachedClass(n.Machine.Spec.Class.Name)) {
+		return nil
+	}
+	since := n.CreationTimestamp.Time
+	return &waiting.Wait{
+		For: waiting.GPU, Since: since, Deadline: since.Add(n.Settings.Timeout.Duration),
+		Message: "Waiting for the Node to have an allocatable GPU; look at the GPU operator's pods on it. From the deadline on it counts as overdue",
+	}
+}
