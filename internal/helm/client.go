@@ -21,9 +21,9 @@ const (
 	requestTimeout = time.Minute
 	// hookTimeout bounds the wait for each hook of a chart.
 	hookTimeout = 5 * time.Minute
-	// patience is how long a person's helm may keep our release pending. Its own default is five
-	// minutes for each step.
-	patience = 15 * time.Minute
+	// maxPendingAge is how long somebody's helm command may keep our release pending before we take it to have crashed.
+	// Helm's default timeout is five minutes for each step.
+	maxPendingAge = 15 * time.Minute
 
 	// A large chart takes hundreds of requests, and client-go's default is five a second.
 	defaultQPS   = 50
@@ -37,10 +37,11 @@ type Client struct {
 	kube     kubernetes.Interface
 	metadata metadata.Interface
 	contents contents
-	// turn is full for as long as an operation runs, even one whose caller has left.
+	// turn is a lock that can be waited for with a context. It is held for as long as an operation runs, even one whose
+	// caller has given up.
 	turn chan struct{}
 
-	hookTimeout, patience time.Duration
+	hookTimeout, maxPendingAge time.Duration
 }
 
 // New returns a Client that reaches the cluster by config alone. It sends no request.
@@ -49,7 +50,7 @@ func New(config *rest.Config) (*Client, error) {
 		return nil, errors.New("no API server is given for Helm")
 	}
 	muteHelm()
-	c := &Client{turn: make(chan struct{}, 1), hookTimeout: hookTimeout, patience: patience}
+	c := &Client{turn: make(chan struct{}, 1), hookTimeout: hookTimeout, maxPendingAge: maxPendingAge}
 	if err := c.connect(config); err != nil {
 		return nil, fmt.Errorf("set up Helm's client: %w", err)
 	}
@@ -72,7 +73,7 @@ func (c *Client) connect(given *rest.Config) error {
 		QPS:            cmp.Or(given.QPS, defaultQPS),
 		Burst:          cmp.Or(given.Burst, defaultBurst),
 		Timeout:        cmp.Or(given.Timeout, requestTimeout),
-		WarningHandler: rest.NoWarnings{}, // They may quote values.
+		WarningHandler: rest.NoWarnings{}, // The API server's warnings may quote secret values.
 	}
 	if c.kube, err = kubernetes.NewForConfig(c.config); err != nil {
 		return err
@@ -81,8 +82,8 @@ func (c *Client) connect(given *rest.Config) error {
 	return err
 }
 
-// exclusively runs work once no other is running, and returns when it or ctx ends. Helm cannot be
-// interrupted while it renders, so work may outlive the call; it keeps its turn until it is over.
+// exclusively runs work once no other operation is running, and returns when work or ctx ends. Helm cannot be
+// interrupted while it renders a chart, so work may outlive the call. It then keeps the lock until it is over.
 func exclusively[T any](ctx context.Context, c *Client, work func(context.Context) (T, error)) (T, error) {
 	type outcome struct {
 		value T
@@ -99,7 +100,7 @@ func exclusively[T any](ctx context.Context, c *Client, work func(context.Contex
 	go func() {
 		var o outcome
 		defer func() {
-			// No caller can recover for this goroutine, and no chart is worth the process.
+			// No caller can recover from a panic in this goroutine, and a bad chart must not end the controller.
 			if cause := recover(); cause != nil {
 				o.err = fmt.Errorf("panic in Helm: %v", cause)
 			}
@@ -114,7 +115,7 @@ func exclusively[T any](ctx context.Context, c *Client, work func(context.Contex
 	select {
 	case o := <-done:
 		if o.err != nil && ctx.Err() != nil {
-			return o.value, ctx.Err() // Helm flattens some errors to text.
+			return o.value, ctx.Err() // Helm turns some errors into text, which would hide that ctx has ended.
 		}
 		return o.value, o.err
 	case <-ctx.Done():
@@ -122,7 +123,8 @@ func exclusively[T any](ctx context.Context, c *Client, work func(context.Contex
 	}
 }
 
-// configUntil returns a config whose requests all end with ctx. Helm sends its own without one.
+// configUntil returns a config whose requests all end with ctx. That is the only way to stop Helm, which sends its
+// requests without a context.
 func (c *Client) configUntil(ctx context.Context) *rest.Config {
 	config := rest.CopyConfig(c.config)
 	config.Transport = roundTripper(func(request *http.Request) (*http.Response, error) {
@@ -140,8 +142,8 @@ type roundTripper func(*http.Request) (*http.Response, error)
 
 func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
-// muteHelm drops what Helm prints through the standard logger, which no setting turns off, and
-// which quotes values that do not fit the chart's. Everybody else's lines pass as before.
+// muteHelm drops what Helm prints through the standard logger. No setting turns that off, and it quotes the user's
+// values where they do not fit the chart's, which may reveal secrets. Everybody else's lines pass as before.
 func muteHelm() {
 	if _, muted := log.Writer().(withoutHelm); !muted {
 		log.SetOutput(withoutHelm{log.Writer()})

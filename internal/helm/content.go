@@ -24,15 +24,16 @@ import (
 // maxRecordSize bounds what the Secret of a release may unpack to.
 const maxRecordSize = 64 << 20
 
-// content is what only decoding a revision tells. It is empty if the Secret is not Helm's work.
+// content is what can be learnt of a revision only by decoding its Secret. It is empty if Helm did not write the
+// Secret.
 type content struct {
 	chart, version string
 	// crds names those in the chart's crds folder. Helm does not record sub-charts.
 	crds []string
 }
 
-// contents remembers content by the Secret's UID, since a revision never changes its chart.
-// The zero value works.
+// contents caches content by the UID of the Secret, since a revision never changes its chart. The zero value is ready
+// for use.
 type contents struct {
 	mu    sync.Mutex
 	byUID map[types.UID]content
@@ -60,9 +61,9 @@ func (c *contents) keepOnly(uids sets.Set[types.UID]) {
 	maps.DeleteFunc(c.byUID, func(uid types.UID, _ content) bool { return !uids.Has(uid) })
 }
 
-// survey returns all releases of the cluster, the live ones with their content.
-func (c *Client) survey(ctx context.Context) (all []*history, err error) {
-	// A Secret that has gone since the listing may have a successor.
+// listWithContent returns all releases of the cluster, the live ones with their content.
+func (c *Client) listWithContent(ctx context.Context) (all []*history, err error) {
+	// If a Secret has gone since the listing, a newer revision may have replaced it, so list again.
 	err = retry.OnError(retry.DefaultRetry, apierrors.IsNotFound, func() error {
 		if all, err = c.list(ctx); err != nil {
 			return err
@@ -112,7 +113,7 @@ func decode(data []byte) content {
 			Files    []chart.File
 		}
 	}
-	if json.NewDecoder(io.LimitReader(unzipped, maxRecordSize)).Decode(&record) != nil {
+	if err := json.NewDecoder(io.LimitReader(unzipped, maxRecordSize)).Decode(&record); err != nil {
 		return content{}
 	}
 	found := content{chart: record.Chart.Metadata.Name, version: record.Chart.Metadata.Version}
@@ -120,7 +121,7 @@ func decode(data []byte) content {
 	for _, file := range record.Chart.Files {
 		recorded.Files = append(recorded.Files, &file)
 	}
-	crds, _ := chartfile.CRDs(recorded) // Somebody else's odd file is no reason to stop.
+	crds, _ := chartfile.CRDs(recorded) // A bad file in somebody else's chart must not stop our releases.
 	for _, crd := range crds {
 		found.crds = append(found.crds, crd.GetName())
 	}

@@ -25,16 +25,16 @@ const (
 
 var crdResource = apiextensionsv1.SchemeGroupVersion.WithResource("customresourcedefinitions")
 
-// keeperMarks are labels or annotations of tools that would put back a CRD that we changed.
-var keeperMarks = []string{
+// reconcilerMarks are labels or annotations of other tools that manage a CRD, and that would undo our change to it.
+var reconcilerMarks = []string{
 	"resources.gardener.cloud/origin",
 	"argocd.argoproj.io/tracking-id",
 	"kustomize.toolkit.fluxcd.io/name",
 	"olm.managed",
 }
 
-// applyCRDs creates or upgrades the chart's CRDs, and waits until they are served. Helm would only
-// create them. It applies on the server, since some are too large for the client's annotation.
+// applyCRDs creates or upgrades the chart's CRDs, and waits until they are served. Helm would only create them. It uses
+// server-side apply, since some CRDs are too large for the annotation that client-side apply needs.
 func (op *operation) applyCRDs(ctx context.Context, next *draft, others []*history) error {
 	for _, crd := range next.crds {
 		if err := op.applyCRD(ctx, crd, others); err != nil {
@@ -67,17 +67,18 @@ func (op *operation) applyCRD(ctx context.Context, crd *unstructured.Unstructure
 	return err
 }
 
-// isSomebodyElses tells a CRD that a live install counts on from one that was merely left behind.
+// isSomebodyElses reports whether another tool or a live release of somebody else relies on the CRD. A CRD that was
+// merely left behind is not somebody else's.
 func (op *operation) isSomebodyElses(crd metav1.Object, others []*history) bool {
 	marks := marksOf(crd)
 	owner := types.NamespacedName{Namespace: marks[releaseNamespaceAnnotation], Name: marks[releaseNameAnnotation]}
-	return slices.ContainsFunc(keeperMarks, marks.Has) || slices.ContainsFunc(others, func(h *history) bool {
+	return slices.ContainsFunc(reconcilerMarks, marks.Has) || slices.ContainsFunc(others, func(h *history) bool {
 		return h.NamespacedName == owner || h.content.chart == op.name || slices.Contains(h.content.crds, crd.GetName())
 	})
 }
 
-// isNewer goes by marks such as operator.prometheus.io/version. An older schema would drop fields
-// from objects, whoever made them.
+// isNewer reports whether the cluster's CRD is newer than the chart's, by a label or annotation such as
+// operator.prometheus.io/version. Such a CRD must stay, since an older schema would drop fields from existing objects.
 func isNewer(live, wanted metav1.Object) bool {
 	liveMarks := marksOf(live)
 	for key, value := range marksOf(wanted) {
@@ -94,7 +95,8 @@ func marksOf(object metav1.Object) labels.Set {
 	return labels.Merge(object.GetLabels(), object.GetAnnotations())
 }
 
-// awaitCRD asks discovery, which lists a CRD only once it is established, and which Helm goes by.
+// awaitCRD waits until discovery lists the CRD. Discovery does so only once the CRD is established, and it is where
+// Helm looks up kinds.
 func (op *operation) awaitCRD(ctx context.Context, crd *unstructured.Unstructured) error {
 	var kind schema.GroupKind
 	kind.Group, _, _ = unstructured.NestedString(crd.Object, "spec", "group")

@@ -11,8 +11,8 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm/chartfile"
 )
 
-// lastLook is how long a cancelled Ensure may take to find out what it leaves behind.
-const lastLook = time.Second
+// finalReadTimeout is how long a cancelled Ensure may take to read the state in which it leaves the release.
+const finalReadTimeout = time.Second
 
 // Ensure installs, upgrades or recovers our release, and returns its Status before and after, the
 // latter even with an error. It does not wait for pods. It writes nothing if the release is Current
@@ -36,29 +36,30 @@ func (c *Client) Ensure(ctx context.Context, r Release) (before, after Status, e
 	}
 	after = before
 	if acted || ctx.Err() != nil {
-		after, err = c.lookAgain(ctx, r, before, err)
+		after, err = c.statusAfter(ctx, r, before, err)
 	}
-	return before, after, explain(err, verbFor(before.State), r)
+	return before, after, redact(err, verbFor(before.State), r)
 }
 
-func (c *Client) needsWork(found finding) bool {
+func (c *Client) needsWork(found observation) bool {
 	switch found.State {
 	case Current, Foreign:
 		return false
 	case Pending:
-		return !c.inOtherHands(found.place)
+		return !c.pendingByOthers(found.sameName)
 	default:
 		return true
 	}
 }
 
-// inOtherHands tells whether a person's helm may still be working on our release.
-func (c *Client) inOtherHands(h *history) bool {
+// pendingByOthers reports whether somebody's helm command may still be working on our release.
+func (c *Client) pendingByOthers(h *history) bool {
 	latest := h.latest()
-	return latest.status.IsPending() && !latest.byUs && time.Since(latest.created) < c.patience
+	return latest.status.IsPending() && !latest.writtenByUs && time.Since(latest.created) < c.maxPendingAge
 }
 
-func (c *Client) converge(ctx context.Context, r Release, found finding) error {
+// converge installs or upgrades the release, after cleaning up what an earlier operation has left.
+func (c *Client) converge(ctx context.Context, r Release, found observation) error {
 	if err := c.CheckRights(ctx, r.Namespace); err != nil {
 		return err
 	}
@@ -70,24 +71,25 @@ func (c *Client) converge(ctx context.Context, r Release, found finding) error {
 	if err != nil {
 		return err
 	}
-	if next.revision, err = op.clearTheWay(found.place); err != nil {
+	if next.revision, err = op.finishInterrupted(found.sameName); err != nil {
 		return err
 	}
 	if err := op.applyCRDs(ctx, next, found.others); err != nil {
 		return err
 	}
-	// What never came up is installed again, so that its install hooks are not skipped.
+	// A release that has never been deployed is installed again, since an upgrade would skip its install hooks.
 	if !found.Serving {
 		return op.install(ctx, next)
 	}
 	return op.upgrade(next)
 }
 
-// lookAgain returns the Status after an action, or else the one before it, and the first error.
-func (c *Client) lookAgain(ctx context.Context, r Release, before Status, failure error) (Status, error) {
+// statusAfter reads the Status after an action. If it cannot, it returns the one from before. It returns the action's
+// failure rather than its own.
+func (c *Client) statusAfter(ctx context.Context, r Release, before Status, failure error) (Status, error) {
 	if ctx.Err() != nil {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), lastLook)
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), finalReadTimeout)
 		defer cancel()
 	}
 	found, err := c.observe(ctx, r)
@@ -132,7 +134,7 @@ func prepare(ctx context.Context, r Release) (*draft, error) {
 	if d.chart, err = chartfile.Load(archive, r.Chart, r.Source.Version); err != nil {
 		return nil, err
 	}
-	if d.values, err = plain(r.Values); err != nil {
+	if d.values, err = asPlainValues(r.Values); err != nil {
 		return nil, err
 	}
 	if d.crds, err = chartfile.EnabledCRDs(archive, d.values); err != nil {

@@ -16,35 +16,36 @@ var ErrForbidden = errors.New("missing rights")
 
 const (
 	redacted = "(redacted)"
-	// Replacing a shorter value would garble the text, and give the value away.
+	// minValueLength is the length of the shortest value that is hidden. To replace shorter ones would garble the text,
+	// and so give them away.
 	minValueLength   = 6
 	maxMessageLength = 700
 )
 
 var (
-	// deniedWording tells RBAC's refusals from those of admission, which are 403s too.
-	deniedWording = regexp.MustCompile(`is forbidden: [Uu]ser "`)
-	// urlQuery may hold a signature that is as good as a password.
+	// rbacRefusal tells a refusal by RBAC from one by admission control, which is a 403 too.
+	rbacRefusal = regexp.MustCompile(`is forbidden: [Uu]ser "`)
+	// urlQuery matches a URL with a query string, which may hold a signature that is as good as a password.
 	urlQuery = regexp.MustCompile(`(https?://[^\s"?]+)\?[^\s"]+`)
 )
 
-// scrubbed is an error whose message is fit for an Event: one bounded line without secrets.
-type scrubbed struct {
+// redactedError is an error whose message is fit for an Event: one bounded line without secrets.
+type redactedError struct {
 	message string
 	cause   error
 }
 
-func (e *scrubbed) Error() string { return e.message }
+func (e *redactedError) Error() string { return e.message }
 
-func (e *scrubbed) Unwrap() error { return e.cause }
+func (e *redactedError) Unwrap() error { return e.cause }
 
-// explain is the way out for every error about r. Templates, schemas, registries and the API
-// server all quote what they refuse.
-func explain(err error, verb string, r Release) error {
+// redact makes an error about r fit for an Event, and marks a lack of rights as ErrForbidden. Every such error must
+// pass through it, because templates, schemas, registries and the API server all quote the values that they refuse.
+func redact(err error, verb string, r Release) error {
 	if err == nil {
 		return nil
 	}
-	if deniedWording.MatchString(err.Error()) {
+	if rbacRefusal.MatchString(err.Error()) {
 		err = fmt.Errorf("%w: %w", ErrForbidden, err)
 	}
 	text := urlQuery.ReplaceAllString(err.Error(), "$1")
@@ -53,9 +54,11 @@ func explain(err error, verb string, r Release) error {
 		// Helm's errors begin with the object and end with the reason.
 		text = string(runes[:maxMessageLength/2]) + " ... " + string(runes[len(runes)-maxMessageLength/2:])
 	}
-	return &scrubbed{message: fmt.Sprintf("%s %s: %s", verb, r.Chart, text), cause: err}
+	return &redactedError{message: fmt.Sprintf("%s %s: %s", verb, r.Chart, text), cause: err}
 }
 
+// redactor returns a replacer that hides the release's password and its string values: as they are, quoted, and in
+// base64.
 func redactor(r Release) *strings.Replacer {
 	secrets := slices.DeleteFunc(stringsIn(Merge(r.Values, nil)), func(value string) bool {
 		return len(value) < minValueLength || value == r.Namespace || strings.Contains(r.Chart, value)

@@ -3,4 +3,4 @@ package helm
 import "time"
 
 func (c *Client) SetHookTimeout(d time.Duration) { c.hookTimeout = d }
-func (c *Client) SetPatience(d time.Duration)    { c.patience = d }
+func (c *Client) SetMaxPendingAge(d time.Duration)    { c.maxPendingAge = d }

@@ -21,12 +21,12 @@ import (
 // The labels on the Secret of each revision that we write. They are stored data: later versions
 // of this program must go on reading them.
 const (
-	// managedByLabel, with the value manager on the latest revision, makes a release ours.
+	// managedByLabel makes a release ours if its latest revision has it, with the value manager.
 	managedByLabel = "vcd.gardener.cloud/managed-by"
-	// digestLabel says what was wanted; see digest.
+	// digestLabel holds the digest of the chart and the values from which we wrote the revision.
 	digestLabel = "vcd.gardener.cloud/digest"
-	// revisionLabel is the number of the revision that we wrote. Helm copies labels to the revision
-	// that a person's upgrade or rollback makes, where the number then no longer fits.
+	// revisionLabel is the number of the revision that we wrote. When somebody upgrades or rolls back, Helm copies the
+	// label to the new revision. The number then no longer fits, which tells us of the change.
 	revisionLabel = "vcd.gardener.cloud/revision"
 
 	manager = "machine-controller-manager-provider-vcd"
@@ -49,7 +49,7 @@ func digest(r Release, archive []byte) (string, error) {
 		}
 		origin, version = address.String(), r.Source.Version
 	}
-	values, err := plain(r.Values)
+	values, err := asPlainValues(r.Values)
 	if err != nil {
 		return "", err
 	}
@@ -62,7 +62,7 @@ func sha256Hex(data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// revision is what the metadata of a release's Secret tells.
+// revision is one revision of a release, as the labels of its Secret describe it.
 type revision struct {
 	secret  string
 	uid     types.UID
@@ -70,11 +70,12 @@ type revision struct {
 	number  int
 	status  release.Status
 	digest  string
-	// ours marks a revision of our release, and byUs one that no person's helm made.
-	ours, byUs bool
+	// ours is true if the release is ours at this revision. writtenByUs is true only if we also wrote the revision, and
+	// not somebody's helm upgrade or rollback.
+	ours, writtenByUs bool
 }
 
-// history is one release.
+// history is one release with all its revisions.
 type history struct {
 	types.NamespacedName
 	// revisions has the oldest first, and is never empty.
@@ -87,21 +88,23 @@ func (h *history) latest() revision { return h.revisions[len(h.revisions)-1] }
 
 func (h *history) ours() bool { return h.latest().ours }
 
-// live is false for a release that was uninstalled with its history kept.
+// live reports whether the release exists. It is false for one that was uninstalled with its history kept.
 func (h *history) live() bool { return h.latest().status != release.StatusUninstalled }
 
+// serving reports whether some revision of the release has been deployed, so that its objects are in the cluster.
 func (h *history) serving() bool {
 	if !h.live() || h.latest().status == release.StatusUninstalling {
 		return false
 	}
 	// Revisions of another owner are the kept history of an earlier release of this name.
 	return slices.ContainsFunc(h.revisions, func(r revision) bool {
-		return r.ours == h.ours() && (r.status == release.StatusDeployed || r.status == release.StatusSuperseded)
+		wasDeployed := r.status == release.StatusDeployed || r.status == release.StatusSuperseded
+		return wasDeployed && r.ours == h.ours()
 	})
 }
 
-// unsettled returns, if the latest revision is not deployed, all whose objects may be in the
-// cluster: the last deployed one, and the attempts since.
+// unsettled returns the revisions whose objects may be in the cluster: the last deployed one, and the attempts since.
+// It returns none if the latest revision is deployed.
 func (h *history) unsettled() []revision {
 	if h.latest().status == release.StatusDeployed {
 		return nil
@@ -143,13 +146,13 @@ func (c *Client) list(ctx context.Context) ([]*history, error) {
 func revisionOf(secret metav1.ObjectMeta) revision {
 	number, _ := strconv.Atoi(secret.Labels["version"])
 	return revision{
-		secret:  secret.Name,
-		uid:     secret.UID,
-		created: secret.CreationTimestamp.Time,
-		number:  number,
-		status:  release.Status(secret.Labels["status"]),
-		digest:  secret.Labels[digestLabel],
-		ours:    secret.Labels[managedByLabel] == manager,
-		byUs:    secret.Labels[revisionLabel] == secret.Labels["version"],
+		secret:      secret.Name,
+		uid:         secret.UID,
+		created:     secret.CreationTimestamp.Time,
+		number:      number,
+		status:      release.Status(secret.Labels["status"]),
+		digest:      secret.Labels[digestLabel],
+		ours:        secret.Labels[managedByLabel] == manager,
+		writtenByUs: secret.Labels[revisionLabel] == secret.Labels["version"],
 	}
 }

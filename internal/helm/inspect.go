@@ -13,43 +13,46 @@ import (
 // If our release is in another namespace, or r cannot be compared, it is Outdated, with an error.
 func (c *Client) Inspect(ctx context.Context, r Release) (Status, error) {
 	found, err := c.observe(ctx, r)
-	return found.Status, explain(err, "inspect", r)
+	return found.Status, redact(err, "inspect", r)
 }
 
-// finding is a Status, and what acting on it takes.
-type finding struct {
+// observation is a Status, with the releases that an action on it has to know.
+type observation struct {
 	Status
-	// place is the release with the wanted name and namespace, live or not, if there is one.
-	place *history
+	// sameName is the release with the wanted name and namespace, live or not, if there is one.
+	sameName *history
 	// others are the live releases of other people.
 	others []*history
 }
 
-func (c *Client) observe(ctx context.Context, r Release) (finding, error) {
+func (c *Client) observe(ctx context.Context, r Release) (observation, error) {
 	if r.Chart == "" || r.Namespace == "" {
-		return finding{}, errors.New("a release needs a chart and a namespace")
+		return observation{}, errors.New("a release needs a chart and a namespace")
 	}
-	all, err := c.survey(ctx)
+	all, err := c.listWithContent(ctx)
 	if err != nil {
-		return finding{}, err
+		return observation{}, err
 	}
-	status, err := judge(r, all)
-	return finding{
-		Status: status,
-		place:  first(all, r.isPlaceOf),
-		others: slices.DeleteFunc(slices.Clone(all), func(h *history) bool { return h.ours() || !h.live() }),
+	status, err := compare(r, all)
+	return observation{
+		Status:   status,
+		sameName: first(all, r.hasNameOf),
+		others:   slices.DeleteFunc(slices.Clone(all), func(h *history) bool { return h.ours() || !h.live() }),
 	}, err
 }
 
-func (r Release) isPlaceOf(h *history) bool { return h.Name == r.Chart && h.Namespace == r.Namespace }
+func (r Release) hasNameOf(h *history) bool { return h.Name == r.Chart && h.Namespace == r.Namespace }
 
-func judge(r Release, all []*history) (Status, error) {
-	ours := first(all, func(h *history) bool { return h.live() && h.ours() && h.Name == r.Chart })
+// compare returns the Status of r, given all releases of the cluster.
+func compare(r Release, all []*history) (Status, error) {
+	ours := ourRelease(all, r.Chart)
 	foreign := first(all, func(h *history) bool {
-		return h.live() && !h.ours() && (h.content.chart == r.Chart || r.isPlaceOf(h))
+		inTheWay := h.content.chart == r.Chart || r.hasNameOf(h)
+		return inTheWay && h.live() && !h.ours()
 	})
+	oursServes := ours != nil && ours.serving()
 	switch {
-	case foreign != nil && (ours == nil || !ours.serving()):
+	case foreign != nil && !oursServes:
 		return foreign.status(Foreign), nil
 	case ours == nil:
 		return Status{State: Absent}, nil
@@ -61,13 +64,14 @@ func judge(r Release, all []*history) (Status, error) {
 	return ours.status(state), err
 }
 
+// stateOf returns the state of our release, given its latest revision.
 func stateOf(latest revision, r Release) (State, error) {
 	switch {
 	case latest.status.IsPending(), latest.status == release.StatusUninstalling:
 		return Pending, nil
 	case latest.status != release.StatusDeployed:
 		return Failed, nil
-	case !latest.byUs:
+	case !latest.writtenByUs:
 		return Outdated, nil
 	}
 	archive, err := r.Source.ReadArchive()
@@ -82,6 +86,11 @@ func stateOf(latest revision, r Release) (State, error) {
 
 func (h *history) status(state State) Status {
 	return Status{State: state, Name: h.Name, Namespace: h.Namespace, Version: h.content.version, Serving: h.serving()}
+}
+
+// ourRelease returns our live release of a chart, in whatever namespace it is, or nil.
+func ourRelease(all []*history, chart string) *history {
+	return first(all, func(h *history) bool { return h.live() && h.ours() && h.Name == chart })
 }
 
 func first(all []*history, matches func(*history) bool) *history {

@@ -28,22 +28,22 @@ const (
 	releaseNamespaceAnnotation = "meta.helm.sh/release-namespace"
 )
 
-// objects is Helm's client for the objects of a release, mended where it counts on a person to
-// clean up after a failure.
+// objects wraps Helm's client for the objects of a release. It overrides the methods that count on a person to clean up
+// after a failure.
 type objects struct {
 	*kube.Client
-	// ctx is the operation's. Helm's interface has no other place for it.
+	// ctx is the operation's context. It is a field because the methods of Helm's interface take none.
 	ctx     context.Context
 	release string
 	// unsettled has the manifests of revisions that may have been applied in part.
 	unsettled []string
-	// refusal is why deleting failed, which Helm's uninstall keeps to itself.
+	// refusal is why deleting has failed. Helm's uninstall does not pass that on.
 	refusal error
 }
 
-// Build parses a manifest. Helm asks for validation if it is about to apply it, and otherwise reads
-// an earlier one. There, a kind that is no longer served has no objects, and must not block the
-// release for good. Validating is left to the API server, which saves megabytes of OpenAPI.
+// Build parses a manifest. Helm sets toApply for a manifest that it is about to apply, and not for that of an earlier
+// revision. An earlier one may hold a kind that is no longer served. Such a kind has no objects left, and must not
+// block the release for good. Validation is left to the API server, which saves downloading megabytes of OpenAPI.
 func (o *objects) Build(manifest io.Reader, toApply bool) (kube.ResourceList, error) {
 	built, err := o.Client.Build(manifest, false)
 	if !toApply {
@@ -52,9 +52,9 @@ func (o *objects) Build(manifest io.Reader, toApply bool) (kube.ResourceList, er
 	return built, err
 }
 
-// Update makes the cluster match target. Helm's own patches a custom resource by the difference of
-// two manifests, and so misses whatever a failed revision has changed in between. A pass for
-// each unsettled revision first removes the objects and fields that only it had.
+// Update makes the cluster match target. Helm's own Update patches a custom resource with the difference between two
+// manifests, and so misses whatever a failed revision has changed in between. So this first makes a pass for each
+// unsettled revision, which removes the objects and fields that only that revision had.
 func (o *objects) Update(original, target kube.ResourceList, force bool) (*kube.Result, error) {
 	for _, manifest := range o.unsettled {
 		applied, err := o.ownedOf(manifest)
@@ -71,19 +71,22 @@ func (o *objects) Update(original, target kube.ResourceList, force bool) (*kube.
 
 // DeleteWithPropagationPolicy is how Helm's uninstall deletes the objects of the latest revision.
 func (o *objects) DeleteWithPropagationPolicy(latest kube.ResourceList, policy metav1.DeletionPropagation) (*kube.Result, []error) {
-	doomed, err := o.doomed(latest)
-	if err == nil && len(doomed) > 0 {
-		_, errs := o.Client.DeleteWithPropagationPolicy(doomed, policy)
+	toDelete, err := o.toDelete(latest)
+	if err == nil && len(toDelete) > 0 {
+		_, errs := o.Client.DeleteWithPropagationPolicy(toDelete, policy)
 		err = errors.Join(errs...)
 	}
-	if o.refusal = err; err != nil {
+	o.refusal = err
+	if err != nil {
 		return nil, []error{err}
 	}
-	return &kube.Result{Deleted: doomed}, nil
+	return &kube.Result{Deleted: toDelete}, nil
 }
 
-func (o *objects) doomed(latest kube.ResourceList) (kube.ResourceList, error) {
-	doomed, err := o.owned(latest)
+// toDelete returns the objects that an uninstall deletes: those of the latest revision and of the unsettled ones, if
+// they are still ours.
+func (o *objects) toDelete(latest kube.ResourceList) (kube.ResourceList, error) {
+	toDelete, err := o.owned(latest)
 	if err != nil {
 		return nil, err
 	}
@@ -92,12 +95,13 @@ func (o *objects) doomed(latest kube.ResourceList) (kube.ResourceList, error) {
 		if err != nil {
 			return nil, err
 		}
-		doomed = append(doomed, applied.Difference(doomed)...)
+		toDelete = append(toDelete, applied.Difference(toDelete)...)
 	}
-	return slices.DeleteFunc(doomed, outlivesRelease), nil
+	return slices.DeleteFunc(toDelete, outlivesRelease), nil
 }
 
-// outlivesRelease is true of what would take other people's objects with it, or asks to be kept.
+// outlivesRelease reports whether an uninstall keeps the object. Deleting a CRD or a namespace would delete other
+// people's objects too, and an object can ask to be kept.
 func outlivesRelease(object *resource.Info) bool {
 	kind := object.Mapping.GroupVersionKind.Kind
 	annotations, _ := meta.NewAccessor().Annotations(object.Object)
@@ -112,8 +116,8 @@ func (o *objects) ownedOf(manifest string) (kube.ResourceList, error) {
 	return o.owned(built)
 }
 
-// owned keeps the objects that exist and are marked as this release's. A failed revision also
-// lists some that it never made, and whose names somebody else may have taken since.
+// owned returns those of the objects that exist and are marked as this release's. A failed revision also lists some
+// that it never made, and whose names somebody else may have taken since.
 func (o *objects) owned(listed kube.ResourceList) (kube.ResourceList, error) {
 	var owned kube.ResourceList
 	for _, object := range listed {
@@ -132,7 +136,7 @@ func (o *objects) owned(listed kube.ResourceList) (kube.ResourceList, error) {
 	return owned, nil
 }
 
-// deepCopy protects a list from Helm, which overwrites each object with the API server's answer.
+// deepCopy returns a copy of a list to hand to Helm, which overwrites each object with the API server's answer.
 func deepCopy(list kube.ResourceList) kube.ResourceList {
 	copies := make(kube.ResourceList, len(list))
 	for i, object := range list {

@@ -70,7 +70,7 @@ func (op *operation) install(ctx context.Context, next *draft) error {
 	install.Timeout = op.client.hookTimeout
 	install.SkipCRDs = true
 	install.Replace = true // Helm then goes on from a failed or an uninstalled revision.
-	// RunWithContext would return while its work goes on. Ours ends with its requests.
+	// RunWithContext would return while its work goes on. Run stops, because its requests fail once ctx has ended.
 	_, err := install.Run(next.chart, next.values)
 	return err
 }
@@ -90,13 +90,13 @@ func (op *operation) upgrade(next *draft) error {
 	upgrade.Labels = labelsFor(next.revision, next.digest)
 	upgrade.Timeout = op.client.hookTimeout
 	upgrade.MaxHistory = maxHistory
-	upgrade.ResetValues = true // Else Helm takes no values to mean the previous ones.
+	upgrade.ResetValues = true // Otherwise Helm would take empty values to mean those of the previous revision.
 	_, err := upgrade.Run(op.name, next.chart, next.values)
 	return err
 }
 
 func (op *operation) uninstall(h *history) error {
-	if err := op.recall(h); err != nil {
+	if err := op.loadUnsettled(h); err != nil {
 		return err
 	}
 	uninstall := action.NewUninstall(op.helm)
@@ -111,14 +111,16 @@ func (op *operation) uninstall(h *history) error {
 	return err
 }
 
-// clearTheWay ends what an earlier operation left unfinished, and returns the next revision's number.
-func (op *operation) clearTheWay(h *history) (int, error) {
+// finishInterrupted ends what an earlier operation left unfinished, and returns the next revision's number. The history
+// may be nil.
+func (op *operation) finishInterrupted(h *history) (int, error) {
 	if h == nil {
 		return 1, nil
 	}
 	latest := h.latest()
 	switch {
-	case !h.ours(): // The kept history of somebody's uninstalled release, which we continue.
+	case !h.ours():
+		// Somebody has uninstalled a release of this name and kept its history. Our revisions continue it.
 		return latest.number + 1, nil
 	case latest.status == release.StatusUninstalling, latest.status == release.StatusUninstalled:
 		return 1, op.uninstall(h)
@@ -127,10 +129,11 @@ func (op *operation) clearTheWay(h *history) (int, error) {
 			return 0, err
 		}
 	}
-	return latest.number + 1, op.recall(h)
+	return latest.number + 1, op.loadUnsettled(h)
 }
 
-// markFailed unlocks a release: Helm refuses to follow a pending revision, but follows a failed one.
+// markFailed marks an interrupted revision as failed. Helm refuses to upgrade a release whose latest revision is
+// pending, but upgrades a failed one.
 func (op *operation) markFailed(r revision) error {
 	record, err := op.helm.Releases.Get(op.name, r.number)
 	if err == nil {
@@ -143,9 +146,9 @@ func (op *operation) markFailed(r revision) error {
 	return nil
 }
 
-// recall notes what failed revisions may have put into the cluster. Helm goes by one revision
-// alone, and would leave the rest there for good.
-func (op *operation) recall(h *history) error {
+// loadUnsettled reads the manifests of the revisions that may have left objects in the cluster. Helm compares with one
+// revision only, and would leave the objects of the others there for good.
+func (op *operation) loadUnsettled(h *history) error {
 	for _, r := range h.unsettled() {
 		record, err := op.helm.Releases.Get(op.name, r.number)
 		if err != nil {
@@ -156,8 +159,8 @@ func (op *operation) recall(h *history) error {
 	return nil
 }
 
-// access is Helm's way to the cluster. Helm's own would read kubeconfigs and the environment, and
-// keep discovery on disk.
+// access gives Helm its clients for the cluster. Helm's own implementation would read kubeconfigs and the environment,
+// and would cache discovery on disk.
 type access struct {
 	config    *rest.Config
 	discovery discovery.CachedDiscoveryInterface

@@ -115,7 +115,7 @@ var _ = Describe("An interrupted release", func() {
 		leave(helm.Pending)
 		Expect(client.Uninstall(ctx, wanted.Chart)).Error().To(MatchError(ContainSubstring("somebody's helm")))
 
-		client.SetPatience(0)
+		client.SetMaxPendingAge(0)
 		converge(helm.Pending)
 	})
 })

@@ -11,26 +11,26 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-// need is some verbs on one resource, in one namespace or in all.
-type need struct {
+// permission is some verbs on one resource, in one namespace or in all.
+type permission struct {
 	namespace string
 	resource  schema.GroupResource
 	verbs     []string
 }
 
-// needs lists what Helm itself takes, and the built-in kinds that an operator's chart is made of.
-func needs(namespace string) []need {
+// neededPermissions lists what Helm itself needs, and the built-in kinds that an operator's chart is made of.
+func neededPermissions(namespace string) []permission {
 	const manage = "get create patch delete"
-	var all []need
+	var all []permission
 	add := func(namespace, group, resources, verbs string) {
 		for resource := range strings.FieldsSeq(resources) {
-			all = append(all, need{namespace, schema.GroupResource{Group: group, Resource: resource}, strings.Fields(verbs)})
+			all = append(all, permission{namespace, schema.GroupResource{Group: group, Resource: resource}, strings.Fields(verbs)})
 		}
 	}
 	add("", "", "secrets", "get list")
 	add("", "", "namespaces", "create")
 	add("", crdResource.Group, crdResource.Resource, "get create patch")
-	// A chart grants rights that its installer need not hold.
+	// "escalate" and "bind" let a chart grant rights that we do not hold ourselves.
 	add("", rbacv1.GroupName, "clusterroles", manage+" escalate bind")
 	add("", rbacv1.GroupName, "clusterrolebindings", manage)
 	add(namespace, rbacv1.GroupName, "roles", manage+" escalate bind")
@@ -44,13 +44,13 @@ func needs(namespace string) []need {
 // CheckRights returns an ErrForbidden that names what is missing to manage releases in namespace.
 // It cannot know a chart's custom resources. It stores nothing, though its requests are POSTs.
 func (c *Client) CheckRights(ctx context.Context, namespace string) error {
-	// One question settles it for an administrator.
-	everything := need{resource: schema.GroupResource{Group: "*", Resource: "*"}, verbs: []string{"*"}}
+	// An administrator may do everything, which saves asking for each right.
+	everything := permission{resource: schema.GroupResource{Group: "*", Resource: "*"}, verbs: []string{"*"}}
 	if denied, err := c.denied(ctx, everything); err != nil || len(denied) == 0 {
 		return err
 	}
 	var missing []string
-	for _, n := range needs(namespace) {
+	for _, n := range neededPermissions(namespace) {
 		denied, err := c.denied(ctx, n)
 		if err != nil {
 			return err
@@ -60,12 +60,13 @@ func (c *Client) CheckRights(ctx context.Context, namespace string) error {
 		}
 	}
 	if len(missing) > 0 {
-		return fmt.Errorf("%w: %s", ErrForbidden, abridge(missing))
+		return fmt.Errorf("%w: %s", ErrForbidden, shorten(missing))
 	}
 	return nil
 }
 
-func (c *Client) denied(ctx context.Context, n need) (verbs []string, err error) {
+// denied returns those verbs of the permission that we may not use.
+func (c *Client) denied(ctx context.Context, n permission) (verbs []string, err error) {
 	for _, verb := range n.verbs {
 		review := &authorizationv1.SelfSubjectAccessReview{}
 		review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{
@@ -73,7 +74,7 @@ func (c *Client) denied(ctx context.Context, n need) (verbs []string, err error)
 		}
 		review, err = c.kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
 		if err != nil {
-			return nil, fmt.Errorf("ask for our rights: %w", err)
+			return nil, fmt.Errorf("ask the API server for our rights: %w", err)
 		}
 		if !review.Status.Allowed {
 			verbs = append(verbs, verb)
@@ -82,7 +83,7 @@ func (c *Client) denied(ctx context.Context, n need) (verbs []string, err error)
 	return verbs, nil
 }
 
-func (n need) describe(verbs []string) string {
+func (n permission) describe(verbs []string) string {
 	text := strings.Join(verbs, ", ") + " " + n.resource.Resource
 	if n.namespace != "" {
 		text += " in namespace " + n.namespace
@@ -90,8 +91,8 @@ func (n need) describe(verbs []string) string {
 	return text
 }
 
-// abridge keeps the list short enough for an Event.
-func abridge(missing []string) string {
+// shorten keeps the list short enough for an Event.
+func shorten(missing []string) string {
 	const most = 5
 	if len(missing) <= most {
 		return strings.Join(missing, "; ")

@@ -10,19 +10,19 @@ import (
 func (c *Client) Uninstall(ctx context.Context, chart string) (removed bool, err error) {
 	removed, err = exclusively(ctx, c, func(ctx context.Context) (bool, error) {
 		all, err := c.list(ctx)
-		ours := first(all, func(h *history) bool { return h.live() && h.ours() && h.Name == chart })
+		ours := ourRelease(all, chart)
 		if ours == nil {
 			return false, err
 		}
 		err = c.remove(ctx, ours)
 		return err == nil, err
 	})
-	return removed, explain(err, "uninstall", Release{Chart: chart})
+	return removed, redact(err, "uninstall", Release{Chart: chart})
 }
 
 func (c *Client) remove(ctx context.Context, h *history) error {
-	if c.inOtherHands(h) {
-		return fmt.Errorf("somebody's helm has it in %s", h.latest().status)
+	if c.pendingByOthers(h) {
+		return fmt.Errorf("somebody's helm is at work on release %s, which is %s; try again when that has ended", h, h.latest().status)
 	}
 	if err := c.CheckRights(ctx, h.Namespace); err != nil {
 		return err

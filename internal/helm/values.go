@@ -27,6 +27,8 @@ func Merge(base, override Values) Values {
 	return merged
 }
 
+// clone returns a deep copy of a value. It turns typed maps, slices and structs into untyped ones, so that Merge can
+// merge them.
 func clone(value any) any {
 	switch value := value.(type) {
 	case Values:
@@ -41,7 +43,7 @@ func clone(value any) any {
 	switch reflect.ValueOf(value).Kind() {
 	case reflect.Map, reflect.Slice, reflect.Struct, reflect.Pointer:
 		var untyped any
-		if recode(value, &untyped) == nil {
+		if err := recode(value, &untyped); err == nil {
 			return untyped
 		}
 	default:
@@ -49,10 +51,10 @@ func clone(value any) any {
 	return value
 }
 
-// plain returns a copy with only the types that a values file yields, which templates count on.
-func plain(values Values) (Values, error) {
+// asPlainValues returns a copy that has only the types which a values file yields, since templates count on those.
+func asPlainValues(values Values) (Values, error) {
 	var untyped Values
-	if recode(Merge(values, nil), &untyped) != nil {
+	if err := recode(Merge(values, nil), &untyped); err != nil {
 		return nil, errors.New("the values cannot be encoded as JSON")
 	}
 	return untyped, nil

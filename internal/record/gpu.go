@@ -11,17 +11,21 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
 
+// MIGStep is how far a Node has come in changing its MIG layout.
 type MIGStep string
 
 const (
+	// MIGWaiting means that another Node has the turn.
 	MIGWaiting  MIGStep = "waiting"
+	// MIGDraining means that the Node is cordoned, and its pods are being evicted.
 	MIGDraining MIGStep = "draining"
+	// MIGApplying means that the Node has the new label, and its MIG manager has not yet reported success.
 	MIGApplying MIGStep = "applying"
 	// MIGPostponed follows a drain that has run out of time. The Node is back in service, and has given up its turn.
 	MIGPostponed MIGStep = "postponed"
 )
 
-// MIGChange is the value of api.AnnotationMIGChange. HoldLayouts writes an empty one.
+// MIGChange is the value of api.AnnotationMIGChange. An empty one marks a Node whose change has not begun.
 type MIGChange struct {
 	Step MIGStep `json:"step,omitempty"`
 	// Since is when the Node began to wait for the layout, and Until when its drain or its postponement ends.
@@ -35,14 +39,15 @@ type MIGChange struct {
 	Refusal string `json:"refusal,omitempty"`
 }
 
-// MIGChangeOf returns nil for a Node that has no change ahead. A value that cannot be read starts anew.
+// MIGChangeOf returns nil for a Node that has no change ahead. For a value that cannot be read it returns an empty
+// change, so that the change starts anew.
 func MIGChangeOf(node *corev1.Node) *MIGChange {
 	recorded, exists := node.Annotations[api.AnnotationMIGChange]
 	if !exists {
 		return nil
 	}
 	var change MIGChange
-	if json.Unmarshal([]byte(recorded), &change) != nil {
+	if err := json.Unmarshal([]byte(recorded), &change); err != nil {
 		return &MIGChange{}
 	}
 	return &change

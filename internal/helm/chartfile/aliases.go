@@ -29,11 +29,15 @@ func checkAliases(archive []byte, aliases *safeyaml.Budget, nesting int) error {
 		return err
 	}
 	for _, file := range files {
-		switch folder, name := path.Split(file.Name); {
-		case !isChartFolder(folder) && path.Base(folder) != "charts":
+		folder, name := path.Split(file.Name)
+		amongSubCharts := path.Base(folder) == "charts"
+		if !isChartFolder(folder) && !amongSubCharts {
+			continue
+		}
+		switch {
 		case slices.Contains(parsedOnLoad, name):
 			err = aliases.Check(file.Data)
-		case path.Base(folder) == "charts" && path.Ext(name) == ".tgz":
+		case amongSubCharts && path.Ext(name) == ".tgz":
 			err = checkAliases(file.Data, aliases, nesting-1)
 		}
 		if err != nil {
@@ -43,7 +47,7 @@ func checkAliases(archive []byte, aliases *safeyaml.Budget, nesting int) error {
 	return nil
 }
 
-// isChartFolder is true of the top of an archive, and of the folder of an unpacked sub-chart.
+// isChartFolder reports whether a folder is the top of an archive, or that of an unpacked sub-chart.
 func isChartFolder(folder string) bool {
 	return folder == "" || path.Base(path.Dir(strings.TrimSuffix(folder, "/"))) == "charts"
 }

@@ -23,6 +23,8 @@ import (
 // CRDKind is the kind of a CRD.
 const CRDKind = "CustomResourceDefinition"
 
+// Load opens an archive, and checks that it holds the chart of that name with all its dependencies. It checks the
+// version too, unless that is empty.
 func Load(archive []byte, name, version string) (*chart.Chart, error) {
 	if err := checkAliases(archive, new(safeyaml.Budget), maxNesting); err != nil {
 		return nil, fmt.Errorf("the archive is not a chart: %w", err)
@@ -39,8 +41,9 @@ func Load(archive []byte, name, version string) (*chart.Chart, error) {
 	return ch, action.CheckDependencies(ch, ch.Metadata.Dependencies)
 }
 
-// EnabledCRDs leaves out the sub-charts that values switch off. It loads a chart of its own, since
-// Helm finds that out by changing the chart, which does not bear being done twice.
+// EnabledCRDs returns the CRDs of the chart and of those sub-charts that the values leave switched on. It opens the
+// archive anew, because Helm finds the enabled sub-charts by changing the chart, and that must not happen twice to the
+// copy that is installed.
 func EnabledCRDs(archive []byte, values map[string]any) ([]*unstructured.Unstructured, error) {
 	ch, err := loader.LoadArchive(bytes.NewReader(archive))
 	if err != nil {
@@ -52,8 +55,8 @@ func EnabledCRDs(archive []byte, values map[string]any) ([]*unstructured.Unstruc
 	return CRDs(ch)
 }
 
-// CRDs returns the objects in the crds folders of a chart and of its sub-charts. The chart may be
-// that of anybody's release in the target cluster, so its aliases are bounded.
+// CRDs returns the objects in the crds folders of a chart and of its sub-charts. The chart may be that of anybody's
+// release in the target cluster, so this bounds how far its YAML aliases expand.
 func CRDs(ch *chart.Chart) ([]*unstructured.Unstructured, error) {
 	var crds []*unstructured.Unstructured
 	var aliases safeyaml.Budget

@@ -20,10 +20,11 @@ import (
 	"oras.land/oras-go/v2/registry/remote/auth"
 )
 
-// registry is a folder in an OCI registry. Helm's client for it would read Docker's credential files.
+// registry is a folder in an OCI registry. Helm's client for registries is not used, because it would read Docker's
+// credential files.
 type registry struct {
 	address   *url.URL
-	login     login
+	login     Login
 	transport http.RoundTripper
 	plainHTTP bool
 }
@@ -33,7 +34,7 @@ func (r registry) fetch(ctx context.Context, chart, version string) ([]byte, err
 	if err != nil {
 		return nil, err
 	}
-	tag := strings.ReplaceAll(version, "+", "_") // As Helm pushes it, since a tag cannot hold a plus.
+	tag := strings.ReplaceAll(version, "+", "_") // A tag cannot hold a plus, so Helm pushes it as an underscore.
 	_, body, err := oras.FetchBytes(ctx, charts, tag, oras.DefaultFetchBytesOptions)
 	if err != nil {
 		return nil, err
@@ -45,7 +46,7 @@ func (r registry) fetch(ctx context.Context, chart, version string) ([]byte, err
 	if layer.Size > maxArchiveSize {
 		return nil, tooLarge("the archive", maxArchiveSize)
 	}
-	return orascontent.FetchAll(ctx, charts, layer) // It verifies size and digest.
+	return orascontent.FetchAll(ctx, charts, layer) // FetchAll verifies the size and the digest.
 }
 
 func (r registry) open(chart string) (*remote.Repository, error) {
@@ -54,7 +55,8 @@ func (r registry) open(chart string) (*remote.Repository, error) {
 		return nil, err
 	}
 	home := &url.URL{Scheme: "https", Host: charts.Reference.Host()}
-	if charts.PlainHTTP = r.plainHTTP; r.plainHTTP {
+	charts.PlainHTTP = r.plainHTTP
+	if r.plainHTTP {
 		home.Scheme = "http"
 	}
 	charts.Client = &auth.Client{
@@ -88,13 +90,13 @@ func (t *registryTransport) RoundTrip(request *http.Request) (*http.Response, er
 	return response, err
 }
 
-// realmOf returns nil if the challenge names no token service.
+// realmOf returns the token service that a registry's challenge names, or nil.
 func realmOf(challenge *http.Response) *url.URL {
 	match := bearerRealm.FindStringSubmatch(challenge.Header.Get("WWW-Authenticate"))
 	if match == nil {
 		return nil
 	}
-	realm, _ := url.Parse(match[1]) // ORAS reports a bad one.
+	realm, _ := url.Parse(match[1]) // If it is no URL, ORAS reports that when it reads the challenge.
 	return realm
 }
 

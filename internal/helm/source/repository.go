@@ -19,7 +19,7 @@ const maxIndexSize = 48 << 20
 // repository is a chart repository: an index.yaml, and the archives that it points to.
 type repository struct {
 	address   *url.URL
-	login     login
+	login     Login
 	transport http.RoundTripper
 }
 
@@ -41,13 +41,13 @@ func (r repository) fetch(ctx context.Context, chart, version string) ([]byte, e
 	}
 	archiveURL, err := indexURL.Parse(entry.URLs[0])
 	if err != nil {
-		return nil, errors.New("the index has no valid address for it")
+		return nil, errors.New("the index has no valid address for that version of the chart")
 	}
 	archive, err := r.get(ctx, archiveURL, maxArchiveSize)
 	if err != nil {
 		return nil, err
 	}
-	// The format makes the digest optional.
+	// An index need not give a digest.
 	if want := strings.TrimPrefix(entry.Digest, "sha256:"); want != "" && !strings.EqualFold(want, fmt.Sprintf("%x", sha256.Sum256(archive))) {
 		return nil, errors.New("the archive does not match the digest in the index")
 	}
@@ -80,7 +80,7 @@ func (r repository) get(ctx context.Context, address *url.URL, limit int64) ([]b
 	if err != nil {
 		return nil, err
 	}
-	if r.login != (login{}) {
+	if r.login != (Login{}) {
 		request.SetBasicAuth(r.login.Username, r.login.Password)
 	}
 	client := &http.Client{Transport: confinedTransport{r.address, r.transport}}

@@ -43,9 +43,10 @@ const (
 	maxArchiveSize = 16 << 20
 )
 
-type login struct{ Username, Password string }
+// Login holds the credentials for a repository.
+type Login struct{ Username, Password string }
 
-// Fetch returns the chart's archive. Helm's own downloaders take no context, and use files.
+// Fetch returns the chart's archive. It does not use Helm's downloaders, which take no context and write files.
 func (s Source) Fetch(ctx context.Context, chart string) ([]byte, error) {
 	if s.Archive != "" {
 		return s.ReadArchive()
@@ -76,7 +77,7 @@ func (s Source) Fetch(ctx context.Context, chart string) ([]byte, error) {
 	return archive, nil
 }
 
-// ReadArchive returns nothing if the source is a repository.
+// ReadArchive returns the content of the local archive, or nil if the source is a repository.
 func (s Source) ReadArchive() ([]byte, error) {
 	if s.Archive == "" {
 		return nil, nil
@@ -89,14 +90,15 @@ func (s Source) ReadArchive() ([]byte, error) {
 	return readAtMost(file, maxArchiveSize, s.Archive)
 }
 
-// Address splits the repository's URL from the credentials, which may be written into it.
-func (s Source) Address() (*url.URL, login, error) {
-	credentials := login{s.Username, s.Password}
+// Address returns the repository's URL without credentials, and the credentials, which may have been written into the
+// URL.
+func (s Source) Address() (*url.URL, Login, error) {
+	credentials := Login{s.Username, s.Password}
 	address, err := url.Parse(strings.TrimRight(s.Repository, "/"))
 	if err != nil || address.Host == "" || !slices.Contains([]string{"http", "https", "oci"}, address.Scheme) {
 		return nil, credentials, errors.New("the repository must be an http://, https:// or oci:// address")
 	}
-	if credentials == (login{}) {
+	if credentials == (Login{}) {
 		credentials.Username = address.User.Username()
 		credentials.Password, _ = address.User.Password()
 	}
@@ -149,6 +151,7 @@ func (t confinedTransport) RoundTrip(request *http.Request) (*http.Response, err
 	return t.next.RoundTrip(request)
 }
 
+// origin returns the scheme, host and port of an address, in a form that can be compared.
 func origin(address *url.URL) string {
 	port := cmp.Or(address.Port(), map[string]string{"http": "80", "https": "443"}[address.Scheme])
 	return address.Scheme + "://" + net.JoinHostPort(strings.ToLower(address.Hostname()), port)
@@ -166,4 +169,5 @@ func tooLarge(what string, limit int64) error {
 	return fmt.Errorf("%s is larger than %d MiB", what, limit>>20)
 }
 
+// SameVersion reports whether two versions are the same but for a leading "v".
 func SameVersion(a, b string) bool { return strings.TrimPrefix(a, "v") == strings.TrimPrefix(b, "v") }

@@ -1,8 +1,19 @@
 // Package gpu makes the GPUs of GPU pools usable and measurable. It keeps three Helm releases in the shoot, and holds
 // pods back from a new Node until its GPU is allocatable. It shares no worker with Machines, and so never delays one.
+//
+// This package holds the queues. The work is done by the packages below it:
+//
+//	settings  reads the file of --gpu-settings
+//	pools     sums up what the GPU pools ask for
+//	charts    works out the values of the three charts
+//	releases  installs, upgrades and removes them
+//	operator  holds what releases knows of the GPU operator, for startup to read
+//	startup   taints a new Node until it has a GPU, and replaces one that gets none
+//	mig       changes the MIG layout of one Node at a time
 package gpu
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -39,10 +50,10 @@ type Config struct {
 	SettingsFile string
 	// DrainTimeout bounds the drain for a new MIG layout, unless the Machine has a timeout of its own.
 	DrainTimeout time.Duration
-	// ChartAccess returns the way into the shoot with which charts are installed.
+	// ChartAccess returns the credentials for the shoot with which charts are installed.
 	ChartAccess func() (*rest.Config, error)
 
-	// ShootFrozen gates all that the loop does, and ReplacementFrozen the deletion of a Machine.
+	// The loop does nothing while ShootFrozen is shut, and deletes no Machine while ReplacementFrozen is.
 	ShootFrozen, ReplacementFrozen queue.Gate
 	Metrics                        prometheus.Registerer
 }
@@ -51,9 +62,9 @@ type Config struct {
 type job string
 
 const (
-	readSettings     job = "settings"
-	surveyPools      job = "pools"
-	convergeReleases job = "releases"
+	readSettings job = "settings"
+	surveyPools  job = "pools"
+	syncReleases job = "releases"
 )
 
 // Loop runs a queue for the cluster's jobs, and one for its Nodes.
@@ -103,17 +114,18 @@ func (l *Loop) Run(ctx context.Context) {
 	runners.Wait()
 }
 
-// ClassChanged may make or end a GPU pool.
+// ClassChanged surveys the pools again, since the class may have become a GPU class or ceased to be one.
 func (l *Loop) ClassChanged(_, _ *v1alpha1.MachineClass) { l.jobs.Add(surveyPools) }
 
-// DeploymentChanged may change the MIG strategy, or the taints to tolerate.
+// DeploymentChanged surveys the pools again if the spec has changed, since that may change the MIG strategy or the
+// taints to tolerate.
 func (l *Loop) DeploymentChanged(before, after *v1alpha1.MachineDeployment) {
 	if before == nil || after == nil || before.Generation != after.Generation {
 		l.jobs.Add(surveyPools)
 	}
 }
 
-// MachineChanged may change the MIG strategy, or which pool a Node is in.
+// MachineChanged does the same for a Machine, and also looks at its Node, which may now be in another pool.
 func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
 	if before != nil && after != nil && before.Generation == after.Generation {
 		return
@@ -124,30 +136,31 @@ func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
 	}
 }
 
-// NodeChanged looks at the Node, and at all if it was the last one open to every pod.
+// NodeChanged looks at the Node. If it was the last one that accepted all pods, it looks at every Node,
+// because an overdue Node then has to give up its taint.
 func (l *Loop) NodeChanged(before, after *corev1.Node) {
-	if before != nil && startup.IsOpen(before) && (after == nil || !startup.IsOpen(after)) && !l.startup.AnyNodeOpen() {
+	accepted := before != nil && startup.AcceptsAllPods(before)
+	accepts := after != nil && startup.AcceptsAllPods(after)
+	if accepted && !accepts && !l.startup.AnyNodeAcceptsAllPods() {
 		l.addAllNodes()
 	}
-	if after == nil {
-		after = before
-	}
-	l.nodes.Add(after.Name)
+	l.nodes.Add(cmp.Or(after, before).Name)
 }
 
 func (l *Loop) addAllNodes() {
-	nodes, _ := l.Nodes.List(labels.Everything()) // a cache cannot fail
+	nodes, _ := l.Nodes.List(labels.Everything()) // Listing a cache cannot fail.
 	for _, node := range nodes {
 		l.nodes.Add(node.Name)
 	}
 }
 
-// reconcileJob passes on only real changes, so that nothing else cuts the releases' back-off short.
+// reconcileJob does one job. It starts a sync of the releases only after a real change, since each sync that it starts
+// cuts their back-off short.
 func (l *Loop) reconcileJob(ctx context.Context, j job) (time.Duration, error) {
 	var changed bool
 	var again time.Duration
 	switch j {
-	case convergeReleases:
+	case syncReleases:
 		if l.ShootFrozen("") != nil {
 			return queue.FrozenRetry, nil //nolint:nilerr // A freeze is no failure.
 		}
@@ -156,10 +169,11 @@ func (l *Loop) reconcileJob(ctx context.Context, j job) (time.Duration, error) {
 		changed, again = l.settings.Poll(), settings.PollPeriod
 	case surveyPools:
 		now := pools.Survey(l.Store, l.Deployments)
-		changed, l.lastSurvey = l.lastSurvey == nil || !l.lastSurvey.Equal(now), &now
+		changed = l.lastSurvey == nil || !l.lastSurvey.Equal(now)
+		l.lastSurvey = &now
 	}
 	if changed {
-		l.jobs.Add(convergeReleases)
+		l.jobs.Add(syncReleases)
 		l.addAllNodes()
 	}
 	return again, nil

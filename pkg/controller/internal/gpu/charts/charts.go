@@ -21,7 +21,8 @@ import (
 type Chart struct {
 	Name                string
 	repository, version string
-	Settings            func(*settings.Settings) *settings.Chart
+	// Settings picks the chart's own part out of the settings.
+	Settings func(*settings.Settings) *settings.Chart
 	// tolerations are the paths of the values that decide whether its pods can
 	// run on a new GPU Node, which may be the only kind of Node there is.
 	tolerations []string
@@ -32,6 +33,7 @@ type Chart struct {
 const prometheusCommunity = "https://prometheus-community.github.io/helm-charts"
 
 var (
+	// Prometheus collects the GPU metrics.
 	Prometheus = &Chart{
 		Name: "kube-prometheus-stack", repository: prometheusCommunity, version: "88.5.3",
 		Settings: func(s *settings.Settings) *settings.Chart { return &s.Charts.Prometheus },
@@ -40,6 +42,7 @@ var (
 			"prometheusOperator.admissionWebhooks.patch.tolerations", "crds.upgradeJob.tolerations",
 		},
 	}
+	// Operator is NVIDIA's GPU operator, which brings the driver and the device plugin.
 	Operator = &Chart{
 		Name: "gpu-operator", repository: "https://helm.ngc.nvidia.com/nvidia", version: "v26.7.0",
 		Settings: func(s *settings.Settings) *settings.Chart { return &s.Charts.Operator },
@@ -49,52 +52,56 @@ var (
 		},
 		nodeTolerations: []string{"daemonsets.tolerations", "node-feature-discovery.worker.tolerations"},
 	}
+	// Adapter offers the GPU metrics to autoscalers.
 	Adapter = &Chart{
 		Name: "prometheus-adapter", repository: prometheusCommunity, version: "5.3.0",
 		Settings:    func(s *settings.Settings) *settings.Chart { return &s.Charts.Adapter },
 		tolerations: []string{"tolerations"},
 	}
 
-	// All is in the order of installation. Prometheus comes first, because
-	// the operator silently skips its ServiceMonitor while that CRD is missing.
+	// All holds the charts in the order of installation. Prometheus comes first, because the operator silently skips
+	// its ServiceMonitor while that CRD is missing.
 	All = []*Chart{Prometheus, Operator, Adapter}
 )
 
 //go:embed values
 var defaultValues embed.FS
 
-// Release lays the chart's lean defaults, the wiring and the user's values over
-// each other. The toleration comes last, since a list of the user's would drop it.
-func (c *Chart) Release(s *settings.Settings, wiring helm.Values) (helm.Release, error) {
-	own := c.Settings(s)
+// Release returns the release that is wanted of the chart. Its values are our defaults from the folder values, then the
+// computed values, then the user's, each overriding the earlier ones. The toleration of our taint is added last, since
+// a list of the user's would replace it.
+func (c *Chart) Release(s *settings.Settings, computed helm.Values) (helm.Release, error) {
+	chosen := c.Settings(s)
 	var values helm.Values
 	file, err := defaultValues.ReadFile("values/" + c.Name + ".yaml")
 	if err == nil {
 		err = yaml.Unmarshal(file, &values)
 	}
 	if err != nil {
-		return helm.Release{}, fmt.Errorf("read the default values: %w", err)
+		return helm.Release{}, fmt.Errorf("read the default values of chart %s: %w", c.Name, err)
 	}
-	values = helm.Merge(helm.Merge(values, wiring), own.Values)
+	values = helm.Merge(helm.Merge(values, computed), chosen.Values)
 	for _, path := range c.tolerations {
 		values = tolerate(values, path, corev1.Taint{Key: api.TaintGPUPending, Effect: corev1.TaintEffectNoSchedule})
 	}
 
 	source := helm.Source{
-		Archive: own.Archive, Version: string(own.Version),
-		Username: string(own.Username), Password: string(own.Password),
-		CABundle: own.CABundle, ProxyURL: own.ProxyURL, PlainHTTP: own.PlainHTTP,
+		Archive: chosen.Archive, Version: string(chosen.Version),
+		Username: string(chosen.Username), Password: string(chosen.Password),
+		CABundle: chosen.CABundle, ProxyURL: chosen.ProxyURL, PlainHTTP: chosen.PlainHTTP,
 	}
-	if own.Archive == "" {
-		source.Repository, source.Version = cmp.Or(own.Repository, c.repository), cmp.Or(source.Version, c.version)
+	if chosen.Archive == "" {
+		source.Repository, source.Version = cmp.Or(chosen.Repository, c.repository), cmp.Or(source.Version, c.version)
 	}
-	return helm.Release{Chart: c.Name, Namespace: own.Namespace, Source: source, Values: values}, nil
+	return helm.Release{Chart: c.Name, Namespace: chosen.Namespace, Source: source, Values: values}, nil
 }
 
-// OperatorWiring sets the MIG strategy and the vGPU driver, and has Prometheus scrape the exporter.
-func OperatorWiring(s *settings.Settings, strategy pools.MIGStrategy, prometheus helm.Status) helm.Values {
-	// Without Prometheus the GPUs must still work. Once it is there, this changes and the
-	// operator is upgraded. With the chart switched off, the CRD is somebody else's to bring.
+// OperatorValues returns the values that set the MIG strategy and the vGPU driver, and that have Prometheus scrape the
+// GPU metrics.
+func OperatorValues(s *settings.Settings, strategy pools.MIGStrategy, prometheus helm.Status) helm.Values {
+	// The GPUs must work without Prometheus, so the ServiceMonitor is off until Prometheus serves. Then this value
+	// changes, and the operator is upgraded. If our Prometheus chart is switched off, somebody else is expected to
+	// bring the CRD.
 	monitor := helm.Values{"enabled": prometheus.Serving || !s.Charts.Prometheus.Enabled}
 	if prometheus.Serving {
 		// By default a release of the stack selects only ServiceMonitors with its name.
@@ -127,8 +134,8 @@ func driverValues(v settings.VGPU) helm.Values {
 	return driver
 }
 
-// AdapterWiring points the adapter at Prometheus.
-func AdapterWiring(s *settings.Settings, prometheus helm.Status) helm.Values {
+// AdapterValues returns the values that point the adapter at Prometheus.
+func AdapterValues(s *settings.Settings, prometheus helm.Status) helm.Values {
 	// The Prometheus operator makes this Service, whatever names the release and its values give to the rest.
 	const service = "prometheus-operated"
 	namespace := cmp.Or(prometheus.Namespace, s.Charts.Prometheus.Namespace)
@@ -139,5 +146,8 @@ func AdapterWiring(s *settings.Settings, prometheus helm.Status) helm.Values {
 // level "privileged" admits. Of the Prometheus stack that is the node exporter, which is off by default.
 func (c *Chart) NeedsPrivilege(values helm.Values) bool {
 	nodeExporter, _, _ := unstructured.NestedBool(values, "nodeExporter", "enabled")
-	return c == Operator || c == Prometheus && nodeExporter
+	if c == Prometheus {
+		return nodeExporter
+	}
+	return c == Operator
 }

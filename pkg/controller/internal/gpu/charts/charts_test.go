@@ -62,12 +62,12 @@ var _ = Describe("The values", func() {
 	It("wire the adapter to our Prometheus, whatever its objects are called", func() {
 		s := mustParse("charts: {kube-prometheus-stack: {values: {fullnameOverride: kps}}}")
 		ours := helm.Status{State: helm.Current, Name: Prometheus.Name, Namespace: "prometheus", Serving: true}
-		Expect(valueAt(AdapterWiring(s, ours), "prometheus", "url")).To(Equal("http://prometheus-operated.prometheus.svc"))
+		Expect(valueAt(AdapterValues(s, ours), "prometheus", "url")).To(Equal("http://prometheus-operated.prometheus.svc"))
 	})
 
 	It("wire the charts to somebody else's Prometheus", func() {
 		theirs := helm.Status{State: helm.Foreign, Name: "kps-1", Namespace: "monitoring", Serving: true}
-		Expect(valueAt(AdapterWiring(settings.Defaults(), theirs), "prometheus", "url")).To(Equal("http://prometheus-operated.monitoring.svc"))
-		Expect(valueAt(OperatorWiring(settings.Defaults(), "single", theirs), "dcgmExporter", "serviceMonitor", "additionalLabels", "release")).To(Equal("kps-1"))
+		Expect(valueAt(AdapterValues(settings.Defaults(), theirs), "prometheus", "url")).To(Equal("http://prometheus-operated.monitoring.svc"))
+		Expect(valueAt(OperatorValues(settings.Defaults(), "single", theirs), "dcgmExporter", "serviceMonitor", "additionalLabels", "release")).To(Equal("kps-1"))
 	})
 })

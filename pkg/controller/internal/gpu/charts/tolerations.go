@@ -12,8 +12,8 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm"
 )
 
-// ToleratePools lets the chart's pods for each GPU Node onto pools with taints of their own. Its
-// other pods stay off them, as the owner of such a pool intends.
+// ToleratePools lets the pods that must run on each GPU Node tolerate the pools' own taints. The chart's other pods
+// stay off such pools, as their owner intends.
 func (c *Chart) ToleratePools(values helm.Values, taints []corev1.Taint) helm.Values {
 	for _, path := range c.nodeTolerations {
 		for _, taint := range taints {
@@ -36,8 +36,10 @@ func tolerates(tolerations []any, taint corev1.Taint) bool {
 	return slices.ContainsFunc(tolerations, func(entry any) bool {
 		var toleration corev1.Toleration
 		fields, _ := entry.(helm.Values)
-		return runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &toleration) == nil &&
-			toleration.Operator == corev1.TolerationOpExists && toleration.ToleratesTaint(klog.Background(), &taint, false)
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &toleration); err != nil {
+			return false
+		}
+		return toleration.Operator == corev1.TolerationOpExists && toleration.ToleratesTaint(klog.Background(), &taint, false)
 	})
 }
 

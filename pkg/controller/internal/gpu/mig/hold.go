@@ -14,9 +14,9 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/pools"
 )
 
-// HoldLayouts returns a client of the shoot for MCM's library. The library copies a pool's labels to
-// all its Nodes at once, and a new MIG layout takes a Node's GPUs out of service. So this client keeps
-// the old layout in an update of such a Node, and marks the Node for the loop, which changes them in turn.
+// HoldLayouts returns a client of the shoot for MCM's library. The library copies a pool's labels to all its Nodes at
+// once, but a new MIG layout takes a Node's GPUs out of service. So when the library updates such a Node, this client
+// keeps the old layout and marks the Node instead. ChangeLayout then changes the marked Nodes one at a time.
 func HoldLayouts(shoot kubernetes.Interface) kubernetes.Interface { return holdingClientset{shoot} }
 
 type holdingClientset struct{ kubernetes.Interface }
@@ -50,7 +50,8 @@ func (h holdingNodes) Update(ctx context.Context, node *corev1.Node, options met
 	return h.NodeInterface.Update(ctx, node, options)
 }
 
-// hasMIGManager includes a manager that the operator has paused, which it shows by other values of the label.
+// hasMIGManager reports whether the Node runs a MIG manager. That includes one that the operator has paused, which it
+// shows by other values of the label than "true".
 func hasMIGManager(node *corev1.Node) bool {
 	deploy := node.Labels[pools.MIGDeployLabel]
 	return deploy != "" && deploy != "false"

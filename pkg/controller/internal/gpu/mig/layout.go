@@ -26,10 +26,10 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
-// layoutPeriod is how often a Node asks whether its turn has come, or whether its pods have gone.
+// layoutPeriod is how often a Node checks whether its turn has come, or whether its pods have gone.
 const layoutPeriod = 3 * time.Second
 
-// minDrainTime lets a drain look at its pods a few times.
+// minDrainTime is the shortest drain. It is long enough to check on the pods a few times.
 const minDrainTime = 3 * layoutPeriod
 
 // Manager changes and retries layouts. Several workers may call it at once, each for another Node.
@@ -43,31 +43,39 @@ type Manager struct {
 	changingLayout sync.Mutex
 }
 
-// nextStep returns the change at the start of another step.
+// nextStep returns the record of a change at the start of another step.
 func nextStep(c record.MIGChange, step record.MIGStep) record.MIGChange {
 	return record.MIGChange{Step: step, Since: cmp.Or(c.Since, time.Now().UTC().Truncate(time.Second)), Cordoned: c.Cordoned}
 }
 
+// hasTurn reports whether the Node is the one that is out of service for a new layout. Only one Node may be.
 func hasTurn(node *corev1.Node) bool {
 	change := record.MIGChangeOf(node)
 	return change != nil && (change.Step == record.MIGDraining || change.Step == record.MIGApplying)
 }
 
-// TendLayout takes a Node one step towards the layout of its pool. A Node keeps its turn until its MIG
-// manager reports success, so a layout that fails reaches no other Node. Each write brings the Node back here.
-func (m *Manager) TendLayout(ctx context.Context, n pools.Node) (time.Duration, error) {
+// ChangeLayout takes a Node one step towards the layout of its pool: it waits for its turn, is drained, gets the new
+// label, and is put back into service. A Node keeps its turn until its MIG manager reports success, so a layout that
+// fails reaches no other Node. Each step writes the Node, which causes the next call.
+func (m *Manager) ChangeLayout(ctx context.Context, n pools.Node) (time.Duration, error) {
 	change := record.MIGChangeOf(n.Node)
 	if change == nil {
 		return 0, nil
 	}
 	wanted := pools.LayoutIn(n.Machine.Spec.NodeTemplateSpec.Labels)
-	labelled, applying := pools.LayoutIn(n.Labels) == wanted, change.Step == record.MIGApplying
-	switch state := n.Labels[migStateLabel]; {
-	case !hasMIGManager(n.Node), labelled && (!applying || state == "success"):
+	labelled, state := pools.LayoutIn(n.Labels) == wanted, n.Labels[migStateLabel]
+	applying := change.Step == record.MIGApplying
+	awaitsManager := applying && state != stateSuccess
+	done := labelled && !awaitsManager
+
+	switch {
+	case done || !hasMIGManager(n.Node):
 		return 0, m.endChange(ctx, n, *change)
-	case applying && (labelled || state == "pending"):
+	case applying && labelled, applying && state == statePending:
+		// The MIG manager is at work, or has failed. Its next report causes another call.
 		return 0, nil
 	case applying, change.Step == record.MIGDraining:
+		// A Node that is applying gets here if its pool has since asked for yet another layout.
 		return layoutPeriod, m.drainAndApply(ctx, n, *change, wanted)
 	case change.Step == record.MIGPostponed && time.Now().Before(change.Until):
 		return time.Until(change.Until), nil
@@ -75,10 +83,10 @@ func (m *Manager) TendLayout(ctx context.Context, n pools.Node) (time.Duration, 
 	return layoutPeriod, m.takeTurn(ctx, n, *change, wanted)
 }
 
-// takeTurn cordons the Node unless another has the turn. The cache rules out most calls; the API
-// server decides the rest, one at a time.
+// takeTurn cordons the Node, unless another Node has the turn. It first asks the cache, which rules out most calls. It
+// then asks the API server under a lock, so that two workers cannot each take the turn.
 func (m *Manager) takeTurn(ctx context.Context, n pools.Node, change record.MIGChange, wanted string) error {
-	cached, _ := m.Nodes.List(labels.Everything()) // a cache cannot fail
+	cached, _ := m.Nodes.List(labels.Everything()) // Listing a cache cannot fail.
 	if i := slices.IndexFunc(cached, hasTurn); i >= 0 {
 		if change.Step == record.MIGWaiting {
 			return nil
@@ -117,11 +125,11 @@ func (m *Manager) drainAndApply(ctx context.Context, n pools.Node, change record
 	left := slices.DeleteFunc(list.Items, outlastsDrain)
 	if len(left) == 0 {
 		node := n.DeepCopy()
-		// The state must not go on showing the success of the old layout.
-		node.Labels[pools.MIGConfigLabel], node.Labels[migStateLabel] = wanted, "pending"
+		// The state is reset too, or the success of the old layout would pass for that of the new one.
+		node.Labels[pools.MIGConfigLabel], node.Labels[migStateLabel] = wanted, statePending
 		return m.recordChange(ctx, node, nextStep(change, record.MIGApplying))
 	}
-	// A Node whose last layout has failed is of no use uncordoned, so it keeps its turn.
+	// Only a first drain is postponed. A Node whose last layout has failed has no usable GPU, so it keeps its turn.
 	if change.Step == record.MIGDraining && time.Now().After(change.Until) {
 		return m.postpone(ctx, n, change, left[0].Namespace+"/"+left[0].Name)
 	}
@@ -154,25 +162,30 @@ func (m *Manager) drainAndApply(ctx context.Context, n pools.Node, change record
 	return nil
 }
 
-// postpone ends a drain without forcing it, so that one pod keeps neither its Node cordoned nor the others waiting for ever.
+// postpone ends a drain that has run out of time, without forcing it. Otherwise one pod could keep its Node cordoned,
+// and the other Nodes waiting, for ever.
 func (m *Manager) postpone(ctx context.Context, n pools.Node, change record.MIGChange, podLeft string) error {
 	node := n.DeepCopy()
 	node.Spec.Unschedulable = node.Spec.Unschedulable && !change.Cordoned
-	change.Step, change.Cordoned, change.Until, change.BlockedBy = record.MIGPostponed, false, m.afterDrainTimeout(n), cmp.Or(change.BlockedBy, podLeft)
+	change.Step, change.Cordoned = record.MIGPostponed, false
+	change.Until, change.BlockedBy = m.afterDrainTimeout(n), cmp.Or(change.BlockedBy, podLeft)
 	if err := m.recordChange(ctx, node, change); err != nil {
 		return err
 	}
 	m.Store.Eventf(n.Machine, corev1.EventTypeWarning, "MIGPostponed",
-		"Pod %s has not left within the drain timeout, so the Node keeps MIG layout %q and is drained again from %s", change.BlockedBy, pools.LayoutIn(n.Labels), change.Until.Format(time.RFC3339))
+		"Pod %s has not left within the drain timeout, so the Node keeps MIG layout %q and is drained again from %s; "+
+			"delete the pod, or relax its PodDisruptionBudget",
+		change.BlockedBy, pools.LayoutIn(n.Labels), change.Until.Format(time.RFC3339))
 	return nil
 }
 
+// afterDrainTimeout returns when a drain that begins now runs out of time.
 func (m *Manager) afterDrainTimeout(n pools.Node) time.Time {
 	timeout := m.DrainTimeout
 	if own := n.Machine.Spec.MachineConfiguration; own != nil && own.MachineDrainTimeout != nil {
 		timeout = own.MachineDrainTimeout.Duration
 	}
-	// A pool may set no time at all for its deletions, but here nothing is forced, so pods need time to stop.
+	// A pool may set a timeout of zero to have its Machines deleted at once. Here no pod is forced out, so pods need time to stop.
 	return time.Now().UTC().Add(max(timeout, minDrainTime))
 }
 
@@ -184,13 +197,16 @@ func withCauses(err error) string {
 	return err.Error()
 }
 
-// outlastsDrain is true of a pod that has ended, or that would only come back to the same Node.
+// outlastsDrain reports whether a drain leaves the pod alone, because it has ended or would only come back to the same Node.
 func outlastsDrain(pod corev1.Pod) bool {
 	owner := metav1.GetControllerOf(&pod)
-	return owner != nil && owner.Kind == "DaemonSet" || metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey) ||
-		pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	ofDaemonSet := owner != nil && owner.Kind == "DaemonSet"
+	static := metav1.HasAnnotation(pod.ObjectMeta, corev1.MirrorPodAnnotationKey)
+	ended := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+	return ofDaemonSet || static || ended
 }
 
+// endChange removes the record of the change, and uncordons the Node if it was we who cordoned it.
 func (m *Manager) endChange(ctx context.Context, n pools.Node, change record.MIGChange) error {
 	node := n.DeepCopy()
 	delete(node.Annotations, api.AnnotationMIGChange)
@@ -198,7 +214,7 @@ func (m *Manager) endChange(ctx context.Context, n pools.Node, change record.MIG
 	if _, err := m.Store.Target.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{}); err != nil {
 		return err
 	}
-	if change.Step == record.MIGApplying && n.Labels[migStateLabel] == "success" {
+	if change.Step == record.MIGApplying && n.Labels[migStateLabel] == stateSuccess {
 		m.Store.Eventf(n.Machine, corev1.EventTypeNormal, "MIGChanged", "The Node has MIG layout %q", pools.LayoutIn(n.Labels))
 	}
 	return nil
@@ -220,6 +236,7 @@ func (m *Manager) WaitOf(n pools.Node) *waiting.Wait {
 	return &waiting.Wait{For: waiting.MIGLayout, Since: change.Since, Deadline: change.Until, Message: message}
 }
 
+// describeStep says what a change is waiting for, as the end of a sentence.
 func (m *Manager) describeStep(change record.MIGChange, migState string) string {
 	var blocked string
 	if change.BlockedBy != "" {
@@ -234,7 +251,7 @@ func (m *Manager) describeStep(change record.MIGChange, migState string) string 
 		return fmt.Sprintf("the Node's MIG manager reports %q, and no other Node is changed until it succeeds; see its log, or change the layout again", migState) + blocked
 	case record.MIGWaiting:
 	}
-	nodes, _ := m.Nodes.List(labels.Everything()) // a cache cannot fail
+	nodes, _ := m.Nodes.List(labels.Everything()) // Listing a cache cannot fail.
 	if i := slices.IndexFunc(nodes, hasTurn); i >= 0 {
 		return "Node " + nodes[i].Name + " has the turn"
 	}

@@ -14,19 +14,25 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/pools"
 )
 
+// The MIG manager reports how a layout has gone in this label of the Node, with these values.
 const (
-	migStateLabel   = "nvidia.com/mig.config.state"
-	migManagerLabel = "app=nvidia-mig-manager"
+	migStateLabel = "nvidia.com/mig.config.state"
+	statePending  = "pending"
+	stateSuccess  = "success"
+	stateFailed   = "failed"
 )
 
-// TendMIG restarts the MIG manager of a Node whose layout has failed, as it does
-// while something still holds the GPU. The manager never tries again by itself.
-func (m *Manager) TendMIG(ctx context.Context, n pools.Node) (time.Duration, error) {
+// migManagerLabel selects the pods of the MIG manager.
+const migManagerLabel = "app=nvidia-mig-manager"
+
+// RetryFailedLayout restarts the MIG manager of a Node whose layout has failed, since the manager never tries again by
+// itself. A layout fails, for example, while some process still holds the GPU.
+func (m *Manager) RetryFailedLayout(ctx context.Context, n pools.Node) (time.Duration, error) {
 	_, exists := n.Annotations[api.AnnotationMIGRetries]
 	switch state := n.Labels[migStateLabel]; {
-	case state == "success" && exists:
-		return 0, m.recordMIG(ctx, n, nil)
-	case state != "failed":
+	case state == stateSuccess && exists:
+		return 0, m.recordRetries(ctx, n, nil)
+	case state != stateFailed:
 		return 0, nil
 	}
 
@@ -35,14 +41,14 @@ func (m *Manager) TendMIG(ctx context.Context, n pools.Node) (time.Duration, err
 		return left, nil
 	}
 	if retries.Count < n.Settings.MIGRetries {
-		return n.Settings.MIGRetryAfter.Duration, m.retryMIG(ctx, n, retries)
+		return n.Settings.MIGRetryAfter.Duration, m.restartManager(ctx, n, retries)
 	}
 	if retries.GaveUp {
 		return 0, nil
 	}
 
 	retries.GaveUp = true
-	if err := m.recordMIG(ctx, n, &retries); err != nil {
+	if err := m.recordRetries(ctx, n, &retries); err != nil {
 		return 0, err
 	}
 	m.Store.Eventf(n.Machine, corev1.EventTypeWarning, "MIGFailed",
@@ -50,19 +56,19 @@ func (m *Manager) TendMIG(ctx context.Context, n pools.Node) (time.Duration, err
 	return 0, nil
 }
 
-func (m *Manager) retryMIG(ctx context.Context, n pools.Node, retries record.MIGRetries) error {
+func (m *Manager) restartManager(ctx context.Context, n pools.Node, retries record.MIGRetries) error {
 	pods := m.Store.Target.CoreV1().Pods
 	managers, err := pods(metav1.NamespaceAll).List(ctx, metav1.ListOptions{
 		LabelSelector: migManagerLabel,
 		FieldSelector: fields.OneTermEqualSelector("spec.nodeName", n.Name).String(),
 	})
 	if err != nil || len(managers.Items) == 0 {
-		return err // without a pod, a new one is on its way
+		return err // If there is no pod, its DaemonSet is about to start a new one.
 	}
 
-	// Recording comes first, and fails on a stale Node, so that the limit holds across crashes.
+	// The retry is recorded before the restart, so that the limit holds even across a crash. The write fails if our copy of the Node is stale.
 	retries.Count, retries.Last, retries.GaveUp = retries.Count+1, time.Now().UTC(), false
-	if err := m.recordMIG(ctx, n, &retries); err != nil {
+	if err := m.recordRetries(ctx, n, &retries); err != nil {
 		return err
 	}
 	for _, pod := range managers.Items {
@@ -75,8 +81,8 @@ func (m *Manager) retryMIG(ctx context.Context, n pools.Node, retries record.MIG
 	return nil
 }
 
-// recordMIG writes the retries on the Node, or removes them for nil.
-func (m *Manager) recordMIG(ctx context.Context, n pools.Node, retries *record.MIGRetries) error {
+// recordRetries writes the retries on the Node, or removes them for nil.
+func (m *Manager) recordRetries(ctx context.Context, n pools.Node, retries *record.MIGRetries) error {
 	node := n.DeepCopy()
 	if retries != nil {
 		return m.annotateNode(ctx, node, api.AnnotationMIGRetries, retries.Encode())

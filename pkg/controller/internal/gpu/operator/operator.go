@@ -10,20 +10,21 @@ import (
 // Status is what the Nodes need to know about the GPU operator's release.
 type Status struct {
 	State State
-	// Since is when it was last installed or upgraded, or first seen in this state.
+	// Since is when the release was last installed or upgraded, or first seen in this state.
 	Since time.Time
 }
 
+// State says whether a GPU operator is there to bring a Node its GPU, and whose it is.
 type State int
 
 const (
-	// Unknown lasts until the releases have been looked at.
+	// Unknown is the state until the releases have first been read.
 	Unknown State = iota
-	// Ours is deployed or being installed by us, and so tolerates our taint.
+	// Ours is an operator that we have deployed or are installing. Its pods tolerate our taint.
 	Ours
-	// Theirs is somebody else's business, and may not tolerate it.
+	// Theirs is an operator that somebody else looks after. Its pods may not tolerate our taint.
 	Theirs
-	// Missing means that no GPU can be expected.
+	// Missing means that our operator could not be installed, so that no GPU can be expected.
 	Missing
 )
 

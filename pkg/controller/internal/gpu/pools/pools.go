@@ -15,24 +15,27 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
-// Summary is what the classes, deployments and Machines say about GPUs.
+// Summary is what the classes, MachineDeployments and Machines say about GPUs.
 type Summary struct {
 	// Classes are the names of the GPU classes, sorted.
 	Classes  []string
 	Strategy MIGStrategy
-	// Unsplit are the classes with a pool that asks for a layout in vain, sorted.
-	Unsplit []string
+	// ClassesWithIgnoredLayout are the classes with a pool that asks for a MIG layout which nothing will apply, sorted.
+	ClassesWithIgnoredLayout []string
 	// Taints are those of the GPU pools' node templates that keep pods away.
 	Taints []corev1.Taint
-	// Doubtful is true if a class is invalid, and so may be a GPU class with a misspelt key.
-	Doubtful bool
+	// HasInvalidClass is true if some class cannot be read. It may be a GPU class with a misspelt key, so the releases
+	// must stay.
+	HasInvalidClass bool
 }
 
+// Equal reports whether two summaries ask for the same.
 func (p Summary) Equal(other Summary) bool {
-	return slices.Equal(p.Classes, other.Classes) && p.Strategy == other.Strategy && p.Doubtful == other.Doubtful &&
-		slices.Equal(p.Taints, other.Taints) && slices.Equal(p.Unsplit, other.Unsplit)
+	return slices.Equal(p.Classes, other.Classes) && p.Strategy == other.Strategy && p.HasInvalidClass == other.HasInvalidClass &&
+		slices.Equal(p.Taints, other.Taints) && slices.Equal(p.ClassesWithIgnoredLayout, other.ClassesWithIgnoredLayout)
 }
 
+// IsGPUClass reports whether the class is ours and makes VMs with a GPU. The class may be nil.
 func IsGPUClass(class *v1alpha1.MachineClass) bool {
 	if class == nil || !api.Serves(class) {
 		return false
@@ -41,44 +44,45 @@ func IsGPUClass(class *v1alpha1.MachineClass) bool {
 	return spec.GPU
 }
 
-// Survey counts deployments, so that a pool at zero has its say, and Machines,
-// so that the old ones keep theirs until a roll has ended.
+// Survey sums up the pools from the caches. It reads the MachineDeployments, so that a pool counts even at zero
+// replicas. It also reads the Machines, so that what the old ones need counts until a roll has ended.
 func Survey(cluster *store.Store, deploymentLister machinelisters.MachineDeploymentLister) Summary {
 	var p Summary
 	for _, class := range cluster.CachedClasses() {
 		if IsGPUClass(class) {
 			p.Classes = append(p.Classes, class.Name)
 		} else if _, err := api.DecodeProviderSpecFromMachineClass(class); err != nil && api.Serves(class) {
-			p.Doubtful = true
+			p.HasInvalidClass = true
 		}
 	}
 	slices.Sort(p.Classes)
 
-	var configs []string
-	note := func(spec v1alpha1.MachineSpec) {
+	var layouts []string
+	addPool := func(spec v1alpha1.MachineSpec) {
 		if slices.Contains(p.Classes, spec.Class.Name) {
-			configs = append(configs, spec.NodeTemplateSpec.Labels[MIGConfigLabel])
+			layouts = append(layouts, spec.NodeTemplateSpec.Labels[MIGConfigLabel])
 			p.Taints = append(p.Taints, spec.NodeTemplateSpec.Spec.Taints...)
-			if asksInVain(spec.NodeTemplateSpec.Labels) {
-				p.Unsplit = append(p.Unsplit, spec.Class.Name)
+			if layoutIsIgnored(spec.NodeTemplateSpec.Labels) {
+				p.ClassesWithIgnoredLayout = append(p.ClassesWithIgnoredLayout, spec.Class.Name)
 			}
 		}
 	}
-	deployments, _ := deploymentLister.List(labels.Everything()) // a cache cannot fail
+	deployments, _ := deploymentLister.List(labels.Everything()) // Listing a cache cannot fail.
 	for _, deployment := range deployments {
-		note(deployment.Spec.Template.Spec)
+		addPool(deployment.Spec.Template.Spec)
 	}
 	for _, machine := range cluster.CachedMachines() {
-		note(machine.Spec)
+		addPool(machine.Spec)
 	}
-	p.Unsplit = slices.Compact(slices.Sorted(slices.Values(p.Unsplit)))
-	p.Strategy, p.Taints = strategyFor(configs), barringTaints(p.Taints)
+	slices.Sort(p.ClassesWithIgnoredLayout)
+	p.ClassesWithIgnoredLayout = slices.Compact(p.ClassesWithIgnoredLayout)
+	p.Strategy, p.Taints = strategyFor(layouts), blockingTaints(p.Taints)
 	return p
 }
 
-// barringTaints returns the taints that keep pods off a Node, each once and sorted. Their values
+// blockingTaints returns the taints that keep pods off a Node, each once and sorted. Their values
 // are dropped, so that a new value does not upgrade a release.
-func barringTaints(all []corev1.Taint) (taints []corev1.Taint) {
+func blockingTaints(all []corev1.Taint) (taints []corev1.Taint) {
 	for _, taint := range all {
 		if taint.Effect == corev1.TaintEffectNoSchedule || taint.Effect == corev1.TaintEffectNoExecute {
 			taints = append(taints, corev1.Taint{Key: taint.Key, Effect: taint.Effect})

@@ -19,7 +19,7 @@ import (
 )
 
 // helmClient returns the client for the shoot, having made sure that it is not the seed's.
-func (m *Manager) helmClient(ctx context.Context, pools pools.Summary) (*helm.Client, error) {
+func (m *Manager) helmClient(ctx context.Context, summary pools.Summary) (*helm.Client, error) {
 	if m.helm != nil {
 		return m.helm, nil
 	}
@@ -28,8 +28,9 @@ func (m *Manager) helmClient(ctx context.Context, pools pools.Summary) (*helm.Cl
 		return nil, err
 	}
 	client, err := helm.New(config)
-	if err != nil || len(pools.Classes) == 0 {
-		// Without a pool, the client can only remove what a checked one has installed. It is not kept.
+	if err != nil || len(summary.Classes) == 0 {
+		// Without a GPU class there is nothing to recognise the seed by. Such a client only removes
+		// releases of ours, which a checked client has installed. It is not kept, since it was not checked.
 		return client, err
 	}
 
@@ -37,53 +38,54 @@ func (m *Manager) helmClient(ctx context.Context, pools pools.Summary) (*helm.Cl
 	if err != nil {
 		return nil, err
 	}
-	if err := m.refuseSeed(ctx, cluster, m.Store.CachedClass(pools.Classes[0])); err != nil {
-		return nil, plainest(ctx, client, err)
+	if err := m.checkNotSeed(ctx, cluster, m.Store.CachedClass(summary.Classes[0])); err != nil {
+		// If the right to read releases is missing too, report that instead. What the check
+		// itself lacks changes when the first Node joins, and the Event would change with it.
+		if errors.Is(err, helm.ErrForbidden) {
+			release := helm.Release{Chart: charts.Operator.Name, Namespace: settings.Defaults().Charts.Operator.Namespace}
+			if _, inspectErr := client.Inspect(ctx, release); errors.Is(inspectErr, helm.ErrForbidden) {
+				return nil, inspectErr
+			}
+		}
+		return nil, err
 	}
 	m.helm = client
 	return client, nil
 }
 
-// plainest prefers the lack of rights to releases to the guard's own, so that
-// the message does not change when the first Node joins.
-func plainest(ctx context.Context, client *helm.Client, refusal error) error {
-	if errors.Is(refusal, helm.ErrForbidden) {
-		_, err := client.Inspect(ctx, helm.Release{Chart: charts.Operator.Name, Namespace: settings.Defaults().Charts.Operator.Namespace})
-		if errors.Is(err, helm.ErrForbidden) {
-			return err
-		}
-	}
-	return refusal
-}
-
-// refuseSeed knows the seed by one of its classes. A shoot that is its own seed passes.
-func (m *Manager) refuseSeed(ctx context.Context, cluster kubernetes.Interface, class *v1alpha1.MachineClass) error {
+// checkNotSeed makes sure that the charts are not installed into the seed, which it recognises by one of our classes. A
+// shoot that is its own seed passes.
+func (m *Manager) checkNotSeed(ctx context.Context, cluster kubernetes.Interface, class *v1alpha1.MachineClass) error {
 	if class == nil {
-		return errors.New("the GPU class has just gone")
+		return errors.New("the GPU class was deleted during the check of the charts' kubeconfig, which is tried again")
 	}
-	isSeed, err := holds(ctx, cluster, class)
+	isSeed, err := hasClass(ctx, cluster, class)
 	if apierrors.IsForbidden(err) {
-		return m.demandShoot(ctx, cluster)
+		return m.checkIsShoot(ctx, cluster)
 	}
 	if !isSeed {
 		return err
 	}
-	if selfHosted, err := holds(ctx, m.Store.Target, class); selfHosted || err != nil && !apierrors.IsForbidden(err) {
+	ownSeed, err := hasClass(ctx, m.Store.Target, class)
+	if err != nil && !apierrors.IsForbidden(err) {
 		return err
+	}
+	if ownSeed {
+		return nil
 	}
 	return errors.New("--gpu-kubeconfig leads to the seed; it must lead to the shoot, as --target-kubeconfig does")
 }
 
-// demandShoot is for rights that do not reach a class, but may well reach a
-// chart's objects. It knows the shoot by one of its Nodes.
-func (m *Manager) demandShoot(ctx context.Context, cluster kubernetes.Interface) error {
+// checkIsShoot is the check for credentials that may not read classes, but may still be able to install a chart. It
+// recognises the shoot by one of its Nodes.
+func (m *Manager) checkIsShoot(ctx context.Context, cluster kubernetes.Interface) error {
 	const unproven = "%w: to show that it does not lead to the seed, the charts' kubeconfig must be allowed to get machineclasses, %s"
 	nodes, err := m.Store.Target.CoreV1().Nodes().List(ctx, metav1.ListOptions{Limit: 1})
 	if err != nil {
 		return fmt.Errorf("find a Node of the shoot: %w", err)
 	}
 	if len(nodes.Items) == 0 {
-		return fmt.Errorf(unproven, helm.ErrForbidden, "as the shoot has no Node to be known by")
+		return fmt.Errorf(unproven, helm.ErrForbidden, "as the shoot has no Node yet by which it could be recognised")
 	}
 	known := nodes.Items[0]
 	found, err := cluster.CoreV1().Nodes().Get(ctx, known.Name, metav1.GetOptions{})
@@ -98,7 +100,8 @@ func (m *Manager) demandShoot(ctx context.Context, cluster kubernetes.Interface)
 	return nil
 }
 
-func holds(ctx context.Context, cluster kubernetes.Interface, class *v1alpha1.MachineClass) (bool, error) {
+// hasClass reports whether the cluster holds this very class, and not just one of its name.
+func hasClass(ctx context.Context, cluster kubernetes.Interface, class *v1alpha1.MachineClass) (bool, error) {
 	body, err := cluster.Discovery().RESTClient().Get().SetHeader("Accept", runtime.ContentTypeJSON).
 		AbsPath("apis", v1alpha1.SchemeGroupVersion.String(), "namespaces", class.Namespace, "machineclasses", class.Name).DoRaw(ctx)
 	if apierrors.IsNotFound(err) {

@@ -18,6 +18,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/events"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/charts"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/operator"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/pools"
@@ -26,12 +27,11 @@ import (
 )
 
 const (
-	// releasePeriod notices what others do to the releases.
+	// releasePeriod is how often the releases are read, to notice what others do to them.
 	releasePeriod = 2 * time.Minute
-	// rightsPeriod is short, since somebody is probably granting them, and asking costs little.
+	// rightsPeriod is how often missing rights are asked for again. It is short, since somebody is probably granting
+	// them, and asking costs little.
 	rightsPeriod = 10 * time.Second
-
-	howToGrant = "apply kubernetes/gpu/rbac.yaml in the shoot, and pass a kubeconfig of its ServiceAccount with --gpu-kubeconfig"
 )
 
 // Config is what a Manager works with.
@@ -50,109 +50,101 @@ type Config struct {
 type Manager struct {
 	Config
 	states *prometheus.GaugeVec
-	herald herald
+	events *events.Deduper
 
-	// helm is dropped after a failure, so that a changed kubeconfig is read again.
+	// helm is the client that has passed the check against the seed. It is dropped after a failure, so that a changed
+	// kubeconfig is read again.
 	helm *helm.Client
 	// unusedSince is when the last GPU pool was first seen to be gone.
 	unusedSince time.Time
-	// operatorFailed keeps each retry of a failing install from tainting Nodes anew.
+	// operatorFailed is true if the last try at the operator's release has failed. Without it, each retry would count
+	// as an install under way, and would taint Nodes anew.
 	operatorFailed bool
-	// operatorServing is what the last look that succeeded has shown.
+	// operatorServing is true if the operator was deployed when its release could last be read.
 	operatorServing bool
 }
 
 // New returns a Manager. It sends no request.
 func New(config Config) *Manager {
-	return &Manager{Config: config, states: promauto.With(config.Metrics).NewGaugeVec(prometheus.GaugeOpts{
+	states := promauto.With(config.Metrics).NewGaugeVec(prometheus.GaugeOpts{
 		Name: "mcm_vcd_gpu_release",
 		Help: "1 for the state that a GPU chart's release is in: current, foreign, failed, disabled or waiting. Absent without GPU pools.",
-	}, []string{"chart", "state"})}
+	}, []string{"chart", "state"})
+	return &Manager{Config: config, states: states, events: events.NewDeduper(config.Store, events.KeepVisible)}
 }
 
 func (m *Manager) survey() pools.Summary { return pools.Survey(m.Store, m.Deployments) }
 
+// Reconcile makes one pass over the three releases, and returns when the next one is due. Zero means only after a change.
 func (m *Manager) Reconcile(ctx context.Context) (time.Duration, error) {
-	pools := m.survey()
-	s, mistake := m.Settings.Current()
-	if len(pools.Classes) == 0 {
-		return m.retire(ctx, s, pools)
+	summary := m.survey()
+	s, settingsErr := m.Settings.Current()
+	if len(summary.Classes) == 0 {
+		return m.withoutPools(ctx, s, summary)
 	}
 	m.unusedSince = time.Time{}
 
-	m.warnOfLayouts(pools)
-	m.tell(pools, "settings", corev1.EventTypeWarning, "GPUSettingsInvalid", settingsMessage(s, mistake))
+	m.warnOfIgnoredLayouts(summary)
+	m.reportSettings(summary.Classes, s, settingsErr)
 	if s == nil {
-		m.failAll(nil)
+		m.markAllFailed(nil)
 		return releasePeriod, nil
 	}
 
-	if err := m.foresee(ctx, s, pools); err != nil {
-		m.failAll(s)
-		if m.giveUp(pools, err) {
+	if err := m.prepare(ctx, s, summary); err != nil {
+		m.markAllFailed(s)
+		m.helm = nil
+		if errors.Is(err, helm.ErrForbidden) {
+			m.reportMissingRights(summary.Classes, err)
 			return rightsPeriod, nil
 		}
-		m.tell(pools, "access", corev1.EventTypeWarning, "ChartFailed", "The GPU charts cannot be installed: "+err.Error())
+		m.report(summary.Classes, accessTopic, corev1.EventTypeWarning, "ChartFailed", "The GPU charts cannot be installed: "+err.Error())
 		return 0, err
 	}
-	m.tell(pools, "access", "", "", "")
+	m.resolved(summary.Classes, accessTopic)
 
-	if err := m.converge(ctx, s, pools); err != nil {
-		// From here on missing rights back off too, since each try may download a chart and write a revision.
-		m.giveUp(pools, err)
+	if err := m.ensureAll(ctx, s, summary); err != nil {
+		m.helm = nil
+		if errors.Is(err, helm.ErrForbidden) {
+			m.reportMissingRights(summary.Classes, err)
+		}
+		// Here even missing rights back off, since each try may download a chart and write a revision.
 		return 0, err
 	}
-	m.tell(pools, "rights", "", "", "")
+	m.resolved(summary.Classes, rightsTopic)
 	return wait.Jitter(releasePeriod, 0.1), nil
 }
 
-// giveUp ends a pass that has failed. If that is for lack of rights, it says what to apply.
-func (m *Manager) giveUp(pools pools.Summary, err error) (forbidden bool) {
-	m.helm = nil
-	if forbidden = errors.Is(err, helm.ErrForbidden); forbidden {
-		m.tell(pools, "rights", corev1.EventTypeWarning, "ChartRightsMissing", fmt.Sprintf("The GPU charts cannot be installed: %v; %s", err, howToGrant))
-	}
-	return forbidden
-}
-
-func settingsMessage(s *settings.Settings, mistake error) string {
-	switch {
-	case mistake == nil:
-		return ""
-	case s == nil:
-		return fmt.Sprintf("No chart is installed or changed until this is mended: %v", mistake)
-	}
-	return fmt.Sprintf("The earlier settings stay in force until this is mended: %v", mistake)
-}
-
-// converge goes on after one chart has failed, but not without rights, and not
-// blind: the wiring of the later charts depends on the state of the first.
-func (m *Manager) converge(ctx context.Context, s *settings.Settings, pools pools.Summary) error {
-	_, prometheus, prometheusErr := m.ensure(ctx, s, pools, charts.Prometheus, nil)
-	if errors.Is(prometheusErr, helm.ErrForbidden) || prometheusErr != nil && prometheus.State == "" {
-		m.failAll(s)
+// ensureAll brings the three releases to what is wanted. It goes on after one chart has failed. It stops if the release
+// of Prometheus lacks rights or cannot be read, since the values of the other two depend on its state.
+func (m *Manager) ensureAll(ctx context.Context, s *settings.Settings, summary pools.Summary) error {
+	_, prometheus, prometheusErr := m.ensure(ctx, s, summary, charts.Prometheus, nil)
+	stateUnknown := prometheusErr != nil && prometheus.State == ""
+	if stateUnknown || errors.Is(prometheusErr, helm.ErrForbidden) {
+		m.markAllFailed(s)
 		return prometheusErr
 	}
 
-	before, status, operatorErr := m.ensure(ctx, s, pools, charts.Operator, charts.OperatorWiring(s, pools.Strategy, prometheus))
+	before, status, operatorErr := m.ensure(ctx, s, summary, charts.Operator, charts.OperatorValues(s, summary.Strategy, prometheus))
 	m.operatorFailed = operatorErr != nil
 	if operatorErr == nil || status.State != "" {
 		m.operatorServing = status.Serving
-		m.Operator.Set(m.stateOf(s, status), operatorErr == nil && before.State != status.State)
+		releaseChanged := operatorErr == nil && before.State != status.State
+		m.Operator.Set(m.operatorState(s, status), releaseChanged)
 	}
 
 	var adapterErr error
 	if s.Charts.Adapter.Enabled && s.Charts.Prometheus.Enabled && !prometheus.Serving {
 		m.setRelease(charts.Adapter, stateWaiting)
 	} else {
-		_, _, adapterErr = m.ensure(ctx, s, pools, charts.Adapter, charts.AdapterWiring(s, prometheus))
+		_, _, adapterErr = m.ensure(ctx, s, summary, charts.Adapter, charts.AdapterValues(s, prometheus))
 	}
 	return errors.Join(prometheusErr, operatorErr, adapterErr)
 }
 
-// foresee tells the Nodes what to expect of the operator before Prometheus is
-// installed, which can take longer than a Node takes to join.
-func (m *Manager) foresee(ctx context.Context, s *settings.Settings, pools pools.Summary) error {
+// prepare makes the Helm client, and tells the Nodes whether to expect our operator. They must know that before
+// Prometheus is installed, which can take longer than a Node takes to join.
+func (m *Manager) prepare(ctx context.Context, s *settings.Settings, summary pools.Summary) error {
 	if !s.Charts.Operator.Enabled {
 		m.operatorServing = false
 		m.Operator.Set(operator.Theirs, false)
@@ -160,7 +152,7 @@ func (m *Manager) foresee(ctx context.Context, s *settings.Settings, pools pools
 	if !s.Charts.Operator.Enabled && !s.Charts.Prometheus.Enabled && !s.Charts.Adapter.Enabled {
 		return nil
 	}
-	client, err := m.helmClient(ctx, pools)
+	client, err := m.helmClient(ctx, summary)
 	if err != nil || !s.Charts.Operator.Enabled {
 		return err
 	}
@@ -170,22 +162,23 @@ func (m *Manager) foresee(ctx context.Context, s *settings.Settings, pools pools
 		return err
 	}
 	status, err := client.Inspect(ctx, release)
-	if err != nil && !errors.Is(err, helm.ErrForbidden) {
-		return nil // The operator's own turn reports it, and the other charts need not wait.
+	if errors.Is(err, helm.ErrForbidden) {
+		return err
+	} else if err != nil {
+		return nil //nolint:nilerr // ensureAll will report this when it comes to the operator, and the other charts need not wait.
 	}
-	if err == nil {
-		m.operatorServing = status.Serving
+	m.operatorServing = status.Serving
+	if willInstall := !status.Serving && status.State != helm.Foreign; willInstall {
+		if err := client.CheckRights(ctx, release.Namespace); err != nil {
+			return err
+		}
 	}
-	if err == nil && !status.Serving && status.State != helm.Foreign {
-		err = client.CheckRights(ctx, release.Namespace)
-	}
-	if err == nil {
-		m.Operator.Set(m.stateOf(s, status), false)
-	}
-	return err
+	m.Operator.Set(m.operatorState(s, status), false)
+	return nil
 }
 
-func (m *Manager) stateOf(s *settings.Settings, status helm.Status) operator.State {
+// operatorState returns what the status of the operator's release means for the Nodes.
+func (m *Manager) operatorState(s *settings.Settings, status helm.Status) operator.State {
 	switch {
 	case !s.Charts.Operator.Enabled || status.State == helm.Foreign:
 		return operator.Theirs
@@ -195,8 +188,8 @@ func (m *Manager) stateOf(s *settings.Settings, status helm.Status) operator.Sta
 	return operator.Missing
 }
 
-// failAll is for a pass that could not even look. The settings may be nil.
-func (m *Manager) failAll(s *settings.Settings) {
+// markAllFailed records a pass that could not even read the releases. The settings may be nil.
+func (m *Manager) markAllFailed(s *settings.Settings) {
 	for _, c := range charts.All {
 		if s != nil && !c.Settings(s).Enabled {
 			m.setRelease(c, stateDisabled)
@@ -204,24 +197,26 @@ func (m *Manager) failAll(s *settings.Settings) {
 			m.setRelease(c, stateFailed)
 		}
 	}
-	// An operator that was serving still is, for all we know, and a taint that is lifted may never come back.
-	if (s == nil || s.Charts.Operator.Enabled) && !m.operatorServing {
+	// An operator that was serving is taken to serve still. To call it missing would remove the taint from new Nodes,
+	// and a Node may be too old to get it back.
+	mayBeOurs := s == nil || s.Charts.Operator.Enabled
+	if mayBeOurs && !m.operatorServing {
 		m.Operator.Set(operator.Missing, false)
 	}
 }
 
-// ensure converges one release, and says how that went. A chart that is
-// switched off is not even looked at, and its status is zero.
-func (m *Manager) ensure(ctx context.Context, s *settings.Settings, pools pools.Summary, c *charts.Chart, wiring helm.Values) (before, after helm.Status, err error) {
+// ensure brings one release to what is wanted, and reports how that went. It does not even read the release of a chart
+// that is switched off, and returns zero statuses for it.
+func (m *Manager) ensure(ctx context.Context, s *settings.Settings, summary pools.Summary, c *charts.Chart, computed helm.Values) (before, after helm.Status, err error) {
 	if !c.Settings(s).Enabled {
 		m.setRelease(c, stateDisabled)
 		return before, after, nil
 	}
-	release, err := c.Release(s, wiring)
+	release, err := c.Release(s, computed)
 	if err == nil {
-		release.Values = c.ToleratePools(release.Values, pools.Taints)
+		release.Values = c.ToleratePools(release.Values, summary.Taints)
 		before, after, err = m.helm.Ensure(ctx, release)
-		m.admitPods(ctx, pools, c, release, after)
+		m.admitPods(ctx, summary, c, release, after)
 	}
 
 	state, eventType, reason := stateCurrent, corev1.EventTypeNormal, "ChartDeployed"
@@ -237,28 +232,29 @@ func (m *Manager) ensure(ctx context.Context, s *settings.Settings, pools pools.
 		state, eventType, reason, message = stateFailed, corev1.EventTypeWarning, "ChartFailed", err.Error()
 	case after.State == helm.Pending:
 		state, reason = stateWaiting, "ChartPending"
-		message = fmt.Sprintf("Somebody's helm is at work on release %s/%s, so it is left alone for now", after.Namespace, after.Name)
+		message = fmt.Sprintf("Somebody's helm is at work on release %s/%s, so it is left alone for now and looked at again later", after.Namespace, after.Name)
 	case after.State == helm.Foreign:
 		state, reason = stateForeign, "ChartForeign"
 		message = fmt.Sprintf("Somebody else's release %s/%s stands in the place of chart %s; it is left alone, and no second one is installed", after.Namespace, after.Name, c.Name)
 	}
 	m.setRelease(c, state)
-	m.tell(pools, c.Name, eventType, reason, message)
+	m.report(summary.Classes, c.Name, eventType, reason, message)
 	return before, after, err
 }
 
-// retire is for a cluster without GPU pools. Unless the settings ask for the
-// releases to be removed, it sends no request at all.
-func (m *Manager) retire(ctx context.Context, s *settings.Settings, pools pools.Summary) (time.Duration, error) {
+// withoutPools is the pass for a cluster that has no GPU pools. Unless the settings ask for the releases to be removed,
+// it sends no request at all.
+func (m *Manager) withoutPools(ctx context.Context, s *settings.Settings, summary pools.Summary) (time.Duration, error) {
 	m.states.Reset()
 	m.Operator.Set(operator.Unknown, false)
-	m.operatorFailed, m.operatorServing, m.herald = false, false, herald{}
+	m.operatorFailed, m.operatorServing = false, false
+	m.events = events.NewDeduper(m.Store, events.KeepVisible)
 
-	if _, mistake := m.Settings.Current(); mistake != nil {
-		klog.FromContext(ctx).Error(mistake, "The GPU settings are invalid")
+	if _, settingsErr := m.Settings.Current(); settingsErr != nil {
+		klog.FromContext(ctx).Error(settingsErr, "The GPU settings are invalid")
 		s = nil
 	}
-	if s == nil || s.UninstallAfter == nil || pools.Doubtful {
+	if s == nil || s.UninstallAfter == nil || summary.HasInvalidClass {
 		m.unusedSince = time.Time{}
 		return 0, nil
 	}
@@ -269,23 +265,23 @@ func (m *Manager) retire(ctx context.Context, s *settings.Settings, pools pools.
 		return left, nil
 	}
 
-	if err := m.uninstall(ctx, s, pools); err != nil {
+	if err := m.uninstall(ctx, s, summary); err != nil {
 		m.helm = nil
 		return 0, err
 	}
 	return 0, nil
 }
 
-func (m *Manager) uninstall(ctx context.Context, s *settings.Settings, pools pools.Summary) error {
+func (m *Manager) uninstall(ctx context.Context, s *settings.Settings, summary pools.Summary) error {
 	for _, c := range slices.Backward(charts.All) {
 		if !c.Settings(s).Enabled {
 			continue
 		}
-		// Each uninstall can take minutes, in which a new pool may have come.
+		// Each uninstall can take minutes, so check again that no GPU pool has been added.
 		if len(m.survey().Classes) > 0 {
 			return nil
 		}
-		client, err := m.helmClient(ctx, pools)
+		client, err := m.helmClient(ctx, summary)
 		if err != nil {
 			return err
 		}

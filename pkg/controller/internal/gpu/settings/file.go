@@ -12,15 +12,15 @@ import (
 // symbolic links that the kubelet swaps in a mounted Secret, which watches miss.
 const PollPeriod = time.Second
 
-// File holds the latest good settings from a file.
+// File holds the latest valid settings that a file has had.
 type File struct {
 	path string
-	// previous and adopted are used by one goroutine at a time.
+	// previous is the last reading, and adopted the one in force. Only one goroutine at a time uses them.
 	previous, adopted reading
 
 	mu      sync.Mutex
-	good    *Settings
-	mistake error
+	valid   *Settings
+	invalid error
 }
 
 // reading is what one read of the file gave.
@@ -30,7 +30,7 @@ type reading struct{ content, failure string }
 func NewFile(path string) *File {
 	f := &File{path: path}
 	if path == "" {
-		f.good = Defaults()
+		f.valid = Defaults()
 		return f
 	}
 	f.previous = f.read()
@@ -38,21 +38,22 @@ func NewFile(path string) *File {
 	return f
 }
 
-// Current returns the latest good settings, and what is wrong with the file
-// now. They are nil if it has never been good: the defaults would then reach
-// for public repositories, against the wish of whoever named a file.
+// Current returns the latest valid settings, and what is wrong with the file now. The settings are nil if the file has
+// never been valid. The defaults would not do then: they download from public repositories, which whoever named a file
+// may not want.
 func (f *File) Current() (*Settings, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.good, f.mistake
+	return f.valid, f.invalid
 }
 
-// Poll adopts a change once two reads in a row agree, so that a file that an
-// editor has emptied in order to write it is not taken for a return to the defaults.
+// Poll reads the file and reports whether it has taken over a change. It does so only once two reads in a row agree.
+// Otherwise a file that an editor has just emptied, in order to write it, would count as a return to the defaults.
 func (f *File) Poll() (changed bool) {
 	now := f.read()
 	changed = now == f.previous && now != f.adopted
-	if f.previous = now; changed {
+	f.previous = now
+	if changed {
 		f.adopt(now)
 	}
 	return changed
@@ -66,6 +67,7 @@ func (f *File) read() reading {
 	return reading{content: string(content)}
 }
 
+// adopt makes a reading the current one. It keeps the earlier settings if the reading is invalid.
 func (f *File) adopt(r reading) {
 	f.adopted = r
 	parsed, err := Parse([]byte(r.content))
@@ -74,15 +76,15 @@ func (f *File) adopt(r reading) {
 	defer f.mu.Unlock()
 	switch {
 	case r.failure != "":
-		f.mistake = fmt.Errorf("--gpu-settings: %s", r.failure)
+		f.invalid = fmt.Errorf("--gpu-settings: %s", r.failure)
 	case err != nil:
-		f.mistake = fmt.Errorf("--gpu-settings %s: %w", f.path, err)
+		f.invalid = fmt.Errorf("--gpu-settings %s: %w", f.path, err)
 	default:
 		for _, c := range []*Chart{&parsed.Charts.Prometheus, &parsed.Charts.Operator, &parsed.Charts.Adapter} {
-			if archive := &c.Archive; *archive != "" && !filepath.IsAbs(*archive) {
-				*archive = filepath.Join(filepath.Dir(f.path), *archive)
+			if c.Archive != "" && !filepath.IsAbs(c.Archive) {
+				c.Archive = filepath.Join(filepath.Dir(f.path), c.Archive)
 			}
 		}
-		f.good, f.mistake = parsed, nil
+		f.valid, f.invalid = parsed, nil
 	}
 }

@@ -31,6 +31,7 @@ type Settings struct {
 	Nodes          Nodes            `json:"nodes"`
 }
 
+// Chart holds the settings of one chart. An empty Repository or Version means that of the chart's makers.
 type Chart struct {
 	Enabled    bool           `json:"enabled"`
 	Repository string         `json:"repository"`
@@ -45,6 +46,7 @@ type Chart struct {
 	Values     map[string]any `json:"values"`
 }
 
+// VGPU names the guest driver for vGPUs, which is not public, and the Secret with its licence.
 type VGPU struct {
 	Driver struct {
 		Repository       string   `json:"repository"`
@@ -55,6 +57,7 @@ type VGPU struct {
 	LicenseSecret string `json:"licenseSecret"`
 }
 
+// Nodes holds the settings for the start-up of Nodes and for their MIG layouts.
 type Nodes struct {
 	Taint         TaintMode       `json:"taint"`
 	Timeout       metav1.Duration `json:"timeout"`
@@ -63,29 +66,35 @@ type Nodes struct {
 	MIGRetryAfter metav1.Duration `json:"migRetryAfter"`
 }
 
+// TaintMode says when a new GPU Node is tainted.
 type TaintMode string
 
 const (
-	TaintAuto   TaintMode = "auto"
+	// TaintAuto taints a Node only under our own operator, whose pods are known to tolerate the taint.
+	TaintAuto TaintMode = "auto"
+	// TaintAlways taints it under any operator, and keeps the taint even if no other Node can run pods.
 	TaintAlways TaintMode = "always"
-	TaintNever  TaintMode = "never"
+	// TaintNever also removes a taint that the kubelet has set.
+	TaintNever TaintMode = "never"
 )
 
 // Text is a string that may be typed as a whole number. A fraction is refused,
 // since YAML has by then turned version 550.90 into 550.9.
 type Text string
 
+// UnmarshalJSON accepts a string or a whole number.
 func (t *Text) UnmarshalJSON(raw []byte) error {
 	if strings.Trim(string(raw), "0123456789") == "" {
 		*t = Text(raw)
 		return nil
 	}
-	if json.Unmarshal(raw, (*string)(t)) != nil {
+	if err := json.Unmarshal(raw, (*string)(t)); err != nil {
 		return errors.New("a version, username or password that looks like a fraction or a boolean must be put in quotes")
 	}
 	return nil
 }
 
+// Defaults returns the settings of a controller that has no settings file.
 func Defaults() *Settings {
 	s := &Settings{Nodes: Nodes{
 		Taint:         TaintAuto,
@@ -99,7 +108,7 @@ func Defaults() *Settings {
 	return s
 }
 
-// Parse lays a file over the defaults, and reports all its mistakes.
+// Parse reads a file on top of the defaults, and reports everything that is wrong with it.
 func Parse(file []byte) (*Settings, error) {
 	if err := safeyaml.Check(file); err != nil {
 		return nil, err
@@ -110,49 +119,49 @@ func Parse(file []byte) (*Settings, error) {
 	}
 	s.Nodes.Taint = TaintMode(strings.ToLower(string(s.Nodes.Taint)))
 
-	mistakes := s.Nodes.validate(field.NewPath("nodes"))
-	mistakes = append(mistakes, s.Charts.Prometheus.validate(field.NewPath("charts", "kube-prometheus-stack"))...)
-	mistakes = append(mistakes, s.Charts.Operator.validate(field.NewPath("charts", "gpu-operator"))...)
-	mistakes = append(mistakes, s.Charts.Adapter.validate(field.NewPath("charts", "prometheus-adapter"))...)
+	problems := s.Nodes.validate(field.NewPath("nodes"))
+	problems = append(problems, s.Charts.Prometheus.validate(field.NewPath("charts", "kube-prometheus-stack"))...)
+	problems = append(problems, s.Charts.Operator.validate(field.NewPath("charts", "gpu-operator"))...)
+	problems = append(problems, s.Charts.Adapter.validate(field.NewPath("charts", "prometheus-adapter"))...)
 	if s.UninstallAfter != nil && s.UninstallAfter.Duration < 0 {
-		mistakes = append(mistakes, field.Invalid(field.NewPath("uninstallAfter"), s.UninstallAfter, "must not be negative"))
+		problems = append(problems, field.Invalid(field.NewPath("uninstallAfter"), s.UninstallAfter, "must not be negative"))
 	}
-	if len(mistakes) > 0 {
-		return nil, mistakes.ToAggregate()
+	if len(problems) > 0 {
+		return nil, problems.ToAggregate()
 	}
 	return s, nil
 }
 
-// validate never quotes an address, which may hold a password.
-func (c *Chart) validate(path *field.Path) (mistakes field.ErrorList) {
+// validate returns what is wrong with a chart's settings. It never quotes an address, since that may hold a password.
+func (c *Chart) validate(path *field.Path) (problems field.ErrorList) {
 	forbid := func(wrong bool, key, why string) {
 		if wrong {
-			mistakes = append(mistakes, field.Forbidden(path.Child(key), why))
+			problems = append(problems, field.Forbidden(path.Child(key), why))
 		}
 	}
 	address, err := url.Parse(c.Repository)
-	forbid(c.Repository != "" && (err != nil || address.User != nil || !slices.Contains([]string{"http", "https", "oci"}, address.Scheme)),
-		"repository", "must begin with https://, http:// or oci://, and hold no credentials")
+	usable := err == nil && address.User == nil && slices.Contains([]string{"http", "https", "oci"}, address.Scheme)
+	forbid(c.Repository != "" && !usable, "repository", "must begin with https://, http:// or oci://, and hold no credentials")
 	forbid(c.Repository != "" && c.Archive != "", "archive", "cannot be given together with repository")
 	forbid(c.Repository == "" && c.Username+c.Password != "", "username", "needs a repository, or it would be sent to the chart's makers")
 	_, err = semver.StrictNewVersion(strings.TrimPrefix(string(c.Version), "v"))
 	forbid(c.Version != "" && err != nil, "version", "must be one exact version, such as 1.2.3")
 	forbid(len(validation.IsDNS1123Label(c.Namespace)) > 0, "namespace", "must be a valid name for a namespace")
-	return mistakes
+	return problems
 }
 
-func (n *Nodes) validate(path *field.Path) (mistakes field.ErrorList) {
+func (n *Nodes) validate(path *field.Path) (problems field.ErrorList) {
 	if modes := []TaintMode{TaintAuto, TaintAlways, TaintNever}; !slices.Contains(modes, n.Taint) {
-		mistakes = append(mistakes, field.NotSupported(path.Child("taint"), n.Taint, modes))
+		problems = append(problems, field.NotSupported(path.Child("taint"), n.Taint, modes))
 	}
 	if n.Timeout.Duration <= 0 {
-		mistakes = append(mistakes, field.Invalid(path.Child("timeout"), n.Timeout, "must be positive"))
+		problems = append(problems, field.Invalid(path.Child("timeout"), n.Timeout, "must be positive"))
 	}
 	if n.MIGRetries < 0 {
-		mistakes = append(mistakes, field.Invalid(path.Child("migRetries"), n.MIGRetries, "must not be negative"))
+		problems = append(problems, field.Invalid(path.Child("migRetries"), n.MIGRetries, "must not be negative"))
 	}
 	if n.MIGRetryAfter.Duration <= 0 {
-		mistakes = append(mistakes, field.Invalid(path.Child("migRetryAfter"), n.MIGRetryAfter, "must be positive"))
+		problems = append(problems, field.Invalid(path.Child("migRetryAfter"), n.MIGRetryAfter, "must be positive"))
 	}
-	return mistakes
+	return problems
 }

@@ -21,16 +21,17 @@ import (
 )
 
 const (
-	// maxReplacements in a row show that the fault is not the VM's.
+	// maxReplacements is how many Machines of a pool are replaced in a row. If that many get no GPU, the fault is not
+	// the VM's.
 	maxReplacements = 2
-	// replacementPeriod is how often an overdue Node asks whether its turn has come.
+	// replacementPeriod is how often an overdue Node checks whether it may be replaced now.
 	replacementPeriod = 5 * time.Second
 )
 
-// TendWait reports a Node that has not got its GPU in time, and replaces it if the settings say so.
-func (m *Manager) TendWait(ctx context.Context, n pools.Node, facts Facts) (time.Duration, error) {
+// CheckOverdue reports a Node that has not got its GPU in time, and replaces it if the settings say so.
+func (m *Manager) CheckOverdue(ctx context.Context, n pools.Node, facts Facts) (time.Duration, error) {
 	timeout := n.Settings.Timeout.Duration
-	if m.setOverdue(n.Name, facts.overdue) {
+	if isNew := m.setOverdue(n.Name, facts.overdue); isNew {
 		m.Store.Eventf(n.Machine, corev1.EventTypeWarning, "GPUOverdue",
 			"The Node has had no allocatable GPU in %s; look at the GPU operator's pods on it, and at the Events of MachineClass %s", timeout, n.Machine.Spec.Class.Name)
 	}
@@ -43,7 +44,8 @@ func (m *Manager) TendWait(ctx context.Context, n pools.Node, facts Facts) (time
 		return 0, nil
 	}
 
-	// A new VM would fare no better without an operator, and an old Node needs its time under a new one.
+	// Without an operator, a new VM would get no GPU either. And after the operator
+	// has been installed or changed, the Node gets the whole timeout again.
 	status := m.Operator.Current()
 	working := status.State == operator.Ours || status.State == operator.Theirs
 	if !working || time.Since(status.Since) < timeout || m.ReplacementFrozen(n.Machine.Spec.Class.Name) != nil {
@@ -52,8 +54,8 @@ func (m *Manager) TendWait(ctx context.Context, n pools.Node, facts Facts) (time
 	return replacementPeriod, m.replace(ctx, n)
 }
 
-// replace deletes the Machine, whose MachineSet then makes a new one. The caches
-// rule out most calls; the API server decides the rest, one at a time.
+// replace deletes the Machine, so that its MachineSet makes a new one. It first asks the caches, which rule out most
+// calls. It then asks the API server under a lock, so that two workers cannot each delete a Machine.
 func (m *Manager) replace(ctx context.Context, n pools.Node) error {
 	cluster, poolName := m.Store, machineutils.GetMachineDeploymentName(n.Machine)
 	cached, err := m.Deployments.MachineDeployments(cluster.Namespace).Get(poolName)
@@ -79,7 +81,7 @@ func (m *Manager) replace(ctx context.Context, n pools.Node) error {
 		return nil
 	}
 
-	// Recording comes first, so that no crash can exceed the limit.
+	// The replacement is recorded before the delete, so that the limit holds even across a crash.
 	replaced := record.GPUReplacedOf(pool)
 	if !slices.Contains(replaced, n.Name) {
 		replaced = append(replaced, n.Name)
@@ -90,36 +92,40 @@ func (m *Manager) replace(ctx context.Context, n pools.Node) error {
 	if err := cluster.API.Machines(cluster.Namespace).Delete(ctx, n.Name, *metav1.NewPreconditionDeleteOptions(string(n.Machine.UID))); err != nil {
 		return err
 	}
-	const message = "Machine %s is replaced for lack of a GPU, as number %d of at most %d until a Node of the pool gets one"
+	const message = "Machine %s is replaced for lack of a GPU, as number %d of at most %d until a Node of the pool gets one; " +
+		"if its successor gets none either, check the vGPU policy, the driver and its licence"
 	cluster.Eventf(n.Machine, corev1.EventTypeWarning, "GPUReplacing", message, n.Name, len(replaced), maxReplacements)
 	cluster.Eventf(pool, corev1.EventTypeWarning, "GPUReplacing", message, n.Name, len(replaced), maxReplacements)
 	return nil
 }
 
-// mayReplace demands a pool that is whole and at rest, which also means that an earlier replacement has ended.
+// mayReplace reports whether the Node's Machine may be deleted now. The pool must have all its Machines, and all must
+// be Running, which also means that an earlier replacement has ended.
 func mayReplace(n pools.Node, pool *v1alpha1.MachineDeployment, machines []*v1alpha1.Machine) bool {
 	if replaced := record.GPUReplacedOf(pool); len(replaced) >= maxReplacements && !slices.Contains(replaced, n.Name) {
 		return false
 	}
 	var size int32
-	found := false
+	replaceable := false
 	for _, machine := range machines {
 		if machineutils.GetMachineDeploymentName(machine) != pool.Name {
 			continue
 		}
 		size++
 		if machine.Name == n.Name {
-			found = metav1.GetControllerOf(machine) != nil && !preserved(machine, n.Node)
+			replaceable = metav1.GetControllerOf(machine) != nil && !preserved(machine, n.Node)
 		}
-		// A preserved Machine can stay Failed for days.
-		if machine.DeletionTimestamp != nil || machine.Status.CurrentStatus.Phase != v1alpha1.MachineRunning && !machineutils.IsPreserved(machine) {
+		// A preserved Machine can stay Failed for days, so it is not waited for.
+		settled := machine.Status.CurrentStatus.Phase == v1alpha1.MachineRunning || machineutils.IsPreserved(machine)
+		if !settled || machine.DeletionTimestamp != nil {
 			return false
 		}
 	}
-	return found && size >= pool.Spec.Replicas
+	return replaceable && size >= pool.Spec.Replicas
 }
 
-// preserved includes a Machine that is only to be kept if it fails, as this one has.
+// preserved reports whether somebody wants the Machine kept. That includes one that is only to be kept if it fails,
+// since to get no GPU is a failure.
 func preserved(machine *v1alpha1.Machine, node *corev1.Node) bool {
 	asks := func(annotations map[string]string) bool {
 		value := annotations[machineutils.PreserveMachineAnnotationKey]
@@ -128,11 +134,11 @@ func preserved(machine *v1alpha1.Machine, node *corev1.Node) bool {
 	return machineutils.IsPreserved(machine) || asks(machine.Annotations) || asks(node.Annotations)
 }
 
-// forgivePool allows replacements again, since a Node of the pool has got its GPU.
-func (m *Manager) forgivePool(ctx context.Context, machine *v1alpha1.Machine) error {
+// resetReplacements lets the Machine's pool be replaced again, because one of its Nodes has got a GPU.
+func (m *Manager) resetReplacements(ctx context.Context, machine *v1alpha1.Machine) error {
 	pool, err := m.Deployments.MachineDeployments(m.Store.Namespace).Get(machineutils.GetMachineDeploymentName(machine))
 	if err != nil || len(record.GPUReplacedOf(pool)) == 0 {
-		return nil //nolint:nilerr // A Machine without a deployment has nothing to be forgiven.
+		return nil //nolint:nilerr // A Machine without a deployment has no count to reset.
 	}
 	return m.setReplaced(ctx, pool.Name, "null")
 }
@@ -143,17 +149,18 @@ func (m *Manager) setReplaced(ctx context.Context, pool, jsonValue string) error
 	return err
 }
 
-// setOverdue reports whether the Node has just become overdue.
-func (m *Manager) setOverdue(node string, overdue bool) (news bool) {
+// setOverdue counts the Node as overdue or not, and reports whether it has only just become overdue.
+func (m *Manager) setOverdue(node string, overdue bool) (isNew bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if news = overdue && !m.overdue.Has(node); overdue {
+	isNew = overdue && !m.overdue.Has(node)
+	if overdue {
 		m.overdue.Insert(node)
 	} else {
 		m.overdue.Delete(node)
 	}
 	m.overdueGauge.Set(float64(m.overdue.Len()))
-	return news
+	return isNew
 }
 
 // Forget stops counting a Node as overdue, because it is going or has left its GPU pool.

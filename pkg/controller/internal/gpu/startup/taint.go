@@ -28,8 +28,8 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
-// youth is the age up to which a Node can be tainted. An older one may be running pods that need no GPU.
-const youth = 5 * time.Minute
+// maxTaintAge is the age up to which a Node can be tainted. An older one may be running pods that need no GPU.
+const maxTaintAge = 5 * time.Minute
 
 // Config is what a Manager works with.
 type Config struct {
@@ -62,10 +62,10 @@ func New(config Config) *Manager {
 	})}
 }
 
-// Facts decide whether a Node should carry the taint.
+// Facts are what decides whether a Node should have the taint.
 type Facts struct {
 	InGPUPool bool
-	// hadGPU includes having one now.
+	// hadGPU is true if the Node has a GPU now, or has ever had one.
 	hadGPU   bool
 	tainted  bool
 	age      time.Duration
@@ -73,8 +73,9 @@ type Facts struct {
 	operator operator.State
 	// overdue is true from the timeout until the first GPU.
 	overdue bool
-	// stranded is an overdue Node in a cluster where no Node is open to other pods.
-	stranded bool
+	// blocksAllPods is true of an overdue, tainted Node in a cluster where no Node accepts pods that lack the
+	// toleration.
+	blocksAllPods bool
 	// firstGPU is true from the moment that the Node has a GPU until its annotation says so.
 	firstGPU bool
 }
@@ -91,7 +92,7 @@ func (m *Manager) Observe(n pools.Node) Facts {
 		operator:  m.Operator.Current().State,
 	}
 	facts.overdue = !facts.hadGPU && facts.age >= n.Settings.Timeout.Duration
-	facts.stranded = facts.overdue && facts.tainted && !m.AnyNodeOpen()
+	facts.blocksAllPods = facts.overdue && facts.tainted && !m.AnyNodeAcceptsAllPods()
 	facts.firstGPU = facts.InGPUPool && facts.hadGPU && !seen
 	return facts
 }
@@ -99,25 +100,31 @@ func (m *Manager) Observe(n pools.Node) Facts {
 // NeedsWrite reports whether the Node's taint or its annotation is out of date.
 func (f Facts) NeedsWrite() bool { return f.firstGPU || f.wantsTaint() != f.tainted }
 
-// wantsTaint lifts the taint, also one that the kubelet has set, wherever it
-// could keep away the very pods that bring the GPU.
+// wantsTaint reports whether the Node should have the taint. It says no wherever the taint could keep
+// away the very pods that bring the GPU, even if it was the kubelet that set it.
 func (f Facts) wantsTaint() bool {
-	switch {
-	case !f.InGPUPool, f.hadGPU, f.mode == settings.TaintNever:
+	if !f.InGPUPool || f.hadGPU || f.mode == settings.TaintNever {
 		return false
-	case f.mode == settings.TaintAuto && f.overdue && (f.stranded || !f.tainted):
-		// The driver may be waiting for cluster DNS, which needs a Node without the taint.
-		return false
-	case f.mode == settings.TaintAlways, f.operator == operator.Ours:
-		return f.tainted || f.age < youth
 	}
+	if f.mode == settings.TaintAuto && f.overdue {
+		// The driver may be waiting for cluster DNS, which needs a Node without the taint.
+		// A Node that has lost its taint for that reason does not get it back.
+		if f.blocksAllPods || !f.tainted {
+			return false
+		}
+	}
+	if f.mode == settings.TaintAlways || f.operator == operator.Ours {
+		return f.tainted || f.age < maxTaintAge
+	}
+	// After a restart, a taint stays until the releases have been read.
 	return f.tainted && f.operator == operator.Unknown
 }
 
 func hasGPU(node *corev1.Node) bool {
 	for name, amount := range node.Status.Allocatable {
 		// nvidia.com/gpu.shared is a time-sliced GPU, and nvidia.com/mig-* a slice under the mixed strategy.
-		if (strings.HasPrefix(string(name), "nvidia.com/gpu") || strings.HasPrefix(string(name), "nvidia.com/mig-")) && amount.Sign() > 0 {
+		isGPU := strings.HasPrefix(string(name), "nvidia.com/gpu") || strings.HasPrefix(string(name), "nvidia.com/mig-")
+		if isGPU && amount.Sign() > 0 {
 			return true
 		}
 	}
@@ -126,33 +133,37 @@ func hasGPU(node *corev1.Node) bool {
 
 func isOurTaint(taint corev1.Taint) bool { return taint.Key == api.TaintGPUPending }
 
-// IsOpen tells whether pods that do not tolerate our taint can run on the Node.
-func IsOpen(node *corev1.Node) bool {
+// AcceptsAllPods reports whether pods that do not tolerate our taint can run on the Node.
+func AcceptsAllPods(node *corev1.Node) bool {
 	return !slices.ContainsFunc(node.Spec.Taints, isOurTaint) && slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
 }
 
-func (m *Manager) AnyNodeOpen() bool {
-	nodes, _ := m.Nodes.List(labels.Everything()) // a cache cannot fail
-	return slices.ContainsFunc(nodes, IsOpen)
+// AnyNodeAcceptsAllPods reports whether AcceptsAllPods is true of some Node in the cache.
+func (m *Manager) AnyNodeAcceptsAllPods() bool {
+	nodes, _ := m.Nodes.List(labels.Everything()) // Listing a cache cannot fail.
+	return slices.ContainsFunc(nodes, AcceptsAllPods)
 }
 
+// WriteNode brings the Node's taint up to date, and marks a Node that has just got its first GPU.
 func (m *Manager) WriteNode(ctx context.Context, n pools.Node, facts Facts) error {
 	node := n.DeepCopy()
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, isOurTaint)
 	if facts.wantsTaint() {
 		node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: api.TaintGPUPending, Effect: corev1.TaintEffectNoSchedule})
 	}
-	// The pool is forgiven first, since the annotation says that it has been. If that fails the taint still goes.
-	var forgiving error
+	// The pool's count of replacements is reset first, because nothing would reset it once the Node has the annotation.
+	// If the reset fails, the taint is still removed.
+	var resetErr error
 	if facts.firstGPU {
-		if forgiving = m.forgivePool(ctx, n.Machine); forgiving == nil {
+		resetErr = m.resetReplacements(ctx, n.Machine)
+		if resetErr == nil {
 			metav1.SetMetaDataAnnotation(&node.ObjectMeta, api.AnnotationGPUSeen, record.EncodeGPUSeen(time.Now()))
 		}
 	}
-	if _, err := m.Store.Target.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{}); err != nil || forgiving != nil {
-		return errors.Join(err, forgiving)
+	if _, err := m.Store.Target.CoreV1().Nodes().Update(ctx, node, metav1.UpdateOptions{}); err != nil || resetErr != nil {
+		return errors.Join(err, resetErr)
 	}
 	if facts.firstGPU {
 		m.Store.Event(n.Machine, corev1.EventTypeNormal, "GPUReady", "The Node has an allocatable GPU")
