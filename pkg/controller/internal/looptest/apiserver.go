@@ -87,8 +87,17 @@ func (r *request) Create(resource schema.GroupVersionResource, object runtime.Ob
 	return r.ObjectTracker.Create(resource, object, namespace)
 }
 
+// Patch writes the outcome back into the patched object, since the fake client answers with that.
 func (r *request) Patch(resource schema.GroupVersionResource, patched runtime.Object, namespace string, _ ...metav1.PatchOptions) error {
-	return r.Update(resource, patched, namespace)
+	if err := r.Update(resource, patched, namespace); err != nil {
+		return err
+	}
+	stored, err := r.Get(resource, namespace, patched.(metav1.Object).GetName())
+	if err != nil {
+		return err
+	}
+	reflect.ValueOf(patched).Elem().Set(reflect.ValueOf(stored).Elem())
+	return nil
 }
 
 func (r *request) Update(resource schema.GroupVersionResource, object runtime.Object, namespace string, _ ...metav1.UpdateOptions) error {
