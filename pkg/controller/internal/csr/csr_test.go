@@ -24,7 +24,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
-	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 	"k8s.io/client-go/tools/cache"
@@ -34,14 +33,11 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/csrtest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/virtual"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/csr"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/looptest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
-func TestCSR(t *testing.T) {
-	// One default handler pauses by the real clock, which a spec in virtual time would wait for.
-	utilruntime.ErrorHandlers = nil
-	virtual.RunSpecs(t, "CSR")
-}
+func TestCSR(t *testing.T) { looptest.RunSpecs(t, "The csr loop") }
 
 const (
 	namespace = "shoot"
@@ -51,7 +47,7 @@ const (
 )
 
 // world runs the loop on fake clusters, in virtual time. The specs fill the caches of the seed
-// themselves, so that one can lag. test/join has the journeys with real API servers and the real driver.
+// themselves, so that one can lag. driver_test.go has the specs with the real driver.
 type world struct {
 	ctx                      context.Context
 	loop                     *csr.Loop
@@ -186,8 +182,6 @@ func newEvents(recorder *record.FakeRecorder) (events []string) {
 	return events
 }
 
-func event(start, part string) OmegaMatcher { return And(HavePrefix(start), ContainSubstring(part)) }
-
 var _ = Describe("The csr loop", func() {
 	approved := ConsistOf("Approved")
 
@@ -202,7 +196,7 @@ var _ = Describe("The csr loop", func() {
 		Expect(w.conditions("stale")).To(BeEmpty())
 		Expect(w.conditions("renewal")).To(approved)
 		Expect(newEvents(w.seedEvents)).To(HaveExactElements(
-			event("Normal CertificateApproved", "first"), event("Warning CertificateRefused", "stale"), event("Normal CertificateApproved", "renewal")))
+			looptest.Event("Normal CertificateApproved", "first"), looptest.Event("Warning CertificateRefused", "stale"), looptest.Event("Normal CertificateApproved", "renewal")))
 		Expect(w.counts()).To(Equal(map[string]float64{"approved": 2, "refused": 1, "ignored": 0}))
 	})
 
@@ -222,7 +216,7 @@ var _ = Describe("The csr loop", func() {
 		w.send("late", csrtest.Serving(worker, address))
 		time.Sleep(time.Hour)
 		Expect(w.target.Actions()).To(BeEmpty())
-		Expect(newEvents(w.seedEvents)).To(ConsistOf(event("Normal CertificateApproved", "early")))
+		Expect(newEvents(w.seedEvents)).To(ConsistOf(looptest.Event("Normal CertificateApproved", "early")))
 
 		w.setClass("pool", joining)
 		Expect(w.conditions("late")).To(approved)
@@ -235,7 +229,7 @@ var _ = Describe("The csr loop", func() {
 		w.addMachine(worker, worker)
 		w.send("request", csrtest.Serving(worker, address))
 		Expect(w.conditions("request")).To(BeEmpty())
-		Expect(newEvents(w.seedEvents)).To(ConsistOf(event("Normal CertificateIgnored", "does not join by kubeadm")))
+		Expect(newEvents(w.seedEvents)).To(ConsistOf(looptest.Event("Normal CertificateIgnored", "does not join by kubeadm")))
 
 		w.setClass("pool", joining)
 		Expect(w.conditions("request")).To(approved)
@@ -251,7 +245,7 @@ var _ = Describe("The csr loop", func() {
 		w.change(func() { w.addresses = []string{address} })
 		Expect(w.conditions("request")).To(approved)
 		Expect(newEvents(w.seedEvents)).To(HaveExactElements(
-			event("Normal CertificateWaiting", "no running VM"), event("Normal CertificateWaiting", "no address"), HavePrefix("Normal CertificateApproved")))
+			looptest.Event("Normal CertificateWaiting", "no running VM"), looptest.Event("Normal CertificateWaiting", "no address"), HavePrefix("Normal CertificateApproved")))
 		Expect(w.counts()).To(HaveKeyWithValue("refused", 0.0))
 	})
 
@@ -273,7 +267,7 @@ var _ = Describe("The csr loop", func() {
 		time.Sleep(24 * time.Hour)
 		Expect(w.countReads()).To(BeNumerically("<", 50))
 		Expect(slices.Concat(w.conditions("name"), w.conditions("address"))).To(BeEmpty())
-		Expect(newEvents(w.seedEvents)).To(HaveExactElements(event("Warning CertificateRefused", "kubernetes"), event("Warning CertificateRefused", "10.96.0.1")))
+		Expect(newEvents(w.seedEvents)).To(HaveExactElements(looptest.Event("Warning CertificateRefused", "kubernetes"), looptest.Event("Warning CertificateRefused", "10.96.0.1")))
 		Expect(w.counts()).To(HaveKeyWithValue("refused", 2.0))
 	})
 
@@ -283,7 +277,7 @@ var _ = Describe("The csr loop", func() {
 		w.send("request", csrtest.Serving(worker, address))
 		time.Sleep(time.Hour)
 		Expect(w.conditions("request")).To(BeEmpty())
-		Expect(newEvents(w.seedEvents)).To(ConsistOf(event("Warning CertificateCheckFailed", "503 from VCD")))
+		Expect(newEvents(w.seedEvents)).To(ConsistOf(looptest.Event("Warning CertificateCheckFailed", "503 from VCD")))
 
 		w.change(func() { w.vcdError = nil })
 		Expect(w.conditions("request")).To(approved)
@@ -295,7 +289,7 @@ var _ = Describe("The csr loop", func() {
 		w.send("request", csrtest.Serving(worker, address))
 		time.Sleep(time.Hour)
 		Expect(w.countReads()).To(BeZero())
-		Expect(newEvents(w.seedEvents)).To(ConsistOf(event("Warning CertificateCheckFailed", "VCD cannot be reached")))
+		Expect(newEvents(w.seedEvents)).To(ConsistOf(looptest.Event("Warning CertificateCheckFailed", "VCD cannot be reached")))
 
 		w.change(func() { w.frozen = nil })
 		Expect(w.conditions("request")).To(approved)
@@ -345,7 +339,7 @@ var _ = Describe("The csr loop", func() {
 		w.setClass("other", joining)
 		time.Sleep(time.Hour)
 		Expect(w.conditions("request")).To(BeEmpty())
-		Expect(newEvents(w.targetEvents)).To(ConsistOf(event("Normal CertificateIgnored", "system:node:newcomer")))
+		Expect(newEvents(w.targetEvents)).To(ConsistOf(looptest.Event("Normal CertificateIgnored", "system:node:newcomer")))
 		Expect(newEvents(w.seedEvents)).To(BeEmpty())
 
 		w.addMachine("newcomer", "")
@@ -369,7 +363,7 @@ var _ = Describe("The csr loop", func() {
 			w.addMachine(worker, worker)
 			w.send("request", csrtest.Serving(worker, address))
 			time.Sleep(20 * time.Minute)
-			Expect(newEvents(w.seedEvents)).To(ConsistOf(event("Warning CertificateRightsMissing", "rbac-join.yaml")))
+			Expect(newEvents(w.seedEvents)).To(ConsistOf(looptest.Event("Warning CertificateRightsMissing", "rbac-join.yaml")))
 			Expect(w.counts()).To(HaveKeyWithValue("approved", 0.0))
 
 			w.change(func() { w.forbidden = "" })
