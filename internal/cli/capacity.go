@@ -17,16 +17,17 @@ type capacityReport struct {
 type classCapacity struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
-	// Machines is null where VCD shows no limit, or after an error.
+	// Machines is how many more fit. It is null if VCD shows no limit, or after an error.
 	Machines  *int64         `json:"machines"`
 	LimitedBy string         `json:"limitedBy,omitempty"`
 	Limits    []driver.Limit `json:"limits"`
 	Error     string         `json:"error,omitempty"`
 }
 
+// capacity is the command that estimates how many more Machines of each class fit into VCD.
 func capacity(ctx context.Context, in *input) report {
 	var r capacityReport
-	for _, class := range in.chosen {
+	for _, class := range in.selected {
 		c := classCapacity{Namespace: class.Namespace, Name: class.Name, Limits: []driver.Limit{}}
 		var limits []driver.Limit
 		secret, err := in.usableSecretOf(class)
@@ -37,6 +38,7 @@ func capacity(ctx context.Context, in *input) report {
 		if err != nil {
 			c.Error = err.Error()
 		} else if len(limits) > 0 {
+			// The driver returns the tightest limit first.
 			c.Machines, c.LimitedBy, c.Limits = &limits[0].Machines, limits[0].Resource, limits
 		}
 		r.Classes = append(r.Classes, c)

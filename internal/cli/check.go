@@ -24,23 +24,25 @@ type checkedClass struct {
 	Findings  []driver.Finding `json:"findings"`
 }
 
+// check is the command that looks for all that would keep each class from giving a node.
 func check(ctx context.Context, in *input) report {
 	r := checkReport{Result: driver.Pass}
-	for _, class := range in.chosen {
-		secret, missing := in.secretOf(class)
-		findings := slices.Concat(in.checkManifests(class), checkReferences(class), missing, in.checkPools(class), in.checkMachines(class))
+	for _, class := range in.selected {
+		secret, missingSecrets := in.secretOf(class)
+		findings := slices.Concat(in.checkManifests(class), checkSecretRefs(class), missingSecrets, in.checkClassIsUsed(class), in.checkMachines(class))
 		if in.offline || secret == nil {
 			findings = append(findings, driver.PreflightOffline(class, secret)...)
 		} else {
 			in.waitForVCD(ctx, class, secret)
-			findings = append(findings, in.driverFor(class).Preflight(ctx, class, secret, in.machinesToCome(class))...)
+			findings = append(findings, in.driverFor(class).Preflight(ctx, class, secret, in.machinesNeeded(class))...)
 		}
-		checked := checkedClass{Namespace: class.Namespace, Name: class.Name, Result: worst(findings), Findings: findings}
-		r.Result, r.Classes = worse(r.Result, checked.Result), append(r.Classes, checked)
+		checked := checkedClass{Namespace: class.Namespace, Name: class.Name, Result: worstResult(findings), Findings: findings}
+		r.Classes = append(r.Classes, checked)
+		r.Result = worseOf(r.Result, checked.Result)
 	}
 	if in.allClasses {
-		r.Findings = in.checkClassNames()
-		r.Result = worse(r.Result, worst(r.Findings))
+		r.Findings = in.checkClassesExist()
+		r.Result = worseOf(r.Result, worstResult(r.Findings))
 	}
 	return r
 }
@@ -49,15 +51,15 @@ func finding(check string, result driver.Result, advice, format string, args ...
 	return driver.Finding{Check: check, Result: result, Message: fmt.Sprintf(format, args...), Advice: advice}
 }
 
-func worse(a, b driver.Result) driver.Result {
+func worseOf(a, b driver.Result) driver.Result {
 	order := []driver.Result{driver.Pass, driver.Warn, driver.Fail}
 	return order[max(slices.Index(order, a), slices.Index(order, b))]
 }
 
-func worst(findings []driver.Finding) driver.Result {
+func worstResult(findings []driver.Finding) driver.Result {
 	result := driver.Pass
 	for _, f := range findings {
-		result = worse(result, f.Result)
+		result = worseOf(result, f.Result)
 	}
 	return result
 }
@@ -73,7 +75,7 @@ func (r checkReport) writeTable(table io.Writer) {
 		writeFindings(table, class.Findings)
 	}
 	if len(r.Findings) > 0 {
-		fmt.Fprintf(table, "\nWithout a class: %s\n", worst(r.Findings))
+		fmt.Fprintf(table, "\nWithout a class: %s\n", worstResult(r.Findings))
 		writeFindings(table, r.Findings)
 	}
 }

@@ -31,7 +31,7 @@ func (in *input) checkMachines(class *v1alpha1.MachineClass) (findings []driver.
 	}
 	for _, m := range in.machinesOf(class) {
 		findings = append(findings, checkAnnotations("machines", "Machine", m.Name, m.Annotations, m.Spec.NodeTemplateSpec.Annotations)...)
-		// A Machine that has a VM is past these checks.
+		// A Machine that has a VM has already shown that its name and fields are valid.
 		if m.Spec.ProviderID == "" {
 			findings = append(findings, checkMachine(m)...)
 		}
@@ -39,7 +39,7 @@ func (in *input) checkMachines(class *v1alpha1.MachineClass) (findings []driver.
 	return findings
 }
 
-// checkAnnotations takes the annotations that a Machine and its Node are to get.
+// checkAnnotations warns of annotations for a Machine or for its Node that are meant for this provider, but have no effect.
 func checkAnnotations(check, kind, name string, onMachine, onNode map[string]string) (findings []driver.Finding) {
 	for _, warning := range slices.Concat(api.AnnotationWarnings(onMachine), api.AnnotationWarnings(onNode)) {
 		findings = append(findings, finding(check, driver.Warn, "correct the annotation, or remove it", "%s %q: %s", kind, name, warning))
@@ -47,11 +47,12 @@ func checkAnnotations(check, kind, name string, onMachine, onNode map[string]str
 	return findings
 }
 
+// checkPool finds what keeps a MachineDeployment from making Machines that can become nodes.
 func checkPool(pool *v1alpha1.MachineDeployment) (findings []driver.Finding) {
 	fail := func(advice, what string) {
 		findings = append(findings, finding("pools", driver.Fail, advice, "MachineDeployment %q %s", pool.Name, what))
 	}
-	// The API server shortens the names that it generates, so only the characters count.
+	// The length of the pool's name does not matter, since the API server shortens the names that it generates from it.
 	if len(validation.IsDNS1123Subdomain(pool.Name)) > 0 || strings.Contains(pool.Name, ".") {
 		fail("name it with lower-case letters, digits and hyphens only", "gives its Machines names that cannot be host names")
 	}
@@ -67,9 +68,10 @@ func checkPool(pool *v1alpha1.MachineDeployment) (findings []driver.Finding) {
 		fail(selectorAdvice, fmt.Sprintf("has the selector %s, which misses the labels of its template", selector))
 	}
 
-	// MCM only logs these mistakes, and then leaves the pool alone. Its check of the selector needs one, and is covered above.
+	// MCM only logs the mistakes that its validation finds, and then ignores the pool. That validation
+	// needs a selector, so it gets an empty one; the real selector has been checked above.
 	var internal machine.MachineDeployment
-	_ = v1alpha1.Convert_v1alpha1_MachineDeployment_To_machine_MachineDeployment(pool, &internal, nil) // It only copies fields.
+	_ = v1alpha1.Convert_v1alpha1_MachineDeployment_To_machine_MachineDeployment(pool, &internal, nil) // The conversion only copies fields, and cannot fail.
 	internal.Spec.Selector = &metav1.LabelSelector{}
 	template := field.NewPath("spec", "template")
 	for _, mistake := range slices.Concat(mcmvalidation.ValidateMachineDeployment(&internal),
@@ -79,12 +81,14 @@ func checkPool(pool *v1alpha1.MachineDeployment) (findings []driver.Finding) {
 	return findings
 }
 
+// checkMachine finds what keeps a Machine without a VM from becoming a node.
 func checkMachine(m *v1alpha1.Machine) (findings []driver.Finding) {
 	fail := func(advice, what string) {
 		findings = append(findings, finding("machines", driver.Fail, advice, "Machine %q %s", m.Name, what))
 	}
 	name := m.Name
 	if name == "" && m.GenerateName != "" {
+		// The API server will shorten the prefix, and append five random characters.
 		name = strings.TrimSuffix(m.GenerateName[:min(len(m.GenerateName), validation.DNS1123LabelMaxLength-minMachineName)], "-") + "abcde"
 	}
 	if len(name) < minMachineName || len(validation.IsDNS1123Label(name)) > 0 {
@@ -92,7 +96,7 @@ func checkMachine(m *v1alpha1.Machine) (findings []driver.Finding) {
 	}
 
 	var internal machine.Machine
-	_ = v1alpha1.Convert_v1alpha1_Machine_To_machine_Machine(m, &internal, nil) // It only copies fields.
+	_ = v1alpha1.Convert_v1alpha1_Machine_To_machine_Machine(m, &internal, nil) // The conversion only copies fields, and cannot fail.
 	for _, mistake := range append(mcmvalidation.ValidateMachine(&internal), validateNodeLabels(m.Spec, field.NewPath("spec"))...) {
 		fail("correct the field; kubernetes/machine.yaml is an example", "is not valid: "+mistake.Error())
 	}
@@ -104,35 +108,37 @@ func validateNodeLabels(spec v1alpha1.MachineSpec, path *field.Path) field.Error
 	return metavalidation.ValidateLabels(spec.NodeTemplateSpec.Labels, path.Child("nodeTemplate", "metadata", "labels"))
 }
 
-// checkClassNames finds the MachineDeployments and Machines whose class is nowhere to be seen.
-func (in *input) checkClassNames() (findings []driver.Finding) {
+// checkClassesExist finds the MachineDeployments and Machines that name a class which was not read.
+func (in *input) checkClassesExist() (findings []driver.Finding) {
 	classes := map[objectName]bool{}
 	for _, class := range in.Classes {
 		classes[objectName{class.Namespace, class.Name}] = true
 	}
 	namespaces := in.namespaces()
-	check := func(check, kind string, object metav1.Object, class string) {
+	checkObject := func(check, kind string, object metav1.Object, class string) {
 		if classes[objectName{object.GetNamespace(), class}] {
 			return
 		}
 		// Files need not hold every class, so only the cluster proves that there is none.
 		result, where, advice := driver.Warn, "is in none of the files", "correct the class's name or the namespace, or give the class with another -f"
-		if class == "" || in.fromCluster && slices.Contains(namespaces, object.GetNamespace()) {
+		readFromCluster := in.fromCluster && slices.Contains(namespaces, object.GetNamespace())
+		if class == "" || readFromCluster {
 			result, where, advice = driver.Fail, "does not exist", "correct the class's name, or create the class"
 		}
 		findings = append(findings, finding(check, result, advice, "%s %q names the class %q in namespace %q, which %s", kind, object.GetName(), class, object.GetNamespace(), where))
 	}
 	for _, pool := range in.Deployments {
-		check("pools", "MachineDeployment", pool, pool.Spec.Template.Spec.Class.Name)
+		checkObject("pools", "MachineDeployment", pool, pool.Spec.Template.Spec.Class.Name)
 	}
 	for _, m := range in.Machines {
-		check("machines", "Machine", m, m.Spec.Class.Name)
+		checkObject("machines", "Machine", m, m.Spec.Class.Name)
 	}
 	return findings
 }
 
-// checkPools notices a mistyped class in a pool, and a new class whose roll has not been described.
-func (in *input) checkPools(class *v1alpha1.MachineClass) []driver.Finding {
+// checkClassIsUsed warns if there are MachineDeployments, but nothing uses the class. Either a pool misspells
+// the class's name, or the pool that is to roll to this class was not given.
+func (in *input) checkClassIsUsed(class *v1alpha1.MachineClass) []driver.Finding {
 	if len(in.machinesOf(class)) > 0 || len(in.Deployments) == 0 || len(in.poolsOf(class)) > 0 {
 		return nil
 	}
@@ -140,12 +146,13 @@ func (in *input) checkPools(class *v1alpha1.MachineClass) []driver.Finding {
 		"no MachineDeployment names the class, so room is checked for only one machine")}
 }
 
-// machinesToCome is how many more VMs the class's pools may need at once: those that they lack, and a roll's surge.
-func (in *input) machinesToCome(class *v1alpha1.MachineClass) (count int) {
+// machinesNeeded returns how many more VMs the class's pools may need at once: the replicas that they
+// lack, and the surge of a rolling update. It is at least 1.
+func (in *input) machinesNeeded(class *v1alpha1.MachineClass) (count int) {
 	for _, pool := range in.poolsOf(class) {
 		wanted := int(pool.Spec.Replicas)
 		if rolling := pool.Spec.Strategy.RollingUpdate; rolling != nil && rolling.MaxSurge != nil {
-			surge, _ := intstr.GetScaledValueFromIntOrPercent(rolling.MaxSurge, wanted, true) // MCM reports a bad one
+			surge, _ := intstr.GetScaledValueFromIntOrPercent(rolling.MaxSurge, wanted, true) // A surge that is not valid counts as 0.
 			count += surge
 		}
 		count += max(wanted-in.vmsByPool[objectName{pool.Namespace, pool.Name}], 0)

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -26,18 +27,15 @@ func (in *input) checkManifests(class *v1alpha1.MachineClass) (findings []driver
 	}
 	objects := []metav1.Object{class}
 	for _, secret := range in.Secrets {
-		for _, ref := range []*corev1.SecretReference{class.SecretRef, class.CredentialsSecretRef} {
-			if ref != nil && ref.Name == secret.Name {
-				objects = append(objects, secret)
-				break
-			}
+		if slices.ContainsFunc(secretRefs(class), func(ref *corev1.SecretReference) bool { return ref.Name == secret.Name }) {
+			objects = append(objects, secret)
 		}
 	}
 	for _, pool := range in.poolsOf(class) {
 		objects = append(objects, pool)
 	}
 	for _, machine := range in.machinesOf(class) {
-		// A Machine with a VM comes from a dump, and is not going to be applied.
+		// A Machine that has a VM was dumped from a cluster, and nobody is going to apply it.
 		if machine.Spec.ProviderID == "" {
 			objects = append(objects, machine)
 		}
@@ -46,16 +44,16 @@ func (in *input) checkManifests(class *v1alpha1.MachineClass) (findings []driver
 		for _, err := range in.UnknownFields(object) {
 			findings = append(findings, finding("manifest", driver.Fail, "correct its spelling, letter case or indentation", "%q has an %v", object.GetName(), err))
 		}
-		findings = append(findings, in.checkAsTyped(object)...)
+		findings = append(findings, in.checkMisreadings(object)...)
 	}
 	return findings
 }
 
-// maxMisreadings bounds the work for one object, since its providerSpec is decoded again for each.
+// maxMisreadings limits how many misreadings of one object are examined, since each decodes the providerSpec again.
 const maxMisreadings = 100
 
-// checkAsTyped finds where YAML has given an object another meaning than its text suggests.
-func (in *input) checkAsTyped(object metav1.Object) (findings []driver.Finding) {
+// checkMisreadings finds where YAML has given an object another meaning than its text suggests.
+func (in *input) checkMisreadings(object metav1.Object) (findings []driver.Finding) {
 	all := in.Misreadings(object)
 	for _, m := range all[:min(len(all), maxMisreadings)] {
 		warn := func(advice, what string) {
@@ -84,35 +82,37 @@ func (in *input) checkAsTyped(object metav1.Object) (findings []driver.Finding) 
 	return findings
 }
 
-// changesSpec reports whether quotes around the value would give another valid providerSpec.
-// They would for vAppName: 1.30 and for disk: 0100, but not for isPrimary: yes.
+// changesSpec reports whether the class would mean something else if the value stood in quotes.
+// It would for "vAppName: 1.30" and for "disk: 0100", but not for "isPrimary: yes".
 func changesSpec(class *v1alpha1.MachineClass, m manifest.Misreading) bool {
-	// cloud-init reads numbers and booleans in the same way, so there they mean what they would in a file.
-	if m.Path[0] != "providerSpec" || len(m.Path) > 2 && strings.EqualFold(m.Path[1:3].String(), "guest.cloudConfig") {
+	// cloud-init reads numbers and booleans as kubectl does, so in cloud-config they mean what they would in a file.
+	inCloudConfig := len(m.Path) > 2 && strings.EqualFold(m.Path[1:3].String(), "guest.cloudConfig")
+	if m.Path[0] != "providerSpec" || inCloudConfig {
 		return false
 	}
 	quoted := class.DeepCopy()
-	quoted.ProviderSpec.Raw = withText(class.ProviderSpec.Raw, m.Path[1:], m.Typed)
+	quoted.ProviderSpec.Raw = replaceWithText(class.ProviderSpec.Raw, m.Path[1:], m.Typed)
 	asRead, readErr := api.DecodeProviderSpecFromMachineClass(class)
 	asTyped, typedErr := api.DecodeProviderSpecFromMachineClass(quoted)
 	asRead.Warnings, asTyped.Warnings = nil, nil
-	return (typedErr == nil || readErr != nil) && !reflect.DeepEqual(asRead, asTyped)
+	quotesBreakIt := readErr == nil && typedErr != nil
+	return !quotesBreakIt && !reflect.DeepEqual(asRead, asTyped)
 }
 
-// withText returns the JSON with text in the place of the value at the path, if there is one.
-func withText(value json.RawMessage, path manifest.Path, text string) json.RawMessage {
+// replaceWithText replaces the value at a path with a string. If the JSON has no such path, it stays as it is.
+func replaceWithText(value json.RawMessage, path manifest.Path, text string) json.RawMessage {
 	var (
 		members map[string]json.RawMessage
 		items   []json.RawMessage
 	)
-	// Text and parts of valid JSON always marshal.
+	// None of these calls to Marshal can fail, since they get only text and parts of valid JSON.
 	if len(path) == 0 {
 		value, _ = json.Marshal(text)
 	} else if json.Unmarshal(value, &members) == nil && members[path[0]] != nil {
-		members[path[0]] = withText(members[path[0]], path[1:], text)
+		members[path[0]] = replaceWithText(members[path[0]], path[1:], text)
 		value, _ = json.Marshal(members)
 	} else if i, err := strconv.Atoi(path[0]); err == nil && json.Unmarshal(value, &items) == nil && i >= 0 && i < len(items) {
-		items[i] = withText(items[i], path[1:], text)
+		items[i] = replaceWithText(items[i], path[1:], text)
 		value, _ = json.Marshal(items)
 	}
 	return value

@@ -1,4 +1,5 @@
-// Package cli holds the operator's subcommands. They change nothing, in VCD or in a cluster.
+// Package cli holds the operator's subcommands: check, vms and capacity. They read classes from files or
+// from a cluster, ask VCD through the same driver as the controller, and change nothing in either.
 package cli
 
 import (
@@ -18,13 +19,13 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
-// The exit statuses.
+// These are the exit statuses.
 const (
 	exitOK = iota
 	// exitFailed means that a check has failed, or that VCD could not be read.
 	exitFailed
-	// exitUnusable means that the command line, the files or the cluster could not be.
-	exitUnusable
+	// exitBadInput means that the command line is wrong, or that the files or the cluster could not be read.
+	exitBadInput
 )
 
 type command struct {
@@ -49,64 +50,61 @@ func Summary() string {
 
 // Run runs the command that args begin with, and returns the exit status.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
-	unusable := func(err error) int {
+	status, err := runCommand(ctx, args, streams)
+	if err != nil {
 		fmt.Fprintf(streams.ErrOut, "machine-controller: %v\n", err)
-		return exitUnusable
 	}
+	return status
+}
+
+// runCommand returns no error for a failure that the command's report already shows.
+func runCommand(ctx context.Context, args []string, streams genericiooptions.IOStreams) (status int, _ error) {
 	i := slices.IndexFunc(commands, func(c command) bool { return c.name == args[0] })
 	if i < 0 {
-		return unusable(fmt.Errorf("there is no command %q; the commands are\n%s", args[0], strings.TrimRight(Summary(), "\n")))
+		return exitBadInput, fmt.Errorf("there is no command %q; the commands are\n%s", args[0], strings.TrimRight(Summary(), "\n"))
 	}
-	o, err := commands[i].parse(args[1:], streams.Out)
+	cmd := commands[i]
+	o, err := cmd.parse(args[1:], streams.Out)
 	if errors.Is(err, pflag.ErrHelp) {
-		return exitOK
-	} else if err != nil {
-		return unusable(fmt.Errorf("%w (see %s --help)", err, args[0]))
+		return exitOK, nil
+	}
+	if err != nil {
+		return exitBadInput, fmt.Errorf("%w (see %s --help)", err, cmd.name)
 	}
 
-	ctx = klog.NewContext(ctx, logr.Discard())
+	// The driver's log lines are meant for the controller's log, and would only clutter a report.
+	ctx, cancel := context.WithCancel(klog.NewContext(ctx, logr.Discard()))
+	defer cancel()
 	if o.timeout != 0 {
-		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, o.timeout, fmt.Errorf("--timeout of %s has passed", o.timeout))
 		defer cancel()
 	}
-	return commands[i].execute(ctx, o, streams)
-}
-
-func (c command) execute(ctx context.Context, o *options, streams genericiooptions.IOStreams) int {
-	fail := func(status int, err error) int {
-		fmt.Fprintf(streams.ErrOut, "machine-controller: %v\n", err)
-		return status
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	waits := &progress{out: streams.ErrOut, started: time.Now()}
+	progress := &progress{out: streams.ErrOut, started: time.Now()}
 
 	var (
 		in      *input
 		loadErr error
 	)
-	if _, err := waits.watch(ctx, func() { in, loadErr = load(ctx, o, streams.In, waits) }); err != nil {
-		return fail(exitUnusable, err)
-	} else if loadErr != nil {
-		return fail(exitUnusable, loadErr)
+	if _, err := progress.run(ctx, func() { in, loadErr = load(ctx, o, streams.In, progress) }); err != nil {
+		return exitBadInput, err
+	}
+	if loadErr != nil {
+		return exitBadInput, loadErr
 	}
 	in.vcd = spi.NewPool(ctx, spi.Options{UserAgent: version.UserAgent()})
 
+	// A command that runs out of time may still return a partial report, which is printed before the error.
 	var result report
-	waits.waitFor(ctx, "the input to be checked")
-	returned, timedOut := waits.watch(ctx, func() { result = c.run(ctx, in) })
+	progress.waitFor(ctx, "the input to be checked")
+	returned, timeoutErr := progress.run(ctx, func() { result = cmd.run(ctx, in) })
 	if !returned {
-		return fail(exitFailed, timedOut)
+		return exitFailed, timeoutErr
 	}
 	if err := write(result, o.output, streams.Out); err != nil {
-		return fail(exitUnusable, err)
+		return exitBadInput, err
 	}
-	if timedOut != nil {
-		return fail(exitFailed, timedOut)
+	if timeoutErr != nil || result.failed() {
+		return exitFailed, timeoutErr
 	}
-	if result.failed() {
-		return exitFailed
-	}
-	return exitOK
+	return exitOK, nil
 }

@@ -11,7 +11,8 @@ import (
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
-// readCluster adds what the files lack, from the namespaces of their classes or else from the one given.
+// readCluster adds the objects that the cluster has and the files lack. It reads the namespaces of the
+// classes in the files or, if there are none, the given namespace.
 func (in *input) readCluster(ctx context.Context, flags *genericclioptions.ConfigFlags, namespace string) error {
 	in.progress.waitFor(ctx, "the kubeconfig to be read")
 	config, err := flags.ToRawKubeConfigLoader().ClientConfig()
@@ -40,10 +41,14 @@ func (in *input) readCluster(ctx context.Context, flags *genericclioptions.Confi
 	for _, class := range in.Classes {
 		_, missing := in.SecretOf(class)
 		for _, ref := range missing {
-			// The controller watches only the class's namespace.
-			if secret, err := core.Secrets(class.Namespace).Get(ctx, ref.Name, metav1.GetOptions{}); err == nil {
+			// The controller reads Secrets only from the class's namespace, whatever the reference says.
+			secret, err := core.Secrets(class.Namespace).Get(ctx, ref.Name, metav1.GetOptions{})
+			switch {
+			case err == nil:
 				in.Secrets = append(in.Secrets, secret)
-			} else if ref.Name != "" && !apierrors.IsNotFound(err) && !in.offline {
+			case ref.Name == "" || apierrors.IsNotFound(err) || in.offline:
+				// The command reports a missing Secret for its class, and an offline check can do without it.
+			default:
 				return fmt.Errorf("read Secret %q: %w", ref.Name, err)
 			}
 		}
@@ -64,11 +69,14 @@ func (in *input) readNamespace(ctx context.Context, client machineclient.Machine
 	if err != nil {
 		return err
 	}
-	in.Classes, in.Machines, in.Deployments = withAbsent(in.Classes, classes.Items), withAbsent(in.Machines, machines.Items), withAbsent(in.Deployments, deployments.Items)
+	in.Classes = appendMissing(in.Classes, classes.Items)
+	in.Machines = appendMissing(in.Machines, machines.Items)
+	in.Deployments = appendMissing(in.Deployments, deployments.Items)
 	return nil
 }
 
-func withAbsent[T any, P interface {
+// appendMissing appends each object whose namespace and name the list does not have yet.
+func appendMissing[T any, P interface {
 	*T
 	metav1.Object
 }](have []P, more []T) []P {

@@ -10,7 +10,7 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 )
 
-// options are the command line.
+// options holds the arguments and flags of a command.
 type options struct {
 	classes []string
 	files   []string
@@ -20,6 +20,7 @@ type options struct {
 	kube    *genericclioptions.ConfigFlags
 }
 
+// parse reads the command line. For --help it prints the usage, and returns pflag.ErrHelp.
 func (c command) parse(args []string, help io.Writer) (*options, error) {
 	o := &options{kube: genericclioptions.NewConfigFlags(false)}
 	own := pflag.NewFlagSet(c.name, pflag.ContinueOnError)
@@ -30,7 +31,7 @@ func (c command) parse(args []string, help io.Writer) (*options, error) {
 		own.BoolVar(&o.offline, "offline", false, "Check only what can be without VCD. The Secret may then be left out.")
 	}
 	kubectl := pflag.NewFlagSet("kubectl", pflag.ContinueOnError)
-	o.kube.CacheDir = nil
+	o.kube.CacheDir = nil // This leaves out --cache-dir, since the commands cache nothing.
 	o.kube.AddFlags(kubectl)
 
 	all := pflag.NewFlagSet(c.name, pflag.ContinueOnError)
@@ -41,7 +42,8 @@ func (c command) parse(args []string, help io.Writer) (*options, error) {
 	if err := all.Parse(args); err != nil {
 		return nil, err
 	}
-	if o.classes, o.output = all.Args(), strings.ToLower(o.output); o.output != "table" && o.output != "json" {
+	o.classes, o.output = all.Args(), strings.ToLower(o.output)
+	if o.output != "table" && o.output != "json" {
 		return nil, fmt.Errorf("--output must be table or json, not %q", o.output)
 	}
 	return o, nil

@@ -4,7 +4,7 @@ import "github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1
 
 type objectName struct{ namespace, name string }
 
-// index spares each class a search through all Machines and MachineDeployments.
+// index finds the Machines and MachineDeployments of a class without a search through all of them.
 type index struct {
 	poolsByClass    map[objectName][]*v1alpha1.MachineDeployment
 	machinesByClass map[objectName][]*v1alpha1.Machine

@@ -22,9 +22,9 @@ import (
 type input struct {
 	manifest.Set
 	index
-	// chosen are the classes that were asked about.
-	chosen []*v1alpha1.MachineClass
-	// fromCluster says that the objects are all that there are, and not only those in some files.
+	// selected holds the classes that the command reports on.
+	selected []*v1alpha1.MachineClass
+	// fromCluster is true if a cluster was read. Otherwise there may be further objects that are in none of the files.
 	fromCluster bool
 	// allClasses says that no class was named on the command line.
 	allClasses bool
@@ -33,8 +33,10 @@ type input struct {
 	vcd        *spi.Pool
 }
 
-func load(ctx context.Context, o *options, stdin io.Reader, waits *progress) (*input, error) {
-	in := &input{offline: o.offline, allClasses: len(o.classes) == 0, progress: waits, fromCluster: len(o.files) == 0 || *o.kube.KubeConfig != "" || *o.kube.Context != ""}
+// load reads the files, the cluster or both, as the command line asks.
+func load(ctx context.Context, o *options, stdin io.Reader, progress *progress) (*input, error) {
+	in := &input{offline: o.offline, allClasses: len(o.classes) == 0, progress: progress}
+	in.fromCluster = len(o.files) == 0 || *o.kube.KubeConfig != "" || *o.kube.Context != ""
 	for _, path := range o.files {
 		if err := in.readPath(ctx, path, stdin); err != nil {
 			return nil, err
@@ -49,20 +51,22 @@ func load(ctx context.Context, o *options, stdin io.Reader, waits *progress) (*i
 		}
 	}
 	in.defaultNamespaces(namespace)
-	in.chosen = slices.Clone(in.Classes)
+	// If the files hold classes, the command is about those, and not about the others in the cluster.
+	in.selected = slices.Clone(in.Classes)
 
 	if in.fromCluster {
 		if err := in.readCluster(ctx, o.kube, namespace); err != nil {
 			return nil, err
 		}
-		if len(in.chosen) == 0 {
-			in.chosen, source = slices.Clone(in.Classes), fmt.Sprintf("namespace %q", namespace)
+		if len(in.selected) == 0 {
+			in.selected, source = slices.Clone(in.Classes), fmt.Sprintf("namespace %q", namespace)
 		}
 	}
 	in.index = newIndex(in.Deployments, in.Machines)
-	return in, in.choose(o.classes, source)
+	return in, in.selectClasses(o.classes, source)
 }
 
+// readPath reads a file, the manifests in a folder, or standard input for "-".
 func (in *input) readPath(ctx context.Context, path string, stdin io.Reader) error {
 	if path == "-" {
 		in.progress.waitFor(ctx, "the end of standard input")
@@ -74,7 +78,7 @@ func (in *input) readPath(ctx context.Context, path string, stdin io.Reader) err
 	in.progress.waitFor(ctx, "%s to be read", path)
 	entries, err := os.ReadDir(path)
 	if err != nil {
-		return in.ReadFile(path)
+		return in.ReadFile(path) // The path is no folder. If it is no file either, ReadFile says so.
 	}
 	for _, entry := range entries {
 		if !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(entry.Name()))) {
@@ -84,7 +88,8 @@ func (in *input) readPath(ctx context.Context, path string, stdin io.Reader) err
 	return err
 }
 
-// defaultNamespaces does what kubectl apply would. The namespace is part of who owns a VM.
+// defaultNamespaces puts each object without a namespace into the given one, as kubectl apply would.
+// That matters here because a class's namespace is part of the owner of its VMs.
 func (in *input) defaultNamespaces(namespace string) {
 	for _, class := range in.Classes {
 		class.Namespace = cmp.Or(class.Namespace, namespace)
@@ -97,25 +102,27 @@ func (in *input) defaultNamespaces(namespace string) {
 	}
 }
 
-func (in *input) choose(names []string, source string) error {
+// selectClasses narrows the selection to the named classes, if any are named. source says where the classes were read from.
+func (in *input) selectClasses(names []string, source string) error {
 	var known []string
-	for _, class := range in.chosen {
+	for _, class := range in.selected {
 		known = append(known, class.Name)
 	}
 	if len(known) == 0 {
-		return fmt.Errorf("there is no MachineClass in %s", source)
+		return fmt.Errorf("there is no MachineClass in %s; name a file that has one with -f, or its namespace with -n", source)
 	}
 	for _, name := range names {
 		if !slices.Contains(known, name) {
 			return fmt.Errorf("there is no MachineClass %q in %s; there are %s", name, source, strings.Join(known, ", "))
 		}
 	}
-	in.chosen = slices.DeleteFunc(in.chosen, func(class *v1alpha1.MachineClass) bool { return len(names) > 0 && !slices.Contains(names, class.Name) })
+	in.selected = slices.DeleteFunc(in.selected, func(class *v1alpha1.MachineClass) bool { return len(names) > 0 && !slices.Contains(names, class.Name) })
 	return nil
 }
 
+// namespaces returns the namespaces of the selected classes, sorted.
 func (in *input) namespaces() (names []string) {
-	for _, class := range in.chosen {
+	for _, class := range in.selected {
 		names = append(names, class.Namespace)
 	}
 	slices.Sort(names)

@@ -10,7 +10,7 @@ import (
 	"unicode"
 )
 
-// report is a command's result. Marshalled, it is the output of -o json.
+// report is a command's result. It is marshalled as it is for -o json.
 type report interface {
 	writeTable(io.Writer)
 	failed() bool
@@ -28,7 +28,8 @@ func write(result report, format string, out io.Writer) error {
 	return table.Flush()
 }
 
-// writeRow shows an empty cell as a dash, and keeps text from VCD or a cluster from breaking the table or the terminal.
+// writeRow writes one line of a table, with a dash for an empty cell. It drops control characters, with
+// which text from VCD or a cluster could break the table or the terminal.
 func writeRow(table io.Writer, cells ...string) {
 	for i, cell := range cells {
 		cells[i] = cmp.Or(strings.Join(strings.FieldsFunc(cell, func(r rune) bool { return !unicode.IsGraphic(r) }), " "), "-")

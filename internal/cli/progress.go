@@ -11,10 +11,10 @@ import (
 const (
 	// noticeAfter is how long a command runs before it says what it is waiting for.
 	noticeAfter = time.Second
-	// repeatAfter is how long it then keeps quiet about the same thing.
+	// repeatAfter is how long it waits before it says the same thing again.
 	repeatAfter = 15 * time.Second
-	// timeToReport is given to work that has run out of time, to hand over what it has found.
-	timeToReport = 300 * time.Millisecond
+	// gracePeriod is how long work may go on after the timeout, so that it can return what it has found so far.
+	gracePeriod = 300 * time.Millisecond
 )
 
 // progress tells the user what a command is waiting for, and ends the wait at --timeout.
@@ -22,29 +22,31 @@ type progress struct {
 	out     io.Writer
 	started time.Time
 
-	mu      sync.Mutex
-	subject string
+	mu         sync.Mutex
+	waitingFor string
 }
 
-// waitFor names what the work waits for from now on. The text reads on from "waiting for".
+// waitFor names what the work waits for from now on. The text continues the words "waiting for".
 func (p *progress) waitFor(ctx context.Context, format string, args ...any) {
 	if ctx.Err() != nil {
-		return // What the time ran out on must stay, while the work hurries through the rest.
+		// After the timeout, the remaining steps fail at once. The error must name the step that used up the time.
+		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.subject = fmt.Sprintf(format, args...)
+	p.waitingFor = fmt.Sprintf(format, args...)
 }
 
 func (p *progress) current() string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.subject
+	return p.waitingFor
 }
 
-// watch runs work until it returns or the context ends, and reports whether it has returned. The error says what
-// the time ran out on. Work that takes no context, such as a read of standard input, is left to end with the process.
-func (p *progress) watch(ctx context.Context, work func()) (returned bool, err error) {
+// run runs work until it returns or the context ends, and reports whether it has returned. If the context
+// has ended, the error says what the work was waiting for. Work that ignores the context, such as a read
+// of standard input, is left running until the process exits.
+func (p *progress) run(ctx context.Context, work func()) (returned bool, err error) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -54,8 +56,8 @@ func (p *progress) watch(ctx context.Context, work func()) (returned bool, err e
 	defer ticker.Stop()
 
 	var (
-		said   string
-		saidAt time.Time
+		lastNotice   string
+		lastNoticeAt time.Time
 	)
 	for ctx.Err() == nil {
 		select {
@@ -65,9 +67,9 @@ func (p *progress) watch(ctx context.Context, work func()) (returned bool, err e
 			}
 		case <-ctx.Done():
 		case <-ticker.C:
-			if subject := p.current(); subject != said || time.Since(saidAt) >= repeatAfter {
-				said, saidAt = subject, time.Now()
-				fmt.Fprintf(p.out, "machine-controller: waiting for %s (%s so far)\n", subject, time.Since(p.started).Round(time.Second))
+			if waitingFor := p.current(); waitingFor != lastNotice || time.Since(lastNoticeAt) >= repeatAfter {
+				lastNotice, lastNoticeAt = waitingFor, time.Now()
+				fmt.Fprintf(p.out, "machine-controller: waiting for %s (%s so far)\n", waitingFor, time.Since(p.started).Round(time.Second))
 			}
 		}
 	}
@@ -75,7 +77,7 @@ func (p *progress) watch(ctx context.Context, work func()) (returned bool, err e
 	select {
 	case <-done:
 		return true, err
-	case <-time.After(timeToReport):
+	case <-time.After(gracePeriod):
 		return false, err
 	}
 }

@@ -12,13 +12,19 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
 )
 
-// checkReferences finds what keeps the controller from reading the class's Secrets, wherever they are.
-func checkReferences(class *v1alpha1.MachineClass) (findings []driver.Finding) {
+// secretRefs returns the references to Secrets that a class has.
+func secretRefs(class *v1alpha1.MachineClass) []*corev1.SecretReference {
+	refs := []*corev1.SecretReference{class.SecretRef, class.CredentialsSecretRef}
+	return slices.DeleteFunc(refs, func(ref *corev1.SecretReference) bool { return ref == nil })
+}
+
+// checkSecretRefs finds the references that the controller cannot follow, even if the Secret exists.
+func checkSecretRefs(class *v1alpha1.MachineClass) (findings []driver.Finding) {
 	if class.SecretRef == nil {
 		findings = append(findings, finding("secretRef", driver.Fail, "add secretRef, with the Secret's name and namespace", "the class has none"))
 	}
-	for _, ref := range []*corev1.SecretReference{class.SecretRef, class.CredentialsSecretRef} {
-		if ref != nil && ref.Namespace != class.Namespace {
+	for _, ref := range secretRefs(class) {
+		if ref.Namespace != class.Namespace {
 			findings = append(findings, finding("secretRef", driver.Fail,
 				"put the Secret beside the class, and give that namespace in the reference (or with -n, for a class that has none)",
 				"Secret %q is named in namespace %q, but the controller reads only the class's, %q", ref.Name, ref.Namespace, class.Namespace))
@@ -27,7 +33,8 @@ func checkReferences(class *v1alpha1.MachineClass) (findings []driver.Finding) {
 	return findings
 }
 
-// secretOf returns the class's data, or nil if there is none to go by, and a finding for each Secret that is missing.
+// secretOf returns the merged data of the class's Secrets, and a finding for each Secret that is missing.
+// The data is nil if too little of it is there to be checked.
 func (in *input) secretOf(class *v1alpha1.MachineClass) (secret *corev1.Secret, findings []driver.Finding) {
 	found := func(result driver.Result, advice, format string, args ...any) {
 		findings = append(findings, finding("secretRef", result, advice, format, args...))
@@ -51,23 +58,23 @@ func (in *input) secretOf(class *v1alpha1.MachineClass) (secret *corev1.Secret, 
 			found(driver.Fail, "compare the names, give it with another -f, or add --kubeconfig", "Secret %q is in none of the files", ref.Name)
 		}
 	}
-	// Offline, half of the data would only be found wanting.
+	// An offline check may be given only one of two Secrets. It would then wrongly report the keys of the other as missing.
 	if in.offline || len(secret.Data) == 0 {
 		return nil, findings
 	}
 	return secret, findings
 }
 
-// usableSecretOf is for the commands that need only a login. A class whose
-// namespace is in doubt would make them look for another cluster's VMs.
+// usableSecretOf returns the class's data for a command that only needs to log in. It also fails if a reference
+// names another namespace: the class's own may then be wrong, and the command would look for another cluster's VMs.
 func (in *input) usableSecretOf(class *v1alpha1.MachineClass) (*corev1.Secret, error) {
 	secret, missing := in.secretOf(class)
-	faults := checkReferences(class)
+	problems := checkSecretRefs(class)
 	if secret == nil {
-		faults = append(faults, missing...)
+		problems = append(problems, missing...)
 	}
-	if len(faults) > 0 {
-		return nil, fmt.Errorf("%s: %s; %s", faults[0].Check, faults[0].Message, faults[0].Advice)
+	if len(problems) > 0 {
+		return nil, fmt.Errorf("%s: %s; %s", problems[0].Check, problems[0].Message, problems[0].Advice)
 	}
 	return secret, nil
 }

@@ -20,7 +20,7 @@ import (
 
 type vmsReport struct {
 	VMs []vmRow `json:"vms"`
-	// Warnings say what the list cannot show, and Errors for which classes it lacks VMs.
+	// Warnings say what the list cannot show. Errors name the classes whose VMs could not be listed.
 	Warnings []string `json:"warnings,omitempty"`
 	Errors   []string `json:"errors,omitempty"`
 }
@@ -41,14 +41,16 @@ type vmRow struct {
 	Phase     string `json:"phase,omitempty"`
 	Node      string `json:"node,omitempty"`
 	NodeReady bool   `json:"nodeReady"`
-	// Note is MCM's latest word on a Machine that is not Running.
+	// Note is MCM's description of its last operation on a Machine that is not Running.
 	Note string `json:"note,omitempty"`
 	// Waiting is what the controller says that the Machine has long been waiting for.
 	Waiting *waiting.Wait `json:"waiting,omitempty"`
 }
 
+// roleNoVM is the role in the row of a Machine for which VCD lists no VM.
 const roleNoVM driver.Role = "no-vm"
 
+// vms is the command that lists the VMs of the selected classes, each with its Machine.
 func vms(ctx context.Context, in *input) report {
 	r := vmsReport{VMs: []vmRow{}}
 	for _, namespace := range in.namespaces() {
@@ -65,32 +67,39 @@ func (r *vmsReport) addNamespace(ctx context.Context, in *input, namespace strin
 	for _, machine := range inNamespace(in.Machines, namespace) {
 		machines[machine.Name] = machine
 	}
-	// A Machine that was written by hand, unlike one from a dump, says nothing of the others.
-	blind := !in.fromCluster && !slices.ContainsFunc(inNamespace(in.Machines, namespace), func(m *v1alpha1.Machine) bool { return m.Spec.ProviderID != "" })
-	if blind {
+	// Orphans can be told only from a full list of Machines. Files are taken for such a list if they
+	// hold a Machine with a VM, since that one must have been dumped from the cluster.
+	hasDump := slices.ContainsFunc(inNamespace(in.Machines, namespace), func(m *v1alpha1.Machine) bool { return m.Spec.ProviderID != "" })
+	machinesUnknown := !in.fromCluster && !hasDump
+	if machinesUnknown {
 		r.Warnings = append(r.Warnings, fmt.Sprintf("the files hold no Machines with VMs of namespace %q, so orphans pass for workers; add --kubeconfig to tell them apart", namespace))
 	} else if !in.fromCluster {
 		r.Warnings = append(r.Warnings, "a VM whose Machine is not in the files passes for an orphan; add --kubeconfig to be sure")
 	}
 
-	seen, withVM, surveyed := map[string]bool{}, map[string]bool{}, map[string]bool{}
-	for _, class := range inNamespace(in.chosen, namespace) {
+	// Several classes may list the same VM.
+	seenVMs, machinesWithVM, surveyedClasses := map[string]bool{}, map[string]bool{}, map[string]bool{}
+	for _, class := range inNamespace(in.selected, namespace) {
 		found, err := in.survey(ctx, class)
-		if surveyed[class.Name] = err == nil; err != nil {
+		surveyedClasses[class.Name] = err == nil
+		if err != nil {
 			r.Errors = append(r.Errors, fmt.Sprintf("class %s: %v", class.Name, err))
 		}
 		for _, vm := range found {
-			if blind && vm.Role == driver.RoleOrphan {
+			if machinesUnknown && vm.Role == driver.RoleOrphan {
 				vm.Role = driver.RoleWorker
 			}
-			if !seen[vm.ID] {
+			if !seenVMs[vm.ID] {
 				r.VMs = append(r.VMs, newRow(namespace, vm, machines[vm.Machine]))
 			}
-			seen[vm.ID], withVM[vm.Machine] = true, withVM[vm.Machine] || vm.Role == driver.RoleWorker
+			seenVMs[vm.ID] = true
+			if vm.Role == driver.RoleWorker {
+				machinesWithVM[vm.Machine] = true
+			}
 		}
 	}
 	for name, machine := range machines {
-		if surveyed[machine.Spec.Class.Name] && !withVM[name] {
+		if surveyedClasses[machine.Spec.Class.Name] && !machinesWithVM[name] {
 			row := vmRow{Namespace: namespace, Role: roleNoVM, Machine: name}
 			row.describe(machine)
 			r.VMs = append(r.VMs, row)
@@ -116,23 +125,27 @@ func newRow(namespace string, vm driver.SurveyedVM, machine *v1alpha1.Machine) v
 		row.Power = "unknown"
 	}
 	if vm.Role == driver.RoleWorker {
-		if row.Machine = vm.Machine; machine != nil {
+		row.Machine = vm.Machine
+		if machine != nil {
 			row.describe(machine)
 		}
 	}
 	return row
 }
 
-// describe takes the Node from the Machine, which mirrors its conditions, so that no access to the shoot is needed.
+// describe fills in what the Machine shows. That includes its Node's conditions, which MCM copies to the
+// Machine, so the command needs no access to the shoot.
 func (row *vmRow) describe(machine *v1alpha1.Machine) {
 	row.Phase = string(machine.Status.CurrentStatus.Phase)
 	if machine.Status.CurrentStatus.Phase != v1alpha1.MachineRunning {
 		row.Note = machine.Status.LastOperation.Description
 	}
-	// The annotation may be left over from before the Machine ran.
+	// On a running Machine, the annotation may be left over from a wait that has ended.
 	running := machine.Status.CurrentStatus.Phase == v1alpha1.MachineRunning && machine.DeletionTimestamp == nil
-	if wait := waiting.Decode(machine.Annotations[api.AnnotationWaiting]); wait != nil && (!running || wait.For.WhileRunning()) {
-		row.Waiting = wait
+	if wait := waiting.Decode(machine.Annotations[api.AnnotationWaiting]); wait != nil {
+		if !running || wait.For.WhileRunning() {
+			row.Waiting = wait
+		}
 	}
 	for _, condition := range machine.Status.Conditions {
 		if condition.Type == corev1.NodeReady {

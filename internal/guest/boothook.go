@@ -7,8 +7,8 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
 
-// resolveHostName changes nothing where the name resolves already, as with systemd-resolved,
-// since user data may take the node's address from hostname -i.
+// resolveHostName adds the host name to /etc/hosts, but only if it does not resolve yet. With systemd-resolved
+// it resolves to the real address, which user data may rely on by calling hostname -i.
 const resolveHostName = `getent hosts "$(hostname)" >/dev/null || echo "127.0.1.1 $(hostname)" >>/etc/hosts
 `
 
@@ -16,18 +16,18 @@ const resolveHostName = `getent hosts "$(hostname)" >/dev/null || echo "127.0.1.
 func (d delivery) bootHook() string {
 	hook := scriptHead + d.networkHook() + resolveHostName
 	if files := d.proxyFiles("/run/systemd/system"); files != nil {
-		hook += putLines("", append(files, d.aptFiles()...))
+		hook += writeFileCommands("", append(files, d.aptFiles()...))
 		// At a later boot, some of the units may have started before this.
 		hook += "systemctl daemon-reload\nsystemctl --no-block try-restart " + strings.Join(proxiedUnits, " ") + " || true\n"
 	}
 	return hook
 }
 
-// byImage leaves alone a guest whose netplan has our network config, since only
-// netplan renders all of it. cloud-init's renderer for ifupdown needs programs
-// that an image may lack, that for networkd drops the DHCP settings, and Garden
-// Linux has cloud-init's networking switched off.
-const byImage = `if grep -qs '^ *nic0:' /etc/netplan/50-cloud-init.yaml; then
+// networkByImage chooses in the guest how to set up the network. If netplan has our network config, it does
+// nothing, since netplan is the only renderer of cloud-init that applies all of that config. The renderer
+// for ifupdown needs programs that an image may lack, the one for networkd drops the DHCP settings, and
+// Garden Linux has cloud-init's networking switched off.
+const networkByImage = `if grep -qs '^ *nic0:' /etc/netplan/50-cloud-init.yaml; then
   :
 elif grep -qs . /etc/network/interfaces.d/50-cloud-init*; then
   use_ifupdown
@@ -36,47 +36,50 @@ elif systemctl is-active --quiet systemd-networkd; then
 fi
 `
 
+// networkHook returns the part of the boot hook that sets up the network, as guest.network asks.
 func (d delivery) networkHook() string {
 	switch {
 	case len(d.links) == 0:
 		return ""
 	case !d.Spec.Guest.NetworkNamed:
-		return useNetworkd(d.links) + useIfupdown(d.links) + byImage
+		return useNetworkd(d.links) + useIfupdown(d.links) + networkByImage
 	case d.Spec.Guest.Network == api.NetworkNetworkd:
 		return useNetworkd(d.links) + "use_networkd\n"
 	}
 	return ""
 }
 
-// useNetworkd acts only at the first boot, since a reload makes networkd give up its leases.
+// useNetworkd defines the shell function use_networkd, which writes the files for systemd-networkd. It acts
+// only at the first boot, since a reload makes networkd give up its DHCP leases.
 func useNetworkd(links []link) string {
 	files, primary := networkdFiles(links), links[0]
-	body := fmt.Sprintf("  grep -qs %s %s && return\n", primary.mac, files[0].Path) + putLines("  ", files) +
+	body := fmt.Sprintf("  grep -qs %s %s && return\n", primary.mac, files[0].Path) + writeFileCommands("  ", files) +
 		"  networkctl reload || systemctl --no-block restart systemd-networkd\n"
 	if primary.dhcp || primary.gateway.Is4() {
-		// The user data may need the network at once.
+		// The user data may need the network at once, so the hook waits for the default route.
 		body += "  for _ in $(seq 30); do sleep 1; ip route | grep -q ^default && break; done\n"
 	}
 	return "use_networkd() {\n" + body + "}\n"
 }
 
-// useIfupdown gives the default route and DNS to the primary NIC.
+// useIfupdown defines the shell function use_ifupdown, which gives the default route and DNS to the primary NIC.
 func useIfupdown(links []link) string {
 	var body string
 	if hook, needed := dhclientHook(links); needed {
-		body += fmt.Sprintf("  if ! grep -qs %s %s; then\n%s    ifdown -a --exclude=lo; ifup -a\n  fi\n", links[0].mac, hook.Path, putLines("    ", []File{hook}))
+		body += fmt.Sprintf("  if ! grep -qs %s %s; then\n%s    ifdown -a --exclude=lo; ifup -a\n  fi\n", links[0].mac, hook.Path, writeFileCommands("    ", []File{hook}))
 	}
 	primary := links[0]
 	if primary.gateway.IsValid() {
 		body += fmt.Sprintf("  ip route replace default via %s\n", primary.gateway)
 	}
 	if len(primary.dns) > 0 {
-		body += "  if ! command -v resolvconf >/dev/null; then\n    rm -f /etc/resolv.conf\n" + putLines("    ", []File{primary.resolvConf()}) + "  fi\n"
+		body += "  if ! command -v resolvconf >/dev/null; then\n    rm -f /etc/resolv.conf\n" + writeFileCommands("    ", []File{primary.resolvConf()}) + "  fi\n"
 	}
 	return "use_ifupdown() {\n" + body + "  :\n}\n"
 }
 
-// dhclientHook keeps DHCP on a further NIC from taking over the default route and DNS, now and at each renewal.
+// dhclientHook returns a hook that keeps DHCP on a further NIC from taking over the default route and DNS,
+// at boot and at each renewal. It is needed only if such a NIC uses DHCP.
 func dhclientHook(links []link) (hook File, needed bool) {
 	var macs []string
 	for _, l := range links[1:] {
@@ -92,7 +95,7 @@ case $(cat "/sys/class/net/$interface/address") in
   ;;
 esac
 `, links[0].mac, strings.Join(macs, "|"), secondaryMetric)
-	// The name sorts after resolvconf's hook, which defines the same function.
+	// resolvconf's hook defines make_resolv_conf too. Ours wins because its file name sorts later.
 	return File{"/etc/dhcp/dhclient-enter-hooks.d/vcd-further-nics", 0o644, content}, len(macs) > 0
 }
 

@@ -26,9 +26,10 @@ func (e *archiveEntry) UnmarshalYAML(node *yaml.Node) error {
 	return node.Decode((*members)(e))
 }
 
-// isCloudConfig follows cloud-init, which takes an entry with neither a type nor a first line of its own for cloud-config.
+// isCloudConfig decides as cloud-init does. An entry counts as cloud-config if its type or its first line
+// says so, or if neither says anything.
 func (e archiveEntry) isCloudConfig() bool {
-	untyped := e.Type == "" && formatOf([]byte(e.Content)) == unknown
+	untyped := e.Type == "" && formatOf([]byte(e.Content)) == unknownFormat
 	return untyped || e.Type == "text/cloud-config" || cloudConfigLine.MatchString(e.Content)
 }
 
@@ -36,11 +37,15 @@ func (e archiveEntry) isCloudConfig() bool {
 // An archive that cannot be read is returned whole, so that its mistake is reported.
 func cloudConfigs(userData []byte) (configs []string) {
 	editor{partsOnly: true, change: func(part []byte) []byte {
-		var archive []archiveEntry
 		switch {
-		case cloudConfigLine.Match(part), archiveLine.Match(part) && decodeYAML(part, &archive) != nil:
+		case cloudConfigLine.Match(part):
 			configs = append(configs, string(part))
-		default:
+		case archiveLine.Match(part):
+			archive, err := parseArchive(part)
+			if err != nil {
+				configs = append(configs, string(part))
+				return part
+			}
 			for _, entry := range archive {
 				if entry.isCloudConfig() {
 					configs = append(configs, entry.Content)
@@ -52,7 +57,7 @@ func cloudConfigs(userData []byte) (configs []string) {
 	return configs
 }
 
-// usersOf returns the value of the key users, which is zero if there is none. It fails only where parseYAML does.
+// usersOf returns the value of the key users, or a zero node if there is none. It fails only if the text cannot be parsed.
 func usersOf(cloudConfig string) (yaml.Node, error) {
 	top, err := parseYAML([]byte(cloudConfig))
 	if err != nil || top.Kind != yaml.MappingNode {
@@ -68,7 +73,7 @@ func usersOf(cloudConfig string) (yaml.Node, error) {
 	return yaml.Node{}, nil
 }
 
-// maxParsedBytes bounds the memory for one part, since a parsed text can take a hundred times its length.
+// maxParsedBytes is the longest cloud-config that is parsed, since the result can take a hundred times as much memory as the text.
 const maxParsedBytes = 1 << 20
 
 var errTooLongToParse = errors.New("is longer than 1 MiB")
@@ -80,10 +85,11 @@ func parseYAML(text []byte) (*yaml.Node, error) {
 	return safeyaml.Parse(text)
 }
 
-func decodeYAML[T any](text []byte, into *T) error {
+func parseArchive(text []byte) (entries []archiveEntry, _ error) {
 	top, err := parseYAML(text)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return top.Decode(into)
+	err = top.Decode(&entries)
+	return entries, err
 }

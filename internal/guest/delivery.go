@@ -11,33 +11,38 @@ import (
 const (
 	// maxValueBytes is the most that VMware Tools hands over for one key.
 	maxValueBytes = 64 << 10
-	// ovfOverhead is for the rest of guestinfo.ovfEnv, the one key that holds all OVF properties.
+	// ovfOverhead is the room for all else in guestinfo.ovfEnv, which is the one key that holds every OVF property.
 	ovfOverhead = 12 << 10
 )
 
-// delivery is a Config with all that depends on the image decided.
+// delivery is a Config for one image: it also says by which channel, and to which program, the user data goes.
 type delivery struct {
 	Config
 	links   []link
 	channel api.Channel
 	// ignition is false for a guest with cloud-init.
 	ignition bool
-	// reserve is kept free of the channel's limit, in a trial with made-up values.
+	// reserve is how many bytes of the channel's limit are kept free. Only Check sets it.
 	reserve int
 }
 
-// deliveryTo decides by the OVF properties that the image declares.
+// deliveryTo chooses the channel, and between cloud-init and Ignition, by the OVF properties that the image declares.
 func (c Config) deliveryTo(declared map[string]string, links []link) delivery {
-	c.UserData = tidied(c.UserData)
+	c.UserData = normalize(c.UserData)
 	d := delivery{Config: c, links: links, channel: c.Spec.Guest.Channel}
 
 	_, declaresIgnition := declared[ignitionKey]
 	d.ignition = formatOf(c.UserData) == ignition
-	if join := c.Spec.Join; join != nil && (join.OS == api.OSFlatcar || join.OS == "" && declaresIgnition) {
-		d.ignition = true
+	if join := c.Spec.Join; join != nil {
+		// With join there may be no user data, so the operating system decides.
+		looksLikeFlatcar := join.OS == "" && declaresIgnition
+		if join.OS == api.OSFlatcar || looksLikeFlatcar {
+			d.ignition = true
+		}
 	}
 
-	// Such an image looks at its OVF properties first and then no further. Ubuntu's OVA and Garden Linux are two.
+	// An image that declares the property user-data reads its OVF properties, and then ignores guestinfo.
+	// Ubuntu's OVA and Garden Linux are such images.
 	if _, declaresUserData := declared[userDataProperty]; declaresUserData && !d.ignition && !c.Spec.Guest.ChannelNamed {
 		d.channel = api.ChannelOVF
 	}
@@ -49,8 +54,8 @@ func (c Config) Channel(declared map[string]string) api.Channel {
 	return c.deliveryTo(declared, nil).channel
 }
 
-// askedFor returns the keys of the class that cannot be honoured without adding to the user data.
-func (d delivery) askedFor() (keys []string) {
+// keysNeedingAdditions returns the keys of the class that cannot be honoured without adding to the user data.
+func (d delivery) keysNeedingAdditions() (keys []string) {
 	for key, set := range map[string]bool{
 		"publicKey":         d.Spec.PublicKey != "",
 		"guest.network":     d.Spec.Guest.Network == api.NetworkNetworkd,
@@ -69,22 +74,22 @@ func (d delivery) askedFor() (keys []string) {
 // encoded is user data that is ready for a guestinfo key or an OVF property.
 type encoded struct {
 	value, encoding string
-	// bare is true if the additions that every guest gets had no room.
-	bare bool
+	// withoutAdditions is true if there was no room for the host name and network settings that every guest gets.
+	withoutAdditions bool
 }
 
 // encode fills in the placeholders and makes the additions.
 func (d delivery) encode() (encoded, error) {
-	d.UserData = d.fill(d.UserData)
+	d.UserData = d.fillPlaceholders(d.UserData)
 	whole, err := d.withAdditions()
 	if err != nil {
 		return encoded{}, err
 	}
 	data, err := d.pack(whole)
-	if err != nil && len(d.askedFor()) == 0 {
-		// User data that fits by itself is not refused for additions that nobody asked for.
+	if err != nil && len(d.keysNeedingAdditions()) == 0 {
+		// The class asks for no additions, so user data that fits without them is sent as it is.
 		data, err = d.pack(d.UserData)
-		data.bare = true
+		data.withoutAdditions = true
 	}
 	return data, err
 }
@@ -93,13 +98,13 @@ func (d delivery) withAdditions() ([]byte, error) {
 	switch {
 	case d.ignition:
 		return d.ignitionConfig()
-	case formatOf(d.UserData) == unknown:
+	case formatOf(d.UserData) == unknownFormat:
 		return d.UserData, nil
 	}
 	return d.cloudInitMessage(), nil
 }
 
-// pack compresses data only if it would not fit otherwise.
+// pack encodes data for the channel. It compresses the data only if it would not fit otherwise.
 func (d delivery) pack(data []byte) (encoded, error) {
 	limit := maxValueBytes
 	if d.channel == api.ChannelOVF {
@@ -108,7 +113,7 @@ func (d delivery) pack(data []byte) (encoded, error) {
 	if base64.StdEncoding.EncodedLen(len(data))+d.reserve <= limit {
 		return encoded{value: base64.StdEncoding.EncodeToString(data), encoding: "base64"}, nil
 	}
-	value := base64.StdEncoding.EncodeToString(deflated(data))
+	value := base64.StdEncoding.EncodeToString(gzipped(data))
 	if size := len(value) + d.reserve; size > limit {
 		advice := ""
 		if d.channel == api.ChannelOVF && !d.Spec.Guest.ChannelNamed && size <= maxValueBytes {

@@ -19,7 +19,7 @@ import (
 	"github.com/vincent-petithory/dataurl"
 )
 
-// maxDepth ends the descent into data that holds itself, as gzip can.
+// maxDepth limits how many layers of packing are opened, since a gzip file can be made to contain itself.
 const maxDepth = 10
 
 // Texts returns every text in the user data, unpacked: its parts, and the files that they carry encoded.
@@ -27,7 +27,7 @@ func Texts(userData []byte) (texts []string) {
 	editor{change: func(text []byte) []byte {
 		texts = append(texts, string(text))
 		return text
-	}}.edit(tidied(userData))
+	}}.edit(normalize(userData))
 	return texts
 }
 
@@ -36,7 +36,7 @@ func Texts(userData []byte) (texts []string) {
 // so all else reaches the guest byte for byte.
 type editor struct {
 	change func(text []byte) []byte
-	// partsOnly leaves out the files that a part carries.
+	// partsOnly makes the editor stop at the parts of a message, and not open the files that a part carries.
 	partsOnly bool
 	depth     int
 	// unpacked counts the bytes that have come out of gzip, in all parts together. Past the limit nothing more is unpacked.
@@ -47,19 +47,22 @@ type editor struct {
 func unpacksTooFar(userData []byte) bool {
 	unpacked := 0
 	editor{change: func(text []byte) []byte { return text }, unpacked: &unpacked}.edit(userData)
-	return unpacked > maxInflatedBytes
+	return unpacked > maxUnpackedBytes
 }
 
+// edit returns the data with each text in it changed.
 func (e editor) edit(data []byte) []byte {
 	if e.unpacked == nil {
 		e.unpacked = new(int)
 	}
-	if e.depth++; e.depth > maxDepth || *e.unpacked > maxInflatedBytes {
+	e.depth++ // e is a copy, so this counts only for the calls below.
+	if e.depth > maxDepth || *e.unpacked > maxUnpackedBytes {
 		return data
 	}
-	plain, wasGzip := gunzip(data, maxInflatedBytes-*e.unpacked)
-	if *e.unpacked += len(plain); wasGzip {
-		return repack(data, plain, e.edit(plain), deflated)
+	plain, wasGzip := gunzip(data, maxUnpackedBytes-*e.unpacked)
+	*e.unpacked += len(plain)
+	if wasGzip {
+		return repack(data, plain, e.edit(plain), gzipped)
 	}
 	switch format := formatOf(data); {
 	case format == mimeMessage:
@@ -73,7 +76,7 @@ func (e editor) edit(data []byte) []byte {
 	}
 }
 
-// repack returns the packed original, unless its content has been edited.
+// repack packs the edited content. If the edit has changed nothing, it returns the original instead.
 func repack(original, content, edited []byte, pack func([]byte) []byte) []byte {
 	if bytes.Equal(content, edited) {
 		return original
@@ -89,7 +92,7 @@ func (e editor) editMessage(data []byte) []byte {
 	if err != nil {
 		return e.change(data)
 	}
-	body, _ := io.ReadAll(message.Body) // memory cannot fail
+	body, _ := io.ReadAll(message.Body) // A read from memory cannot fail.
 	headers := bytes.Clone(data[:len(data)-len(body)])
 	return append(headers, e.editBody(textproto.MIMEHeader(message.Header), body)...)
 }
@@ -112,7 +115,7 @@ func (e editor) editBody(header textproto.MIMEHeader, body []byte) []byte {
 	return e.edit(body)
 }
 
-// editParts swaps each part's body where it stands, since writing the message anew would change its headers.
+// editParts replaces the body of each part where it stands. Writing the message anew would change the parts' headers.
 func (e editor) editParts(body []byte, boundary string) (edited []byte) {
 	parts := multipart.NewReader(bytes.NewReader(body), boundary)
 	for {
@@ -128,7 +131,7 @@ func (e editor) editParts(body []byte, boundary string) (edited []byte) {
 }
 
 func (e editor) editBase64(encoded []byte, encode func([]byte) []byte) []byte {
-	// Between quotes, the end of a line is written as an escape.
+	// In a YAML string between quotes, the line ends of base64 are written as a backslash and an n.
 	content, err := base64.StdEncoding.AppendDecode(nil, bytes.Join(bytes.Fields(bytes.ReplaceAll(encoded, []byte(`\n`), nil)), nil))
 	if err != nil {
 		return encoded
@@ -157,8 +160,9 @@ func (e editor) editEncodedFiles(text []byte) []byte {
 // dataURLString matches a JSON string that holds a data URL, which is how Ignition carries a file or another config.
 var dataURLString = regexp.MustCompile(`"data:(?:[^"\\]|\\.)*"`)
 
+// editDataURLs edits the files that an Ignition config carries.
 func (e editor) editDataURLs(config []byte) []byte {
-	var staleHashes []string
+	var hashReplacements []string
 	config = dataURLString.ReplaceAllFunc(config, func(quoted []byte) []byte {
 		var source string
 		if json.Unmarshal(quoted, &source) != nil {
@@ -169,16 +173,16 @@ func (e editor) editDataURLs(config []byte) []byte {
 			return quoted
 		}
 		return repack(quoted, file.Data, e.edit(file.Data), func(edited []byte) []byte {
-			// Ignition stops the boot if a file does not match its hash, which is of the unpacked content.
-			before, _ := inflated(file.Data)
-			after, _ := inflated(edited)
-			staleHashes = append(staleHashes,
+			// Ignition stops the boot if a file does not match the hash in the config, so that hash must be
+			// replaced too. It is the hash of the content after gzip has been unpacked.
+			before, after := gunzipIfCompressed(file.Data), gunzipIfCompressed(edited)
+			hashReplacements = append(hashReplacements,
 				fmt.Sprintf("sha512-%x", sha512.Sum512(before)), fmt.Sprintf("sha512-%x", sha512.Sum512(after)),
 				fmt.Sprintf("sha256-%x", sha256.Sum256(before)), fmt.Sprintf("sha256-%x", sha256.Sum256(after)))
 			return fmt.Appendf(nil, "%q", dataURL(edited))
 		})
 	})
-	return []byte(strings.NewReplacer(staleHashes...).Replace(string(config)))
+	return []byte(strings.NewReplacer(hashReplacements...).Replace(string(config)))
 }
 
 func dataURL(content []byte) string {
@@ -190,7 +194,7 @@ func quotedPrintable(content []byte) []byte {
 	writer := quotedprintable.NewWriter(&encoded)
 	// In text mode every line would come to end in a carriage return, which breaks a script.
 	writer.Binary = true
-	_, _ = writer.Write(content) // a buffer cannot fail
+	_, _ = writer.Write(content) // A write to memory cannot fail.
 	_ = writer.Close()
 	return encoded.Bytes()
 }

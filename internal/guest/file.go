@@ -7,7 +7,7 @@ import (
 	"strings"
 )
 
-// File is one that is written in the guest. Its path has no character that a shell treats specially.
+// File is a file to write in the guest. Its path must have no character that a shell treats specially.
 type File struct {
 	Path    string
 	Mode    fs.FileMode
@@ -21,8 +21,9 @@ put() {
 }
 `
 
-// putLines carries the files in base64, so nothing in them is ever read as shell.
-func putLines(indent string, files []File) string {
+// writeFileCommands returns lines for a script that begins with scriptHead. They carry the files in base64,
+// so that the shell interprets nothing in them.
+func writeFileCommands(indent string, files []File) string {
 	var lines strings.Builder
 	for _, file := range files {
 		fmt.Fprintf(&lines, "%sput %o %s %s\n", indent, uint32(file.Mode), file.Path, base64.StdEncoding.EncodeToString([]byte(file.Content)))

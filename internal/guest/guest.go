@@ -1,5 +1,9 @@
-// Package guest renders what a VM's guest reads at boot, for cloud-init or for
-// Ignition, and reads what the guest reports.
+// Package guest is the controller's side of the exchange with a VM's guest operating system. It renders
+// what the guest reads at boot, for cloud-init or for Ignition, and reads what the guest reports back.
+//
+// The user data of the Secret reaches the guest with its placeholders filled in, and with additions:
+// the host name, the network settings, and what the class asks for, such as a proxy or public keys.
+// Config.Render makes the settings for one VM. Config.Check and Config.Review find mistakes beforehand.
 package guest
 
 import (
@@ -26,7 +30,7 @@ const (
 // Config is what the guest of one Machine must be told.
 type Config struct {
 	Spec *api.ProviderSpec
-	// UserData is the Secret's, in any form that cloud-init or Ignition reads.
+	// UserData is the user data of the Secret, in any form that cloud-init or Ignition reads.
 	UserData []byte
 	Hostname string
 	// BootstrapToken fills the placeholder for it. If it is empty, the placeholder stays.
@@ -37,11 +41,12 @@ type Config struct {
 
 // Installer is a program that the guest runs at its first boot, after the user data.
 type Installer struct {
-	// Name is that of its systemd service, without the suffix.
+	// Name is the name of the installer's systemd service, without the suffix .service.
 	Name string
-	// Unit is the service's unit file. Ignition starts the service; cloud-init only enables it, for a reboot.
+	// Unit is the service's unit file. Ignition starts the service. cloud-init only enables it, so that it
+	// resumes the installation after a reboot.
 	Unit string
-	// Prepare and Command are shell commands for cloud-init, before and after the scripts of the user data.
+	// Prepare and Command are shell commands for cloud-init. Prepare runs before the scripts of the user data, and Command after them.
 	Prepare, Command string
 	Files            []File
 	// NoProxy is what the guest must reach without the class's proxy, beside what the class names.
@@ -55,21 +60,24 @@ type Settings struct {
 	Properties map[string]string
 }
 
+// metadata is what cloud-init's VMware datasource reads from guestinfo.metadata.
 type metadata struct {
 	// InstanceID never changes, so that a reboot does not run the user data again.
 	InstanceID string `json:"instance-id,omitempty"`
 	Hostname   string `json:"local-hostname,omitempty"`
-	// Flatcar reads this too, through Afterburn.
+	// Network is also read by Flatcar, through Afterburn.
 	Network *netplan `json:"network,omitempty"`
 }
 
-// encode uses JSON, which is also YAML, and has no way for a user's text to turn into structure.
+// encode returns the metadata in base64. It writes JSON, which cloud-init reads as YAML, and in which no
+// text can be mistaken for structure.
 func (m metadata) encode() string {
-	document, _ := json.Marshal(m) // text and addresses cannot fail
+	document, _ := json.Marshal(m) // Text and addresses cannot fail to marshal.
 	return base64.StdEncoding.EncodeToString(document)
 }
 
-// Render returns the settings for a VM. subnets holds, by name, those of the networks on which VCD assigns addresses.
+// Render returns the settings for a VM. subnets holds the subnets of each network on which VCD assigns
+// addresses, under the name of that network.
 func (c Config) Render(vm *spi.VM, subnets map[string][]spi.Subnet) (Settings, error) {
 	links, err := linksOf(vm.NICs, subnets)
 	if err != nil {
@@ -104,8 +112,9 @@ func (c Config) Render(vm *spi.VM, subnets map[string][]spi.Subnet) (Settings, e
 	if d.ignition {
 		key = ignitionKey
 	}
+	values[key] = data.value
 	// The OVF datasource has no key for the encoding; cloud-init recognises gzip by itself.
-	if values[key] = data.value; key != userDataProperty {
+	if key != userDataProperty {
 		values[key+".encoding"] = data.encoding
 	}
 	return s, nil
@@ -114,9 +123,15 @@ func (c Config) Render(vm *spi.VM, subnets map[string][]spi.Subnet) (Settings, e
 // Configured reports whether the VM shows settings that were written for it, and
 // did not merely come with its template.
 func Configured(vm *spi.VM) bool {
+	if vm.Properties[instanceProperty] == vm.ID {
+		return true
+	}
 	document, err := base64.StdEncoding.DecodeString(vm.ExtraConfig[metadataKey])
 	var written metadata
-	return vm.Properties[instanceProperty] == vm.ID || err == nil && json.Unmarshal(document, &written) == nil && written.InstanceID == vm.ID
+	if err != nil || json.Unmarshal(document, &written) != nil {
+		return false
+	}
+	return written.InstanceID == vm.ID
 }
 
 // HasUserData reports whether the VM shows user data in any channel.

@@ -19,7 +19,8 @@ const (
 	networkdDir  = "/etc/systemd/network/"
 )
 
-// ignitionOutline is as much of a config as decides what we add. Specifications 2 and 3 agree on it.
+// ignitionOutline holds the parts of a user's Ignition config on which our additions depend.
+// They are the same in versions 2 and 3 of the specification.
 type ignitionOutline struct {
 	Ignition struct {
 		Version string
@@ -35,21 +36,22 @@ type ignitionOutline struct {
 	}
 }
 
-func replacesItself(config []byte) bool {
+// setsConfigReplace reports whether an Ignition config has another take its place, which drops our additions.
+func setsConfigReplace(config []byte) bool {
 	var outline ignitionOutline
 	return json.Unmarshal(config, &outline) == nil && outline.Ignition.Config.Replace.Source != ""
 }
 
-// writes reports whether the config makes a file or a link at the path of ours.
+// writes reports whether the config makes a file or a link at the same path as the given file.
 func (o ignitionOutline) writes(file File) bool {
 	return slices.Contains(slices.Concat(o.Storage.Files, o.Storage.Links), struct{ Path string }{file.Path})
 }
 
-// ignitionConfig adds to the user's config in place. Reading it into Ignition's
-// types instead would drop the keys of any specification but the one compiled in.
+// ignitionConfig returns the user's config with our additions. It edits the JSON itself, since Ignition's Go
+// types are those of one version of the specification, and would drop the keys of any other.
 func (d delivery) ignitionConfig() ([]byte, error) {
 	source := d.UserData
-	if formatOf(source) == empty {
+	if formatOf(source) == emptyFormat {
 		source = []byte(emptyIgnitionConfig)
 	}
 	var (
@@ -84,14 +86,16 @@ func (d delivery) ignitionConfig() ([]byte, error) {
 	return toJSON(config), nil
 }
 
-// ignitionFiles leaves out any file that the user's config has, since Ignition refuses two of one path.
+// ignitionFiles returns the files to add. It leaves out any that the user's config has too, since Ignition
+// refuses two files with the same path.
 func (d delivery) ignitionFiles(outline ignitionOutline) ([]File, error) {
-	// Flatcar takes its name from nowhere else, and would join as localhost.
+	// Flatcar takes its host name only from this file. Without it, the node would join as localhost.
 	files := []File{{"/etc/hostname", 0o644, d.Hostname + "\n"}}
 
-	// The files may also be in a config that this one merges.
-	ownNetwork := len(outline.Networkd.Units) > 0 || slices.ContainsFunc(Texts(d.UserData), func(text string) bool { return strings.Contains(text, networkdDir) })
-	if d.Spec.Guest.Network == api.NetworkNetworkd || !d.Spec.Guest.NetworkNamed && !ownNetwork {
+	// The user's network files may also be in a config that this one merges, so all texts are searched.
+	userSetsNetwork := len(outline.Networkd.Units) > 0 || slices.ContainsFunc(Texts(d.UserData), func(text string) bool { return strings.Contains(text, networkdDir) })
+	networkdByDefault := !d.Spec.Guest.NetworkNamed && !userSetsNetwork
+	if d.Spec.Guest.Network == api.NetworkNetworkd || networkdByDefault {
 		files = append(files, networkdFiles(d.links)...)
 	} else if d.channel == api.ChannelOVF && slices.ContainsFunc(d.links, func(l link) bool { return !l.dhcp }) {
 		return nil, errors.New("is an Ignition config, whose guest reads no pool address from OVF properties; set guest.network to networkd, or use guest.channel extraConfig or ipMode DHCP")
@@ -119,13 +123,13 @@ func ignitionFile(file File, version string) json.RawMessage {
 	return toJSON(entry)
 }
 
-// withPublicKeys lists no user and no key twice, which Ignition would refuse.
+// withPublicKeys adds the class's public keys to the default user. It lists no user and no key twice, which Ignition would refuse.
 func (d delivery) withPublicKeys(users []json.RawMessage, outline ignitionOutline) []json.RawMessage {
 	user := jsonObject{"name": toJSON(ignitionUser)}
 	var keys []string
 	for i, existing := range outline.Passwd.Users {
 		if existing.Name == ignitionUser && i < len(users) {
-			_ = json.Unmarshal(users[i], &user) // it has been read into the outline
+			_ = json.Unmarshal(users[i], &user) // This cannot fail, since the same user has been read into the outline.
 			users, keys = slices.Delete(users, i, i+1), existing.SSHAuthorizedKeys
 			break
 		}
@@ -139,7 +143,7 @@ func (d delivery) withPublicKeys(users []json.RawMessage, outline ignitionOutlin
 	return append(users, toJSON(user))
 }
 
-// jsonObject keeps the members that we do not know as they are.
+// jsonObject is a JSON object whose members stay as they are unless they are edited.
 type jsonObject map[string]json.RawMessage
 
 // editList changes the list at section.name, and makes either if it is missing.
@@ -151,12 +155,12 @@ func (o jsonObject) editList(section, name string, edit func([]json.RawMessage) 
 	if json.Unmarshal(o[section], &members) != nil || members == nil {
 		members = jsonObject{}
 	}
-	_ = json.Unmarshal(members[name], &list) // a missing list is an empty one
+	_ = json.Unmarshal(members[name], &list) // If the list is missing, it stays empty.
 	members[name] = toJSON(edit(list))
 	o[section] = toJSON(members)
 }
 
 func toJSON[T any](value T) json.RawMessage {
-	text, _ := json.Marshal(value) // only text, numbers and valid JSON are given
+	text, _ := json.Marshal(value) // Callers give only text, numbers and valid JSON, which cannot fail to marshal.
 	return text
 }

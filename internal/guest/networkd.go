@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-// networkdFiles are named to sort before those of netplan, cloud-init and the image, since the first file that matches a NIC wins.
+// networkdFiles returns a file for each NIC. systemd-networkd uses the first file that matches a NIC, so
+// the names sort before those of netplan, cloud-init and the image.
 func networkdFiles(links []link) (files []File) {
 	for i, l := range links {
 		files = append(files, File{fmt.Sprintf("%s05-vcd-nic%d.network", networkdDir, i), 0o644, l.networkdFile()})

@@ -7,14 +7,14 @@ import (
 	"strings"
 )
 
-// MCM fills in these placeholders only where it can read them, and only in one spelling.
+// MCM fills in these placeholders too, but not where they are compressed, encoded or escaped.
 const (
 	tokenPlaceholder = "<<BOOTSTRAP_TOKEN>>" //nolint:gosec // This is no credential.
 	namePlaceholder  = "<<MACHINE_NAME>>"
 )
 
-// fill replaces the placeholders, however deep in the user data they are packed.
-func (c Config) fill(userData []byte) []byte {
+// fillPlaceholders replaces the placeholders, however deep in the user data they are packed.
+func (c Config) fillPlaceholders(userData []byte) []byte {
 	var pairs []string
 	for placeholder, value := range map[string]string{tokenPlaceholder: c.BootstrapToken, namePlaceholder: c.Hostname} {
 		// Neither a token nor a host name has a character that a URL or JSON would escape.
@@ -30,7 +30,7 @@ func (c Config) fill(userData []byte) []byte {
 
 // spellings returns a placeholder as it is typed, as a URL holds it, and as many programs write it in JSON.
 func spellings(placeholder string) []string {
-	inJSON, _ := json.Marshal(placeholder) // text cannot fail
+	inJSON, _ := json.Marshal(placeholder) // Text cannot fail to marshal.
 	return []string{placeholder, url.QueryEscape(placeholder), string(bytes.Trim(inJSON, `"`))}
 }
 

@@ -15,11 +15,11 @@ import (
 // ProxyFile holds the class's proxy as environment variables, if it has one.
 const ProxyFile = "/etc/vcd-proxy.env"
 
-// proxiedUnits are all that fetch anything on the way to a Node.
+// proxiedUnits are the services that download something before the guest is a Node.
 var proxiedUnits = []string{"containerd", "kubelet", "gardener-node-init", "gardener-node-agent"}
 
-// proxyFiles puts the units' drop-ins into unitDir. That is not /etc/systemd/system,
-// since Gardener's node agent clears a unit's folder there of what it has not written itself.
+// proxyFiles returns ProxyFile, and for each proxied unit a drop-in under unitDir that reads it. unitDir must
+// not be /etc/systemd/system, where Gardener's node agent deletes the drop-ins that it has not written.
 func (d delivery) proxyFiles(unitDir string) []File {
 	proxy := d.Spec.Guest.Proxy
 	if proxy.HTTP == "" {
@@ -31,10 +31,10 @@ func (d delivery) proxyFiles(unitDir string) []File {
 		{"HTTPS_PROXY", cmp.Or(proxy.HTTPS, proxy.HTTP)},
 		{"NO_PROXY", strings.Join(d.noProxy(), ",")},
 	} {
-		// curl reads the lower case only.
+		// Both spellings are set, since curl reads http_proxy only in lower case.
 		environment.WriteString(Variable(variable[0], variable[1]) + Variable(strings.ToLower(variable[0]), variable[1]))
 	}
-	// An environment file, unlike a unit, is not shown to every user by systemctl.
+	// The addresses may hold a password. In a unit, systemctl would show it to every user; in this file it does not.
 	files := []File{{ProxyFile, 0o600, environment.String()}}
 	for _, unit := range proxiedUnits {
 		files = append(files, File{unitDir + "/" + unit + ".service.d/10-vcd-proxy.conf", 0o644, "[Service]\nEnvironmentFile=" + ProxyFile + "\n"})
@@ -50,19 +50,19 @@ func (d delivery) noProxy() []string {
 	return hosts
 }
 
-// aptFiles are needed since cloud-init's packages and a script's apt-get, as in
-// Gardener's user data for Ubuntu, run without the environment file.
+// aptFiles gives apt the proxy in its own settings. apt does not get ProxyFile's variables when cloud-init
+// installs packages, nor when a script runs apt-get, as Gardener's user data for Ubuntu does.
 func (d delivery) aptFiles() []File {
 	proxy, exceptions := d.Spec.Guest.Proxy, d.aptExceptions()
-	// The last file wins, so a proxy that the user data or the image gives apt still does.
+	// apt reads this file first, so a proxy that the user data or the image sets in another file overrides it.
 	settings := File{Path: "/etc/apt/apt.conf.d/00vcd-proxy", Mode: 0o644}
 	for _, setting := range [][2]string{{"http", proxy.HTTP}, {"https", cmp.Or(proxy.HTTPS, proxy.HTTP)}} {
-		address, _ := url.Parse(setting[1]) // the class has been validated
+		address, _ := url.Parse(setting[1]) // pkg/api has parsed the same address.
 		if address.User != nil {
 			settings.Mode = 0o600
 		}
 		if address.Scheme == "socks5" {
-			address.Scheme = "socks5h" // the only kind that apt knows
+			address.Scheme = "socks5h" // apt knows SOCKS only under this name.
 		}
 		settings.Content += fmt.Sprintf("Acquire::%[1]s::Proxy \"%[2]s\";\nAcquire::%[1]s::Proxy-Auto-Detect \"%[3]s\";\n", setting[0], address, exceptions.Path)
 	}
@@ -80,7 +80,8 @@ range() {
 }
 `
 
-// aptExceptions is a script, since apt's settings take exceptions only for single hosts, and not for domains or ranges.
+// aptExceptions returns a script that tells apt which hosts to reach directly. apt's own settings take
+// exceptions only for single hosts, and not for domains or ranges.
 func (d delivery) aptExceptions() File {
 	script := aptExceptionsHead
 	for _, entry := range d.noProxy() {

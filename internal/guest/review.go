@@ -12,18 +12,19 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// maxRemarks keeps an Event readable for user data with the same slip in many places.
-const maxRemarks = 10
+// maxReviewWarnings keeps an Event readable for user data with the same slip in many places.
+const maxReviewWarnings = 10
 
-// Review returns warnings about user data that reaches the guest, but may not make a node of it. It is for the
-// Secret's own text, before any placeholder is filled in. It quotes only the names of placeholders and keys.
+// Review warns of user data that reaches the guest, but may not make a node of it. It expects the Secret's
+// own text, before any placeholder is filled in. It quotes only the names of placeholders and keys.
 func (c Config) Review() []string {
 	const ofSecret, ofClass = "secret.userData", "providerSpec.guest.cloudConfig"
-	userData, added := tidied(c.UserData), []byte(c.Spec.Guest.CloudConfig)
+	userData, added := normalize(c.UserData), []byte(c.Spec.Guest.CloudConfig)
 	texts, addedTexts := Texts(userData), Texts(added)
 
 	warnings := slices.Concat(unknownPlaceholders(ofSecret, texts), unknownPlaceholders(ofClass, addedTexts))
-	if c.Spec.Join == nil && !c.NeedsToken() && !slices.ContainsFunc(slices.Concat(texts, addedTexts), fixedToken.MatchString) {
+	getsToken := c.Spec.Join != nil || c.NeedsToken() || slices.ContainsFunc(slices.Concat(texts, addedTexts), fixedToken.MatchString)
+	if !getsToken {
 		warnings = append(warnings, ofSecret+" holds no "+tokenPlaceholder+", so a node gets no bootstrap token and can join only with credentials of its own; "+
 			"add the placeholder, or set providerSpec.join")
 	}
@@ -32,7 +33,7 @@ func (c Config) Review() []string {
 		warnings = append(warnings, misspeltKeys(ofSecret, config)...)
 	}
 	warnings = append(warnings, misspeltKeys(ofClass, c.Spec.Guest.CloudConfig)...)
-	return warnings[:min(len(warnings), maxRemarks)]
+	return warnings[:min(len(warnings), maxReviewWarnings)]
 }
 
 var (
@@ -42,6 +43,7 @@ var (
 	anyPlaceholder = regexp.MustCompile(`(?:<<|%3C%3C|\\u003c\\u003c)( *[A-Za-z][A-Za-z_ -]{2,39})(?:>>|%3E%3E|\\u003e\\u003e)`)
 )
 
+// unknownPlaceholders warns once of each word that is written like a placeholder, but is not filled in.
 func unknownPlaceholders(where string, texts []string) (warnings []string) {
 	seen := map[string]bool{tokenPlaceholder: true, namePlaceholder: true}
 	for _, text := range texts {
@@ -54,8 +56,9 @@ func unknownPlaceholders(where string, texts []string) (warnings []string) {
 			if lines == nil {
 				lines = trimmedLines(text)
 			}
-			// In a shell, cat <<END >>file begins a here-document, which a line with that word ends.
-			if seen[placeholder] = true; !lines[strings.TrimSpace(match[1])] {
+			seen[placeholder] = true
+			// The shell command "cat <<END >>file" looks like a placeholder too. It is told by the line END that follows.
+			if isHereDocument := lines[strings.TrimSpace(match[1])]; !isHereDocument {
 				warnings = append(warnings, fmt.Sprintf("%s holds the unknown placeholder %s, which reaches the guest as it is; only %s and %s are filled in",
 					where, placeholder, tokenPlaceholder, namePlaceholder))
 			}
@@ -72,13 +75,14 @@ func trimmedLines(text string) map[string]bool {
 	return lines
 }
 
-// encodingWarnings finds what an editor has left in a part, where tidied does not reach.
+// encodingWarnings warns of a byte order mark or a wrong encoding in each part. normalize removes such a mark
+// only from the user data as a whole.
 func encodingWarnings(userData []byte) (warnings []string) {
 	editor{partsOnly: true, change: func(part []byte) []byte {
 		switch {
 		case bytes.HasPrefix(part, []byte("\ufeff")), bytes.HasPrefix(part, []byte("\xff\xfe")), bytes.HasPrefix(part, []byte("\xfe\xff")):
 			warnings = append(warnings, "secret.userData has a part that begins with a byte order mark, which hides its first line from the guest; save it as UTF-8 without one")
-		case formatOf(part) == onePart && !bytes.ContainsRune(part, 0) && !utf8.Valid(part):
+		case formatOf(part) == singlePart && !bytes.ContainsRune(part, 0) && !utf8.Valid(part):
 			warnings = append(warnings, "secret.userData holds text that is not UTF-8, so the guest gets other characters than the editor showed; save it as UTF-8")
 		}
 		return part
@@ -92,7 +96,8 @@ var commonKeys = []string{
 	"ca_certs", "mounts", "disk_setup", "fs_setup", "timezone", "hostname", "chpasswd", "ssh_pwauth",
 }
 
-// misspeltKeys looks only for near misses, since every release of cloud-init and every image adds keys of its own.
+// misspeltKeys warns of keys that are close to a common one. It cannot warn of every unknown key, since each
+// release of cloud-init and each image adds keys of its own.
 func misspeltKeys(where, cloudConfig string) (warnings []string) {
 	top, err := parseYAML([]byte(cloudConfig))
 	if err != nil || top.Kind != yaml.MappingNode {

@@ -12,63 +12,64 @@ import (
 )
 
 const (
-	maxInflatedBytes = 16 << 20
+	maxUnpackedBytes = 16 << 20
 	// maxHeaderBytes keeps the search for MIME headers from running through a large file.
 	maxHeaderBytes = 64 << 10
 )
 
+// format is the kind of user data, or of one part of it.
 type format int
 
 const (
-	unknown format = iota
-	empty
+	unknownFormat format = iota
+	emptyFormat
 	brokenGzip
-	// onePart is a script, cloud-config or anything else that cloud-init knows by its first line.
-	onePart
+	// singlePart is a script, cloud-config or anything else that cloud-init knows by its first line.
+	singlePart
 	mimeMessage
 	ignition
 )
 
 var (
-	firstLines = regexp.MustCompile(`(?i)^\s*(#!|#cloud-config|#cloud-boothook|#include|#part-handler|## template: ?jinja)`)
-	jinjaLine  = regexp.MustCompile(`(?i)^\s*## template: ?jinja[ \t\r]*\n`)
-	// mimeHeaders must reach the version before an empty line does.
+	knownFirstLine = regexp.MustCompile(`(?i)^\s*(#!|#cloud-config|#cloud-boothook|#include|#part-handler|## template: ?jinja)`)
+	jinjaLine      = regexp.MustCompile(`(?i)^\s*## template: ?jinja[ \t\r]*\n`)
+	// mimeHeaders matches headers that include MIME-Version before the first empty line.
 	mimeHeaders = regexp.MustCompile(`(?i)^(From .*\n)?([\w-]+:.*\n([ \t].*\n)*)*mime-version:`)
 
 	gzipMagic = []byte{0x1f, 0x8b}
 )
 
-// formatOf takes data that is not compressed.
+// formatOf expects data that has been unpacked. Data that still begins as gzip does could therefore not be unpacked.
 func formatOf(data []byte) format {
 	var document struct {
 		Ignition json.RawMessage `json:"ignition"`
 	}
 	switch {
 	case len(bytes.TrimSpace(data)) == 0:
-		return empty
+		return emptyFormat
 	case bytes.HasPrefix(data, gzipMagic):
 		return brokenGzip
-	case firstLines.Match(data):
-		return onePart
+	case knownFirstLine.Match(data):
+		return singlePart
 	case mimeHeaders.Match(data[:min(len(data), maxHeaderBytes)]):
 		return mimeMessage
 	case json.Unmarshal(data, &document) == nil && document.Ignition != nil:
 		return ignition
 	}
-	return unknown
+	return unknownFormat
 }
 
-// tidied unpacks user data, and takes away what an editor adds and a guest stumbles over.
-// cloud-init does not recognise a first line behind a byte order mark, and the
-// kernel runs no script whose first line is empty or ends in a carriage return.
-func tidied(data []byte) []byte {
-	data, _ = inflated(data)
+// normalize unpacks user data, and removes what an editor adds and a guest cannot read. cloud-init does not
+// recognise a first line behind a byte order mark, and the kernel runs no script whose first line is
+// empty or ends in a carriage return.
+func normalize(data []byte) []byte {
+	data = gunzipIfCompressed(data)
 	if text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
 		data = text
 	}
 	trimmed := bytes.TrimLeft(data, " \t\r\n")
 	switch formatOf(trimmed) {
-	case onePart:
+	case singlePart:
 		if firstLine, _, _ := bytes.Cut(trimmed, []byte("\n")); bytes.HasSuffix(firstLine, []byte("\r")) {
 			return bytes.ReplaceAll(trimmed, []byte("\r\n"), []byte("\n"))
 		}
@@ -80,16 +81,16 @@ func tidied(data []byte) []byte {
 	}
 }
 
-// inflated returns data without its gzip compression, and whether it had one.
-func inflated(data []byte) ([]byte, bool) {
-	plain, complete := gunzip(data, maxInflatedBytes)
-	if !complete {
-		return data, false
+// gunzipIfCompressed returns the content of gzip data. It returns any other data as it is, and also gzip that is broken or too large.
+func gunzipIfCompressed(data []byte) []byte {
+	if plain, complete := gunzip(data, maxUnpackedBytes); complete {
+		return plain
 	}
-	return plain, true
+	return data
 }
 
-// gunzip returns what it could unpack, which is one byte more than the limit if there is more, and whether that is all.
+// gunzip unpacks data, and reports whether it was valid gzip and within the limit. It stops one byte past the
+// limit, so that a caller who counts the bytes sees that the limit was exceeded.
 func gunzip(data []byte, limit int) (plain []byte, complete bool) {
 	reader, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
@@ -99,10 +100,10 @@ func gunzip(data []byte, limit int) (plain []byte, complete bool) {
 	return plain, err == nil && len(plain) <= limit
 }
 
-func deflated(data []byte) []byte {
+func gzipped(data []byte) []byte {
 	var packed bytes.Buffer
-	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression) // the level is valid
-	_, _ = writer.Write(data)                                       // a buffer cannot fail
+	writer, _ := gzip.NewWriterLevel(&packed, gzip.BestCompression) // This fails only for a level that does not exist.
+	_, _ = writer.Write(data)                                       // A write to memory cannot fail.
 	_ = writer.Close()
 	return packed.Bytes()
 }

@@ -1,12 +1,13 @@
-// Package identity tells one cluster from another in a way that nobody can copy.
+// Package identity gives a cluster an ID that no other cluster can have. The ID goes into the ownership
+// marks of the cluster's VMs, so that two clusters in one VDC never take each other's VMs for their own.
 //
-// A cluster's ID comes from the UID of a Secret in its kube-system, which the API server chooses. A
-// class, a namespace's name or a backup of the Machines can be the same in two clusters; a UID cannot.
+// The ID comes from the UID of a Secret in the cluster's kube-system. Two clusters can have the same
+// class, the same namespace or a backup of the same Machines, but only the API server chooses a UID.
 package identity
 
 import "slices"
 
-// Identity says which marks in VCD are a cluster's. The zero value owns nothing.
+// Identity says which ownership marks in VCD are a cluster's. The zero value owns nothing.
 type Identity struct {
 	// ID goes into every mark that the cluster makes. It is empty without a target cluster.
 	ID string
@@ -15,7 +16,8 @@ type Identity struct {
 	// Inherited holds the owners, as namespace/cluster, whose marks without an ID are this cluster's.
 	// Such marks were made by the first release, or without a target cluster.
 	Inherited []string
-	// Anonymous is true without a target cluster. The owner's name is then all that there is to go by.
+	// Anonymous is true if the controller has no target cluster. It then has no ID, and owns every mark
+	// that has its owner's name and no ID.
 	Anonymous bool
 
 	// takenOver holds the marks that an operator has handed to this cluster, in the annotation's order.
@@ -30,7 +32,7 @@ func (i Identity) Owns(owner, id string) bool {
 	return slices.Contains(i.IDs(), id)
 }
 
-// IDs returns all that are the cluster's, oldest first.
+// IDs returns the cluster's former IDs, oldest first, and then its own.
 func (i Identity) IDs() []string {
 	if i.ID == "" {
 		return slices.Clone(i.Former)

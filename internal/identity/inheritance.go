@@ -11,15 +11,15 @@ import (
 
 const ownerKey, idKey = "owner", "id"
 
-// inheritance says that the owner's marks without an ID belong to the cluster with that ID.
+// inheritance records that an owner's marks without an ID belong to the cluster with this ID.
 //
-// Each is a Secret of its own, and they are numbered from 1, because the controller's role
-// in the cluster may get and create Secrets, but neither change nor list them.
+// Each record is a Secret of its own, and their names are numbered from 1. That is because the
+// controller's role in the cluster may get and create Secrets, but may neither change nor list them.
 type inheritance struct{ owner, id string }
 
 func (k *Keeper) nextRecordName() string { return fmt.Sprintf("%s-%d", SecretName, len(k.records)+1) }
 
-// readRecords reads those that the Keeper does not know yet.
+// readRecords reads the records that the Keeper does not know yet, up to the first number that is free.
 func (k *Keeper) readRecords(ctx context.Context) error {
 	for {
 		secret, err := k.secrets.Get(ctx, k.nextRecordName(), metav1.GetOptions{})
@@ -50,8 +50,11 @@ func (k *Keeper) Inherit(ctx context.Context, owner string) error {
 
 func (k *Keeper) addRecord(ctx context.Context, record inheritance) error {
 	// An earlier attempt may have made the record, though its reply was lost.
-	if err := k.readRecords(ctx); err != nil || slices.Contains(k.records, record) {
+	if err := k.readRecords(ctx); err != nil {
 		return err
+	}
+	if slices.Contains(k.records, record) {
+		return nil
 	}
 	secret := newSecret(k.nextRecordName())
 	secret.Data = map[string][]byte{ownerKey: []byte(record.owner), idKey: []byte(record.id)}

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,17 +19,15 @@ import (
 )
 
 const (
-	// SecretName is that of the Secret in kube-system whose UID gives the cluster's ID.
+	// SecretName is the name of the Secret in kube-system whose UID gives the cluster's ID.
 	SecretName = "vcd-cluster-identity" //nolint:gosec // This is a name, and no credential.
 
-	// takeOverAnnotation lists pairs OLD/NEW on that Secret. NEW must be its own ID, so a copy of the Secret takes nothing over.
-	takeOverAnnotation = api.Prefix + "take-over"
-	// label marks that Secret and the records of what the cluster has inherited, so that a person can find them.
-	label = api.Prefix + "identity"
+	// identityLabel marks that Secret and the records of what the cluster has inherited, so that a person can find them.
+	identityLabel = api.Prefix + "identity"
 
-	// maxAge is how soon an operator's take-over is noticed.
-	maxAge      = 5 * time.Second
-	readTimeout = 5 * time.Second
+	// refreshInterval is how long the Identity is kept before it is read again, and so how soon a take-over is noticed.
+	refreshInterval = 5 * time.Second
+	readTimeout     = 5 * time.Second
 )
 
 // Keeper keeps a cluster's Identity in that cluster. It is safe for concurrent use.
@@ -41,7 +38,7 @@ type Keeper struct {
 	// mu lets one caller at a time ask the cluster.
 	mu     sync.Mutex
 	readAt time.Time
-	// records holds all that the cluster has, in the order of their names.
+	// records holds the cluster's records of inheritance, in the order of their numbers.
 	records []inheritance
 }
 
@@ -58,16 +55,19 @@ func (k *Keeper) Known() Identity {
 	return Identity{}
 }
 
-// Refresh reads the Identity if that is due, and gives the cluster one if it has none. It reports whether it has read.
-// Once the Identity is known, a cluster that does not answer is no error, so that its VMs can still be deleted.
+// Refresh reads the Identity again if refreshInterval has passed, and reports whether it did. If the
+// cluster has no Identity yet, Refresh creates one.
+//
+// Once the Identity is known, a cluster that does not answer causes no error, so that its VMs can still be deleted.
 func (k *Keeper) Refresh(ctx context.Context) (read bool, _ error) {
+	// A caller must wait for the first read. Later it can go on with the known Identity while another caller reads.
 	if k.known.Load() == nil {
 		k.mu.Lock()
 	} else if !k.mu.TryLock() {
 		return false, nil
 	}
 	defer k.mu.Unlock()
-	if k.known.Load() != nil && time.Since(k.readAt) < maxAge {
+	if k.known.Load() != nil && time.Since(k.readAt) < refreshInterval {
 		return false, nil
 	}
 
@@ -75,13 +75,14 @@ func (k *Keeper) Refresh(ctx context.Context) (read bool, _ error) {
 	defer cancel()
 	err := k.read(ctx)
 	k.readAt = time.Now()
-	if err != nil && k.known.Load() == nil {
+	if err == nil {
+		return true, nil
+	}
+	if k.known.Load() == nil {
 		return false, fmt.Errorf("read the cluster's identity from Secret kube-system/%s in the target cluster: %w", SecretName, err)
 	}
-	if err != nil {
-		klog.FromContext(ctx).V(2).Info("Keeping the cluster's identity as it was last read", "err", err)
-	}
-	return err == nil, nil
+	klog.FromContext(ctx).V(2).Info("Keeping the cluster's identity as it was last read", "err", err)
+	return false, nil
 }
 
 func (k *Keeper) read(ctx context.Context) error {
@@ -100,18 +101,7 @@ func (k *Keeper) read(ctx context.Context) error {
 	}
 
 	current := Identity{ID: idOf(secret)}
-	for _, pair := range strings.FieldsFunc(secret.Annotations[takeOverAnnotation], func(r rune) bool { return r == ',' || unicode.IsSpace(r) }) {
-		mark, forUs := strings.CutSuffix(pair, "/"+current.ID)
-		if !forUs || mark == "" {
-			continue
-		}
-		current.takenOver = append(current.takenOver, mark)
-		if strings.Contains(mark, "/") {
-			current.Inherited = append(current.Inherited, mark)
-		} else {
-			current.Former = append(current.Former, mark)
-		}
-	}
+	current.addTakeOvers(secret.Annotations[takeOverAnnotation])
 	for _, record := range k.records {
 		if slices.Contains(current.IDs(), record.id) {
 			current.Inherited = append(current.Inherited, record.owner)
@@ -121,7 +111,7 @@ func (k *Keeper) read(ctx context.Context) error {
 	return nil
 }
 
-// idOf is the first 16 digits of the UID, since a VM's description has no room for more beside the longest names.
+// idOf returns the first 16 digits of the Secret's UID. With the longest names, a VM's description has no room for more.
 func idOf(secret *corev1.Secret) string {
 	return fmt.Sprintf("%.16s", strings.ReplaceAll(string(secret.UID), "-", ""))
 }
@@ -136,7 +126,7 @@ func (k *Keeper) create(ctx context.Context) (*corev1.Secret, error) {
 
 func newSecret(name string) *corev1.Secret {
 	return &corev1.Secret{ObjectMeta: metav1.ObjectMeta{
-		Name: name, Labels: map[string]string{label: "true"},
+		Name: name, Labels: map[string]string{identityLabel: "true"},
 		Annotations: map[string]string{"kubernetes.io/description": "Tells this cluster's VMs in VMware Cloud Director from those of any other. Do not delete it."},
 	}}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
 
-// Warnings returns what is odd about a class that joins by kubeadm and its user data.
+// Warnings describes what is accepted, but probably not meant, in a class that joins by kubeadm and in its user data.
 func Warnings(class *api.Join, userData []byte) (warnings []string) {
 	if InUserData(userData) {
 		warnings = append(warnings, "secret.userData runs kubeadm join, which providerSpec.join does too; remove one of them")
@@ -29,7 +29,8 @@ func InUserData(userData []byte) bool {
 	return slices.ContainsFunc(guest.Texts(userData), kubeadmJoin.MatchString)
 }
 
-// supportedOS matches VCD's names for the systems that the installer knows. "Other" says nothing, and is what Flatcar is filed under.
+// supportedOS matches VCD's names for the systems that the installer knows. A name that begins with
+// "Other" matches too: it does not tell the system, and VCD lists Flatcar under it.
 var supportedOS = regexp.MustCompile(`(?i)ubuntu|debian|flatcar|^coreos|^other`)
 
 // CheckOS refuses a template of which VCD says that it runs another system. The installer checks again in the guest.

@@ -28,15 +28,15 @@ import (
 )
 
 const (
-	// oldestCluster is the first whose kubeadm reads our configuration and needs neither crictl nor conntrack.
-	oldestCluster = "v1.32.0"
+	// minClusterVersion is the first version whose kubeadm reads our configuration, and needs neither crictl nor conntrack.
+	minClusterVersion = "v1.32.0"
 	// maxKubeletLag is how many minor versions a kubelet may be behind the API server.
 	maxKubeletLag = 3
-	// clusterTTL lets the Machines of one scale-up share a read.
+	// clusterTTL is how long a description of the cluster is kept, so that the Machines of one scale-up share one read.
 	clusterTTL = 10 * time.Second
 )
 
-// Unfit is an error that lasts until somebody changes the class or the cluster.
+// Unfit is the error for a class whose nodes cannot join the cluster. A retry does not help until somebody changes one of the two.
 type Unfit struct{ error }
 
 func unfitf(format string, args ...any) error { return Unfit{fmt.Errorf(format, args...)} }
@@ -47,10 +47,10 @@ type Cluster struct {
 	Endpoint string
 	// CA holds PEM certificates.
 	CA []byte
-	// Version is the API server's, as dl.k8s.io names it.
+	// Version is the API server's version, as dl.k8s.io names it.
 	Version         string
 	ImageRepository string
-	// Subnets are those of the Services and the pods.
+	// Subnets holds the address ranges of the Services and the pods.
 	Subnets   []string
 	DNSDomain string
 }
@@ -85,10 +85,11 @@ func (t *Target) Cluster(ctx context.Context, class *api.Join) (Cluster, error) 
 
 func (t *Target) configMapValue(ctx context.Context, namespace, name, key string) ([]byte, error) {
 	configMap, err := t.client.CoreV1().ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
+	lacksKey := err == nil && configMap.Data[key] == ""
 	switch {
 	case apierrors.IsForbidden(err):
 		return nil, unfitf("the controller may not read ConfigMap %s/%s in the target cluster; apply kubernetes/rbac-join.yaml there", namespace, name)
-	case apierrors.IsNotFound(err) || err == nil && configMap.Data[key] == "":
+	case apierrors.IsNotFound(err) || lacksKey:
 		return nil, unfitf("the target cluster has no ConfigMap %s/%s with the key %s, so kubeadm did not make it; remove join, and join by the Secret's userData", namespace, name, key)
 	case err != nil:
 		return nil, fmt.Errorf("read ConfigMap %s/%s in the target cluster: %w", namespace, name, err)
@@ -107,6 +108,7 @@ func (t *Target) readClusterInfo(ctx context.Context, cluster *Cluster) error {
 	return nil
 }
 
+// parseClusterInfo reads the kubeconfig in the ConfigMap cluster-info. Its errors continue a sentence that begins with the name of that ConfigMap.
 func parseClusterInfo(text []byte) (endpoint string, ca []byte, err error) {
 	if err := safeyaml.Check(text); err != nil {
 		return "", nil, fmt.Errorf("holds a kubeconfig that cannot be read: %w", err)
@@ -146,7 +148,7 @@ func (t *Target) readKubeadmConfig(ctx context.Context, cluster *Cluster) error 
 	return nil
 }
 
-// upstreamVersion matches a version without the suffix that a vendor adds, under which nothing can be downloaded.
+// upstreamVersion matches a version up to the suffix that a vendor may add. dl.k8s.io has no files for a version with such a suffix.
 var upstreamVersion = regexp.MustCompile(`^v\d+\.\d+\.\d+(-(alpha|beta|rc)\.\d+)?`)
 
 func (t *Target) readVersion(_ context.Context, cluster *Cluster) error {
@@ -155,18 +157,18 @@ func (t *Target) readVersion(_ context.Context, cluster *Cluster) error {
 		return fmt.Errorf("read the target cluster's version: %w", err)
 	}
 	cluster.Version = upstreamVersion.FindString(info.GitVersion)
-	if parsed, err := version.ParseGeneric(cluster.Version); err != nil || parsed.LessThan(version.MustParseGeneric(oldestCluster)) {
-		return unfitf("the target cluster runs Kubernetes %s, and joining by kubeadm needs %s or later; upgrade it, or join by the Secret's userData", info.GitVersion, oldestCluster)
+	if parsed, err := version.ParseGeneric(cluster.Version); err != nil || parsed.LessThan(version.MustParseGeneric(minClusterVersion)) {
+		return unfitf("the target cluster runs Kubernetes %s, and joining by kubeadm needs %s or later; upgrade it, or join by the Secret's userData", info.GitVersion, minClusterVersion)
 	}
 	return nil
 }
 
-// checkSkew applies Kubernetes' version skew policy. An empty kubelet version is the cluster's.
+// checkSkew applies Kubernetes' version skew policy. An empty kubelet version stands for the cluster's own, which always fits.
 func checkSkew(kubeletVersion, clusterVersion string) error {
 	if kubeletVersion == "" {
 		return nil
 	}
-	// Both have been parsed before.
+	// Neither call can panic: pkg/api has parsed the first version, and readVersion the second.
 	kubelet, cluster := version.MustParseGeneric(kubeletVersion), version.MustParseGeneric(clusterVersion)
 	oldest := cluster.SubtractMinor(maxKubeletLag)
 	if kubelet.Major() != cluster.Major() || kubelet.Minor() > cluster.Minor() || kubelet.Minor() < oldest.Minor() {

@@ -16,26 +16,27 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
 
-// The versions that the installer fetches if the template lacks the program. containerd's is a long-term release.
+// The installer fetches these versions if the template lacks the program. That of containerd is a long-term release.
 const (
 	containerdVersion = "2.3.7"
 	runcVersion       = "1.4.4"
 	cniVersion        = "1.9.1"
 )
 
-// These must agree with join.sh.
+// join.sh uses the same name and paths.
 const (
 	serviceName    = "vcd-join"
-	dir            = "/etc/" + serviceName
-	scriptPath     = dir + "/join.sh"
-	kubeconfigPath = dir + "/bootstrap.conf"
-	patchesDir     = dir + "/patches"
+	installerDir   = "/etc/" + serviceName
+	scriptPath     = installerDir + "/join.sh"
+	kubeconfigPath = installerDir + "/bootstrap.conf"
+	patchesDir     = installerDir + "/patches"
 )
 
 //go:embed join.sh
 var script string
 
-// unit starts the installer under Ignition. Under cloud-init it only takes up an installation that a reboot has cut short.
+// unit is the systemd service that starts the installer under Ignition. Under cloud-init, a script starts
+// the installer, and the service only resumes an installation that a reboot has cut short.
 const unit = `[Unit]
 Description=Join this machine to its Kubernetes cluster
 Wants=network-online.target
@@ -49,13 +50,13 @@ ExecStart=/bin/bash ` + scriptPath + `
 WantedBy=multi-user.target
 `
 
-// prepare lets the Machine show user data that never ends.
-const prepare = `vmware-rpctool "info-set guestinfo.postcustomization.0-user-data.status running" || true`
+// reportUserDataRunning runs before the user's scripts. If one of them never ends, the Machine then shows where its boot is stuck.
+const reportUserDataRunning = `vmware-rpctool "info-set guestinfo.postcustomization.0-user-data.status running" || true`
 
 // Node is what a kubelet registers with.
 type Node struct {
 	Name, ProviderID string
-	// Address is the primary NIC's. It is invalid under DHCP, and the kubelet then takes that of the default route.
+	// Address is that of the primary NIC. Under DHCP it is the zero value, and the kubelet then takes the address of the default route.
 	Address netip.Addr
 	// Labels may hold some that a kubelet cannot set. Those are left for MCM, which adds them once the Node exists.
 	Labels map[string]string
@@ -71,19 +72,20 @@ func Installer(class *api.Join, cluster Cluster, node Node, token string) (*gues
 	}
 	files := []guest.File{
 		{Path: scriptPath, Mode: 0o700, Content: script},
-		{Path: dir + "/settings", Mode: 0o600, Content: settings(class, cluster)},
-		{Path: dir + "/kubeadm.yaml", Mode: 0o600, Content: joinConfiguration(node)},
+		{Path: installerDir + "/settings", Mode: 0o600, Content: installerSettings(class, cluster)},
+		{Path: installerDir + "/kubeadm.yaml", Mode: 0o600, Content: joinConfiguration(node)},
 		{Path: kubeconfigPath, Mode: 0o600, Content: kubeconfig},
 		// A kubelet otherwise signs its own serving certificate, which nothing can verify.
 		{Path: patchesDir + "/kubeletconfiguration+merge.json", Mode: 0o644, Content: `{"serverTLSBootstrap": true}`},
 	}
 	if class.MirrorCABundle != "" {
-		files = append(files, guest.File{Path: dir + "/mirror-ca.pem", Mode: 0o644, Content: class.MirrorCABundle})
+		files = append(files, guest.File{Path: installerDir + "/mirror-ca.pem", Mode: 0o644, Content: class.MirrorCABundle})
 	}
-	return &guest.Installer{Name: serviceName, Unit: unit, Prepare: prepare, Command: "bash " + scriptPath, Files: files, NoProxy: inCluster(cluster)}, nil
+	return &guest.Installer{Name: serviceName, Unit: unit, Prepare: reportUserDataRunning, Command: "bash " + scriptPath, Files: files, NoProxy: noProxyHosts(cluster)}, nil
 }
 
-func settings(class *api.Join, cluster Cluster) string {
+// installerSettings returns the file of shell variables that join.sh reads.
+func installerSettings(class *api.Join, cluster Cluster) string {
 	return guest.Variable("CLUSTER_VERSION", cluster.Version) +
 		guest.Variable("KUBELET_VERSION", class.Version) +
 		guest.Variable("CONTAINERD_VERSION", containerdVersion) +
@@ -94,9 +96,9 @@ func settings(class *api.Join, cluster Cluster) string {
 		guest.Variable("OS", string(class.OS))
 }
 
-// inCluster lists what must not go through a proxy. CNI plugins inherit containerd's
-// environment, and could not reach the API server's Service otherwise.
-func inCluster(cluster Cluster) []string {
+// noProxyHosts lists the hosts and ranges of the cluster, which must not be reached through a proxy. CNI plugins
+// inherit containerd's proxy settings, and could otherwise not reach the API server's Service.
+func noProxyHosts(cluster Cluster) []string {
 	host, _, _ := net.SplitHostPort(cluster.Endpoint)
 	hosts := slices.Concat([]string{host, ".svc"}, cluster.Subnets)
 	if cluster.DNSDomain != "" {

@@ -24,9 +24,9 @@ type kubeadmConfig struct {
 		} `json:"file"`
 	} `json:"discovery"`
 	NodeRegistration struct {
-		Name             string         `json:"name"`
-		Taints           []corev1.Taint `json:"taints,omitempty"`
-		KubeletExtraArgs []argument     `json:"kubeletExtraArgs"`
+		Name             string            `json:"name"`
+		Taints           []corev1.Taint    `json:"taints,omitempty"`
+		KubeletExtraArgs []kubeletArgument `json:"kubeletExtraArgs"`
 	} `json:"nodeRegistration"`
 	Patches struct {
 		Directory string `json:"directory"`
@@ -37,47 +37,54 @@ type kubeadmConfig struct {
 	} `json:"timeouts"`
 }
 
-type argument struct {
+type kubeletArgument struct {
 	Name  string `json:"name"`
 	Value string `json:"value"`
 }
 
 func joinConfiguration(node Node) string {
 	config := kubeadmConfig{APIVersion: "kubeadm.k8s.io/v1beta4", Kind: "JoinConfiguration"}
-	// Discovery by token would swap an endpoint that the class names for the one in cluster-info.
+	// With discovery by token, kubeadm would use the endpoint in cluster-info, even if the class names another.
 	config.Discovery.File.KubeConfigPath = kubeconfigPath
 	config.Patches.Directory = patchesDir
-	// By default kubeadm waits five minutes for each before it says what is wrong. The installer tries again.
+	// By default kubeadm waits five minutes at each of these steps before it says what is wrong.
+	// Shorter waits lose nothing, since the installer tries again.
 	config.Timeouts.Discovery, config.Timeouts.TLSBootstrap = "45s", "2m"
 
 	registration := &config.NodeRegistration
 	registration.Name, registration.Taints = node.Name, node.Taints
-	registration.KubeletExtraArgs = []argument{{"provider-id", node.ProviderID}}
+	registration.KubeletExtraArgs = []kubeletArgument{{"provider-id", node.ProviderID}}
 	if labels := kubeletLabels(node.Labels); labels != "" {
-		registration.KubeletExtraArgs = append(registration.KubeletExtraArgs, argument{"node-labels", labels})
+		registration.KubeletExtraArgs = append(registration.KubeletExtraArgs, kubeletArgument{"node-labels", labels})
 	}
 	if node.Address.IsValid() {
-		registration.KubeletExtraArgs = append(registration.KubeletExtraArgs, argument{"node-ip", node.Address.String()})
+		registration.KubeletExtraArgs = append(registration.KubeletExtraArgs, kubeletArgument{"node-ip", node.Address.String()})
 	}
-	text, _ := yaml.Marshal(config) // text cannot fail
+	text, _ := yaml.Marshal(config) // The configuration holds nothing that could fail to marshal.
 	return string(text)
 }
 
-// kubeletLabels leaves out any label for which the kubelet would refuse to start, such as node-role.kubernetes.io/worker.
+// kubeletLabels returns the value for --node-labels. It leaves out any label with which the kubelet would
+// refuse to start, such as node-role.kubernetes.io/worker.
 func kubeletLabels(labels map[string]string) string {
 	var pairs []string
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		valid := len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(labels[key])) == 0
-		if valid && (!reservedLabel(key) || kubeletapis.IsKubeletLabel(key)) {
+		valid := len(validation.IsQualifiedName(key)) == 0 && len(validation.IsValidLabelValue(labels[key])) == 0
+		kubeletMaySet := !reservedLabel(key) || kubeletapis.IsKubeletLabel(key)
+		if valid && kubeletMaySet {
 			pairs = append(pairs, key+"="+labels[key])
 		}
 	}
 	return strings.Join(pairs, ",")
 }
 
+// reservedLabel reports whether a label's prefix is one of the domains that Kubernetes keeps for itself.
 func reservedLabel(key string) bool {
 	prefix, _, hasPrefix := strings.Cut(key, "/")
-	return hasPrefix && (strings.HasSuffix("."+prefix, ".kubernetes.io") || strings.HasSuffix("."+prefix, ".k8s.io"))
+	if !hasPrefix {
+		return false
+	}
+	return strings.HasSuffix("."+prefix, ".kubernetes.io") || strings.HasSuffix("."+prefix, ".k8s.io")
 }
 
 // bootstrapKubeconfig pins the cluster's CA, so the guest gives its token to no other server.

@@ -20,14 +20,16 @@ import (
 // TokenGroup is the group to which kubeadm grants what a joining node needs.
 const TokenGroup = "system:bootstrappers:kubeadm:default-node-token"
 
-// tokenID follows from the Machine, so the token is found again after a restart without a record of it.
+// tokenID derives the ID of a Machine's token from the Machine. The controller can therefore find the
+// token again after a restart, without having stored anything.
 func tokenID(machine *v1alpha1.Machine) string {
 	sum := sha256.Sum256([]byte(tokenDescription(machine)))
 	digits := new(big.Int).SetBytes(sum[:]).Text(36)
 	return digits[len(digits)-tokenapi.BootstrapTokenIDBytes:]
 }
 
-// tokenDescription is the token's mark of ownership, since six characters of ID could be somebody else's too.
+// tokenDescription is stored in the token, and proves which Machine it belongs to. The ID cannot prove that:
+// it has only six characters, so another token may have the same.
 func tokenDescription(machine *v1alpha1.Machine) string {
 	return fmt.Sprintf("Joins Machine %s/%s (%s) by kubeadm.", machine.Namespace, machine.Name, machine.UID)
 }
@@ -45,7 +47,7 @@ func (t *Target) Token(ctx context.Context, machine *v1alpha1.Machine, expires t
 	id := tokenID(machine)
 	random, err := tokenutil.GenerateBootstrapToken()
 	if err != nil {
-		return "", fmt.Errorf("draw a bootstrap token: %w", err)
+		return "", fmt.Errorf("generate a bootstrap token: %w", err)
 	}
 	secret, err := t.tokens().Create(ctx, &corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Name: tokenutil.BootstrapTokenSecretName(id)},
@@ -65,20 +67,20 @@ func (t *Target) Token(ctx context.Context, machine *v1alpha1.Machine, expires t
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("issue a bootstrap token in the target cluster: %w", err)
-	case !owns(machine, secret):
+	case !isTokenOf(machine, secret):
 		return "", unfitf("the target cluster already has a bootstrap token %s that is not this Machine's; it is left alone, so replace the Machine", id)
 	}
 	return tokenIn(secret), nil
 }
 
-func owns(machine *v1alpha1.Machine, token *corev1.Secret) bool {
+func isTokenOf(machine *v1alpha1.Machine, token *corev1.Secret) bool {
 	return string(token.Data[tokenapi.BootstrapTokenDescriptionKey]) == tokenDescription(machine)
 }
 
 // RevokeToken deletes the Machine's own bootstrap token, if it has one.
 func (t *Target) RevokeToken(ctx context.Context, machine *v1alpha1.Machine) error {
 	secret, err := t.tokens().Get(ctx, tokenutil.BootstrapTokenSecretName(tokenID(machine)), metav1.GetOptions{})
-	if err == nil && owns(machine, secret) {
+	if err == nil && isTokenOf(machine, secret) {
 		err = t.tokens().Delete(ctx, secret.Name, *metav1.NewPreconditionDeleteOptions(string(secret.UID)))
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
@@ -87,8 +89,8 @@ func (t *Target) RevokeToken(ctx context.Context, machine *v1alpha1.Machine) err
 	return nil
 }
 
-// MCMTokenSecret returns the name of the Secret in which MCM keeps the token for a Machine's
-// placeholder. It is made of three characters of the Machine's name, and is "" if that is too short.
+// MCMTokenSecret returns the name of the Secret in which MCM keeps its own bootstrap token for a Machine.
+// MCM derives it from three of the last five characters of the Machine's name. For a shorter name the result is "".
 func MCMTokenSecret(machineName string) string {
 	const suffixLength = 5
 	if len(machineName) < suffixLength {
@@ -97,7 +99,8 @@ func MCMTokenSecret(machineName string) string {
 	return tokenutil.BootstrapTokenSecretName(hex.EncodeToString([]byte(machineName[len(machineName)-suffixLength:][:3])))
 }
 
-// MCMToken returns the token that MCM has made for the Machine, for a placeholder that MCM cannot see.
+// MCMToken returns the token that MCM has made for the Machine. It is needed where MCM cannot fill in the
+// placeholder itself, as in compressed user data.
 func (t *Target) MCMToken(ctx context.Context, machineName string) (string, error) {
 	secret, err := t.tokens().Get(ctx, MCMTokenSecret(machineName), metav1.GetOptions{})
 	if err != nil {

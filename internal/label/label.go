@@ -1,4 +1,4 @@
-// Package label makes the values of a Node's labels.
+// Package label turns names from VCD into values that a Node's labels can hold.
 package label
 
 import (
@@ -11,19 +11,25 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
-// Unknown stands in a class's nodeTemplate for a zone, region or instance type that the class does not name, since MCM demands one.
+// Unknown is the placeholder for a zone, region or instance type that a class does not name.
+// MCM refuses a nodeTemplate in which one of them is empty.
 const Unknown = "unknown"
 
-var unfit = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
+var invalidCharacters = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
 
-// Value makes a name from VCD valid. Where that loses letters, a hash keeps different names apart.
+// Value returns a valid label value for a name. If that would lose letters of the name, it appends a
+// hash, so that different names still get different values.
 func Value(name string) string {
-	const hashLength = len("-0123abcd")
-	value := strings.Trim(unfit.ReplaceAllString(name, "-"), "._-")
-	foreign := strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII })
-	if name == "" || value != "" && !foreign && len(value) <= validation.LabelValueMaxLength {
+	if name == "" {
+		return ""
+	}
+	value := strings.Trim(invalidCharacters.ReplaceAllString(name, "-"), "._-")
+	isASCII := !strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII })
+	if value != "" && isASCII && len(value) <= validation.LabelValueMaxLength {
 		return value
 	}
+
+	const hashLength = len("-0123abcd")
 	sum := sha256.Sum256([]byte(name))
 	return strings.TrimPrefix(fmt.Sprintf("%.*s-%x", validation.LabelValueMaxLength-hashLength, value, sum[:4]), "-")
 }

@@ -20,8 +20,8 @@ type document struct {
 
 var newline = []byte("\n")
 
-// split cuts a file into documents where kubectl would. Unlike kubectl's reader, it keeps their lines.
-func split(file []byte) (documents []document, err error) {
+// splitDocuments cuts a file into documents where kubectl would. kubectl's own reader cannot be used, since it loses the line numbers.
+func splitDocuments(file []byte) (documents []document, err error) {
 	start, startLine, offset, number := 0, 1, 0, 0
 	for line := range bytes.Lines(file) {
 		number++
@@ -41,7 +41,8 @@ func split(file []byte) (documents []document, err error) {
 	return appendDocuments(documents, file[start:], startLine), nil
 }
 
-// appendDocuments adds the JSON objects that the text begins with, which need no separator, and the rest as YAML.
+// appendDocuments adds the documents in the text between two separators. JSON objects may follow each
+// other there without a separator. Whatever follows the last of them is one YAML document.
 func appendDocuments(documents []document, text []byte, line int) []document {
 	for bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
 		decoder := json.NewDecoder(bytes.NewReader(text))
@@ -71,22 +72,23 @@ func (d document) toJSON(aliases *safeyaml.Budget) (json.RawMessage, error) {
 	return converted, nil
 }
 
-// maxBytes is ten times a dump of a namespace with a thousand Machines.
+// maxBytes is the size limit of one file. It is ten times a dump of a namespace with a thousand Machines.
 const maxBytes = 64 << 20
 
-// readAll joins what it reads only at the end, so that input past the limit takes no more memory than the limit.
-func readAll(r io.Reader) ([]byte, error) {
+// readWithinLimit reads up to maxBytes. It collects chunks instead of growing one buffer, so that
+// input that is too large takes no more memory than the limit.
+func readWithinLimit(r io.Reader) ([]byte, error) {
 	const chunkBytes = 64 << 10
 	var chunks [][]byte
 	for total := 0; total <= maxBytes; {
 		chunk := make([]byte, chunkBytes)
 		n, err := io.ReadFull(r, chunk)
 		chunks, total = append(chunks, chunk[:n]), total+n
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			if total <= maxBytes {
-				return bytes.Join(chunks, nil), nil
-			}
-		} else if err != nil {
+		atEnd := errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+		if atEnd && total <= maxBytes {
+			return bytes.Join(chunks, nil), nil
+		}
+		if err != nil && !atEnd {
 			return nil, err
 		}
 	}

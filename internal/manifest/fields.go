@@ -12,20 +12,23 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
-// findWrongField returns the first part of a value that does not decode, and the error for that part alone.
-// The decoder names no field for a quantity, a duration or base64, so each part is tried in an otherwise empty object.
-func findWrongField(value json.RawMessage, decode func(json.RawMessage) error) (Path, error) {
-	whole := decode(value)
-	if whole == nil {
+// findInvalidField returns the path of the first field that does not decode, and the error for that field alone.
+//
+// The decoder's error names no field if the mistake is in a quantity, a duration or base64. So each
+// field is decoded again in an otherwise empty object, until one of them fails.
+func findInvalidField(value json.RawMessage, decode func(json.RawMessage) error) (Path, error) {
+	wholeErr := decode(value)
+	if wholeErr == nil {
 		return nil, nil
 	}
 	var (
 		members map[string]json.RawMessage
 		items   []json.RawMessage
 	)
+	// If not even an empty object or list decodes here, the value is wrong as a whole, and none of its parts is to blame.
 	if json.Unmarshal(value, &members) == nil && decode([]byte("{}")) == nil {
 		for _, key := range slices.Sorted(maps.Keys(members)) {
-			path, err := findWrongField(members[key], func(part json.RawMessage) error {
+			path, err := findInvalidField(members[key], func(part json.RawMessage) error {
 				alone, _ := json.Marshal(map[string]json.RawMessage{key: part}) // The part is valid JSON.
 				return decode(alone)
 			})
@@ -35,19 +38,20 @@ func findWrongField(value json.RawMessage, decode func(json.RawMessage) error) (
 		}
 	} else if json.Unmarshal(value, &items) == nil && decode([]byte("[]")) == nil {
 		for i, item := range items {
-			path, err := findWrongField(item, func(part json.RawMessage) error { return decode(slices.Concat([]byte("["), part, []byte("]"))) })
+			path, err := findInvalidField(item, func(part json.RawMessage) error { return decode(slices.Concat([]byte("["), part, []byte("]"))) })
 			if err != nil {
 				return append(Path{strconv.Itoa(i)}, path...), err
 			}
 		}
 	}
-	return nil, whole
+	return nil, wholeErr
 }
 
 // adviceFor says what a field must hold. It never repeats the decoder's words, which can quote a password.
 func adviceFor(path Path, err error) string {
 	field := path.String()
-	if len(path) == 2 && path[0] == "data" || errors.As(err, new(base64.CorruptInputError)) {
+	isSecretData := len(path) == 2 && path[0] == "data"
+	if isSecretData || errors.As(err, new(base64.CorruptInputError)) {
 		return field + " must be base64, as all values under data; put plain text under stringData"
 	}
 	if errors.Is(err, resource.ErrFormatWrong) || errors.Is(err, resource.ErrSuffix) || errors.Is(err, resource.ErrNumeric) {
@@ -57,11 +61,13 @@ func adviceFor(path Path, err error) string {
 	if !ok {
 		return field + " must be a length of time such as 20m, or a time such as 2030-01-31T18:00:00Z, whichever the field takes"
 	}
+	gotCollection := mismatch.Value == "object" || mismatch.Value == "array"
 	switch kind := mismatch.Type.Kind(); {
-	case kind == reflect.String && (mismatch.Value == "object" || mismatch.Value == "array"):
+	case kind == reflect.String && gotCollection:
 		return field + " must be text, not a list or an object; put a value that begins with a bracket in quotes"
 	case kind == reflect.String:
-		// An unquoted 0123 is not taken as text: YAML has made 83 of it, and a wrong password can lock an account.
+		// Such a value cannot simply be taken as text. YAML has already turned a password such as 0123
+		// into 83, and a login with a wrong password can lock the account.
 		return "put the value of " + field + " in quotes, since YAML takes it for a number or a boolean"
 	case kind == reflect.Bool:
 		return field + " must be true or false, without quotes"

@@ -13,25 +13,28 @@ import (
 
 var kinds = []string{"MachineClass", "Secret", "Machine", "MachineDeployment"}
 
-// checkType finds a slip in apiVersion or kind, with which one of our objects would pass for an unrelated one.
+// checkType finds a misspelt apiVersion or kind. Without it, one of our objects would be skipped as an unrelated one.
 func checkType(apiVersion, kind string) error {
-	group, ours := schema.FromAPIVersionAndKind(apiVersion, kind).Group, v1alpha1.SchemeGroupVersion.String()
+	mcmVersion := v1alpha1.SchemeGroupVersion.String()
+	group := schema.FromAPIVersionAndKind(apiVersion, kind).Group
+	isOurKind := slices.Contains(kinds, kind)
+	isOtherGroup := group != "" && group != v1alpha1.GroupName
 	switch {
-	case apiVersion != ours && slices.Contains(kinds, kind) && isNear(apiVersion, ours, 3):
-		return fmt.Errorf("apiVersion %q must be spelt %s", apiVersion, ours)
-	case group != "" && group != v1alpha1.GroupName, slices.Contains(kinds, kind):
+	case isOurKind && apiVersion != mcmVersion && withinEdits(apiVersion, mcmVersion, 3):
+		return fmt.Errorf("apiVersion %q must be spelt %s", apiVersion, mcmVersion)
+	case isOurKind || isOtherGroup:
 		return nil
 	case kind == "" && group != "":
 		return errors.New("the object needs the key kind, in that spelling")
 	}
 	for _, meant := range kinds {
-		if isNear(strings.TrimSpace(kind), meant, 2) {
+		if withinEdits(strings.TrimSpace(kind), meant, 2) {
 			return fmt.Errorf("kind %q must be spelt %s", kind, meant)
 		}
 	}
 	return nil
 }
 
-func isNear(typed, meant string, edits int) bool {
+func withinEdits(typed, meant string, edits int) bool {
 	return len(typed) <= len(meant)+edits && levenshtein.ComputeDistance(strings.ToLower(typed), strings.ToLower(meant)) <= edits
 }

@@ -1,4 +1,5 @@
-// Package manifest reads MCM's objects and Secrets from files, as people keep them.
+// Package manifest reads MCM's objects and Secrets from YAML or JSON files, as kubectl would. Unlike
+// kubectl, it remembers how each object was typed, so that a mistake can be reported with its line.
 package manifest
 
 import (
@@ -21,36 +22,38 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml"
 )
 
-// Set holds the objects that matter here. Of two with one name, it keeps the later, as kubectl apply would.
+// Set holds the objects of the kinds that the provider uses. Of two objects with the same name, it
+// keeps the later one, as kubectl apply would.
 type Set struct {
 	Classes     []*v1alpha1.MachineClass
 	Secrets     []*corev1.Secret
 	Machines    []*v1alpha1.Machine
 	Deployments []*v1alpha1.MachineDeployment
 
-	read    map[metav1.Object]details
-	places  map[identity]int
+	texts map[metav1.Object]objectText
+	// indexes says where each object stands in its list above.
+	indexes map[objectKey]int
 	aliases safeyaml.Budget
 }
 
-type identity struct{ kind, namespace, name string }
+type objectKey struct{ kind, namespace, name string }
 
-// details are what the text of an object says beyond the object.
-type details struct {
+// objectText is what the text of an object shows, and the decoded object does not.
+type objectText struct {
 	source        source
 	unknownFields []error
 }
 
 // UnknownFields returns the keys of an object that its kind does not have.
-func (s *Set) UnknownFields(object metav1.Object) []error { return s.read[object].unknownFields }
+func (s *Set) UnknownFields(object metav1.Object) []error { return s.texts[object].unknownFields }
 
 // Misreadings returns the places where YAML has changed what was typed. An object that is not from a file has none.
 func (s *Set) Misreadings(object metav1.Object) []Misreading {
-	d, fromFile := s.read[object]
+	text, fromFile := s.texts[object]
 	if !fromFile {
 		return nil
 	}
-	return d.source.misreadings(d.source.node(), nil)
+	return text.source.misreadings(text.source.node(), nil)
 }
 
 // ReadFile adds the objects in a file.
@@ -69,14 +72,14 @@ func (s *Set) ReadFile(path string) error {
 // Read adds the objects in a stream of YAML or JSON documents. Its errors name
 // the line and the cause, and never quote a value, which may be a password.
 func (s *Set) Read(r io.Reader) error {
-	text, err := readAll(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	text, err := readWithinLimit(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
 	if err != nil {
 		return err
 	}
-	// Files that were joined by cat bring their byte-order marks along.
+	// If several files were joined by cat, each one's byte-order mark now stands at the start of a line.
 	text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))
 
-	documents, err := split(text)
+	documents, err := splitDocuments(text)
 	if err != nil {
 		return err
 	}
@@ -92,7 +95,8 @@ func (s *Set) Read(r io.Reader) error {
 	return nil
 }
 
-// add takes the kind of a list's items, which the API server leaves out of each.
+// add adds the object in a document, or each item if the document is a list. kind applies if the document
+// names none: the API server leaves the kind out of the items of a list such as MachineList.
 func (s *Set) add(document json.RawMessage, kind string, from source) error {
 	var head struct {
 		metav1.TypeMeta
@@ -102,25 +106,25 @@ func (s *Set) add(document json.RawMessage, kind string, from source) error {
 	if bytes.HasPrefix(document, []byte("[")) {
 		head.Kind, head.Items, itemsFrom = "List", document, from
 	} else if json.Unmarshal(document, &head) != nil {
-		return nil //nolint:nilerr // Whatever it is, it is none of our objects.
+		return nil //nolint:nilerr // A document that is neither an object nor a list is none of ours.
 	}
 	kind = cmp.Or(head.Kind, kind)
 	if err := checkType(head.APIVersion, kind); err != nil {
 		return fmt.Errorf("line %d: %w, or kubectl will refuse it", from.lineOf(from.node()), err)
 	}
 	if group := head.GroupVersionKind().Group; group != "" && group != v1alpha1.GroupName {
-		return nil // Cluster API has Machines too
+		return nil // Other API groups, such as Cluster API's, have kinds of the same names.
 	}
 
 	switch kind {
 	case "MachineClass":
-		return put(s, &s.Classes, kind, document, from)
+		return addObject(s, &s.Classes, kind, document, from)
 	case "Secret":
-		return put(s, &s.Secrets, kind, document, from)
+		return addObject(s, &s.Secrets, kind, document, from)
 	case "Machine":
-		return put(s, &s.Machines, kind, document, from)
+		return addObject(s, &s.Machines, kind, document, from)
 	case "MachineDeployment":
-		return put(s, &s.Deployments, kind, document, from)
+		return addObject(s, &s.Deployments, kind, document, from)
 	}
 	var items []json.RawMessage
 	if itemKind, isList := strings.CutSuffix(kind, "List"); isList && json.Unmarshal(head.Items, &items) == nil {
@@ -133,8 +137,8 @@ func (s *Set) add(document json.RawMessage, kind string, from source) error {
 	return nil
 }
 
-// put decodes as the API server does, so that what passes here can be applied.
-func put[T any, P interface {
+// addObject decodes a document as the API server does, so that whatever passes here can also be applied.
+func addObject[T any, P interface {
 	*T
 	metav1.Object
 }](s *Set, objects *[]P, kind string, document json.RawMessage, from source) error {
@@ -143,21 +147,22 @@ func put[T any, P interface {
 	if err != nil {
 		var named metav1.PartialObjectMetadata
 		_ = json.Unmarshal(document, &named) // The mistake is reported with or without a name.
-		path, cause := findWrongField(document, func(part json.RawMessage) error { return strictjson.UnmarshalCaseSensitivePreserveInts(part, new(T)) })
+		path, cause := findInvalidField(document, func(part json.RawMessage) error { return strictjson.UnmarshalCaseSensitivePreserveInts(part, new(T)) })
 		return fmt.Errorf("line %d: %s %q is not valid: %s", from.lineOf(from.at(path...).node()), kind, named.Name, adviceFor(path, cause))
 	}
-	if s.read == nil {
-		s.read, s.places = map[metav1.Object]details{}, map[identity]int{}
+	if s.texts == nil {
+		s.texts, s.indexes = map[metav1.Object]objectText{}, map[objectKey]int{}
 	}
-	s.read[object] = details{from, unknown}
+	s.texts[object] = objectText{from, unknown}
 
-	id := identity{kind, object.GetNamespace(), object.GetName()}
-	if place, repeated := s.places[id]; repeated && id.name != "" {
-		delete(s.read, (*objects)[place])
-		(*objects)[place] = object
+	id := objectKey{kind, object.GetNamespace(), object.GetName()}
+	// Objects without a name are never the same, since the API server generates one for each.
+	if i, repeated := s.indexes[id]; repeated && id.name != "" {
+		delete(s.texts, (*objects)[i])
+		(*objects)[i] = object
 		return nil
 	}
-	s.places[id] = len(*objects)
+	s.indexes[id] = len(*objects)
 	*objects = append(*objects, object)
 	return nil
 }

@@ -15,11 +15,11 @@ import (
 type Change int
 
 const (
-	// ValueRetyped is a value that has become a number or boolean that is written differently, as 1.30 becomes 1.3.
+	// ValueRetyped is a value that YAML has turned into a number or boolean with another spelling, as 1.30 becomes 1.3.
 	ValueRetyped Change = iota
-	// KeyRetyped is the same for a key.
+	// KeyRetyped is a key that YAML has changed in that way.
 	KeyRetyped
-	// KeyRepeated is a key whose earlier value is dropped.
+	// KeyRepeated is a key that is given twice, so that its earlier value is dropped.
 	KeyRepeated
 	// WordDropped is a value whose first word begins with !, and is taken for a tag.
 	WordDropped
@@ -30,17 +30,18 @@ type Misreading struct {
 	Change Change
 	Line   int
 	Path   Path
-	// Typed and Read are set for what is retyped. They may be secret.
+	// Typed and Read hold a retyped key or value before and after the change. They may be secret.
 	Typed, Read string
 }
 
-// misreadings returns those in a node and below it.
+// misreadings returns the misreadings in a node and in all that it contains.
 func (s source) misreadings(node *yaml.Node, path Path) (found []Misreading) {
 	// No field lies this deep, and the paths of a text nested thousands of times would fill the memory.
 	const maxDepth = 32
 	if len(path) > maxDepth {
 		return nil
 	}
+	// A tag with two exclamation marks, such as !!binary, is one of YAML's own, and was typed on purpose.
 	if node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!") {
 		found = append(found, Misreading{Change: WordDropped, Line: s.lineOf(node), Path: path})
 	}
@@ -56,13 +57,13 @@ func (s source) misreadings(node *yaml.Node, path Path) (found []Misreading) {
 			found = append(found, s.misreadings(item, path.child(strconv.Itoa(i)))...)
 		}
 	case yaml.MappingNode:
-		return append(found, s.misreadMembers(node, path)...)
+		return append(found, s.misreadingsInMapping(node, path)...)
 	case yaml.DocumentNode:
 	}
 	return found
 }
 
-func (s source) misreadMembers(mapping *yaml.Node, path Path) (found []Misreading) {
+func (s source) misreadingsInMapping(mapping *yaml.Node, path Path) (found []Misreading) {
 	seen := map[string]bool{}
 	for member := range slices.Chunk(mapping.Content, 2) {
 		key, value := member[0], member[1]
@@ -85,9 +86,12 @@ func (s source) misreadMembers(mapping *yaml.Node, path Path) (found []Misreadin
 
 // retyped returns the number or boolean that kubectl makes of a value without quotes, and whether that is written differently.
 func retyped(node *yaml.Node) (read string, differs bool) {
-	// The nodes follow YAML 1.2, in which words such as no and off are text. For kubectl they are booleans.
+	// The nodes follow YAML 1.2, in which words such as no and off are text. For kubectl they are
+	// booleans, so short text must be tried too.
 	const longestBooleanWord = len("yes")
-	if node.Kind != yaml.ScalarNode || node.Style != 0 || node.Tag == "!!str" && len(node.Value) > longestBooleanWord {
+	isUnquotedScalar := node.Kind == yaml.ScalarNode && node.Style == 0
+	isSurelyText := node.Tag == "!!str" && len(node.Value) > longestBooleanWord
+	if !isUnquotedScalar || isSurelyText {
 		return "", false
 	}
 	converted, err := safeyaml.ToJSON([]byte(node.Value))

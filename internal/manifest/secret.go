@@ -8,17 +8,19 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// SecretOf merges the Secrets that a class names, as MCM does, and returns the
-// references that match none. An object without a namespace matches any.
+// SecretOf merges the Secrets that a class names, as MCM does. It also returns the references for which the
+// Set has no Secret. A Secret or a reference without a namespace matches any namespace.
 func (s *Set) SecretOf(class *v1alpha1.MachineClass) (merged *corev1.Secret, missing []corev1.SecretReference) {
 	var found []*corev1.Secret
 	for _, ref := range []*corev1.SecretReference{class.SecretRef, class.CredentialsSecretRef} {
 		if ref == nil {
 			continue
 		}
-		if i := slices.IndexFunc(s.Secrets, func(secret *corev1.Secret) bool {
-			return secret.Name == ref.Name && (secret.Namespace == "" || ref.Namespace == "" || secret.Namespace == ref.Namespace)
-		}); i >= 0 {
+		matches := func(secret *corev1.Secret) bool {
+			sameNamespace := secret.Namespace == "" || ref.Namespace == "" || secret.Namespace == ref.Namespace
+			return secret.Name == ref.Name && sameNamespace
+		}
+		if i := slices.IndexFunc(s.Secrets, matches); i >= 0 {
 			found = append(found, s.Secrets[i])
 		} else {
 			missing = append(missing, *ref)

@@ -25,7 +25,8 @@ type source struct {
 
 func sourceOf(d document) source {
 	return source{d.line, sync.OnceValue(func() *yaml.Node {
-		// The aliases of the document have been measured already. JSON that is no YAML goes without its lines.
+		// This needs no limit on aliases, since document.toJSON has applied it. Some JSON is not valid
+		// YAML; every mistake in such a document is reported at its first line.
 		node := new(yaml.Node)
 		if yaml.Unmarshal(d.text, node) != nil || len(node.Content) == 0 {
 			return &yaml.Node{Line: 1}
@@ -34,7 +35,7 @@ func sourceOf(d document) source {
 	})}
 }
 
-// at returns the source of a part. If that cannot be found, the nearest part around it stands in.
+// at returns the source of the field at a path. If the text has no such field, it returns the nearest field that encloses it.
 func (s source) at(path ...string) source {
 	return source{s.firstLine, func() *yaml.Node {
 		node := s.node()

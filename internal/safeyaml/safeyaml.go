@@ -1,5 +1,5 @@
-// Package safeyaml guards the parsing of YAML that people have written. It bounds
-// what aliases expand to, and explains a mistake without quoting the text, which may hold a password.
+// Package safeyaml parses YAML that people have written. It limits how far aliases expand, so that a
+// small text cannot fill the memory. Its errors never quote the text, which may hold a password.
 package safeyaml
 
 import (
@@ -11,18 +11,19 @@ import (
 )
 
 const (
-	// Aliases may add freeBytes to a text, and growthFactor times its length.
-	freeBytes    = 4 << 20
-	growthFactor = 10
-	// nodeBytes is counted for every value beside its text, since an empty list takes memory too.
+	// Aliases may add baseAllowance to a text, and growthFactor times its length.
+	baseAllowance = 4 << 20
+	growthFactor  = 10
+	// nodeBytes is counted for every value in addition to its text, since an empty list takes memory too.
 	nodeBytes = 16
 )
 
-// ErrExpansion is the error for YAML whose aliases stand for too much.
+// ErrExpansion is the error for YAML whose aliases expand beyond the limit.
 var ErrExpansion = errors.New("its YAML aliases expand beyond the limit, which is 4 MiB plus ten times the length of the text; use fewer aliases within aliases")
 
-// Budget bounds the aliases of several documents together. The zero value is ready to use.
+// Budget applies one limit to the aliases of several documents together. The zero value is ready to use.
 type Budget struct {
+	// read counts the bytes of the documents so far, and added the bytes that their aliases stand for.
 	read, added int64
 }
 
@@ -42,10 +43,10 @@ func (b *Budget) Check(text []byte) error {
 func (b *Budget) Parse(text []byte) (*yaml.Node, error) {
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil {
-		return nil, explainParse(text, err)
+		return nil, explainParseError(text, err)
 	}
 	b.read += int64(len(text))
-	if _, err := b.measure(&document, map[*yaml.Node]int64{}); err != nil {
+	if _, err := b.expandedSize(&document, map[*yaml.Node]int64{}); err != nil {
 		return nil, err
 	}
 	if len(document.Content) == 0 {
@@ -66,12 +67,14 @@ func (b *Budget) ToJSON(text []byte) ([]byte, error) {
 	return converted, nil
 }
 
-// measure returns the expanded size of a node. It visits each node once, and keeps the sizes of those with anchors.
-func (b *Budget) measure(node *yaml.Node, anchored map[*yaml.Node]int64) (int64, error) {
+// expandedSize returns the size that a node has once its aliases are expanded, and charges those to the
+// budget. It remembers the size of each node that has an anchor, and so visits no node twice.
+func (b *Budget) expandedSize(node *yaml.Node, anchored map[*yaml.Node]int64) (int64, error) {
 	if node.Kind == yaml.AliasNode {
-		// An anchor comes before its aliases, so one without a size yet contains this alias, and would expand for ever.
+		// An anchor always comes before its aliases. If its size is not known yet, it must contain
+		// this very alias, and would expand for ever.
 		size, complete := anchored[node.Alias]
-		if !complete || b.added+size > freeBytes+growthFactor*b.read {
+		if !complete || b.added+size > baseAllowance+growthFactor*b.read {
 			return 0, ErrExpansion
 		}
 		b.added += size
@@ -79,7 +82,7 @@ func (b *Budget) measure(node *yaml.Node, anchored map[*yaml.Node]int64) (int64,
 	}
 	size := int64(nodeBytes + len(node.Value))
 	for _, child := range node.Content {
-		childSize, err := b.measure(child, anchored)
+		childSize, err := b.expandedSize(child, anchored)
 		if err != nil {
 			return 0, err
 		}

@@ -27,14 +27,15 @@ func (e *SyntaxError) Error() string {
 	return fmt.Sprintf("line %d: %s", e.Line, e.Cause)
 }
 
-// undecoded lets a document be parsed without expanding its aliases.
-type undecoded struct{}
+// parseOnly is a target for Unmarshal that decodes nothing, so a document is parsed without expanding its aliases.
+type parseOnly struct{}
 
-func (*undecoded) UnmarshalYAML(func(any) error) error { return nil }
+func (*parseOnly) UnmarshalYAML(func(any) error) error { return nil }
 
-// explainParse asks version 2 of the parser again. It names the line of the mistake, where version 3 names the line at which the block begins.
-func explainParse(text []byte, err error) *SyntaxError {
-	if exact := yamlv2.Unmarshal(text, new(undecoded)); exact != nil {
+// explainParseError parses the text again with version 2 of the YAML library. That version names the line
+// of the mistake, whereas version 3 names the line at which the enclosing block begins.
+func explainParseError(text []byte, err error) *SyntaxError {
+	if exact := yamlv2.Unmarshal(text, new(parseOnly)); exact != nil {
 		err = exact
 	}
 	return explain(text, err)
@@ -43,12 +44,13 @@ func explainParse(text []byte, err error) *SyntaxError {
 var (
 	// grammarProblem matches the parser's fixed phrases. Its other messages can quote the text.
 	grammarProblem = regexp.MustCompile(`^yaml: (?:line (\d+): )?((?:found|did not find|could not find|mapping (?:values|keys) are|block sequence entries are|exceeded max depth) .*)$`)
-	// countedFromZero matches the problems for which the parser gives the line before.
+	// countedFromZero matches the problems for which the parser reports a line number that is too low by one.
 	countedFromZero = regexp.MustCompile(`^did not find expected (key|node content|'-' indicator|',' or|<document start>)`)
-	pastedSpace     = regexp.MustCompile(`(^ *|:)\x{a0}`)
+	noBreakSpace    = regexp.MustCompile(`(^ *|:)\x{a0}`)
 	unknownAnchor   = regexp.MustCompile(`^yaml: unknown anchor '(.*)' referenced$`)
 )
 
+// explain turns the parser's error into one that gives advice, and that quotes nothing of the text.
 func explain(text []byte, err error) *SyntaxError {
 	message := err.Error()
 	if match := grammarProblem.FindStringSubmatch(message); match != nil {
@@ -56,7 +58,7 @@ func explain(text []byte, err error) *SyntaxError {
 		if countedFromZero.MatchString(match[2]) {
 			line++
 		}
-		return explainGrammar(bytes.Split(bytes.TrimRight(text, "\r\n"), []byte("\n")), line, match[2])
+		return explainGrammarProblem(bytes.Split(bytes.TrimRight(text, "\r\n"), []byte("\n")), line, match[2])
 	}
 	if match := unknownAnchor.FindStringSubmatch(message); match != nil {
 		return &SyntaxError{lineAt(text, bytes.Index(text, []byte("*"+match[1]))), "a value begins with *, which makes it an alias, but there is no such anchor; put the value in quotes"}
@@ -73,7 +75,8 @@ func explain(text []byte, err error) *SyntaxError {
 	return &SyntaxError{Cause: "a value does not fit its tag, is merged by << without being an object, or is a number such as .inf; put it in quotes"}
 }
 
-func explainGrammar(lines [][]byte, line int, problem string) *SyntaxError {
+// explainGrammarProblem looks at the line for a usual cause. If it finds none, it adds advice to the words of the parser.
+func explainGrammarProblem(lines [][]byte, line int, problem string) *SyntaxError {
 	line = min(max(line, 1), len(lines))
 	content := lines[line-1]
 	indentation := content[:len(content)-len(bytes.TrimLeft(content, " \t"))]
@@ -82,8 +85,8 @@ func explainGrammar(lines [][]byte, line int, problem string) *SyntaxError {
 		problem = "a tab is used as indentation; indent with spaces"
 	case bytes.HasPrefix(content, []byte("```")):
 		problem = "it is the fence of a Markdown block; remove it, and the one at the end"
-	case slices.ContainsFunc(lines[max(line-2, 0):line], pastedSpace.Match):
-		// Such a line is read as plain text, so the parser may stumble only over the next.
+	case slices.ContainsFunc(lines[max(line-2, 0):line], noBreakSpace.Match):
+		// The parser reads such a line as plain text, and may fail only at the next one.
 		problem = "this line or the one before has a no-break space where a space belongs, as text from a web page can; type it again"
 	case strings.Contains(problem, "escape") || strings.Contains(problem, "hexdecimal"):
 		problem += "; a backslash needs single quotes around the value, not double ones"

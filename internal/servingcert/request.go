@@ -64,7 +64,8 @@ func checkServingRequest(spec certificatesv1.CertificateSigningRequestSpec, node
 
 	subject := request.Subject
 	namesKubelet := subject.CommonName == kubelet && slices.Equal(subject.Organization, []string{kubeletGroup})
-	if hasMore := len(subject.Names) > 2; !namesKubelet || hasMore {
+	hasFurtherNames := len(subject.Names) > 2
+	if !namesKubelet || hasFurtherNames {
 		return nil, fmt.Errorf("its subject is %.200q, but must hold only CN=%s and O=%s", subject, kubelet, kubeletGroup)
 	}
 	return checkAltNames(request, node)

@@ -11,11 +11,11 @@ import (
 	certificatesv1 "k8s.io/api/certificates/v1"
 )
 
-// Outcome says what to do with a certificate signing request. None denies it: a denial is final,
-// and would keep another approver or an administrator from deciding.
+// Outcome says what to do with a certificate signing request. No outcome denies the request: a denial is
+// final, and would keep another approver or an administrator from deciding.
 type Outcome string
 
-// The outcomes of Review.
+// These are the outcomes of Review.
 const (
 	// Approved means that everything in the request agrees with a Machine and its VM.
 	Approved Outcome = "approved"
@@ -63,22 +63,22 @@ func Review(csr *certificatesv1.CertificateSigningRequest, machines []Machine, v
 	if csr.Spec.SignerName != certificatesv1.KubeletServingSignerName {
 		return Decision{Outcome: Ignored, Why: "it is not for a kubelet's serving certificate"}
 	}
-	node, claimants := nodeOfCSR(csr, machines)
-	if len(claimants) == 0 {
+	node, candidates := nodeOfCSR(csr, machines)
+	if len(candidates) == 0 {
 		return Decision{Outcome: Ignored, Why: fmt.Sprintf("its requester %.100q is not the kubelet of any Machine", csr.Spec.Username)}
 	}
-	i := slices.IndexFunc(claimants, func(machine Machine) bool { return machine.JoinsByKubeadm })
+	i := slices.IndexFunc(candidates, func(machine Machine) bool { return machine.JoinsByKubeadm })
 	if i < 0 {
-		return Decision{Outcome: Ignored, Machine: claimants[0].Name, Why: "the Machine's class does not join by kubeadm"}
+		return Decision{Outcome: Ignored, Machine: candidates[0].Name, Why: "the Machine's class does not join by kubeadm"}
 	}
-	machine := claimants[i]
+	machine := candidates[i]
 
 	refuse := func(why string) Decision {
 		return Decision{Outcome: Refused, Machine: machine.Name, Why: why}
 	}
 	switch {
-	case len(claimants) > 1:
-		return refuse(fmt.Sprintf("Machines %s and %s both claim the Node %s; delete the wrong one", claimants[0].Name, claimants[1].Name, node))
+	case len(candidates) > 1:
+		return refuse(fmt.Sprintf("Machines %s and %s both claim the Node %s; delete the wrong one", candidates[0].Name, candidates[1].Name, node))
 	case machine.Name != node:
 		return refuse(fmt.Sprintf("the Machine's label names the Node %s, but its VM's host name is %s", node, machine.Name))
 	case machine.Deleting:
@@ -92,10 +92,10 @@ func Review(csr *certificatesv1.CertificateSigningRequest, machines []Machine, v
 	return Decision{Outcome: outcome, Machine: machine.Name, Why: why, DependsOnVM: outcome != Approved}
 }
 
-// nodeOfCSR returns the Node that a request is about, and the Machines that claim that Node.
-// If the requester is no Machine's kubelet it goes by the subject, so that a request that somebody
-// else makes in a Machine's name is reported on that Machine.
-func nodeOfCSR(csr *certificatesv1.CertificateSigningRequest, machines []Machine) (node string, claimants []Machine) {
+// nodeOfCSR returns the Node that a request is about, and the Machines that name that Node as theirs.
+// If the requester is not the kubelet of any Machine, the request's subject decides. A request that
+// somebody else makes in a Machine's name is then reported on that Machine.
+func nodeOfCSR(csr *certificatesv1.CertificateSigningRequest, machines []Machine) (node string, candidates []Machine) {
 	users := []string{csr.Spec.Username}
 	if request, err := parseCSR(csr.Spec.Request); err == nil {
 		users = append(users, request.Subject.CommonName)
@@ -107,18 +107,19 @@ func nodeOfCSR(csr *certificatesv1.CertificateSigningRequest, machines []Machine
 		}
 		for _, machine := range machines {
 			if machine.Name == node || machine.NodeLabel == node {
-				claimants = append(claimants, machine)
+				candidates = append(candidates, machine)
 			}
 		}
-		if len(claimants) > 0 {
-			// The order must not depend on a cache's, or the same decision would read differently each time.
-			slices.SortFunc(claimants, func(a, b Machine) int { return strings.Compare(a.Name, b.Name) })
-			return node, claimants
+		if len(candidates) > 0 {
+			// A cache lists Machines in any order. Unsorted, the same decision would be worded differently each time.
+			slices.SortFunc(candidates, func(a, b Machine) int { return strings.Compare(a.Name, b.Name) })
+			return node, candidates
 		}
 	}
 	return "", nil
 }
 
+// compareWithVM approves a request only if VCD shows each requested address on the running VM.
 func compareWithVM(requested []netip.Addr, vm *VM) (outcome Outcome, why string) {
 	switch {
 	case vm == nil:

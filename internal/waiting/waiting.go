@@ -1,4 +1,4 @@
-// Package waiting is the record of what a Machine waits for. The controller keeps
+// Package waiting defines the record of what a Machine waits for. The controller keeps
 // it in an annotation on the Machine, and the vms command reads it from there.
 package waiting
 
@@ -8,10 +8,10 @@ import (
 	"time"
 )
 
-// Reason is what a Machine waits for. It is stored, and is a label of the metrics.
+// Reason is what a Machine waits for. Its values are stored in the annotation and are labels of metrics, so they must not change.
 type Reason string
 
-// The reasons, in the order of a Machine's life.
+// The reasons are listed in the order in which a Machine can meet them.
 const (
 	Class       Reason = "class"
 	VCD         Reason = "vcd"
@@ -43,7 +43,7 @@ type Wait struct {
 	Message string `json:"message"`
 }
 
-// Decode returns nil for an annotation that is missing or cannot be read.
+// Decode reads the value of the annotation. It returns nil if that is empty or cannot be read.
 func Decode(annotation string) *Wait {
 	var w Wait
 	if json.Unmarshal([]byte(annotation), &w) != nil || w.For == "" {
@@ -52,14 +52,15 @@ func Decode(annotation string) *Wait {
 	return &w
 }
 
-// Encode returns the same text for the same wait, whatever the time zone.
+// Encode returns the value for the annotation. It writes times in UTC and in whole seconds, so that
+// the same wait always gives the same text, and the Machine is not updated for nothing.
 func (w Wait) Encode() (string, error) {
 	w.Since, w.Deadline = w.Since.UTC().Truncate(time.Second), w.Deadline.UTC().Truncate(time.Second)
 	text, err := json.Marshal(w)
 	return string(text), err
 }
 
-// String is the message with its times.
+// String returns the message with its times, for a person to read.
 func (w Wait) String() string {
 	deadline := "no deadline"
 	if !w.Deadline.IsZero() {

@@ -1,4 +1,6 @@
-// Package api defines what users write and what the provider stores: the
-// providerSpec of a MachineClass, the keys of its Secret, provider IDs and
-// annotations. It reads input generously and reports every mistake at once.
+// Package api reads what users write, and names what the provider stores. It decodes the
+// providerSpec of a MachineClass and the keys of its Secret, and defines provider IDs, annotations,
+// labels and finalizers. It forgives harmless slips, and reports all real mistakes at once.
+//
+// To write a providerSpec, use package v1alpha1.
 package api

@@ -27,7 +27,7 @@ const (
 type NetworkConfig string
 
 const (
-	// NetworkCloudInit leaves it to cloud-init's network config.
+	// NetworkCloudInit leaves the network to cloud-init's network config.
 	NetworkCloudInit NetworkConfig = "cloud-init"
 	// NetworkNetworkd also writes files for systemd-networkd, for an image that ignores that config.
 	NetworkNetworkd NetworkConfig = "networkd"
@@ -37,7 +37,7 @@ const (
 type Guest struct {
 	Channel Channel
 	Network NetworkConfig
-	// ChannelNamed and NetworkNamed are false if the class leaves the key out. The field above
+	// ChannelNamed and NetworkNamed are false if the class leaves that key out. Channel or Network
 	// then holds only a fallback, and the driver chooses what suits the image.
 	ChannelNamed, NetworkNamed bool
 
@@ -53,26 +53,27 @@ type Proxy struct {
 }
 
 func (g *Guest) reader() reader {
+	network := enumeration(&g.Network, []NetworkConfig{NetworkCloudInit, NetworkNetworkd},
+		map[string]NetworkConfig{"systemd-networkd": NetworkNetworkd, "cloudinit": NetworkCloudInit})
 	return object([]key{
-		{name: "channel", read: oneOf(&g.Channel, ChannelExtraConfig, ChannelOVF).noting(&g.ChannelNamed)},
-		{name: "network", read: enumeration(&g.Network,
-			[]NetworkConfig{NetworkCloudInit, NetworkNetworkd}, map[string]NetworkConfig{"systemd-networkd": NetworkNetworkd, "cloudinit": NetworkCloudInit}).noting(&g.NetworkNamed)},
+		{name: "channel", read: oneOf(&g.Channel, ChannelExtraConfig, ChannelOVF).settingFlag(&g.ChannelNamed)},
+		{name: "network", read: network.settingFlag(&g.NetworkNamed)},
 		{name: "proxy", read: g.Proxy.reader()},
-		{name: "cloudConfig", mistakenFor: "cloudinit", read: cloudConfig(&g.CloudConfig)},
+		{name: "cloudConfig", otherToolsWord: "cloudinit", read: cloudConfig(&g.CloudConfig)},
 	})
 }
 
 func (p *Proxy) reader() reader {
 	return object([]key{
-		{name: "httpProxy", required: true, hint: "the proxy's address, such as http://proxy.example.com:3128", read: unquoted(&p.HTTP, parseProxy)},
-		{name: "httpsProxy", read: unquoted(&p.HTTPS, parseProxy)},
+		{name: "httpProxy", required: true, hint: "the proxy's address, such as http://proxy.example.com:3128", read: sensitive(&p.HTTP, parseProxy)},
+		{name: "httpsProxy", read: sensitive(&p.HTTPS, parseProxy)},
 		{name: "noProxy", read: hostList(&p.NoProxy)},
-	}).orShort(unquoted(&p.HTTP, parseProxy))
+	}).orShortForm(sensitive(&p.HTTP, parseProxy))
 }
 
 // hostList reads a list, or text with commas as in NO_PROXY.
 func hostList(dst *[]string) reader {
-	return leaf(func(v value) error {
+	return singleValue(func(v value) error {
 		var items []string
 		if yaml.Unmarshal(v, &items) != nil {
 			text, err := v.text()
@@ -93,12 +94,13 @@ var (
 	errMergeKey = errors.New("must not set merge_how or merge_type, which could drop parts of the user data")
 )
 
-// cloudConfig reads YAML text, or the same written as part of the class. Its errors never quote it.
+// cloudConfig reads cloud-config that is given as text, or as an object within the class.
+// Its errors never quote it, since it may hold passwords.
 func cloudConfig(dst *string) reader {
-	return leaf(func(v value) error {
+	return singleValue(func(v value) error {
 		text, err := v.exactText()
 		if err != nil {
-			asYAML, _ := yaml.JSONToYAML(v) // the check below reports what this cannot convert
+			asYAML, _ := yaml.JSONToYAML(v) // If this fails, the check below refuses the empty text.
 			text = string(asYAML)
 		}
 		text = strings.TrimPrefix(text, "\ufeff")
@@ -110,8 +112,9 @@ func cloudConfig(dst *string) reader {
 	})
 }
 
+// checkCloudConfig refuses text that is not cloud-config, or that would change how cloud-init merges it with the user data.
 func checkCloudConfig(text string) error {
-	// A template need not be YAML until the guest has rendered it.
+	// A Jinja template need not be YAML until the guest has rendered it, so it can only be searched.
 	if jinjaHeader.MatchString(text) {
 		if mergeKey.MatchString(text) {
 			return errMergeKey
@@ -138,7 +141,7 @@ func checkCloudConfig(text string) error {
 // publicKeys reads lines as in authorized_keys. Its errors never quote the
 // value, because the usual mistake is to paste the private key.
 func publicKeys(dst *string) reader {
-	return leaf(func(v value) error {
+	return singleValue(func(v value) error {
 		text, err := v.text()
 		if err != nil {
 			return err
@@ -148,7 +151,7 @@ func publicKeys(dst *string) reader {
 		}
 		var keys []string
 		for line := range strings.Lines(text) {
-			if line = tidy(line); line == "" {
+			if line = trimPasted(line); line == "" {
 				continue
 			}
 			// Every key in OpenSSH's format begins with a 32-bit length, which encodes as AAAA.

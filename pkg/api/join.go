@@ -18,7 +18,7 @@ const JoinKubeadm JoinMethod = "kubeadm"
 // OS is an operating system on which the provider can install a node.
 type OS string
 
-// The operating systems that the installer knows.
+// These are the operating systems that the installer knows.
 const (
 	OSUbuntu  OS = "ubuntu"
 	OSDebian  OS = "debian"
@@ -30,7 +30,7 @@ type Join struct {
 	Method JoinMethod
 	// Endpoint is the host and port at which nodes reach the API server.
 	Endpoint string
-	// Version is that of the kubelet, such as v1.34.3.
+	// Version is the kubelet's version, such as v1.34.3.
 	Version string
 	// Mirror is a URL without a final slash. A file at https://HOST/PATH is fetched from Mirror/HOST/PATH.
 	Mirror string
@@ -44,18 +44,18 @@ func (j *Join) reader() reader {
 	method := oneOf(&j.Method, JoinKubeadm)
 	return object([]key{
 		{name: "method", required: true, hint: "how a node joins: kubeadm", read: method},
-		{name: "endpoint", mistakenFor: "server", read: scalar(&j.Endpoint, parseEndpoint)},
+		{name: "endpoint", otherToolsWord: "server", read: scalar(&j.Endpoint, parseEndpoint)},
 		{name: "version", read: scalar(&j.Version, parseKubernetesVersion)},
-		{name: "mirror", read: unquoted(&j.Mirror, parseMirror)},
-		{name: "mirrorCABundle", mistakenFor: "cabundle", read: unquoted(&j.MirrorCABundle, parseCABundle)},
+		{name: "mirror", read: sensitive(&j.Mirror, parseMirror)},
+		{name: "mirrorCABundle", otherToolsWord: "cabundle", read: sensitive(&j.MirrorCABundle, parseCABundle)},
 		{name: "os", read: oneOf(&j.OS, OSUbuntu, OSDebian, OSFlatcar)},
-	}).orShort(method)
+	}).orShortForm(method)
 }
 
-// parseEndpoint takes an address as kubeadm join prints it, or as a kubeconfig holds it.
+// parseEndpoint returns the host and port of an API server. It takes them as kubeadm join prints them, or as the URL in a kubeconfig.
 func parseEndpoint(text string) (string, error) {
 	u, err := parseURL(text, "https")
-	if err != nil || u.Scheme != "https" || u.User != nil || strings.Trim(u.Path, "/")+u.RawQuery != "" {
+	if err != nil || u.Scheme != "https" || u.User != nil || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" {
 		return "", errors.New("must be the API server's host and port, such as api.example.com:6443")
 	}
 	if u.Port() == "" {
@@ -65,7 +65,8 @@ func parseEndpoint(text string) (string, error) {
 	return strings.ToLower(u.Host), nil
 }
 
-// parseKubernetesVersion demands the patch number, since downloads are named by it and since YAML turns 1.30 into 1.3.
+// parseKubernetesVersion demands the patch number for two reasons: downloads are named by it, and YAML
+// would turn a version without it, such as 1.30, into the number 1.3.
 func parseKubernetesVersion(text string) (string, error) {
 	parsed, err := version.ParseSemantic(strings.ToLower(text))
 	if err != nil {
@@ -76,7 +77,7 @@ func parseKubernetesVersion(text string) (string, error) {
 
 func parseMirror(text string) (string, error) {
 	u, err := parseURL(text, "https")
-	if err != nil || !slices.Contains([]string{"http", "https"}, u.Scheme) || u.RawQuery+u.Fragment != "" {
+	if err != nil || !slices.Contains([]string{"http", "https"}, u.Scheme) || u.RawQuery != "" || u.Fragment != "" {
 		return "", errors.New("must be an http or https address such as https://mirror.example.com/files, with any password percent-encoded")
 	}
 	return strings.TrimRight(u.String(), "/"), nil

@@ -10,43 +10,44 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 )
 
-// nearMisses warns of the keys that look like one of the known ones, where that one is absent.
-// It is for maps that others write to as well, and in which an unknown key is therefore no mistake.
-func nearMisses[K ~string, V any](where string, given map[K]V, known ...string) (warnings []string) {
+// misspeltKeys warns of each key that looks like a known one, unless the known one is there too.
+// It is meant for maps that other programs write to as well, where an unknown key as such is no mistake.
+func misspeltKeys[K ~string, V any](where string, given map[K]V, known ...string) (warnings []string) {
 	for _, name := range known {
 		if _, present := given[K(name)]; present {
 			continue
 		}
 		for _, key := range slices.Sorted(maps.Keys(given)) {
 			typed := string(key)
-			if !slices.Contains(known, typed) && (strings.EqualFold(typed, name) || resembles(typed, name)) {
-				warnings = append(warnings, fmt.Sprintf("%s has the unknown key %q, which is ignored; did you mean %q?", where, shorten(typed), name))
+			if !slices.Contains(known, typed) && sameOrResembles(typed, name) {
+				warnings = append(warnings, fmt.Sprintf("%s has the unknown key %q, which is ignored; did you mean %q?", where, truncate(typed), name))
 			}
 		}
 	}
 	return warnings
 }
 
-// misspeltInClass looks at the maps of a class, whose keys the API server does not check.
+// misspeltInClass warns of misspelt keys in the annotations and the node template of a class.
+// The API server takes any key in those two maps.
 func misspeltInClass(class *v1alpha1.MachineClass) []string {
 	warnings := misspeltAnnotation(class.Annotations, AnnotationPausedUntil)
 	if class.NodeTemplate != nil {
-		warnings = append(warnings, nearMisses("nodeTemplate.capacity", class.NodeTemplate.Capacity, "cpu", "gpu", "memory", "ephemeral-storage")...)
+		warnings = append(warnings, misspeltKeys("nodeTemplate.capacity", class.NodeTemplate.Capacity, "cpu", "gpu", "memory", "ephemeral-storage")...)
 	}
 	return warnings
 }
 
-// nearestKey guesses the key that was meant: a slip of the finger first, then
-// a part of a key or another tool's word for it, then the fewest edits.
+// nearestKey guesses which key was meant. It prefers a key that is one letter away, then one that begins
+// with the typed word or that other tools call by it, and then the one that is the fewest edits away.
 func nearestKey(typed string, keys []key) string {
-	typed = strings.ToLower(shorten(typed))
+	typed = strings.ToLower(truncate(typed))
 	distance := func(k key) int {
 		known := strings.ToLower(k.name)
 		edits := levenshtein.ComputeDistance(typed, known)
 		switch {
 		case edits == 1:
 			return 0
-		case k.mistakenFor != "" && strings.Contains(typed, k.mistakenFor):
+		case k.otherToolsWord != "" && strings.Contains(typed, k.otherToolsWord):
 			return 1
 		case strings.HasPrefix(known, typed):
 			return 1
@@ -61,6 +62,11 @@ func nearestKey(typed string, keys []key) string {
 
 // resembles reports whether typed looks like a misspelling of name.
 func resembles(typed, name string) bool {
-	edits := levenshtein.ComputeDistance(strings.ToLower(shorten(typed)), strings.ToLower(name))
+	edits := levenshtein.ComputeDistance(strings.ToLower(truncate(typed)), strings.ToLower(name))
 	return edits > 0 && edits <= len(name)/3
+}
+
+// sameOrResembles also takes the name itself, in any letter case.
+func sameOrResembles(typed, name string) bool {
+	return strings.EqualFold(typed, name) || resembles(typed, name)
 }

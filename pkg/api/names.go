@@ -8,8 +8,8 @@ const (
 	// made. It is written once, before the first clone request.
 	AnnotationPlacement = Prefix + "placement"
 
-	// AnnotationVMGone, set to "true" on a Machine by an operator, vouches
-	// that its VM no longer exists when the provider cannot prove it.
+	// AnnotationVMGone is set to "true" on a Machine by an operator who knows that its
+	// VM no longer exists. The Machine can then be deleted although the provider cannot prove that.
 	AnnotationVMGone = Prefix + "vm-gone"
 
 	// AnnotationVApps lists on a MachineClass the shared vApps that its
@@ -19,7 +19,7 @@ const (
 	// AnnotationAffinityRules lists on a MachineClass the anti-affinity rules that may still have to be removed.
 	AnnotationAffinityRules = Prefix + "affinity-rules"
 
-	// AnnotationStandbys lists on a MachineClass its standby VMs, each from before its clone is requested.
+	// AnnotationStandbys lists on a MachineClass its standby VMs. Each is listed before its clone is requested.
 	AnnotationStandbys = Prefix + "standbys"
 
 	// AnnotationRepair, set to "false" on a Machine or its Node, switches off both
@@ -38,7 +38,7 @@ const (
 	// AnnotationGPUSeen marks a Node that has had a GPU, and so is never tainted or replaced for lack of one.
 	AnnotationGPUSeen = Prefix + "gpu-seen"
 
-	// AnnotationMIGChange records on a Node how far it has come on the way to a new MIG layout.
+	// AnnotationMIGChange records on a Node which step of a change of its MIG layout it has reached.
 	AnnotationMIGChange = Prefix + "mig-change"
 
 	// AnnotationMIGRetries records on a Node how often its MIG manager has been restarted.
@@ -62,7 +62,7 @@ const (
 	FinalizerStandby = Prefix + "standby"
 )
 
-// The labels that say on a Node where its VM runs.
+// These labels say on a Node where its VM runs.
 const (
 	LabelVDC             = Prefix + "vdc"
 	LabelVApp            = Prefix + "vapp"

@@ -20,10 +20,10 @@ func ProviderID(uuid string) string {
 // this provider's form. Of any other ID it returns the last UUID, or "".
 func ParseProviderID(id string) (uuid string, ours bool) {
 	id = strings.ToLower(id)
-	found := uuidPattern.FindAllString(id, -1)
-	if len(found) == 0 {
+	uuids := uuidPattern.FindAllString(id, -1)
+	if len(uuids) == 0 {
 		return "", false
 	}
-	uuid = found[len(found)-1]
+	uuid = uuids[len(uuids)-1]
 	return uuid, id == providerIDPrefix+uuid
 }

@@ -16,7 +16,7 @@ const (
 	AntiAffinityNone AntiAffinity = "none"
 	// AntiAffinityPreferred lets VMs share a host when there is no other way.
 	AntiAffinityPreferred AntiAffinity = "preferred"
-	// AntiAffinityRequired does not, even after a host has failed.
+	// AntiAffinityRequired never lets VMs share a host, even after a host has failed.
 	AntiAffinityRequired AntiAffinity = "required"
 )
 
@@ -30,17 +30,20 @@ const (
 	FirmwareEFI Firmware = "efi"
 )
 
-// ProviderSpec is the providerSpec of a MachineClass. A zero size or an empty
-// policy keeps what the template or the VDC gives. What it names in VCD, but for the vApp, it names by name or ID.
+// ProviderSpec is the providerSpec of a MachineClass after decoding. It cannot be marshalled into a
+// class; v1alpha1.ProviderSpec is the type for that, and describes each key.
+//
+// A zero size or an empty policy keeps what the template or the VDC gives. A field that refers to an
+// object in VCD holds its name or its ID, except that VAppName is always a name.
 type ProviderSpec struct {
 	// Cluster, together with the class's namespace, owns the VMs.
 	Cluster        string
 	WorkerPoolName string
 	Zone           string
 
-	// VDC overrides the Secret's.
+	// VDC takes the place of the VDC in the Secret, unless it is empty.
 	VDC string
-	// VAppName is the vApp that the VMs share. Empty gives each its own.
+	// VAppName is the vApp that the VMs share. If it is empty, each VM gets a vApp of its own.
 	VAppName string
 
 	CatalogName      string
@@ -59,13 +62,13 @@ type ProviderSpec struct {
 	// Firmware is empty to keep the template's.
 	Firmware Firmware
 
-	// NIC is the first one.
+	// NIC is the first network adapter.
 	NIC
 	AdditionalNetworks []NIC
 
 	// GPU marks a GPU pool: vGPU is "gpu", or vGpuId is set.
 	GPU bool
-	// VGPUID is the vGPU policy, by name or ID. Empty means the VDC's only one.
+	// VGPUID is the vGPU policy, by name or ID. If it is empty, a GPU pool takes the VDC's only vGPU policy.
 	VGPUID string
 
 	PublicKey string
@@ -91,63 +94,48 @@ type ProviderSpec struct {
 func DecodeProviderSpecFromMachineClass(class *v1alpha1.MachineClass) (*ProviderSpec, error) {
 	spec := &ProviderSpec{Guest: Guest{Channel: ChannelExtraConfig, Network: NetworkCloudInit}, AntiAffinity: AntiAffinityNone}
 
-	var found mistakes
+	var errs fieldErrors
 	if !Serves(class) {
-		found = append(found, field.Invalid(field.NewPath("provider"), class.Provider, `must be "VCD"`))
+		errs = append(errs, field.Invalid(field.NewPath("provider"), class.Provider, `must be "VCD"`))
 	}
 	var portalKeys []string
 	path := field.NewPath("providerSpec")
-	found = append(found, decodeObject(class.ProviderSpec.Raw, path, spec.keys(&portalKeys))...)
+	errs = append(errs, decodeObject(class.ProviderSpec.Raw, path, spec.keys(&portalKeys))...)
 	spec.GPU = spec.GPU || spec.VGPUID != ""
-	found, spec.Warnings = slices.Concat(found, spec.completeNICs(path), spec.checkHardware(path)).split()
+	errs = append(errs, spec.completeNICs(path)...)
+	errs = append(errs, spec.checkHardware(path)...)
+
+	errs, spec.Warnings = errs.splitWarnings()
 	spec.Warnings = append(spec.Warnings, misspeltInClass(class)...)
 	if len(portalKeys) > 0 {
 		spec.Warnings = append(spec.Warnings, "providerSpec keys for the FPT Cloud portal are ignored: "+strings.Join(portalKeys, ", "))
 	}
-	return spec, found.asError()
+	return spec, errs.asError()
 }
 
 // Serves reports whether the class names this provider, or the fork that it replaces.
 func Serves(class *v1alpha1.MachineClass) bool {
-	provider := strings.ToLower(tidy(class.Provider))
+	provider := strings.ToLower(trimPasted(class.Provider))
 	return provider == "vcd" || strings.HasPrefix(provider, "fptcloud")
 }
 
 const (
-	maxClusterLength = 63 // so that the ownership mark fits a VM's description
+	// maxClusterLength makes sure that the ownership mark fits into a VM's description.
+	maxClusterLength = 63
 	maxStandby       = 64
 	maxNameLength    = 128
 )
 
+// keys lists every key of a providerSpec, with a reader that stores its value in s. A new key needs a row
+// here and a field in v1alpha1.ProviderSpec. The readers of the FPT Cloud portal's keys add their name to portalKeys.
 func (s *ProviderSpec) keys(portalKeys *[]string) []key {
 	portal := func(name string) key {
-		return key{name: name, hidden: true, read: leaf(func(value) error {
+		return key{name: name, hidden: true, read: singleValue(func(value) error {
 			*portalKeys = append(*portalKeys, name)
 			return nil
 		})}
 	}
-	return slices.Concat(s.placeKeys(), s.hardwareKeys(), s.NIC.keys(), []key{
-		{name: "additionalNetworks", mistakenFor: "nics", read: listOf(&s.AdditionalNetworks, maxNICs-1, (*NIC).reader)},
-
-		{name: "publicKey", mistakenFor: "ssh", read: publicKeys(&s.PublicKey)},
-		{name: "guest", read: s.Guest.reader()},
-		{name: "join", mistakenFor: "kubeadm", read: optional(&s.Join, (*Join).reader)},
-		{name: "extraConfig", read: entries(&s.ExtraConfig, maxGuestInfoValue, checkExtraConfigKey)},
-		{name: "metadata", mistakenFor: "tags", read: entries(&s.Metadata, maxMetadataValue, checkMetadataKey)},
-
-		{name: "antiAffinity", read: enumeration(&s.AntiAffinity,
-			[]AntiAffinity{AntiAffinityNone, AntiAffinityPreferred, AntiAffinityRequired}, map[string]AntiAffinity{"false": AntiAffinityNone, "true": AntiAffinityPreferred})},
-		{name: "repair", read: s.Repair.reader()},
-		{name: "standby", read: number(&s.Standby, 0, maxStandby)},
-
-		{name: "apiVersion", hidden: true, read: ignore()},
-		{name: "kind", hidden: true, read: ignore()},
-		portal("apiUrl"), portal("vpcID"), portal("backendPortalToken"), portal("vpcToken"),
-	})
-}
-
-func (s *ProviderSpec) placeKeys() []key {
-	return []key{
+	return slices.Concat([]key{
 		{name: "cluster", required: true, hint: "a name for the cluster that owns the VMs", read: name(&s.Cluster, maxClusterLength)},
 		{name: "workerPoolName", read: name(&s.WorkerPoolName, maxNameLength)},
 		{name: "zone", read: name(&s.Zone, maxNameLength)},
@@ -156,24 +144,38 @@ func (s *ProviderSpec) placeKeys() []key {
 
 		{name: "catalogName", required: true, hint: "the catalog that holds the template", read: name(&s.CatalogName, maxNameLength)},
 		{name: "catalogOrg", read: name(&s.CatalogOrg, maxNameLength)},
-		{name: "vAppTemplateName", mistakenFor: "image", required: true, hint: "the template to clone", read: name(&s.VAppTemplateName, maxNameLength)},
-	}
-}
+		{name: "vAppTemplateName", otherToolsWord: "image", required: true, hint: "the template to clone", read: name(&s.VAppTemplateName, maxNameLength)},
 
-func (s *ProviderSpec) hardwareKeys() []key {
-	return []key{
-		{name: "vCPU", mistakenFor: "cpu", read: count(&s.VCPU, maxVCPUs)},
+		{name: "vCPU", otherToolsWord: "cpu", read: count(&s.VCPU, maxVCPUs)},
 		{name: "coresPerSocket", read: count(&s.CoresPerSocket, maxVCPUs)},
-		{name: "ram", mistakenFor: "mem", read: memorySize(&s.RAMMiB)},
+		{name: "ram", otherToolsWord: "mem", read: memorySize(&s.RAMMiB)},
 		{name: "disk", read: diskSize(&s.DiskMiB)},
-		{name: "storagePolicy", mistakenFor: "storageprofile", read: name(&s.StoragePolicy, maxNameLength)},
+		{name: "storagePolicy", otherToolsWord: "storageprofile", read: name(&s.StoragePolicy, maxNameLength)},
 		{name: "dataDisks", read: listOf(&s.DataDisks, maxDataDisks, (*DataDisk).reader)},
 		{name: "firmware", read: enumeration(&s.Firmware,
 			[]Firmware{FirmwareBIOS, FirmwareEFI}, map[string]Firmware{"uefi": FirmwareEFI})},
 
 		{name: "sizingPolicy", read: name(&s.SizingPolicy, maxNameLength)},
 		{name: "placementPolicy", read: name(&s.PlacementPolicy, maxNameLength)},
-		{name: "vGPU", read: gpuMark(&s.GPU)},
-		{name: "vGpuId", mistakenFor: "gpupolicy", read: name(&s.VGPUID, maxNameLength)},
-	}
+		{name: "vGPU", read: gpuPool(&s.GPU)},
+		{name: "vGpuId", otherToolsWord: "gpupolicy", read: name(&s.VGPUID, maxNameLength)},
+	}, s.NIC.keys(), []key{
+		{name: "additionalNetworks", otherToolsWord: "nics", read: listOf(&s.AdditionalNetworks, maxNICs-1, (*NIC).reader)},
+
+		{name: "publicKey", otherToolsWord: "ssh", read: publicKeys(&s.PublicKey)},
+		{name: "guest", read: s.Guest.reader()},
+		{name: "join", otherToolsWord: "kubeadm", read: optional(&s.Join, (*Join).reader)},
+		{name: "extraConfig", read: entries(&s.ExtraConfig, maxGuestInfoValue, checkExtraConfigKey)},
+		{name: "metadata", otherToolsWord: "tags", read: entries(&s.Metadata, maxMetadataValue, checkMetadataKey)},
+
+		{name: "antiAffinity", read: enumeration(&s.AntiAffinity,
+			[]AntiAffinity{AntiAffinityNone, AntiAffinityPreferred, AntiAffinityRequired}, map[string]AntiAffinity{"false": AntiAffinityNone, "true": AntiAffinityPreferred})},
+		{name: "repair", read: s.Repair.reader()},
+		{name: "standby", read: number(&s.Standby, 0, maxStandby)},
+
+		// Any value of these two has always been accepted, so refusing one now could break a class that is in use.
+		{name: "apiVersion", hidden: true, read: ignore()},
+		{name: "kind", hidden: true, read: ignore()},
+		portal("apiUrl"), portal("vpcID"), portal("backendPortalToken"), portal("vpcToken"),
+	})
 }

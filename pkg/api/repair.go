@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-// Repair is the key repair of a providerSpec. A nil field leaves it to the controller's flags.
+// Repair is the key repair of a providerSpec. A nil field leaves that setting to the controller's flags.
 type Repair struct {
 	Enabled *bool
 	// ResetAfter is how long a Node must be down before its running VM is reset.
@@ -29,7 +29,7 @@ func (r *Repair) reader() reader {
 		{name: "resetAfter", read: optional(&r.ResetAfter, duration)},
 		{name: "attempts", read: optional(&r.Attempts, func(dst *int) reader { return count(dst, maxAttempts) })},
 		{name: "failOnBootError", read: boolean(&r.FailOnBootError)},
-	}).orShort(optional(&r.Enabled, boolean))
+	}).orShortForm(optional(&r.Enabled, boolean))
 }
 
 // forkAutoRepair is the fork's name for AnnotationRepair.
@@ -38,16 +38,16 @@ const forkAutoRepair = "worker.fptcloud.com/node-auto-repair"
 // RepairSwitchedOff reports whether the annotations of a Machine or Node exempt it from repair.
 func RepairSwitchedOff(annotations map[string]string) bool {
 	for _, key := range []string{AnnotationRepair, forkAutoRepair} {
-		if on, err := parseBool(tidy(annotations[key])); err == nil && !on {
+		if on, err := parseBool(trimPasted(annotations[key])); err == nil && !on {
 			return true
 		}
 	}
 	return false
 }
 
-// RepairUnclear returns the mistakes that may have been meant to switch repair off, or nil.
-// These are any under repair, an unknown key of the providerSpec, and a misspelt key or a value that is
-// neither true nor false in the annotations of a Machine or its Node.
+// RepairUnclear returns the mistakes that may have been meant to switch repair off, or nil. In the class,
+// these are any mistake under repair, and any unknown key of the providerSpec. In the annotations of a
+// Machine or its Node, they are a misspelt key, and a value that is neither true nor false.
 func RepairUnclear(class *v1alpha1.MachineClass, annotations ...map[string]string) error {
 	for _, set := range annotations {
 		if unclear := unclearRepairAnnotations(set); len(unclear) > 0 {
@@ -55,16 +55,17 @@ func RepairUnclear(class *v1alpha1.MachineClass, annotations ...map[string]strin
 		}
 	}
 
-	var found mistakes
-	if _, err := DecodeProviderSpecFromMachineClass(class); !errors.As(err, &found) {
+	var errs fieldErrors
+	if _, err := DecodeProviderSpecFromMachineClass(class); !errors.As(err, &errs) {
 		return nil
 	}
 	known := new(ProviderSpec).keys(new([]string))
-	return slices.DeleteFunc(found, func(mistake *field.Error) bool {
-		top := strings.TrimPrefix(mistake.Field, "providerSpec.")
-		if end := strings.IndexAny(top, ".["); end >= 0 {
-			top = top[:end]
+	isAboutAnotherKey := func(fieldErr *field.Error) bool {
+		topKey := strings.TrimPrefix(fieldErr.Field, "providerSpec.")
+		if end := strings.IndexAny(topKey, ".["); end >= 0 {
+			topKey = topKey[:end]
 		}
-		return slices.ContainsFunc(known, func(k key) bool { return k.name != "repair" && strings.EqualFold(k.name, tidy(top)) })
-	}).asError()
+		return slices.ContainsFunc(known, func(k key) bool { return k.name != "repair" && strings.EqualFold(k.name, trimPasted(topKey)) })
+	}
+	return slices.DeleteFunc(errs, isAboutAnotherKey).asError()
 }

@@ -10,25 +10,25 @@ import (
 	"unicode/utf8"
 )
 
-// scalar makes a reader of a parser of text.
+// scalar makes a reader from a function that parses text. Its errors quote the value.
 func scalar[T any](dst *T, parse func(string) (T, error)) reader {
-	return leaf(func(v value) error {
+	return singleValue(func(v value) error {
 		text, err := v.text()
 		if err != nil {
 			return err
 		}
 		parsed, err := parse(text)
 		if err != nil {
-			return fmt.Errorf("%q: %w", shorten(text), err)
+			return fmt.Errorf("%q: %w", truncate(text), err)
 		}
 		*dst = parsed
 		return nil
 	})
 }
 
-// unquoted is scalar for a value that may hold a password, and so stays out of the message.
-func unquoted(dst *string, parse func(string) (string, error)) reader {
-	return leaf(func(v value) error {
+// sensitive is like scalar, but never quotes the value, which may hold a password.
+func sensitive(dst *string, parse func(string) (string, error)) reader {
+	return singleValue(func(v value) error {
 		text, err := v.text()
 		if err == nil {
 			*dst, err = parse(text)
@@ -37,6 +37,7 @@ func unquoted(dst *string, parse func(string) (string, error)) reader {
 	})
 }
 
+// name reads one line of text, such as the name of an object in VCD.
 func name(dst *string, maxLength int) reader {
 	return scalar(dst, func(s string) (string, error) {
 		switch {
@@ -46,16 +47,18 @@ func name(dst *string, maxLength int) reader {
 			return "", errors.New("must be one line of visible characters")
 		}
 		return s, nil
-	}).wantingText()
+	}).warnUnlessText()
 }
 
-func count(dst *int, most int) reader { return number(dst, 1, most) }
+// count reads a whole number that is at least 1.
+func count(dst *int, maximum int) reader { return number(dst, 1, maximum) }
 
-func number(dst *int, least, most int) reader {
+// number reads a whole number within the given range.
+func number(dst *int, minimum, maximum int) reader {
 	return scalar(dst, func(s string) (int, error) {
 		n, err := strconv.Atoi(strings.TrimSuffix(s, ".0"))
-		if err != nil || n < least || n > most {
-			return 0, fmt.Errorf("must be a whole number from %d to %d", least, most)
+		if err != nil || n < minimum || n > maximum {
+			return 0, fmt.Errorf("must be a whole number from %d to %d", minimum, maximum)
 		}
 		return n, nil
 	})
@@ -80,7 +83,7 @@ func oneOf[T ~string](dst *T, choices ...T) reader {
 	return enumeration(dst, choices, nil)
 }
 
-// enumeration also takes other words for the choices, which must be in lower case.
+// enumeration is like oneOf, but also takes other words for the choices. The keys of synonyms must be in lower case.
 func enumeration[T ~string](dst *T, choices []T, synonyms map[string]T) reader {
 	var names []string
 	for _, choice := range choices {
@@ -102,7 +105,8 @@ func enumeration[T ~string](dst *T, choices []T, synonyms map[string]T) reader {
 	return r
 }
 
-func ignore() reader { return leaf(func(value) error { return nil }) }
+// ignore takes any value, and stores nothing.
+func ignore() reader { return singleValue(func(value) error { return nil }) }
 
 func duration(dst *time.Duration) reader {
 	return scalar(dst, func(s string) (time.Duration, error) {

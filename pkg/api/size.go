@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// Sizes, in MiB.
+// Sizes are counted in MiB.
 const (
 	mib int64 = 1
 	gib       = 1024 * mib
@@ -18,8 +18,8 @@ const (
 
 var sizePattern = regexp.MustCompile(`^(\d+(?:\.\d+)?)[\s\p{Zs}]*(?:([kmgt])i?b?)?$`)
 
-// parseSize returns a size in MiB, and whether it came without a unit. G and
-// GB count in powers of two like Gi, because they do in VCD's portal.
+// parseSize returns a size in MiB, and whether it was a bare number, which counts in bareUnit. The
+// units G and GB count in powers of two like Gi, because they do in VCD's portal.
 func parseSize(s string, bareUnit int64) (size int64, bare bool, err error) {
 	match := sizePattern.FindStringSubmatch(strings.ToLower(s))
 	if match == nil {
@@ -27,13 +27,17 @@ func parseSize(s string, bareUnit int64) (size int64, bare bool, err error) {
 	}
 	amount, err := strconv.ParseFloat(match[1], 64)
 	if err != nil {
-		return 0, false, errors.New("is too large")
+		return 0, false, errors.New("is too large; write a size such as 8Gi")
 	}
-	if bare = match[2] == ""; bare {
+	unit := match[2]
+	bare = unit == ""
+	if bare {
 		amount *= float64(bareUnit)
 	} else {
-		amount *= math.Pow(1024, float64(strings.Index("kmgt", match[2])-1))
+		// Each unit is 1024 times the one before it, and the result is in the second.
+		amount *= math.Pow(1024, float64(strings.Index("kmgt", unit)-1))
 	}
+	// The cap keeps an absurd amount from overflowing. It is still larger than any size that is accepted.
 	return int64(math.Ceil(min(amount, math.MaxInt32))), bare, nil
 }
 

@@ -5,9 +5,9 @@ import (
 	"unicode"
 )
 
-// tidy removes what a browser or an editor adds around a pasted value: white
+// trimPasted removes what a browser or an editor adds around a pasted value: white
 // space, byte-order marks, zero-width characters and one pair of quotes.
-func tidy(s string) string {
+func trimPasted(s string) string {
 	invisible := func(r rune) bool { return unicode.IsSpace(r) || unicode.Is(unicode.Cf, r) }
 	s = strings.TrimFunc(s, invisible)
 	for _, quotes := range [][2]string{{`"`, `"`}, {"'", "'"}, {"“", "”"}, {"‘", "’"}} {
@@ -20,17 +20,20 @@ func tidy(s string) string {
 	return s
 }
 
-// shorten bounds user text that is quoted in a message.
-func shorten(s string) string {
-	const most = 64
-	if runes := []rune(s); len(runes) > most {
-		return string(runes[:most]) + "..."
+// truncate cuts a user's text to a length at which it can be quoted in a message.
+func truncate(s string) string {
+	const maximum = 64
+	if runes := []rune(s); len(runes) > maximum {
+		return string(runes[:maximum]) + "..."
 	}
 	return s
 }
 
 func unprintable(r rune) bool { return !unicode.IsGraphic(r) }
 
-func unfitForXML(r rune) bool {
-	return unicode.IsControl(r) && r != '\n' && r != '\t' || r == 0xFFFE || r == 0xFFFF
+// invalidInXML reports whether a character would be lost or refused in a request to VCD.
+func invalidInXML(r rune) bool {
+	isLayout := r == '\n' || r == '\t'
+	isNoncharacter := r == 0xFFFE || r == 0xFFFF
+	return (unicode.IsControl(r) && !isLayout) || isNoncharacter
 }

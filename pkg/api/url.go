@@ -19,12 +19,12 @@ func parseAddress(text string) (origin, org string, err error) {
 	case u.User != nil:
 		return "", "", errors.New("must not hold a user or password; use the keys username and password")
 	}
-	return "https://" + strings.TrimSuffix(strings.ToLower(u.Host), ":443"), orgIn(u), nil
+	return "https://" + strings.TrimSuffix(strings.ToLower(u.Host), ":443"), orgInPortalURL(u), nil
 }
 
-// orgIn knows the portal's addresses: /tenant/ORG/... and, while logged out,
-// /login?service=tenant:ORG.
-func orgIn(u *url.URL) string {
+// orgInPortalURL returns the org that a link into the tenant portal names, or "". Such a link
+// is /tenant/ORG/..., or /login?service=tenant:ORG while the user is logged out.
+func orgInPortalURL(u *url.URL) string {
 	if rest, ok := strings.CutPrefix(u.Path, "/tenant/"); ok {
 		org, _, _ := strings.Cut(rest, "/")
 		return org
@@ -35,6 +35,7 @@ func orgIn(u *url.URL) string {
 	return ""
 }
 
+// parseProxy returns the URL of a proxy. An address without a scheme is taken for HTTP.
 func parseProxy(text string) (string, error) {
 	u, err := parseURL(text, "http")
 	if err != nil || !slices.Contains([]string{"http", "https", "socks5"}, u.Scheme) {
@@ -43,9 +44,10 @@ func parseProxy(text string) (string, error) {
 	return u.String(), nil
 }
 
-// parseURL drops url.Parse's error, which quotes its input and so any password in it.
+// parseURL parses an address that may lack its scheme. It does not pass on the error of url.Parse,
+// which quotes the address and so any password in it.
 func parseURL(text, defaultScheme string) (*url.URL, error) {
-	if !strings.Contains(strings.SplitN(text, "?", 2)[0], "://") {
+	if beforeQuery, _, _ := strings.Cut(text, "?"); !strings.Contains(beforeQuery, "://") {
 		text = defaultScheme + "://" + text
 	}
 	u, err := url.Parse(text)
