@@ -125,13 +125,13 @@ func (l *Loop) set(ctx context.Context, class *v1alpha1.MachineClass, id driver.
 	switch wanted := len(rule.Classes) > 0; {
 	case ctx.Err() != nil:
 	case err != nil && wanted:
-		l.store.Eventf(class, corev1.EventTypeWarning, "AntiAffinityNotSet", "The pool's VMs may share hosts, since rule %q is not current: %v", id.Name, err)
+		l.store.Eventf(class, corev1.EventTypeWarning, "AntiAffinityNotSet", "The pool's VMs may share hosts, since anti-affinity rule %q cannot be set: %v", id.Name, err)
 	case err != nil:
-		l.store.Eventf(class, corev1.EventTypeWarning, "AntiAffinityNotRemoved", "Rule %q: %v; to leave it in VCD instead, remove annotation %s", id.Name, err, api.AnnotationAffinityRules)
+		l.store.Eventf(class, corev1.EventTypeWarning, "AntiAffinityNotRemoved", "Anti-affinity rule %q cannot be removed: %v; to leave it in VCD instead, remove annotation %s", id.Name, err, api.AnnotationAffinityRules)
 	case changed && wanted:
-		l.store.Eventf(class, corev1.EventTypeNormal, "AntiAffinitySet", "Rule %q is current", id.Name)
+		l.store.Eventf(class, corev1.EventTypeNormal, "AntiAffinitySet", "Anti-affinity rule %q now lists the pool's VMs", id.Name)
 	case changed:
-		l.store.Eventf(class, corev1.EventTypeNormal, "AntiAffinityRemoved", "Rule %q is removed, since fewer than two VMs ask for it", id.Name)
+		l.store.Eventf(class, corev1.EventTypeNormal, "AntiAffinityRemoved", "Removed anti-affinity rule %q, since fewer than two of the pool's VMs need it", id.Name)
 	}
 	return err
 }

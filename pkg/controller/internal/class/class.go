@@ -55,7 +55,9 @@ func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
 		return
 	}
 	if why := api.Paused(after); why != nil {
-		l.store.Eventf(after, corev1.EventTypeWarning, "Paused", "Our loops change nothing in VCD except to renew leases, and no Machine is replaced for ill health: %v", why)
+		l.store.Eventf(after, corev1.EventTypeWarning, "Paused",
+			"The controller's loops change nothing in VCD except to renew leases, and no unhealthy Machine is replaced, because %v. To end the pause now, remove annotation %s",
+			why, api.AnnotationPausedUntil)
 	}
 }
 

@@ -64,11 +64,11 @@ func (l *Loop) reconcileMissing(ctx context.Context, class string) error {
 		return err
 	}
 
-	why := fmt.Sprintf("spec.class.name: there is no MachineClass %q", class)
+	why := fmt.Sprintf("spec.class.name: there is no MachineClass %q; create it, or correct the name", class)
 	err := l.tellWaiting(ctx, class, why)
 	for _, machine := range machines {
 		if machine.DeletionTimestamp != nil {
-			err = errors.Join(err, l.letGo(ctx, machine, why))
+			err = errors.Join(err, l.letGo(ctx, machine))
 		}
 	}
 	return err
@@ -76,9 +76,10 @@ func (l *Loop) reconcileMissing(ctx context.Context, class string) error {
 
 // letGo ends the deletion of a Machine that never had a VM, as after a typing
 // mistake in its class's name. The update fails if the cached Machine is stale.
-func (l *Loop) letGo(ctx context.Context, machine *v1alpha1.Machine, why string) error {
+func (l *Loop) letGo(ctx context.Context, machine *v1alpha1.Machine) error {
 	if machine.Spec.ProviderID != "" || machine.Annotations[api.AnnotationPlacement] != "" {
-		l.store.Event(machine, corev1.EventTypeWarning, "DeleteFailed", why+"; create it again, since its Secret is needed to delete the VM")
+		l.store.Event(machine, corev1.EventTypeWarning, "DeleteFailed", fmt.Sprintf(
+			"The Machine cannot be deleted, since there is no MachineClass %q; create it again, because its Secret is needed to delete the VM", machine.Spec.Class.Name))
 		return nil
 	}
 	machine = machine.DeepCopy()

@@ -150,7 +150,7 @@ func (l *Loop) confirm(ctx context.Context, name string) error {
 		reason = "VMVanished"
 	default:
 	}
-	l.Store.Eventf(machine, eventType, reason, "The VM is %s", seen.State)
+	l.Store.Eventf(machine, eventType, reason, "The VM is %s in VCD", seen.State)
 	l.Changed(name)
 	return nil
 }

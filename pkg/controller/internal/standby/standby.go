@@ -185,7 +185,7 @@ func (l *Loop) announce(name string, offers []driver.Offer) {
 		switch class := l.Store.CachedClass(name); {
 		case class == nil || slices.Contains(l.told[name], offer):
 		case offer.Misfit == "":
-			l.Store.Eventf(class, corev1.EventTypeNormal, "HandOverAccepted", "VM %q fits, and the pool's next Machine will claim it", offer.VM)
+			l.Store.Eventf(class, corev1.EventTypeNormal, "HandOverAccepted", "VM %q fits the class, and the pool's next Machine will claim it", offer.VM)
 		default:
 			l.Store.Eventf(class, corev1.EventTypeWarning, "HandOverRefused", "VM %q will not be claimed: %s", offer.VM, offer.Misfit)
 		}

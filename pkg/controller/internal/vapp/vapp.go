@@ -96,7 +96,7 @@ func (l *Loop) reconcile(ctx context.Context, j job) (time.Duration, error) {
 func (l *Loop) tend(ctx context.Context, class *v1alpha1.MachineClass) (time.Duration, error) {
 	vApps, err := l.driver.TendVApps(ctx, class, l.store.SecretOf(class))
 	if err != nil && ctx.Err() == nil {
-		l.store.Eventf(class, corev1.EventTypeWarning, "VAppNotRemoved", "%v; to leave it in VCD instead, remove annotation %s", err, api.AnnotationVApps)
+		l.store.Eventf(class, corev1.EventTypeWarning, "VAppNotRemoved", "Cannot clean up the class's vApps: %v; to leave them in VCD instead, remove annotation %s", err, api.AnnotationVApps)
 	}
 	return 0, errors.Join(err, l.write(ctx, class, vApps))
 }
