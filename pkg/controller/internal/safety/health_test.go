@@ -1,35 +1,29 @@
 package safety
 
 import (
-	"testing"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 )
 
-func TestSafety(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Safety")
-}
-
 // Each character is one second: a probe that is answered (+) or not (-), and
-// whether the subject is then frozen (F) or not (.).
-var _ = DescribeTable("A subject",
-	func(patience time.Duration, probes, states string) {
+// whether the endpoint is then frozen (F) or not (.).
+var _ = DescribeTable("An endpoint",
+	func(threshold time.Duration, probes, states string) {
 		var (
 			h    health
 			seen string
 		)
 		now := time.Unix(0, 0)
 		for _, probe := range probes {
-			h = h.next(probe == '+', now, patience)
+			h = h.next(probe == '+', now, threshold)
 			seen += map[bool]string{true: "F", false: "."}[h.frozen]
 			now = now.Add(time.Second)
 		}
 		Expect(seen).To(Equal(states))
 	},
-	Entry("freezes once it has been away for the whole of patience", 3*time.Second,
+	Entry("freezes once it has been away for the whole threshold", 3*time.Second,
 		"+-----",
 		"....FF"),
 	Entry("does not freeze over short outages, however many", 3*time.Second,
@@ -44,7 +38,7 @@ var _ = DescribeTable("A subject",
 	Entry("starts afresh after a thaw", 2*time.Second,
 		"---+++---",
 		"..FFF...F"),
-	Entry("follows each probe without patience", time.Duration(0),
+	Entry("follows each probe without a threshold", time.Duration(0),
 		"+-+-",
 		".F.F"),
 )
