@@ -22,7 +22,7 @@ type change struct {
 // read afterwards. Each attempt starts from what VCD shows, so a request whose
 // reply was lost is not sent again.
 func (c *Client) converge(ctx context.Context, vm *VM, ch change) (*VM, error) {
-	defer c.activity.begin(vm.VAppID)()
+	defer c.operations.Begin(vm.VAppID)()
 
 	id, known := vm.ID, vm
 	return rest.Retry(ctx, func() (vm *VM, err error) {
@@ -40,7 +40,7 @@ func (c *Client) converge(ctx context.Context, vm *VM, ch change) (*VM, error) {
 
 		refusal := ch.apply(vm)
 		if errors.Is(refusal, rest.ErrBusy) || errors.Is(refusal, ErrUnavailable) || ctx.Err() != nil && refusal != nil {
-			c.activity.noteRefusal(refusal)
+			c.operations.NoteResult(refusal)
 			return nil, refusal
 		}
 		// Even after a refusal the change may be there: somebody else can have made it first.
@@ -82,10 +82,10 @@ func (c *Client) PowerOn(ctx context.Context, vm *VM) (*VM, error) {
 // Reset restarts a running VM, without guest customization. No read shows whether
 // that has happened, so it is sent again only if VCD was too busy to take it.
 func (c *Client) Reset(ctx context.Context, vm *VM) error {
-	defer c.activity.begin(vm.VAppID)()
+	defer c.operations.Begin(vm.VAppID)()
 	return rest.RetryVoid(ctx, func() error {
 		err := c.rest.Run(ctx, rest.Request{Method: http.MethodPost, Path: vmPath(vm.ID) + "/power/action/reset"})
-		c.activity.noteRefusal(err)
+		c.operations.NoteResult(err)
 		if err != nil && !errors.Is(err, rest.ErrBusy) {
 			return rest.NoRetry(err)
 		}

@@ -8,8 +8,10 @@ import (
 
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/clonequeue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/readcache"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/vapplock"
 )
 
 // lookupTTL is how long the meaning of a name is trusted. A template can be
@@ -22,9 +24,8 @@ type Client struct {
 	rest          *rest.Client
 	lastHandedOut time.Time // guarded by the pool's mutex
 
-	pacer     pacer
-	shortages shortages
-	activity  activity
+	cloner     *clonequeue.Cloner[*pendingClone]
+	operations vapplock.Operations
 
 	vdcIDs          readcache.Cache[string, string]
 	vdcs            readcache.Cache[string, *VDC]
@@ -54,7 +55,9 @@ func newClient(pool *Pool, credentials Credentials) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{pool: pool, rest: client, vApps: readcache.Cache[Place, *VApp]{Transient: true}}, nil
+	c := &Client{pool: pool, rest: client, vApps: readcache.Cache[Place, *VApp]{Transient: true}}
+	c.cloner = clonequeue.NewCloner(pool.cloneQueues, c.cloneBatch)
+	return c, nil
 }
 
 // ForgetLookups drops what the client remembers about names, for when VCD has
@@ -114,9 +117,10 @@ const (
 type Pool struct {
 	// lifetime bounds work that is shared by several callers, and so must not
 	// end with the context of any one of them.
-	lifetime context.Context
-	factory  *rest.Factory
-	queues   queues
+	lifetime    context.Context
+	factory     *rest.Factory
+	vAppLocks   vapplock.Locks[*VApp]
+	cloneQueues *clonequeue.Queues[*pendingClone]
 
 	mu      sync.Mutex
 	clients map[Credentials]*Client
@@ -124,7 +128,9 @@ type Pool struct {
 
 // NewPool returns a Pool whose background work ends with ctx, and which logs to ctx's logger.
 func NewPool(ctx context.Context, options Options) *Pool {
-	return &Pool{lifetime: ctx, factory: rest.NewFactory(ctx, options), clients: map[Credentials]*Client{}}
+	pool := &Pool{lifetime: ctx, factory: rest.NewFactory(ctx, options), clients: map[Credentials]*Client{}}
+	pool.cloneQueues = clonequeue.NewQueues[*pendingClone](ctx, pool.vAppLocks.Lock)
+	return pool
 }
 
 // Client returns the client for the credentials. It logs in on first use.

@@ -2,9 +2,14 @@ package spi
 
 import (
 	"context"
-	"sync"
+	"errors"
+	"fmt"
+	"strings"
 	"time"
 
+	"github.com/vmware/go-vcloud-director/v2/types/v56"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/clonequeue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
@@ -39,108 +44,147 @@ type NICRequest struct {
 	Primary bool
 }
 
-// Clone makes the VM, and its vApp if need be, unless the vApp already has a VM
-// of that name. It returns all VMs of that name; whose they are is for the
-// caller to judge.
-//
-// The end of ctx does not cancel a clone that has begun, since others may share
-// its task. SettledVApp waits for it, and shows the VM.
-func (c *Client) Clone(ctx context.Context, request CloneRequest) ([]*VM, error) {
-	interest, leave := context.WithCancelCause(ctx)
-	defer leave(nil)
-	m := &member{client: c, request: &request, interest: interest, leave: leave, done: make(chan struct{})}
-
-	go m.withdrawWhenLate()
-	c.join(m)
-
-	select {
-	case <-m.done:
-		return m.vms, m.err
-	case <-interest.Done():
-		return nil, rest.Wrap(context.Cause(interest), "%s", m.progress())
-	}
-}
-
-// member is one caller's part in a queue and then in a batch.
-type member struct {
-	client  *Client
+// pendingClone is what a job in the clone queue carries. Only the queue's goroutine uses it until the job is finished.
+type pendingClone struct {
 	request *CloneRequest
-	// interest ends when the caller no longer wants the VM.
-	interest context.Context
-	leave    context.CancelCauseFunc
-
-	// sent is true once a recompose has named the member. Only the queue's goroutine uses it.
+	// sent is true once a recompose has asked for the VM.
 	sent bool
-
-	done chan struct{}
-	vms  []*VM
-	err  error
-
-	mu    sync.Mutex
-	begun bool
-	state string
+	// vms is the result.
+	vms []*VM
 }
 
-func (m *member) left() bool { return m.interest.Err() != nil }
+type cloneJob = clonequeue.Job[*pendingClone]
 
-func (m *member) finish(vms []*VM, err error) {
-	m.vms, m.err = vms, err
-	close(m.done)
+// Clone makes the VM, and its vApp if need be, unless the vApp already has a VM of that name.
+// It returns all VMs of that name, and leaves it to the caller to check whose they are.
+//
+// The end of ctx does not cancel a clone that has begun, since other clones may share
+// its task. SettledVApp waits for that task, and then shows the VM.
+func (c *Client) Clone(ctx context.Context, request CloneRequest) ([]*VM, error) {
+	clone := &pendingClone{request: &request}
+	err := c.cloner.Clone(ctx, clonequeue.Request[*pendingClone]{
+		VApp:   request.Place.key(),
+		Merge:  request.Merge,
+		Wanted: request.Wanted,
+		Needed: request.Needed,
+		Demand: request.demand(),
+		Clone:  clone,
+	})
+	if err != nil {
+		return nil, err
+	}
+	return clone.vms, nil
 }
 
-// begin moves the member from the queue into a batch, unless it has left.
-func (m *member) begin() bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.begun = !m.left() && !m.withdrawIfLate()
-	return m.begun
-}
-
-// withdrawWhenLate takes the member out of the queue as soon as a clone could
-// no longer end in time.
-func (m *member) withdrawWhenLate() {
-	// The last moment moves while the client learns how long clones take.
-	const recheck = 10 * time.Second
-	for rest.Sleep(m.interest, min(time.Until(m.lastStart()), recheck)) == nil {
-		m.mu.Lock()
-		over := m.begun || m.withdrawIfLate()
-		m.mu.Unlock()
-		if over {
-			return
+// demand names everything that decides whether VCD has room for the clone.
+func (r *CloneRequest) demand() string {
+	parts := []string{r.Place.VDCID, r.Template.vmHREF}
+	if r.Merge { // Only a vApp that is shared can be full.
+		parts = append(parts, "vApp "+r.Place.VApp)
+	}
+	if r.StoragePolicy != nil {
+		parts = append(parts, r.StoragePolicy.href)
+	}
+	for _, policy := range []*ComputePolicy{r.Sizing, r.Placement} {
+		if policy != nil {
+			parts = append(parts, policy.ID)
 		}
 	}
-}
-
-func (m *member) withdrawIfLate() bool {
-	if time.Now().Before(m.lastStart()) {
-		return false
+	for _, nic := range r.NICs {
+		if !nic.DHCP {
+			parts = append(parts, nic.Network.ID)
+		}
 	}
-	m.leave(rest.Errorf(ErrTooLate, "the clone was not started, since it could not have ended by %s", m.request.Needed.UTC().Format(time.RFC3339)))
-	return true
+	return strings.Join(parts, "\n")
 }
 
-// lastStart always leaves a member the first half of its time. Otherwise a
-// timeout shorter than a clone, or one slow clone, would stop all cloning.
-func (m *member) lastStart() time.Time {
-	r := m.request
-	return r.Needed.Add(-min(m.client.pacer.quickest(), r.Needed.Sub(r.Wanted)/2))
-}
-
-func (m *member) report(state string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.state = state
-}
-
-// progress says where the clone stood when its caller left.
-func (m *member) progress() string {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	switch {
-	case m.state != "":
-		return m.state
-	case m.begun:
-		return "preparing the vApp"
+// cloneBatch is the clone queue's Attempt function. It sends at most one recompose, between two reads
+// of the vApp. It returns the jobs that still have no VM and, if there are any, the reason.
+func (c *Client) cloneBatch(ctx context.Context, jobs []*cloneJob) ([]*cloneJob, error) {
+	place := jobs[0].Clone.request.Place
+	vApp, err := c.readSettledVApp(ctx, place)
+	if err != nil {
+		return jobs, err
 	}
-	return "waiting for its turn"
+	if jobs, err = c.finishCloned(ctx, vApp, jobs); err != nil {
+		return jobs, err
+	}
+	if jobs = c.cloner.FailUnstartable(jobs); len(jobs) == 0 {
+		return nil, nil
+	}
+
+	if vApp, err = c.prepareVApp(ctx, vApp, requestsOf(jobs)); err != nil {
+		return jobs, err
+	}
+	recomposeErr := c.recompose(ctx, vApp, jobs)
+	if errors.Is(recomposeErr, rest.ErrBusy) && !rest.IsTaskFailure(recomposeErr) {
+		return jobs, recomposeErr // VCD has not accepted the request, so there is nothing to look for.
+	}
+
+	// A recompose that fails may still make some VMs, and its reply can be lost. Only the vApp shows which were made.
+	vApp, err = rest.Retry(ctx, func() (*VApp, error) { return c.readSettledVApp(ctx, place) })
+	if err != nil {
+		return jobs, err
+	}
+	if jobs, err = c.finishCloned(ctx, vApp, jobs); err != nil {
+		return jobs, err
+	}
+	if recomposeErr != nil {
+		return jobs, recomposeErr
+	}
+	return jobs, rest.Errorf(ErrUnavailable, "VCD reported success, but vApp %q has no working VM of that name", place.VApp)
+}
+
+// finishCloned finishes the jobs whose VM is in the settled vApp, and returns the others.
+// If a job's own clone has failed and left a broken VM, it deletes that VM, so that the job can be tried again.
+func (c *Client) finishCloned(ctx context.Context, vApp *VApp, jobs []*cloneJob) (remaining []*cloneJob, err error) {
+	for _, job := range jobs {
+		clone := job.Clone
+		for _, vm := range vApp.Named(clone.request.Name) {
+			if clone.sent && vm.Unfinished() {
+				if deleteErr := c.DeleteVM(ctx, vm, 0); deleteErr != nil {
+					err = fmt.Errorf("remove the failed clone %q: %w", vm.Name, deleteErr)
+				}
+				continue
+			}
+			found := *vm
+			found.JustCloned = clone.sent
+			clone.vms = append(clone.vms, &found)
+		}
+		if len(clone.vms) > 0 {
+			job.Finish()
+		} else {
+			remaining = append(remaining, job)
+		}
+	}
+	return remaining, err
+}
+
+// recompose asks VCD to add the jobs' VMs to the vApp, and waits for the task.
+func (c *Client) recompose(ctx context.Context, vApp *VApp, jobs []*cloneJob) error {
+	c.operations.WaitUntilQuiet(ctx, vApp.ID)
+	for _, job := range jobs {
+		job.Clone.sent = true
+	}
+
+	began := time.Now()
+	task, err := rest.Read[types.Task](ctx, c.rest, recomposeRequest(vApp, requestsOf(jobs)), "Task")
+	if err != nil {
+		return err
+	}
+	for _, job := range jobs {
+		job.SetState("waiting for " + rest.TaskName(task))
+	}
+	if err := c.rest.Await(ctx, task); err != nil {
+		return err
+	}
+	c.cloner.RecordRecompose(len(jobs), began)
+	return nil
+}
+
+func requestsOf(jobs []*cloneJob) (requests []*CloneRequest) {
+	for _, job := range jobs {
+		requests = append(requests, job.Clone.request)
+	}
+	return requests
 }

@@ -15,8 +15,8 @@ import (
 
 // prepare makes a vApp ready to take the members' VMs: it exists, reaches their
 // networks and has been asked never to expire. vApp is what a settled read showed.
-func (c *Client) prepare(ctx context.Context, vApp *VApp, members []*member) (*VApp, error) {
-	first := members[0].request
+func (c *Client) prepareVApp(ctx context.Context, vApp *VApp, requests []*CloneRequest) (*VApp, error) {
+	first := requests[0]
 	if vApp != nil && vApp.status == statusFailedCreation && len(vApp.VMs) == 0 && vApp.Description == first.VAppDescription {
 		// A failed compose leaves a vApp that can do nothing but hold the name.
 		if err := c.deleteVApp(ctx, first.Place, vApp); err != nil {
@@ -25,8 +25,8 @@ func (c *Client) prepare(ctx context.Context, vApp *VApp, members []*member) (*V
 		vApp = nil
 	}
 	var nics []NICRequest
-	for _, m := range members {
-		nics = append(nics, m.request.NICs...)
+	for _, request := range requests {
+		nics = append(nics, request.NICs...)
 	}
 	missing, err := missingNetworks(nics, vApp)
 	if err != nil {
@@ -150,10 +150,10 @@ type recomposeParams struct {
 }
 
 // recomposeRequest repeats the vApp's own name and description, since a recompose also sets those.
-func recomposeRequest(vApp *VApp, members []*member) rest.Request {
+func recomposeRequest(vApp *VApp, requests []*CloneRequest) rest.Request {
 	params := recomposeParams{Ovf: types.XMLNamespaceOVF, Name: vApp.Name, Description: vApp.Description, AllEULAsAccepted: true}
-	for _, m := range members {
-		params.Items = append(params.Items, sourcedItem(m.request))
+	for _, request := range requests {
+		params.Items = append(params.Items, sourcedItem(request))
 	}
 	return rest.WithXML(http.MethodPost, vAppPath(vApp.ID)+"/action/recomposeVApp", types.MimeRecomposeVappParams, params)
 }
@@ -186,7 +186,7 @@ func connectionsOf(nics []NICRequest) *types.NetworkConnectionSection {
 
 func sourcedItem(r *CloneRequest) types.SourcedCompositionItemParam {
 	item := types.SourcedCompositionItemParam{
-		Source:            &types.Reference{HREF: r.Template.vmHref, Name: r.Name},
+		Source:            &types.Reference{HREF: r.Template.vmHREF, Name: r.Name},
 		VMGeneralParams:   &types.VMGeneralParams{Name: r.Name, Description: r.Description, RegenerateBiosUuid: true},
 		VAppScopedLocalID: r.Name,
 		InstantiationParams: &types.InstantiationParams{

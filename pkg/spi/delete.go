@@ -29,7 +29,7 @@ func (c *Client) DeleteVMWhile(ctx context.Context, vm *VM, detachWait time.Dura
 	if err != nil {
 		return err
 	}
-	defer c.activity.begin(vm.VAppID)()
+	defer c.operations.Begin(vm.VAppID)()
 
 	// A VM that needs no undeploy is read again, so that its disks are never judged by an old read.
 	id, known := vm.ID, vm
@@ -49,7 +49,7 @@ func (c *Client) DeleteVMWhile(ctx context.Context, vm *VM, detachWait time.Dura
 	})
 	if err == nil {
 		c.deleted.add(id)
-		c.shortages.clear()
+		c.cloner.ForgetShortages()
 	}
 	return err
 }
@@ -78,7 +78,7 @@ func (c *Client) stripAndDelete(ctx context.Context, vm *VM) error {
 		}
 	}
 	err = c.rest.Run(ctx, rest.Request{Method: http.MethodDelete, Path: vmPath(vm.ID)})
-	c.activity.noteRefusal(err)
+	c.operations.NoteResult(err)
 	return err
 }
 

@@ -36,11 +36,11 @@ func metadataOf(reply *types.Metadata) map[string]string {
 // SetMetadata merges entries into the VM's metadata, in one task. Unlike other
 // changes it is safe to send twice, so it needs no look in between.
 func (c *Client) SetMetadata(ctx context.Context, vm *VM, entries map[string]string) error {
-	defer c.activity.begin(vm.VAppID)()
+	defer c.operations.Begin(vm.VAppID)()
 	defer c.listings.ForgetAll()
 	return rest.RetryVoid(ctx, func() error {
 		err := c.rest.Run(ctx, metadataRequest(vm.ID, entries))
-		c.activity.noteRefusal(err)
+		c.operations.NoteResult(err)
 		return err
 	})
 }

@@ -33,7 +33,7 @@ type Template struct {
 	// Firmware is "bios" or "efi", or empty if VCD does not say.
 	Firmware string
 
-	name, vmHref   string
+	name, vmHREF   string
 	finalPolicyIDs []string
 }
 
@@ -93,7 +93,7 @@ func (c *Client) TemplateGuest(ctx context.Context, template *Template) (*Templa
 }
 
 func (c *Client) templateProperties(ctx context.Context, template *Template) (map[string]string, error) {
-	path := "/api/vAppTemplate/vm-" + rest.UUIDOf(template.vmHref) + "/productSections/"
+	path := "/api/vAppTemplate/vm-" + rest.UUIDOf(template.vmHREF) + "/productSections/"
 	list, err := rest.Read[types.ProductSectionList](ctx, c.rest, rest.Get(path), "ProductSectionList")
 	if err != nil {
 		return nil, err
@@ -105,7 +105,7 @@ func (c *Client) templateOS(ctx context.Context, template *Template) (string, er
 	found, err := rest.Records(ctx, c.rest, rest.Query{Type: types.QtVm, Filter: "isVAppTemplate==true;containerName==" + rest.FilterValue(template.name)},
 		func(r *types.QueryResultRecordsType) []*types.QueryResultVMRecordType { return r.VMRecord })
 	for _, record := range found {
-		if rest.UUIDOf(record.HREF) == rest.UUIDOf(template.vmHref) {
+		if rest.UUIDOf(record.HREF) == rest.UUIDOf(template.vmHREF) {
 			return record.GuestOS, nil
 		}
 	}
@@ -184,7 +184,7 @@ func (c *Client) readTemplate(ctx context.Context, record *types.QueryResultVapp
 	leaseEnds, _ := time.Parse(time.RFC3339, reply.LeaseEnds)
 	return &Template{
 		Hardware: hardwareOf(vm), Firmware: firmwareOf(vm.VmSpecSection), ID: template.ID(), LeaseEnds: leaseEnds,
-		name: template.Name, vmHref: vm.HREF, finalPolicyIDs: finalPolicyIDs(vm.ComputePolicy),
+		name: template.Name, vmHREF: vm.HREF, finalPolicyIDs: finalPolicyIDs(vm.ComputePolicy),
 	}, nil
 }
 

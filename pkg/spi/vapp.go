@@ -21,6 +21,9 @@ type Place struct {
 	VApp  string
 }
 
+// key identifies the vApp among locks and clone queues. Names that differ only in letter case may mean the same vApp.
+func (p Place) key() string { return p.VDCID + "/" + strings.ToLower(p.VApp) }
+
 // VApp is a vApp as one direct read showed it. Callers share it and must not change it.
 type VApp struct {
 	ID          string
@@ -98,29 +101,13 @@ func (c *Client) VAppByID(ctx context.Context, id string) (*VApp, error) {
 // SettledVApp is like VApp, but reads when no clone or other task runs on the
 // vApp. A VM that it lacks is therefore not about to appear.
 func (c *Client) SettledVApp(ctx context.Context, place Place) (*VApp, error) {
-	q, release := c.queue(place)
-	defer release()
-
-	asked := q.clock.Add(1)
-	if err := q.takeTurn(ctx); err != nil {
-		return nil, err
-	}
-	defer q.endTurn()
-
-	// Callers who waited through the same clone share one read of a large vApp.
-	if last := q.settled; last.client == c && last.began > asked {
-		return last.vApp, nil
-	}
-	began := q.clock.Add(1)
-	vApp, err := rest.Retry(ctx, func() (*VApp, error) { return c.readSettled(ctx, place) })
-	if err == nil {
-		q.settled = settledRead{client: c, began: began, vApp: vApp}
-	}
-	return vApp, err
+	return c.pool.vAppLocks.Read(ctx, place.key(), c.rest, func() (*VApp, error) {
+		return rest.Retry(ctx, func() (*VApp, error) { return c.readSettledVApp(ctx, place) })
+	})
 }
 
 // readSettled fails as busy while a task runs, whether from before a restart or another client's.
-func (c *Client) readSettled(ctx context.Context, place Place) (*VApp, error) {
+func (c *Client) readSettledVApp(ctx context.Context, place Place) (*VApp, error) {
 	vApp, err := c.readPlace(ctx, place)
 	if err != nil || vApp == nil {
 		return nil, err
@@ -216,15 +203,14 @@ func newVApp(reply *types.VApp, features rest.Features) *VApp {
 // and no task and mayGo agrees; a vApp that is still deployed is undeployed
 // first. It returns the vApp that it left, or nil if there is none any more.
 func (c *Client) DeleteEmptyVApp(ctx context.Context, place Place, mayGo func(*VApp) bool) (*VApp, error) {
-	q, release := c.queue(place)
-	defer release()
-	if err := q.takeTurn(ctx); err != nil {
+	unlock, err := c.pool.vAppLocks.Lock(ctx, place.key())
+	if err != nil {
 		return nil, err
 	}
-	defer q.endTurn()
+	defer unlock()
 
 	return rest.Retry(ctx, func() (*VApp, error) {
-		vApp, err := c.readSettled(ctx, place)
+		vApp, err := c.readSettledVApp(ctx, place)
 		if err != nil || vApp == nil || len(vApp.VMs) > 0 || !mayGo(vApp) {
 			return vApp, err
 		}
@@ -233,7 +219,7 @@ func (c *Client) DeleteEmptyVApp(ctx context.Context, place Place, mayGo func(*V
 				return nil, rest.Wrap(err, "undeploy the empty vApp %q", vApp.Name)
 			}
 			// Somebody else may have put a VM into it while that task ran.
-			if vApp, err = c.readSettled(ctx, place); err != nil || vApp == nil || len(vApp.VMs) > 0 {
+			if vApp, err = c.readSettledVApp(ctx, place); err != nil || vApp == nil || len(vApp.VMs) > 0 {
 				return vApp, err
 			}
 		}

@@ -3,6 +3,7 @@ package rest
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -239,4 +240,9 @@ func (c *Client) taskStatuses(ctx context.Context, watches []*watch) (map[string
 		statuses[UUIDOf(record.HREF)] = record.Status
 	}
 	return statuses, err
+}
+
+// TaskName names a task for a message, by its ID and its operation.
+func TaskName(task *types.Task) string {
+	return fmt.Sprintf("task %s (%s)", UUIDOf(task.HREF), Scrub(task.OperationName))
 }

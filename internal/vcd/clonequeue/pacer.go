@@ -1,4 +1,4 @@
-package spi
+package clonequeue
 
 import (
 	"context"
@@ -80,7 +80,7 @@ func (p *pacer) release(count int) {
 }
 
 // observe learns from a recompose that has just succeeded.
-func (p *pacer) observe(count int, began time.Time) {
+func (p *pacer) record(count int, began time.Time) {
 	p.change(func() {
 		p.recent = slices.DeleteFunc(p.recent, func(t timing) bool { return time.Since(t.ended) > horizon })
 		p.recent = append(p.recent, timing{count: count, began: began, ended: time.Now()})
@@ -100,7 +100,7 @@ func (p *pacer) observe(count int, began time.Time) {
 }
 
 // quickest returns the least time that a clone can be expected to take.
-func (p *pacer) quickest() time.Duration {
+func (p *pacer) shortestClone() time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.shortest

@@ -1,0 +1,78 @@
+package vapplock
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
+)
+
+const (
+	// quietPeriod is how long a vApp must have had no operation. It is longer than the gap between two steps of one VM.
+	quietPeriod = time.Second
+	// maxWait keeps a stuck VM from holding up the clones of its vApp.
+	maxWait = 2 * time.Minute
+)
+
+// Operations counts the VM operations that are under way in each vApp, so that a recompose can let them finish.
+//
+// Some VCDs may refuse such operations during a recompose. If one recompose followed another
+// without a pause, the VMs that have been cloned could then never be started. The zero value works.
+type Operations struct {
+	mu     sync.Mutex
+	byVApp map[string]int
+	// blockedByRecompose is set once VCD has refused an operation because of a recompose.
+	blockedByRecompose bool
+}
+
+// Begin notes that an operation on a VM of the vApp is under way, until end is called.
+func (o *Operations) Begin(vAppID string) (end func()) {
+	o.add(vAppID, 1)
+	return func() { o.add(vAppID, -1) }
+}
+
+func (o *Operations) add(vAppID string, n int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.byVApp == nil {
+		o.byVApp = map[string]int{}
+	}
+	o.byVApp[vAppID] += n
+	if o.byVApp[vAppID] == 0 {
+		delete(o.byVApp, vAppID)
+	}
+}
+
+// NoteResult learns from the result of an operation whether a recompose blocks operations on this VCD.
+func (o *Operations) NoteResult(err error) {
+	if errors.Is(err, rest.ErrBusy) && strings.Contains(err.Error(), "RECOMPOSE") {
+		o.mu.Lock()
+		defer o.mu.Unlock()
+		o.blockedByRecompose = true
+	}
+}
+
+// WaitUntilQuiet is called before a recompose. It waits for the operations in the vApp to end,
+// but only on a VCD where the recompose is known to block them.
+func (o *Operations) WaitUntilQuiet(ctx context.Context, vAppID string) {
+	const pollInterval = quietPeriod / 4
+	began, quietSince := time.Now(), time.Now()
+	for time.Since(quietSince) < quietPeriod && time.Since(began) < maxWait {
+		o.mu.Lock()
+		mustWait, active := o.blockedByRecompose, o.byVApp[vAppID] > 0
+		o.mu.Unlock()
+
+		if !mustWait {
+			return
+		}
+		if err := rest.Sleep(ctx, pollInterval); err != nil {
+			return
+		}
+		if active {
+			quietSince = time.Now()
+		}
+	}
+}
