@@ -17,20 +17,24 @@ const (
 	mimeAffinityRules = "application/vnd.vmware.vcloud.vmaffinityrules+xml"
 )
 
+// minVMsInRule is the fewest VMs that VCD accepts in a rule.
+const minVMsInRule = 2
+
 // AntiAffinityRule keeps VMs on different hosts.
 type AntiAffinityRule struct {
 	VDCID string
 	Name  string
-	// Mandatory keeps a VM off rather than let it share a host.
+	// Mandatory makes VCD leave a VM switched off rather than let it share a host.
 	Mandatory bool
 	VMIDs     []string
 }
 
-// SetAntiAffinity makes the VDC have exactly one rule of that name or, since
-// VCD takes none of fewer than two VMs, none. A change replaces all members, so
-// each rule must have one caller at a time. It calls intend before it makes or
-// changes a rule, and reports whether it has changed anything.
-func (c *Client) SetAntiAffinity(ctx context.Context, want AntiAffinityRule, intend func() error) (changed bool, err error) {
+// SetAntiAffinity makes the VDC have exactly one rule of that name, or none if the rule has fewer than two VMs,
+// which VCD does not allow. It reports whether it has changed anything.
+//
+// Unless the rule is to be removed, it first calls beforeChange, and gives up if that returns an error.
+// A change replaces all VMs of a rule, so only one caller at a time may set each rule.
+func (c *Client) SetAntiAffinity(ctx context.Context, want AntiAffinityRule, beforeChange func() error) (changed bool, err error) {
 	set := func() error {
 		vdc, err := c.vdc(ctx, want.VDCID, lookupTTL)
 		if err != nil {
@@ -44,8 +48,8 @@ func (c *Client) SetAntiAffinity(ctx context.Context, want AntiAffinityRule, int
 		if err != nil {
 			return err
 		}
-		if len(want.VMIDs) >= 2 {
-			if err := intend(); err != nil {
+		if len(want.VMIDs) >= minVMsInRule {
+			if err := beforeChange(); err != nil {
 				return err
 			}
 		}
@@ -57,30 +61,34 @@ func (c *Client) SetAntiAffinity(ctx context.Context, want AntiAffinityRule, int
 		}
 		return nil
 	}
-	if err = rest.RetryVoid(ctx, set); errors.Is(err, ErrRejected) && rest.IsTaskFailure(err) {
-		// A list does not show a rule that is still being made, as after a lost reply.
+	err = rest.RetryVoid(ctx, set)
+	if errors.Is(err, ErrRejected) && rest.IsTaskFailure(err) {
+		// The list does not show a rule that is still being made. So after a lost reply the
+		// rule may have been sent twice, and the second task has failed. Look once more.
 		err = rest.RetryVoid(ctx, set)
 	}
 	return changed, err
 }
 
-// ruleChanges removes doubles first, since a VM can be in one such rule only.
+// ruleChanges returns the requests that turn the VDC's rules into the wanted one.
+// Duplicates are deleted first, since a VM can be in only one anti-affinity rule.
 func ruleChanges(vdc *VDC, want AntiAffinityRule, rules []*types.VmAffinityRule) (changes []rest.Request) {
 	var kept *types.VmAffinityRule
 	for _, rule := range rules {
 		switch {
-		case rule.Name != want.Name:
-		case kept == nil && len(want.VMIDs) >= 2:
+		case rule.Name != want.Name: // This is another rule, which is left alone.
+		case kept == nil && len(want.VMIDs) >= minVMsInRule:
 			kept = rule
 		default:
 			changes = append(changes, rest.Request{Method: http.MethodDelete, Path: rest.PathOf(rule.HREF)})
 		}
 	}
-	if len(want.VMIDs) < 2 || kept != nil && want.matches(kept) {
+	upToDate := kept != nil && want.matches(kept)
+	if upToDate || len(want.VMIDs) < minVMsInRule {
 		return changes
 	}
 
-	// Members are named at the address that VCD gives itself.
+	// The links to the VMs must have the address that VCD uses in its own links, not the one at which it is reached.
 	origin := vdc.href[:len(vdc.href)-len(rest.PathOf(vdc.href))]
 	members := &types.VMs{}
 	for _, id := range want.VMIDs {
@@ -96,6 +104,7 @@ func ruleChanges(vdc *VDC, want AntiAffinityRule, rules []*types.VmAffinityRule)
 	}))
 }
 
+// matches reports whether a rule in VCD is as wanted.
 func (r AntiAffinityRule) matches(rule *types.VmAffinityRule) bool {
 	var members []string
 	for _, group := range rule.VmReferences {
@@ -104,6 +113,6 @@ func (r AntiAffinityRule) matches(rule *types.VmAffinityRule) bool {
 		}
 	}
 	slices.Sort(members)
-	return slices.Equal(members, slices.Sorted(slices.Values(r.VMIDs))) &&
-		ptr.Deref(rule.IsEnabled, true) && ptr.Deref(rule.IsMandatory, false) == r.Mandatory && rule.Polarity == types.PolarityAntiAffinity
+	sameVMs := slices.Equal(members, slices.Sorted(slices.Values(r.VMIDs)))
+	return sameVMs && ptr.Deref(rule.IsEnabled, true) && ptr.Deref(rule.IsMandatory, false) == r.Mandatory && rule.Polarity == types.PolarityAntiAffinity
 }

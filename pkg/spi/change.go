@@ -10,77 +10,94 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
-// change is one thing to make true of a VM.
-type change struct {
-	done  func(*VM) bool
+// vmChange describes one change of a VM.
+type vmChange struct {
+	// done reports whether the VM shows the change.
+	done func(*VM) bool
+	// apply sends the change and waits for its task.
 	apply func(*VM) error
-	// ignored explains a change that VCD reported as done, but does not show.
-	ignored string
+	// ifNotDone ends the message "VCD reported success, but ...".
+	ifNotDone string
 }
 
-// converge makes a change unless the VM already shows it, and returns the VM as
-// read afterwards. Each attempt starts from what VCD shows, so a request whose
-// reply was lost is not sent again.
-func (c *Client) converge(ctx context.Context, vm *VM, ch change) (*VM, error) {
+// changeVM makes a change unless the VM already shows it, and returns the VM as it is afterwards.
+// Each retry starts by reading the VM, so a request whose reply was lost is not sent again.
+func (c *Client) changeVM(ctx context.Context, vm *VM, change vmChange) (*VM, error) {
 	defer c.operations.Begin(vm.VAppID)()
 
-	id, known := vm.ID, vm
-	return rest.Retry(ctx, func() (vm *VM, err error) {
-		if vm, known = known, nil; vm == nil {
-			if vm, err = c.readVM(ctx, id); err != nil {
-				return nil, err
-			}
-		}
-		if err := rest.BusyWith(vm.tasks); err != nil {
+	current := c.givenThenRead(ctx, vm)
+	return rest.Retry(ctx, func() (*VM, error) {
+		before, err := current()
+		if err != nil {
 			return nil, err
 		}
-		if ch.done(vm) {
-			return vm, nil
+		if err := rest.CheckIdle(before.tasks); err != nil {
+			return nil, err
+		}
+		if change.done(before) {
+			return before, nil
 		}
 
-		refusal := ch.apply(vm)
-		if errors.Is(refusal, rest.ErrBusy) || errors.Is(refusal, ErrUnavailable) || ctx.Err() != nil && refusal != nil {
-			c.operations.NoteResult(refusal)
-			return nil, refusal
+		applyErr := change.apply(before)
+		retryable := errors.Is(applyErr, rest.ErrBusy) || errors.Is(applyErr, ErrUnavailable)
+		interrupted := applyErr != nil && ctx.Err() != nil
+		if retryable || interrupted {
+			c.operations.NoteResult(applyErr)
+			return nil, applyErr
 		}
-		// Even after a refusal the change may be there: somebody else can have made it first.
-		vm, err = c.VM(ctx, id)
+
+		// Read the VM even if VCD has refused the change, since somebody else may have made it first.
+		after, err := c.VM(ctx, vm.ID)
 		switch {
-		case err == nil && ch.done(vm):
-			return vm, nil
-		case refusal != nil:
-			return nil, refusal
+		case err == nil && change.done(after):
+			return after, nil
+		case applyErr != nil:
+			return nil, applyErr
 		case err != nil:
 			return nil, err
 		}
-		return nil, rest.Errorf(ErrRejected, "VCD reported success, but %s", ch.ignored)
+		return nil, rest.Errorf(ErrRejected, "VCD reported success, but %s", change.ifNotDone)
 	})
 }
 
-// maxFailedPowerOns is how many power-on tasks may fail in one call. VCD can hide vSphere's reason
-// behind the words of an outage, and a lack of room does not pass within seconds.
+// givenThenRead returns a function that gives each attempt the VM to start from.
+// The first attempt gets the caller's copy, which saves a request. Later ones get a new read.
+func (c *Client) givenThenRead(ctx context.Context, vm *VM) func() (*VM, error) {
+	first := true
+	return func() (*VM, error) {
+		if first {
+			first = false
+			return vm, nil
+		}
+		return c.readVM(ctx, vm.ID)
+	}
+}
+
+// maxFailedPowerOns is how many power-on tasks may fail in one call. When vSphere has no room for a VM,
+// VCD may report only an internal error. That looks like an outage, but retrying does not cure it.
 const maxFailedPowerOns = 2
 
 // PowerOn starts the VM. It does not force guest customization.
 func (c *Client) PowerOn(ctx context.Context, vm *VM) (*VM, error) {
 	failedTasks := 0
-	return c.converge(ctx, vm, change{
+	return c.changeVM(ctx, vm, vmChange{
 		done: (*VM).PoweredOn,
 		apply: func(vm *VM) error {
 			err := c.rest.Run(ctx, rest.Request{Method: http.MethodPost, Path: vmPath(vm.ID) + "/power/action/powerOn"})
 			if rest.IsTaskFailure(err) && errors.Is(err, ErrUnavailable) {
-				if failedTasks++; failedTasks >= maxFailedPowerOns {
+				failedTasks++
+				if failedTasks >= maxFailedPowerOns {
 					return rest.Errorf(ErrRejected, "VCD failed %d times to start it, and last said: %v", failedTasks, err)
 				}
 			}
 			return err
 		},
-		ignored: "the VM is not running",
+		ifNotDone: "the VM is not running",
 	})
 }
 
-// Reset restarts a running VM, without guest customization. No read shows whether
-// that has happened, so it is sent again only if VCD was too busy to take it.
+// Reset restarts a running VM, without guest customization. No read shows whether a VM has been
+// reset, so the request is sent again only if VCD was too busy to accept it.
 func (c *Client) Reset(ctx context.Context, vm *VM) error {
 	defer c.operations.Begin(vm.VAppID)()
 	return rest.RetryVoid(ctx, func() error {
@@ -96,10 +113,10 @@ func (c *Client) Reset(ctx context.Context, vm *VM) error {
 // Undeploy cuts the VM's power and frees its resources. A plain power-off would
 // leave it deployed, and so impossible to delete.
 func (c *Client) Undeploy(ctx context.Context, vm *VM) (*VM, error) {
-	return c.converge(ctx, vm, change{
-		done:    func(vm *VM) bool { return !vm.Deployed && !vm.PoweredOn() },
-		apply:   func(vm *VM) error { return c.rest.Run(ctx, undeployRequest(vmPath(vm.ID))) },
-		ignored: "the VM is still deployed",
+	return c.changeVM(ctx, vm, vmChange{
+		done:      func(vm *VM) bool { return !vm.Deployed && !vm.PoweredOn() },
+		apply:     func(vm *VM) error { return c.rest.Run(ctx, undeployRequest(vmPath(vm.ID))) },
+		ifNotDone: "the VM is still deployed",
 	})
 }
 

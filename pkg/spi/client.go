@@ -2,6 +2,8 @@ package spi
 
 import (
 	"context"
+	"errors"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,65 +16,21 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/vapplock"
 )
 
-// lookupTTL is how long the meaning of a name is trusted. A template can be
-// replaced under its name, so it must not be long.
-const lookupTTL = readcache.Retention
+// These limits apply where Options leave MaxInFlight or MaxPerSecond at zero.
+const (
+	DefaultMaxInFlight  = rest.DefaultMaxInFlight
+	DefaultMaxPerSecond = rest.DefaultMaxPerSecond
+)
 
-// Client is one user's access to one VCD. It is safe for concurrent use.
-type Client struct {
-	pool          *Pool
-	rest          *rest.Client
-	lastHandedOut time.Time // guarded by the pool's mutex
+const (
+	// lookupTTL is how long a name is taken to mean the same thing. It is a few
+	// minutes only, because a template can be replaced under its name.
+	lookupTTL = readcache.Retention
+	// idleClientTTL is how long a Pool keeps an unused client, such as one whose credentials have been rotated.
+	idleClientTTL = 2 * time.Hour
+)
 
-	cloner     *clonequeue.Cloner[*pendingClone]
-	operations vapplock.Operations
-
-	vdcIDs          readcache.Cache[string, string]
-	vdcs            readcache.Cache[string, *VDC]
-	networks        readcache.Cache[string, *Network]
-	policies        readcache.Cache[string, []*ComputePolicy]
-	catalogs        readcache.Cache[catalogKey, *Catalog]
-	templates       readcache.Cache[templateKey, *Template]
-	templateGuests  readcache.Cache[string, *TemplateGuest]
-	vApps           readcache.Cache[Place, *VApp]
-	listings        readcache.Cache[listingKey, []ListedVM]
-	locations       readcache.Cache[string, map[string]Location]
-	recentVMs       readcache.Cache[string, *VM]
-	storageProfiles readcache.Cache[string, *types.VdcStorageProfile]
-	addressQuotas   readcache.Cache[string, Quota]
-	deleted         recentlyDeleted
-
-	// vAppIDs maps a Place to the ID last found there, which saves a read of its VDC.
-	vAppIDs sync.Map
-	// leaseAsked holds the IDs of vApps for which no expiry has been requested.
-	leaseAsked sync.Map
-	// hostsWithheld is set once VCD has kept the ESXi hosts from this user, so that a tenant asks only once.
-	hostsWithheld atomic.Bool
-}
-
-func newClient(pool *Pool, credentials Credentials) (*Client, error) {
-	client, err := pool.factory.NewClient(credentials)
-	if err != nil {
-		return nil, err
-	}
-	c := &Client{pool: pool, rest: client, vApps: readcache.Cache[Place, *VApp]{Transient: true}}
-	c.cloner = clonequeue.NewCloner(pool.cloneQueues, c.cloneBatch)
-	return c, nil
-}
-
-// ForgetLookups drops what the client remembers about names, for when VCD has
-// refused something that a name stood for.
-func (c *Client) ForgetLookups() {
-	c.vdcIDs.ForgetAll()
-	c.vdcs.ForgetAll()
-	c.networks.ForgetAll()
-	c.policies.ForgetAll()
-	c.catalogs.ForgetAll()
-	c.templates.ForgetAll()
-	c.templateGuests.ForgetAll()
-}
-
-// The kinds of error, by what the caller should do. Match them with errors.Is.
+// These are the kinds of error. Each calls for another reaction. Match them with errors.Is.
 var (
 	// ErrUnavailable means that VCD failed or could not be reached for longer than is retried here.
 	ErrUnavailable = rest.ErrUnavailable
@@ -92,33 +50,26 @@ var (
 )
 
 type (
-	// Credentials say which VCD to reach, how, and as whom.
+	// Credentials say which VCD to reach, how, and as whom. URL and Org are required, and either APIToken
+	// or Username and Password. CABundle, Insecure and ProxyURL configure the connection.
 	Credentials = rest.Credentials
-	// Options configure a Pool. The zero value works.
+	// Options configure a Pool: its UserAgent, its limits MaxInFlight and MaxPerSecond, a Meter,
+	// and a Transport in place of the network. The zero value works.
 	Options = rest.Options
-	// Meter is told of every request, task and login, so that it can keep metrics.
+	// Meter is told of every Request, Task and Login, so that it can keep metrics.
 	Meter = rest.Meter
 	// Result is "ok", "cancelled", or a word for the kind of an error.
 	Result = rest.Result
-	// User is who VCD takes a login to be.
+	// User is the ID and the Name of who VCD takes a login to be.
 	User = rest.User
 )
 
-const (
-	// DefaultMaxInFlight and DefaultMaxPerSecond are the caps that zero Options stand for.
-	DefaultMaxInFlight  = rest.DefaultMaxInFlight
-	DefaultMaxPerSecond = rest.DefaultMaxPerSecond
-
-	// idleClientTTL lets go of credentials that have been rotated away.
-	idleClientTTL = 2 * time.Hour
-)
-
-// Pool hands out one Client per credential.
+// Pool hands out one Client for each set of credentials.
 type Pool struct {
-	// lifetime bounds work that is shared by several callers, and so must not
-	// end with the context of any one of them.
-	lifetime    context.Context
-	factory     *rest.Factory
+	// lifetime is the context of work that several callers share. That work must go on when one of them gives up.
+	lifetime context.Context
+	factory  *rest.Factory
+	// These belong to the pool, so that clients with old and with new credentials take turns on a vApp.
 	vAppLocks   vapplock.Locks[*VApp]
 	cloneQueues *clonequeue.Queues[*pendingClone]
 
@@ -138,19 +89,85 @@ func (p *Pool) Client(credentials Credentials) (*Client, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 
-	for key, client := range p.clients {
-		if key != credentials && time.Since(client.lastHandedOut) > idleClientTTL {
-			delete(p.clients, key)
-		}
-	}
-	client, ok := p.clients[credentials]
-	if !ok {
-		var err error
-		if client, err = newClient(p, credentials); err != nil {
+	maps.DeleteFunc(p.clients, func(key Credentials, client *Client) bool {
+		return key != credentials && time.Since(client.lastUsed) > idleClientTTL
+	})
+	client, exists := p.clients[credentials]
+	if !exists {
+		restClient, err := p.factory.NewClient(credentials)
+		if err != nil {
 			return nil, err
 		}
+		client = &Client{pool: p, rest: restClient}
+		client.cloner = clonequeue.NewCloner(p.cloneQueues, client.cloneBatch)
+		client.vApps.Transient = true
 		p.clients[credentials] = client
 	}
-	client.lastHandedOut = time.Now()
+	client.lastUsed = time.Now()
 	return client, nil
+}
+
+// Client is one user's access to one VCD. It is safe for concurrent use.
+type Client struct {
+	pool *Pool
+	rest *rest.Client
+	// lastUsed is when the pool last handed out the client. The pool's mutex guards it.
+	lastUsed time.Time
+
+	cloner     *clonequeue.Cloner[*pendingClone]
+	operations vapplock.Operations
+
+	// These caches hold what names stand for. ForgetLookups empties them.
+	vdcIDs         readcache.Cache[string, string]
+	vdcs           readcache.Cache[string, *VDC]
+	networks       readcache.Cache[string, *Network]
+	policies       readcache.Cache[string, []*ComputePolicy]
+	catalogs       readcache.Cache[catalogKey, *Catalog]
+	templates      readcache.Cache[templateKey, *Template]
+	templateGuests readcache.Cache[string, *TemplateGuest]
+
+	// These caches hold state that changes as VMs come and go.
+	vApps           readcache.Cache[Place, *VApp]
+	listings        readcache.Cache[listingKey, []ListedVM]
+	locations       readcache.Cache[string, map[string]Location]
+	recentVMs       readcache.Cache[string, *VM]
+	storageProfiles readcache.Cache[string, *types.VdcStorageProfile]
+	addressQuotas   readcache.Cache[string, Quota]
+
+	deleted recentlyDeleted
+	// vAppIDs maps a Place to the ID of the vApp that was last found there, which saves a read of its VDC.
+	vAppIDs sync.Map
+	// noExpiryRequested holds the IDs of the vApps for which a lease without expiry has been requested.
+	noExpiryRequested sync.Map
+	// hostsHidden is set once VCD has not shown the ESXi hosts to this user, so that they are not asked for again.
+	hostsHidden atomic.Bool
+}
+
+// ForgetLookups drops what the client remembers about names. Call it when VCD has refused something that a name stood for.
+func (c *Client) ForgetLookups() {
+	c.vdcIDs.ForgetAll()
+	c.vdcs.ForgetAll()
+	c.networks.ForgetAll()
+	c.policies.ForgetAll()
+	c.catalogs.ForgetAll()
+	c.templates.ForgetAll()
+	c.templateGuests.ForgetAll()
+}
+
+// findOrReread calls find on the result of a cached read. If find refuses that with an ErrInvalid,
+// it tries once more with a fresh read, since the user may just have added or mended what is wanted.
+func findOrReread[Read, Found any](read func(maxAge time.Duration) (Read, error), find func(Read) (Found, error)) (Found, error) {
+	var none Found
+	cached, err := read(lookupTTL)
+	if err != nil {
+		return none, err
+	}
+	if found, err := find(cached); !errors.Is(err, ErrInvalid) {
+		return found, err
+	}
+	fresh, err := read(readcache.Fresh)
+	if err != nil {
+		return none, err
+	}
+	return find(fresh)
 }

@@ -18,7 +18,7 @@ type CloneRequest struct {
 	Place Place
 	// VAppDescription is given to the vApp if it has to be made.
 	VAppDescription string
-	// Merge says that others may clone into the same vApp, so that a short wait for them pays.
+	// Merge says that others may clone into the same vApp, so that it pays to wait briefly for them.
 	Merge bool
 
 	// Name is the VM's name and its computer name.

@@ -13,12 +13,13 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/xmledit"
 )
 
-// prepare makes a vApp ready to take the members' VMs: it exists, reaches their
-// networks and has been asked never to expire. vApp is what a settled read showed.
+// prepareVApp makes sure that the vApp exists, has the networks that the VMs need, and has been
+// asked never to expire. vApp is the result of a settled read, and nil if there is no vApp yet.
 func (c *Client) prepareVApp(ctx context.Context, vApp *VApp, requests []*CloneRequest) (*VApp, error) {
 	first := requests[0]
-	if vApp != nil && vApp.status == statusFailedCreation && len(vApp.VMs) == 0 && vApp.Description == first.VAppDescription {
-		// A failed compose leaves a vApp that can do nothing but hold the name.
+	leftByFailedCompose := vApp.existsEmpty() && vApp.status == statusFailedCreation && vApp.Description == first.VAppDescription
+	if leftByFailedCompose {
+		// Such a vApp can take no VMs, and its name keeps a new one from being made.
 		if err := c.deleteVApp(ctx, first.Place, vApp); err != nil {
 			return nil, err
 		}
@@ -47,7 +48,7 @@ func (c *Client) prepareVApp(ctx context.Context, vApp *VApp, requests []*CloneR
 			return nil, rest.Wrap(err, "add network %q to vApp %q", missing[0].NetworkName, vApp.Name)
 		}
 	}
-	return vApp, c.askForNoExpiry(ctx, vApp)
+	return vApp, c.requestNoExpiry(ctx, vApp)
 }
 
 // bridgedNetwork connects a vApp straight to the VDC network of the same name.
@@ -58,7 +59,7 @@ type bridgedNetwork struct {
 	FenceMode     string          `xml:"Configuration>FenceMode"`
 }
 
-// missingNetworks returns what a vApp, which may be nil, lacks for the NICs.
+// missingNetworks returns the networks that a vApp, which may be nil, must get for the NICs.
 func missingNetworks(nics []NICRequest, vApp *VApp) (missing []bridgedNetwork, _ error) {
 	var present []vAppNetwork
 	if vApp != nil {
@@ -66,9 +67,9 @@ func missingNetworks(nics []NICRequest, vApp *VApp) (missing []bridgedNetwork, _
 	}
 	for _, nic := range nics {
 		network := nic.Network
-		// A NIC names its network, and lands on whichever has that name in the vApp.
+		// A NIC is connected to whichever network of the vApp has this name, so that must be the right one.
 		if i := slices.IndexFunc(present, func(n vAppNetwork) bool { return n.Name == network.Name }); i >= 0 {
-			if err := present[i].refuse(network); err != nil {
+			if err := present[i].checkLeadsTo(network); err != nil {
 				return nil, err
 			}
 			continue
@@ -83,7 +84,7 @@ func missingNetworks(nics []NICRequest, vApp *VApp) (missing []bridgedNetwork, _
 	return missing, nil
 }
 
-// composeParams has a type of its own, since the SDK's cannot send a lease of zero.
+// composeParams stands in for the SDK's type, which cannot send a lease of zero.
 type composeParams struct {
 	XMLName     xml.Name `xml:"http://www.vmware.com/vcloud/v1.5 ComposeVAppParams"`
 	Ovf         string   `xml:"xmlns:ovf,attr"`
@@ -100,8 +101,8 @@ type composeParams struct {
 	} `xml:"InstantiationParams"`
 }
 
-// compose makes an empty vApp. VMs are always added by a recompose, so that a
-// failed clone never takes a shared vApp down with it.
+// compose makes an empty vApp and returns its ID. VMs are always added afterwards, by a recompose.
+// Otherwise one failed clone could break a vApp that other VMs are to share.
 func (c *Client) compose(ctx context.Context, r *CloneRequest, networks []bridgedNetwork) (string, error) {
 	params := composeParams{Ovf: types.XMLNamespaceOVF, Name: r.Place.VApp, Description: r.VAppDescription}
 	params.Sections.Networks.Info, params.Sections.Networks.Networks = "Networks", networks
@@ -110,13 +111,13 @@ func (c *Client) compose(ctx context.Context, r *CloneRequest, networks []bridge
 		return rest.Read[types.VApp](ctx, c.rest, rest.WithXML(http.MethodPost, "/api/vdc/"+r.Place.VDCID+"/action/composeVApp", types.MimeComposeVappParams, params), "VApp")
 	}
 
-	reply, err := send(leaseOf(0, 0))
+	reply, err := send(leaseSection(0, 0))
 	if rest.IsLeaseRefusal(err) {
 		// The org caps leases, and this VCD refuses a longer one instead of lowering it.
 		reply, err = send(nil)
 	}
 	if rest.IsDuplicateName(err) {
-		// Somebody else has just made it, which the next attempt shows, or it is hidden from us.
+		// Either somebody else has just made the vApp, and the next attempt will find it, or it is hidden from this user.
 		return "", rest.Errorf(ErrUnavailable, "%v; if that vApp belongs to another user, share it with this one", err)
 	} else if err != nil {
 		return "", err
@@ -124,7 +125,7 @@ func (c *Client) compose(ctx context.Context, r *CloneRequest, networks []bridge
 
 	id := rest.UUIDOf(reply.HREF)
 	c.vAppIDs.Store(r.Place, id)
-	c.leaseAsked.Store(id, true)
+	c.noExpiryRequested.Store(id, true)
 	if reply.Tasks != nil {
 		for _, task := range reply.Tasks.Task {
 			if err := c.rest.Await(ctx, task); err != nil {
@@ -135,12 +136,12 @@ func (c *Client) compose(ctx context.Context, r *CloneRequest, networks []bridge
 	return id, nil
 }
 
-// recomposeParams has a type of its own, since the SDK's holds a single VM.
+// recomposeParams stands in for the SDK's type, which holds only one VM.
 type recomposeParams struct {
 	XMLName xml.Name `xml:"http://www.vmware.com/vcloud/v1.5 RecomposeVAppParams"`
 	Ovf     string   `xml:"xmlns:ovf,attr"`
 	Name    string   `xml:"name,attr"`
-	// Both default to true, which would start every VM of the vApp.
+	// These two must be sent, since they default to true, which would start every VM of the vApp.
 	Deploy  bool `xml:"deploy,attr"`
 	PowerOn bool `xml:"powerOn,attr"`
 
@@ -149,7 +150,7 @@ type recomposeParams struct {
 	AllEULAsAccepted bool
 }
 
-// recomposeRequest repeats the vApp's own name and description, since a recompose also sets those.
+// recomposeRequest adds the VMs to the vApp. It repeats the vApp's name and description, since a recompose also sets those.
 func recomposeRequest(vApp *VApp, requests []*CloneRequest) rest.Request {
 	params := recomposeParams{Ovf: types.XMLNamespaceOVF, Name: vApp.Name, Description: vApp.Description, AllEULAsAccepted: true}
 	for _, request := range requests {
@@ -158,12 +159,12 @@ func recomposeRequest(vApp *VApp, requests []*CloneRequest) rest.Request {
 	return rest.WithXML(http.MethodPost, vAppPath(vApp.ID)+"/action/recomposeVApp", types.MimeRecomposeVappParams, params)
 }
 
-// noCustomization switches off VCD's guest customization, which races with cloud-init, and runs again after a reboot.
-func noCustomization(computerName string) *types.GuestCustomizationSection {
+// customizationOff switches off VCD's guest customization, which races with cloud-init and runs again after a reboot.
+func customizationOff(computerName string) *types.GuestCustomizationSection {
 	return &types.GuestCustomizationSection{Info: "Guest customization", Enabled: new(false), ComputerName: computerName}
 }
 
-func connectionsOf(nics []NICRequest) *types.NetworkConnectionSection {
+func networkConnections(nics []NICRequest) *types.NetworkConnectionSection {
 	section := &types.NetworkConnectionSection{Info: "NICs"}
 	for i, nic := range nics {
 		connection := &types.NetworkConnection{
@@ -184,14 +185,15 @@ func connectionsOf(nics []NICRequest) *types.NetworkConnectionSection {
 	return section
 }
 
+// sourcedItem describes one VM of a recompose.
 func sourcedItem(r *CloneRequest) types.SourcedCompositionItemParam {
 	item := types.SourcedCompositionItemParam{
 		Source:            &types.Reference{HREF: r.Template.vmHREF, Name: r.Name},
 		VMGeneralParams:   &types.VMGeneralParams{Name: r.Name, Description: r.Description, RegenerateBiosUuid: true},
 		VAppScopedLocalID: r.Name,
 		InstantiationParams: &types.InstantiationParams{
-			GuestCustomizationSection: noCustomization(r.Name),
-			NetworkConnectionSection:  connectionsOf(r.NICs),
+			GuestCustomizationSection: customizationOff(r.Name),
+			NetworkConnectionSection:  networkConnections(r.NICs),
 		},
 	}
 	if r.StoragePolicy != nil {

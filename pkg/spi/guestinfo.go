@@ -15,7 +15,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/xmledit"
 )
 
-// extraConfigEntry declares its own prefixes, since it is put into a document whose prefixes VCD chose.
+// extraConfigEntry declares its own XML prefixes, since it is put into a document whose prefixes VCD has chosen.
 type extraConfigEntry struct {
 	XMLName xml.Name `xml:"vmw:ExtraConfig"`
 	Vmw     string   `xml:"xmlns:vmw,attr"`
@@ -40,16 +40,16 @@ func (c *Client) SetExtraConfig(ctx context.Context, vm *VM, wanted map[string]s
 		written bool
 		missing []string
 	)
-	vm, err := c.converge(ctx, vm, change{
+	vm, err := c.changeVM(ctx, vm, vmChange{
 		done: func(vm *VM) bool {
 			if vm.ExtraConfig == nil {
-				return written
+				return written // This VCD does not show ExtraConfig, so its word has to do.
 			}
 			missing = missingKeys(vm.ExtraConfig, wanted)
 			return len(missing) == 0
 		},
 		apply: func(vm *VM) error {
-			// Keys merge, and sending the VM's other keys again could need further rights.
+			// The VM's other keys are left out. VCD keeps them anyway, and sending them could need further rights.
 			err := xmledit.Apply(ctx, c.rest, xmledit.Section{
 				Path:        vmPath(vm.ID) + "/virtualHardwareSection/",
 				Root:        "VirtualHardwareSection",
@@ -59,7 +59,7 @@ func (c *Client) SetExtraConfig(ctx context.Context, vm *VM, wanted map[string]s
 			written = err == nil
 			return err
 		},
-		ignored: "it did not keep all ExtraConfig keys",
+		ifNotDone: "it did not keep all ExtraConfig keys",
 	})
 	if written && errors.Is(err, ErrRejected) {
 		err = fmt.Errorf(`%w: %s; vSphere ignores a key for which it has a setting of its own, and otherwise the user's role `+
@@ -68,21 +68,25 @@ func (c *Client) SetExtraConfig(ctx context.Context, vm *VM, wanted map[string]s
 	return vm, err
 }
 
-// missingKeys ignores the letter case of keys, as vSphere does.
+// missingKeys returns the wanted keys that do not have their value. Like vSphere, it ignores the letter case of keys.
 func missingKeys(have, wanted map[string]string) (missing []string) {
-	folded := map[string]string{}
+	byLowerCase := map[string]string{}
 	for key, value := range have {
-		folded[strings.ToLower(key)] = value
+		byLowerCase[strings.ToLower(key)] = value
 	}
 	for _, key := range slices.Sorted(maps.Keys(wanted)) {
-		if have[key] != wanted[key] && (wanted[key] == "" || folded[strings.ToLower(key)] != wanted[key]) {
+		value := wanted[key]
+		isSet := have[key] == value
+		// An empty value would match any key that is absent, so it has to match under the exact key.
+		isSetInOtherCase := value != "" && byLowerCase[strings.ToLower(key)] == value
+		if !isSet && !isSetInOtherCase {
 			missing = append(missing, key)
 		}
 	}
 	return missing
 }
 
-// ovfProperty declares its own prefix, since it is put into a document whose prefixes VCD chose.
+// ovfProperty declares its own XML prefix, since it is put into a document whose prefixes VCD has chosen.
 type ovfProperty struct {
 	XMLName      xml.Name `xml:"ovf:Property"`
 	Ovf          string   `xml:"xmlns:ovf,attr"`
@@ -96,18 +100,19 @@ type ovfProperty struct {
 
 // SetProperties merges OVF properties into the VM's, and reads them back.
 func (c *Client) SetProperties(ctx context.Context, vm *VM, wanted map[string]string) (*VM, error) {
-	return c.converge(ctx, vm, change{
+	return c.changeVM(ctx, vm, vmChange{
 		done: func(vm *VM) bool { return len(missingKeys(vm.Properties, wanted)) == 0 },
 		apply: func(vm *VM) error {
 			return xmledit.Apply(ctx, c.rest, xmledit.Section{
 				Path: vmPath(vm.ID) + "/productSections/", Root: "ProductSectionList", ContentType: types.MimeProductSection, Edit: withProperties(wanted),
 			})
 		},
-		ignored: "it did not keep the OVF properties",
+		ifNotDone: "it did not keep the OVF properties",
 	})
 }
 
-// withProperties edits the one section without a class. In any other, the guest would see the keys under a prefix.
+// withProperties returns an edit that sets the properties in the ProductSection without a class, which it adds
+// if need be. In any other section, the guest would see the keys with the class as a prefix.
 func withProperties(wanted map[string]string) func([]xmledit.Child) ([]byte, error) {
 	var properties []ovfProperty
 	for _, key := range slices.Sorted(maps.Keys(wanted)) {
@@ -115,7 +120,7 @@ func withProperties(wanted map[string]string) func([]xmledit.Child) ([]byte, err
 		property.Value.Text = wanted[key]
 		properties = append(properties, property)
 	}
-	outdated := func(c xmledit.Child) bool {
+	isReplaced := func(c xmledit.Child) bool {
 		_, set := wanted[c.Attribute("key")]
 		return set && c.Name.Local == "Property"
 	}
@@ -127,7 +132,7 @@ func withProperties(wanted map[string]string) func([]xmledit.Child) ([]byte, err
 		if i < 0 {
 			i, sections = len(sections), append(sections, xmledit.Child{Text: []byte(emptyProductSection)})
 		}
-		if sections[i].Text, err = xmledit.Rewrite(sections[i].Text, xmledit.Replacing(outdated, rest.Marshal(properties))); err != nil {
+		if sections[i].Text, err = xmledit.Rewrite(sections[i].Text, xmledit.Replacing(isReplaced, rest.Marshal(properties))); err != nil {
 			return nil, err
 		}
 		return xmledit.Replacing(nil, nil)(sections)
@@ -136,13 +141,15 @@ func withProperties(wanted map[string]string) func([]xmledit.Child) ([]byte, err
 
 const emptyProductSection = `<ovf:ProductSection xmlns:ovf="` + types.XMLNamespaceOVF + `"><ovf:Info>Settings of the guest</ovf:Info></ovf:ProductSection>`
 
+// propertiesOf returns the value of each OVF property, or its default if it has none.
 func propertiesOf(section *types.ProductSection) map[string]string {
 	properties := map[string]string{}
 	if section == nil {
 		return properties
 	}
 	for _, property := range section.Property {
-		if properties[property.Key] = property.DefaultValue; property.Value != nil {
+		properties[property.Key] = property.DefaultValue
+		if property.Value != nil {
 			properties[property.Key] = property.Value.Value
 		}
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
-// leaseOf renders a lease. Zero means that it never ends.
-func leaseOf(runtime, storage time.Duration) *types.UpdateLeaseSettingsSection {
+// leaseSection describes the two leases of a vApp. A lease of zero never ends.
+func leaseSection(runtime, storage time.Duration) *types.UpdateLeaseSettingsSection {
 	return &types.UpdateLeaseSettingsSection{
 		Xmlns:                    types.XMLNamespaceVCloud,
 		XmlnsOvf:                 types.XMLNamespaceOVF,
@@ -23,10 +23,12 @@ func leaseOf(runtime, storage time.Duration) *types.UpdateLeaseSettingsSection {
 	}
 }
 
-// askForNoExpiry covers a vApp that somebody else made, whose default lease
-// would stop every node after a week. It asks once, and a refusal stops no clone.
-func (c *Client) askForNoExpiry(ctx context.Context, vApp *VApp) error {
-	if _, asked := c.leaseAsked.Load(vApp.ID); asked || vApp.RuntimeLease == 0 && vApp.StorageLease == 0 {
+// requestNoExpiry is for a vApp that somebody else has made, whose default lease would stop every node after a week.
+// It asks once for each vApp. A refusal is only logged, since it is no reason not to clone.
+func (c *Client) requestNoExpiry(ctx context.Context, vApp *VApp) error {
+	_, requested := c.noExpiryRequested.Load(vApp.ID)
+	neverExpires := vApp.RuntimeLease == 0 && vApp.StorageLease == 0
+	if requested || neverExpires {
 		return nil
 	}
 	err := c.setLease(ctx, vApp.ID, 0, 0)
@@ -35,12 +37,12 @@ func (c *Client) askForNoExpiry(ctx context.Context, vApp *VApp) error {
 	} else if err != nil {
 		return rest.Wrap(err, "ask for a lease without expiry on vApp %q", vApp.Name)
 	}
-	c.leaseAsked.Store(vApp.ID, true)
+	c.noExpiryRequested.Store(vApp.ID, true)
 	return nil
 }
 
-// RenewLease starts the vApp's lease anew. It asks for no expiry first, in case
-// the org has lifted its cap, and otherwise for the length that it has.
+// RenewLease starts the vApp's leases anew. It first asks for leases without expiry, in case
+// the org has lifted its cap. If VCD refuses that, it asks for the lengths that the vApp has.
 func (c *Client) RenewLease(ctx context.Context, vApp *VApp) error {
 	return rest.RetryVoid(ctx, func() error {
 		err := c.setLease(ctx, vApp.ID, 0, 0)
@@ -53,5 +55,5 @@ func (c *Client) RenewLease(ctx context.Context, vApp *VApp) error {
 
 func (c *Client) setLease(ctx context.Context, vAppID string, runtime, storage time.Duration) error {
 	defer c.listings.ForgetAll()
-	return c.rest.Run(ctx, rest.WithXML(http.MethodPut, vAppPath(vAppID)+"/leaseSettingsSection/", types.MimeLeaseSettingSection, leaseOf(runtime, storage)))
+	return c.rest.Run(ctx, rest.WithXML(http.MethodPut, vAppPath(vAppID)+"/leaseSettingsSection/", types.MimeLeaseSettingSection, leaseSection(runtime, storage)))
 }

@@ -61,56 +61,57 @@ func (c *Client) ListVMs(ctx context.Context, vdcID string, maxAge time.Duration
 	return c.deleted.removeFrom(listed), err
 }
 
-// vmsIn is the filter for the VMs of a VDC, without those of its templates.
-func vmsIn(vdc *VDC) string { return "isVAppTemplate==false;vdc==" + vdc.href }
+// vmFilter selects the VMs of a VDC, without those of its templates.
+func vmFilter(vdc *VDC) string { return "isVAppTemplate==false;vdc==" + vdc.href }
 
 func (c *Client) vmRecords(ctx context.Context, vdcID string, fields []string) (*VDC, []*types.QueryResultVMRecordType, error) {
 	vdc, err := c.vdc(ctx, vdcID, lookupTTL)
 	if err != nil {
 		return nil, nil, err
 	}
-	found, err := rest.Records(ctx, c.rest, rest.Query{Type: types.QtVm, Filter: vmsIn(vdc), Fields: fields},
+	found, err := rest.Records(ctx, c.rest, rest.Query{Type: types.QtVm, Filter: vmFilter(vdc), Fields: fields},
 		func(r *types.QueryResultRecordsType) []*types.QueryResultVMRecordType { return r.VMRecord })
 	return vdc, found, err
 }
 
 func (c *Client) queryVMs(ctx context.Context, vdcID string, fields []string) ([]ListedVM, error) {
-	_, found, err := c.vmRecords(ctx, vdcID, fields)
+	_, records, err := c.vmRecords(ctx, vdcID, fields)
 	if err != nil {
 		return nil, err
 	}
-
 	var listed []ListedVM
-	seen := map[string]bool{}
-	for _, record := range found {
-		if id := rest.UUIDOf(record.HREF); id != "" && !seen[id] {
-			seen[id] = true
-			leaseEnds, _ := time.Parse(time.RFC3339, record.AutoUndeployDate)
-			storageEnds, _ := time.Parse(time.RFC3339, record.AutoDeleteDate)
-			created, _ := time.Parse(time.RFC3339, record.DateCreated)
-			listed = append(listed, ListedVM{
-				ID:     id,
-				Name:   record.Name,
-				VAppID: rest.UUIDOf(record.ContainerID),
-				Power:  powerOf(record.Status),
-				// These are vSphere's names for Tools that run, in a current version or an old one.
-				ToolsRunning: record.VmToolsStatus == "toolsOk" || record.VmToolsStatus == "toolsOld",
-				LeaseEnds:    leaseEnds,
-				StorageEnds:  storageEnds,
-				Expired:      record.IsExpired,
-				Address:      record.IpAddress,
-				Created:      created,
-				VAppName:     strings.TrimSpace(record.ContainerName), // as a class would name it
-				OwnerName:    record.OwnerName,
-				Metadata:     metadataOf(record.MetaData),
-			})
+	seen := map[string]bool{} // A record can be on two pages.
+	for _, record := range records {
+		if vm := newListedVM(record); vm.ID != "" && !seen[vm.ID] {
+			seen[vm.ID] = true
+			listed = append(listed, vm)
 		}
 	}
 	return listed, nil
 }
 
-// RecentVM returns what a listing lacks. It may be minutes old, so that a VM
-// that somebody else keeps beside ours is not read at every sweep.
+func newListedVM(record *types.QueryResultVMRecordType) ListedVM {
+	return ListedVM{
+		ID:     rest.UUIDOf(record.HREF),
+		Name:   record.Name,
+		VAppID: rest.UUIDOf(record.ContainerID),
+		// The name is compared with that in a class, which cannot have white space around it.
+		VAppName: strings.TrimSpace(record.ContainerName),
+		Power:    powerOf(record.Status),
+		// These are vSphere's names for Tools that run, in a current version or an old one.
+		ToolsRunning: record.VmToolsStatus == "toolsOk" || record.VmToolsStatus == "toolsOld",
+		Address:      record.IpAddress,
+		Created:      timeOf(record.DateCreated),
+		LeaseEnds:    timeOf(record.AutoUndeployDate),
+		StorageEnds:  timeOf(record.AutoDeleteDate),
+		Expired:      record.IsExpired,
+		OwnerName:    record.OwnerName,
+		Metadata:     metadataOf(record.MetaData),
+	}
+}
+
+// RecentVM reads a VM for the details that a listing lacks. The result may be minutes old,
+// so that somebody else's VM in the same vApp is not read again at every listing.
 func (c *Client) RecentVM(ctx context.Context, id string) (*VM, error) {
 	return rest.Retry(ctx, func() (*VM, error) {
 		return c.recentVMs.Get(ctx, c.pool.lifetime, id, lookupTTL, func(ctx context.Context) (*VM, error) { return c.readVM(ctx, id) })
@@ -143,7 +144,7 @@ func (d *recentlyDeleted) removeFrom(listed []ListedVM) []ListedVM {
 	return slices.DeleteFunc(slices.Clone(listed), func(vm ListedVM) bool { return !d.at[vm.ID].IsZero() })
 }
 
-// locationsTTL lets the classes of one VDC share a query.
+// locationsTTL is just long enough for the classes of one VDC to share a query.
 const locationsTTL = time.Second
 
 // Location says where a VM runs. What VCD does not show the user is empty.
@@ -151,8 +152,8 @@ type Location struct {
 	VDC, VApp, PlacementPolicy, Host string
 }
 
-// Locations maps the IDs of a VDC's VMs to where they run. The ID of a vApp
-// stands for one of its VMs. Callers share the result and must not change it.
+// Locations maps the IDs of a VDC's VMs to where they run. It also maps the ID of each vApp
+// to the location of one of its VMs. Callers share the result and must not change it.
 func (c *Client) Locations(ctx context.Context, vdcID string) (map[string]Location, error) {
 	return rest.Retry(ctx, func() (map[string]Location, error) {
 		return c.locations.Get(ctx, c.pool.lifetime, vdcID, locationsTTL, func(ctx context.Context) (map[string]Location, error) {
@@ -161,8 +162,8 @@ func (c *Client) Locations(ctx context.Context, vdcID string) (map[string]Locati
 	})
 }
 
-// queryLocations names no fields, and so cannot share the listing: VCD refuses
-// a field that it does not have, and most tenants' records have no host.
+// queryLocations cannot share the query of ListVMs, which names the fields that it wants. Most tenants'
+// records have no field for the host, and VCD refuses a query that names an unknown field.
 func (c *Client) queryLocations(ctx context.Context, vdcID string) (map[string]Location, error) {
 	vdc, found, err := c.vmRecords(ctx, vdcID, nil)
 	if err != nil {
@@ -170,7 +171,9 @@ func (c *Client) queryLocations(ctx context.Context, vdcID string) (map[string]L
 	}
 	var policies []*ComputePolicy
 	if slices.ContainsFunc(found, func(r *types.QueryResultVMRecordType) bool { return r.VmPlacementPolicyId != "" }) {
-		if policies, err = c.computePolicies(ctx, vdcID, lookupTTL); err != nil && !errors.Is(err, ErrForbidden) {
+		// A user who may not see the policies gets their IDs instead of their names.
+		policies, err = c.computePolicies(ctx, vdcID, lookupTTL)
+		if err != nil && !errors.Is(err, ErrForbidden) {
 			return nil, err
 		}
 	}
@@ -192,20 +195,21 @@ func (c *Client) queryLocations(ctx context.Context, vdcID string) (map[string]L
 }
 
 // hosts maps the IDs of VMs to their ESXi hosts. VMware's schema has the host only in the
-// administrators' records, so those are read if the user's own records lack it.
+// administrators' records, so it queries those if the user's own records lack it.
 func (c *Client) hosts(ctx context.Context, vdc *VDC, own []*types.QueryResultVMRecordType) (map[string]string, error) {
 	hosts := hostsIn(own)
-	if len(own) == 0 || len(hosts) > 0 || c.hostsWithheld.Load() {
+	if len(own) == 0 || len(hosts) > 0 || c.hostsHidden.Load() {
 		return hosts, nil
 	}
-	found, err := rest.Records(ctx, c.rest, rest.Query{Type: types.QtAdminVm, Filter: vmsIn(vdc)},
+	found, err := rest.Records(ctx, c.rest, rest.Query{Type: types.QtAdminVm, Filter: vmFilter(vdc)},
 		func(r *types.QueryResultRecordsType) []*types.QueryResultVMRecordType { return r.AdminVMRecord })
 	refused := rest.IsWithheld(err)
 	if err != nil && !refused {
 		return nil, err
 	}
 	hosts = hostsIn(found)
-	c.hostsWithheld.Store(refused || len(found) > 0 && len(hosts) == 0)
+	recordsLackHosts := len(found) > 0 && len(hosts) == 0
+	c.hostsHidden.Store(refused || recordsLackHosts)
 	return hosts, nil
 }
 

@@ -26,15 +26,16 @@ func metadataOf(reply *types.Metadata) map[string]string {
 		return entries
 	}
 	for _, entry := range reply.MetadataEntry {
-		if entry.TypedValue != nil && (entry.Domain == nil || entry.Domain.Domain == "GENERAL") {
+		isGeneral := entry.Domain == nil || entry.Domain.Domain == "GENERAL"
+		if isGeneral && entry.TypedValue != nil {
 			entries[entry.Key] = entry.TypedValue.Value
 		}
 	}
 	return entries
 }
 
-// SetMetadata merges entries into the VM's metadata, in one task. Unlike other
-// changes it is safe to send twice, so it needs no look in between.
+// SetMetadata merges entries into the VM's metadata, in one task.
+// Unlike other changes it is safe to send twice, so it does not read the VM before a retry.
 func (c *Client) SetMetadata(ctx context.Context, vm *VM, entries map[string]string) error {
 	defer c.operations.Begin(vm.VAppID)()
 	defer c.listings.ForgetAll()
@@ -45,7 +46,7 @@ func (c *Client) SetMetadata(ctx context.Context, vm *VM, entries map[string]str
 	})
 }
 
-// metadataRequest has types of its own, since the SDK's send empty hrefs and namespaces.
+// metadataRequest uses types of its own, since the SDK's send empty hrefs and namespaces.
 func metadataRequest(vmID string, entries map[string]string) rest.Request {
 	type typedValue struct {
 		Type  string `xml:"xsi:type,attr"`

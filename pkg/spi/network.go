@@ -21,10 +21,12 @@ type Network struct {
 	Subnets []Subnet
 
 	href string
-	// pooled holds the subnets from which VCD assigns addresses.
-	pooled []Subnet
-	// disabled is true if every subnet is.
-	unfinished, disabled, isolated bool
+	// staticSubnets holds the subnets from which VCD assigns addresses.
+	staticSubnets []Subnet
+	// disabled is true if every subnet is disabled.
+	disabled   bool
+	unfinished bool
+	isolated   bool
 }
 
 // Subnet is what a guest must know beside its own address.
@@ -53,7 +55,7 @@ func (c *Client) Network(ctx context.Context, vdcID, name string) (*Network, err
 	})
 }
 
-// networkReply has a type of its own, since the SDK's would read a subnet that does not say whether it is enabled as disabled.
+// networkReply stands in for the SDK's type, which takes a subnet to be disabled if VCD does not say that it is enabled.
 type networkReply struct {
 	HREF      string `xml:"href,attr"`
 	Name      string `xml:"name,attr"`
@@ -81,21 +83,22 @@ func newNetwork(reply *networkReply) *Network {
 		}
 		network.Subnets = append(network.Subnets, subnet)
 		if enabled && hasPool {
-			network.pooled = append(network.pooled, subnet)
+			network.staticSubnets = append(network.staticSubnets, subnet)
 		}
 	}
 	return network
 }
 
-// subnetOf finds the prefix from the gateway or, if there is none, from the static pool.
+// subnetOf reads a subnet. It derives the prefix from the gateway or, if there is none, from the static pool.
 func subnetOf(scope *types.IPScope) (subnet Subnet, hasPool bool) {
 	subnet.DNSSuffix = scope.DNSSuffix
 	subnet.Gateway, _ = netip.ParseAddr(scope.Gateway)
-	member := subnet.Gateway
-	if hasPool = scope.IPRanges != nil && len(scope.IPRanges.IPRange) > 0; hasPool && !member.IsValid() {
-		member, _ = netip.ParseAddr(scope.IPRanges.IPRange[0].StartAddress)
+	addressInSubnet := subnet.Gateway
+	hasPool = scope.IPRanges != nil && len(scope.IPRanges.IPRange) > 0
+	if hasPool && !addressInSubnet.IsValid() {
+		addressInSubnet, _ = netip.ParseAddr(scope.IPRanges.IPRange[0].StartAddress)
 	}
-	subnet.Prefix = netip.PrefixFrom(member, prefixLength(scope)).Masked()
+	subnet.Prefix = netip.PrefixFrom(addressInSubnet, prefixLength(scope)).Masked()
 	for _, server := range []string{scope.DNS1, scope.DNS2} {
 		if address, err := netip.ParseAddr(server); err == nil {
 			subnet.DNS = append(subnet.DNS, address)
@@ -104,8 +107,8 @@ func subnetOf(scope *types.IPScope) (subnet Subnet, hasPool bool) {
 	return subnet, hasPool
 }
 
-// Lacks says what the NIC's network leaves a guest without. Only the primary NIC needs a way out and DNS.
-// None of it stops a clone, since an image or its user data may bring routes and servers of its own.
+// Lacks returns a warning for each thing that a guest would lack on the NIC's network. Only the primary NIC needs
+// a gateway and DNS. None of this stops a clone, since an image or its user data may bring routes and servers of its own.
 func (r NICRequest) Lacks(primary bool) (warnings []string) {
 	n := r.Network
 	warnIf := func(lacking bool, warning string) {
@@ -117,10 +120,10 @@ func (r NICRequest) Lacks(primary bool) (warnings []string) {
 	if r.DHCP {
 		return warnings
 	}
-	warnIf(len(n.pooled) == 0, "has no static pool, so VCD has no address to assign; add one, or use ipMode DHCP")
-	warnIf(primary && slices.ContainsFunc(n.pooled, func(s Subnet) bool { return !s.Gateway.IsValid() }),
+	warnIf(len(n.staticSubnets) == 0, "has no static pool, so VCD has no address to assign; add one, or use ipMode DHCP")
+	warnIf(primary && slices.ContainsFunc(n.staticSubnets, func(s Subnet) bool { return !s.Gateway.IsValid() }),
 		"has a subnet with no gateway, so a node there gets no default route; set one in VCD, or make another NIC the primary one")
-	warnIf(primary && slices.ContainsFunc(n.pooled, func(s Subnet) bool { return len(s.DNS) == 0 }),
+	warnIf(primary && slices.ContainsFunc(n.staticSubnets, func(s Subnet) bool { return len(s.DNS) == 0 }),
 		"has a subnet with no DNS server, so a node there cannot resolve names; set one in VCD, or in the user data")
 	return warnings
 }
@@ -142,14 +145,14 @@ func (c *Client) CheckNIC(nic NICRequest) error {
 	switch n := nic.Network; {
 	case n.unfinished:
 		err = rest.Errorf(ErrInvalid, "network %q is not completely created; wait for it, or have it made again", n.Name)
-	case nic.DHCP:
+	case nic.DHCP: // The subnets matter only for a static address.
 	case len(n.Subnets) == 0:
 		err = rest.Errorf(ErrInvalid, "VCD shows no subnet for network %q, so a guest cannot be given a static address; use ipMode DHCP", n.Name)
 	case n.disabled:
 		err = rest.Errorf(ErrInvalid, "every subnet of network %q is disabled, so VCD assigns no address on it; have one enabled, or use another network", n.Name)
 	}
 	if err != nil {
-		// The next look-up should see a network that has been mended.
+		// Drop the cached network, so that the next lookup sees it once it has been mended.
 		c.networks.ForgetIf(nic.Network.ID, func(kept *Network) bool { return kept == nic.Network })
 	}
 	return err

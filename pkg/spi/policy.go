@@ -3,7 +3,6 @@ package spi
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -11,14 +10,13 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/lookup"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/readcache"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // PolicyKind is what a compute policy is for.
 type PolicyKind string
 
-// The kinds, worded for an error.
+// These are the kinds of compute policy. Their values are the words that errors use for them.
 const (
 	SizingPolicy    PolicyKind = "sizing policy"
 	PlacementPolicy PolicyKind = "placement policy"
@@ -37,22 +35,12 @@ type ComputePolicy struct {
 	urn   string
 }
 
-// ComputePolicy returns the VDC's policy of that kind with that name or ID. For
-// an empty one it returns the only one of the kind.
+// ComputePolicy returns the VDC's policy of that kind with that name or ID.
+// If nameOrID is empty, the VDC must have exactly one policy of the kind.
 func (c *Client) ComputePolicy(ctx context.Context, vdcID string, kind PolicyKind, nameOrID string) (*ComputePolicy, error) {
-	return rest.Retry(ctx, func() (policy *ComputePolicy, err error) {
-		// A policy that was just assigned is not in the kept list.
-		for _, maxAge := range []time.Duration{lookupTTL, readcache.Fresh} {
-			var policies []*ComputePolicy
-			if policies, err = c.computePolicies(ctx, vdcID, maxAge); err != nil {
-				return nil, err
-			}
-			if policy, err = pickPolicy(kind, nameOrID, policies); !errors.Is(err, ErrInvalid) {
-				break
-			}
-		}
-		return policy, err
-	})
+	read := func(maxAge time.Duration) ([]*ComputePolicy, error) { return c.computePolicies(ctx, vdcID, maxAge) }
+	pick := func(policies []*ComputePolicy) (*ComputePolicy, error) { return pickPolicy(kind, nameOrID, policies) }
+	return rest.Retry(ctx, func() (*ComputePolicy, error) { return findOrReread(read, pick) })
 }
 
 // DefaultComputePolicy returns the policy of a VM that is made without one, or nil if the VDC shows none.
@@ -91,18 +79,15 @@ func pickPolicy(kind PolicyKind, nameOrID string, policies []*ComputePolicy) (*C
 	return policies[slices.Index(candidates, match)], nil
 }
 
+// computePolicies makes one attempt to list a VDC's policies, unless a list that is at most maxAge old is cached.
 func (c *Client) computePolicies(ctx context.Context, vdcID string, maxAge time.Duration) ([]*ComputePolicy, error) {
-	return c.policies.Get(ctx, c.pool.lifetime, vdcID, maxAge, func(ctx context.Context) ([]*ComputePolicy, error) {
-		return c.readPolicies(ctx, vdcID)
+	return c.policies.Get(ctx, c.pool.lifetime, vdcID, maxAge, func(ctx context.Context) (policies []*ComputePolicy, _ error) {
+		replies, err := rest.Values[types.VdcComputePolicyV2](ctx, c.rest, "/cloudapi/2.0.0/vdcs/urn:vcloud:vdc:"+vdcID+"/computePolicies")
+		for _, reply := range replies {
+			policies = append(policies, newComputePolicy(reply))
+		}
+		return policies, err
 	})
-}
-
-func (c *Client) readPolicies(ctx context.Context, vdcID string) (policies []*ComputePolicy, _ error) {
-	replies, err := rest.Values[types.VdcComputePolicyV2](ctx, c.rest, "/cloudapi/2.0.0/vdcs/urn:vcloud:vdc:"+vdcID+"/computePolicies")
-	for _, reply := range replies {
-		policies = append(policies, newComputePolicy(reply))
-	}
-	return policies, err
 }
 
 func newComputePolicy(reply types.VdcComputePolicyV2) *ComputePolicy {
@@ -118,16 +103,16 @@ func newComputePolicy(reply types.VdcComputePolicyV2) *ComputePolicy {
 	return policy
 }
 
-// Apply adds to a wish the sizes that the policy fixes. It fails if the wish has others.
-func (p *ComputePolicy) Apply(wish Hardware) (Hardware, error) {
-	fixed := p.fixed.Over(wish)
+// Apply adds the sizes that the policy fixes to the wanted hardware. It returns an ErrInvalid if other sizes are wanted.
+func (p *ComputePolicy) Apply(wanted Hardware) (Hardware, error) {
+	fixed := p.fixed.Over(wanted)
 	switch {
-	case wish.CPUs != 0 && wish.CPUs != fixed.CPUs:
-		return wish, rest.Errorf(ErrInvalid, "%s %q fixes %d CPUs, not %d", p.kind, p.Name, fixed.CPUs, wish.CPUs)
-	case wish.CoresPerSocket != 0 && wish.CoresPerSocket != fixed.CoresPerSocket:
-		return wish, rest.Errorf(ErrInvalid, "%s %q fixes %d cores per socket, not %d", p.kind, p.Name, fixed.CoresPerSocket, wish.CoresPerSocket)
-	case wish.MemoryMiB != 0 && wish.MemoryMiB != fixed.MemoryMiB:
-		return wish, rest.Errorf(ErrInvalid, "%s %q fixes %d MiB of memory, not %d", p.kind, p.Name, fixed.MemoryMiB, wish.MemoryMiB)
+	case wanted.CPUs != 0 && wanted.CPUs != fixed.CPUs:
+		return wanted, rest.Errorf(ErrInvalid, "%s %q fixes %d CPUs, not %d", p.kind, p.Name, fixed.CPUs, wanted.CPUs)
+	case wanted.CoresPerSocket != 0 && wanted.CoresPerSocket != fixed.CoresPerSocket:
+		return wanted, rest.Errorf(ErrInvalid, "%s %q fixes %d cores per socket, not %d", p.kind, p.Name, fixed.CoresPerSocket, wanted.CoresPerSocket)
+	case wanted.MemoryMiB != 0 && wanted.MemoryMiB != fixed.MemoryMiB:
+		return wanted, rest.Errorf(ErrInvalid, "%s %q fixes %d MiB of memory, not %d", p.kind, p.Name, fixed.MemoryMiB, wanted.MemoryMiB)
 	}
 	return fixed, nil
 }
@@ -139,7 +124,7 @@ func (p *ComputePolicy) reference() *types.Reference {
 	return &types.Reference{HREF: p.urn}
 }
 
-// policiesOf returns what a reconfiguration must repeat, lest the VDC's default policy take their place.
+// policiesOf returns a VM's policies as a reconfiguration must repeat them. Otherwise VCD may put the VDC's default in their place.
 func policiesOf(vm *types.Vm) *types.ComputePolicy {
 	if vm.ComputePolicy == nil {
 		return nil
@@ -165,16 +150,17 @@ func (c *Client) FinalPolicies(ctx context.Context, vdcID string, template *Temp
 // Kind returns what the policy is for.
 func (p *ComputePolicy) Kind() PolicyKind { return p.kind }
 
-// Permits returns an ErrInvalid if a clone that must keep this policy cannot have the other one of
-// the same slot, which may be nil, or the size.
-func (p *ComputePolicy) Permits(other *ComputePolicy, wish Hardware) error {
+// Permits is for a policy that a template makes final. It returns an ErrInvalid if a clone is to have
+// another policy in its place, or sizes that contradict it. other is nil if no policy is asked for.
+func (p *ComputePolicy) Permits(other *ComputePolicy, wanted Hardware) error {
 	if other != nil && other.ID != p.ID {
 		return rest.Errorf(ErrInvalid, "%s %q cannot be replaced by %s %q", p.kind, p.Name, other.kind, other.Name)
 	}
-	_, err := p.Apply(wish)
+	_, err := p.Apply(wanted)
 	return err
 }
 
+// finalPolicyIDs returns the IDs of the policies that a template's VM marks as final.
 func finalPolicyIDs(policies *types.ComputePolicy) (ids []string) {
 	if policies == nil {
 		return nil

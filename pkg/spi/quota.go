@@ -11,7 +11,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
-// usageTTL lets the classes of one VDC share the reads of its usage.
+// usageTTL is just long enough for the classes of one VDC to share the reads of its usage.
 const usageTTL = 5 * time.Second
 
 // Quota is a limit, and how much of it is taken.
@@ -23,7 +23,7 @@ type Quota struct {
 
 func quotaOf(limit, used int64) Quota { return Quota{Limited: limit > 0, Limit: limit, Used: used} }
 
-// ComputeQuotas are those of a VDC. VCD does not say how many VMs it holds.
+// ComputeQuotas are the limits of a VDC. MaxVMs is no Quota, since VCD does not say how many VMs the VDC holds.
 type ComputeQuotas struct {
 	CPUs, MemoryMiB Quota
 	// MaxVMs is zero for no limit.
@@ -37,6 +37,7 @@ func (r *vdcReply) quotas() ComputeQuotas {
 		return quotas
 	}
 	if cpu := r.ComputeCapacity[0].CPU; cpu != nil && r.VCPUMHz > 0 {
+		// VCD counts CPU in MHz or GHz. The limit is rounded down to whole vCPUs, and the use is rounded up.
 		scale := int64(1)
 		if strings.EqualFold(cpu.Units, "GHz") {
 			scale = 1000
@@ -49,6 +50,7 @@ func (r *vdcReply) quotas() ComputeQuotas {
 	return quotas
 }
 
+// inMiB converts a quota from VCD's units, in which "MB" means MiB and "GB" means GiB.
 func inMiB(units string, limit, used int64) Quota {
 	if strings.EqualFold(units, "GB") {
 		return quotaOf(limit<<10, used<<10)
@@ -76,7 +78,8 @@ func (c *Client) StorageQuota(ctx context.Context, vdcID string, policy *Storage
 			return nil, err
 		}
 		for _, candidate := range vdc.storagePolicies {
-			if reply, err := c.storageProfile(ctx, candidate.ID()); err != nil || reply.Default {
+			reply, err := c.storageProfile(ctx, candidate.ID())
+			if err != nil || reply.Default {
 				return reply, err
 			}
 		}

@@ -12,22 +12,25 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
-// Shape is what a reconfiguration makes of a stopped VM.
+// Shape is the name and the hardware that Reconfigure gives a stopped VM.
 type Shape struct {
 	Name string
-	// Description goes along with any change, because a reconfiguration without one clears it.
+	// Description is sent with any change, because VCD clears the description if a reconfiguration has none.
 	Description string
 	Hardware    Hardware
 	DataDisks   []DataDisk
-	// RootPolicy, unless nil, takes the root disk from another storage policy to which the template has pinned it.
+	// RootPolicy may be nil. The root disk is moved to it if the template has given that disk another storage policy.
 	RootPolicy *StoragePolicy
 	// Firmware is "bios" or "efi", or empty to keep the VM's.
 	Firmware string
 }
 
-func (vm *VM) has(shape Shape) bool {
-	return vm.Name == shape.Name && shape.Hardware.Over(vm.Hardware) == vm.Hardware && len(vm.missingDisks(shape.DataDisks)) == 0 &&
-		!vm.rootPinnedAwayFrom(shape.RootPolicy) && (shape.Firmware == "" || shape.Firmware == firmwareOf(vm.spec))
+// hasShape reports whether the VM needs no reconfiguration. The description does not count.
+func (vm *VM) hasShape(shape Shape) bool {
+	hasSize := shape.Hardware.Over(vm.Hardware) == vm.Hardware
+	hasDisks := len(vm.missingDisks(shape.DataDisks)) == 0 && !vm.rootNeedsPolicy(shape.RootPolicy)
+	hasFirmware := shape.Firmware == "" || shape.Firmware == firmwareOf(vm.spec)
+	return vm.Name == shape.Name && hasSize && hasDisks && hasFirmware
 }
 
 // Reconfigure gives a stopped VM its name, size, firmware and data disks, in one task.
@@ -35,21 +38,22 @@ func (c *Client) Reconfigure(ctx context.Context, vm *VM, shape Shape) (*VM, err
 	if err := shape.Hardware.Fits(vm.Hardware); err != nil {
 		return nil, err
 	}
-	ignored := "the VM does not have the size and disks asked for"
+	ifNotDone := "the VM does not have the size and disks asked for"
 	if shape.Firmware != "" {
 		if err := c.CheckFirmware(ctx); err != nil {
 			return nil, err
 		}
-		ignored = "the VM does not have the firmware, size and disks asked for"
+		ifNotDone = "the VM does not have the firmware, size and disks asked for"
 	}
-	return c.converge(ctx, vm, change{
-		done: func(vm *VM) bool { return vm.has(shape) },
+	return c.changeVM(ctx, vm, vmChange{
+		done: func(vm *VM) bool { return vm.hasShape(shape) },
 		apply: func(vm *VM) error {
 			reconfigure, err := reconfigureRequest(vm, shape)
 			if err != nil {
 				return err
 			}
-			if err = c.rest.Run(ctx, reconfigure); !rest.NeedsConsolidation(err) {
+			err = c.rest.Run(ctx, reconfigure)
+			if !rest.NeedsConsolidation(err) {
 				return err
 			}
 			if err := c.consolidate(ctx, vm); err != nil {
@@ -57,10 +61,11 @@ func (c *Client) Reconfigure(ctx context.Context, vm *VM, shape Shape) (*VM, err
 			}
 			return c.rest.Run(ctx, reconfigure)
 		},
-		ignored: ignored,
+		ifNotDone: ifNotDone,
 	})
 }
 
+// consolidate turns a linked clone into a full copy, whose root disk can then be changed.
 func (c *Client) consolidate(ctx context.Context, vm *VM) error {
 	err := c.rest.Run(ctx, rest.Request{Method: http.MethodPost, Path: vmPath(vm.ID) + "/action/consolidate"})
 	if errors.Is(err, ErrForbidden) {
@@ -69,8 +74,8 @@ func (c *Client) consolidate(ctx context.Context, vm *VM) error {
 	return rest.Wrap(err, "consolidate the root disk")
 }
 
-// reconfigureRequest sends back the VM's own section and changes only what
-// differs, so that what a policy has set, or what we do not know about, stays.
+// reconfigureRequest sends back the VM's own VmSpecSection with only the necessary changes.
+// That keeps the settings that a policy has made, and those that this package does not know.
 func reconfigureRequest(vm *VM, shape Shape) (rest.Request, error) {
 	if vm.spec == nil {
 		return rest.Request{}, rest.Errorf(ErrUnavailable, "VCD's description of the VM has no VmSpecSection")
@@ -90,9 +95,11 @@ func reconfigureRequest(vm *VM, shape Shape) (rest.Request, error) {
 		spec.MemoryResourceMb = &types.MemoryResourceMb{Configured: want.MemoryMiB}
 	}
 
-	// VCD takes any disk in the request for a change to it, which a linked clone refuses.
+	// Disks are sent only if they change. VCD treats every disk in the request as changed, and refuses that for a linked clone.
 	spec.DiskSection = nil
-	if added := vm.missingDisks(shape.DataDisks); want.DiskMiB != vm.Hardware.DiskMiB || len(added) > 0 || vm.rootPinnedAwayFrom(shape.RootPolicy) {
+	added := vm.missingDisks(shape.DataDisks)
+	rootChanges := want.DiskMiB != vm.Hardware.DiskMiB || vm.rootNeedsPolicy(shape.RootPolicy)
+	if rootChanges || len(added) > 0 {
 		spec.DiskSection = vm.diskSection(want.DiskMiB, shape.RootPolicy, added)
 	}
 	params := types.Vm{
@@ -104,7 +111,7 @@ func reconfigureRequest(vm *VM, shape Shape) (rest.Request, error) {
 		ComputePolicy: vm.policies,
 	}
 	if shape.Name != vm.Name {
-		params.GuestCustomizationSection = noCustomization(shape.Name)
+		params.GuestCustomizationSection = customizationOff(shape.Name)
 	}
 	return rest.WithXML(http.MethodPost, vmPath(vm.ID)+"/action/reconfigureVm", types.MimeVM, params), nil
 }
@@ -121,7 +128,7 @@ func (c *Client) CheckFirmware(ctx context.Context) error {
 	})
 }
 
-// Hardware is the size of a VM. As a wish, a zero field leaves the VM as it is.
+// Hardware is the size of a VM. Where it is the wanted size, a zero field leaves that part of the VM as it is.
 type Hardware struct {
 	CPUs           int
 	CoresPerSocket int
@@ -130,7 +137,7 @@ type Hardware struct {
 	DiskMiB int64
 }
 
-// Over returns the hardware that results from applying the wish to current.
+// Over returns current, with each field that is not zero in h taken from h.
 func (h Hardware) Over(current Hardware) Hardware {
 	return Hardware{
 		CPUs:           cmp.Or(h.CPUs, current.CPUs),
@@ -140,7 +147,7 @@ func (h Hardware) Over(current Hardware) Hardware {
 	}
 }
 
-// Fits returns an error if current cannot be changed into h.
+// Fits returns an ErrInvalid if a VM with the current hardware cannot be given h.
 func (h Hardware) Fits(current Hardware) error {
 	if h.DiskMiB != 0 && h.DiskMiB < current.DiskMiB {
 		return rest.Errorf(ErrInvalid, "a root disk of %d MiB is smaller than the template's %d MiB, and the controller cannot shrink a disk without cutting off its file system", h.DiskMiB, current.DiskMiB)
@@ -158,13 +165,14 @@ type DataDisk struct {
 	StoragePolicy *StoragePolicy
 }
 
-// Each data disk has a fixed place, on the bus that templates are least likely
-// to use. So VCD shows which are there, whatever the template had.
+// Each data disk has a fixed unit number, on the bus that templates are least likely to use.
+// That is how a later call can tell which data disks have been added already.
 const (
 	dataBus = 3
 	// controllerUnit is taken by a SCSI controller itself.
 	controllerUnit = 7
-	paravirtual    = "5"
+	// paravirtualSCSI is VCD's number for that type of adapter.
+	paravirtualSCSI = "5"
 )
 
 func (vm *VM) disks() []*types.DiskSettings {
@@ -183,7 +191,7 @@ func (vm *VM) missingDisks(wanted []DataDisk) (missing []*types.DiskSettings) {
 		if slices.ContainsFunc(vm.disks(), func(d *types.DiskSettings) bool { return d.BusNumber == dataBus && d.UnitNumber == unit }) {
 			continue
 		}
-		settings := &types.DiskSettings{SizeMb: disk.SizeMiB, BusNumber: dataBus, UnitNumber: unit, AdapterType: paravirtual, ThinProvisioned: new(true)}
+		settings := &types.DiskSettings{SizeMb: disk.SizeMiB, BusNumber: dataBus, UnitNumber: unit, AdapterType: paravirtualSCSI, ThinProvisioned: new(true)}
 		if disk.StoragePolicy != nil {
 			settings.StorageProfile, settings.OverrideVmDefault = &types.Reference{HREF: disk.StoragePolicy.href}, true
 		}
@@ -197,14 +205,18 @@ func (vm *VM) rootDisk() int {
 	return slices.IndexFunc(vm.disks(), func(d *types.DiskSettings) bool { return d.Disk == nil && d.BusNumber != dataBus })
 }
 
-// rootPinnedAwayFrom reports whether the root disk has a storage policy of its own that is not the wanted one, which may be nil.
-// A clone's policy does not apply to a disk that the template has pinned.
-func (vm *VM) rootPinnedAwayFrom(wanted *StoragePolicy) bool {
+// rootNeedsPolicy reports whether the root disk has a storage policy of its own that is not the wanted one, which may be nil.
+// A template can give its disk such a policy, and the policy in a clone request then does not apply to that disk.
+func (vm *VM) rootNeedsPolicy(wanted *StoragePolicy) bool {
 	root := vm.rootDisk()
-	return wanted != nil && root >= 0 && vm.disks()[root].OverrideVmDefault && idOf(vm.disks()[root].StorageProfile) != wanted.ID
+	if wanted == nil || root < 0 {
+		return false
+	}
+	disk := vm.disks()[root]
+	return disk.OverrideVmDefault && idOf(disk.StorageProfile) != wanted.ID
 }
 
-// diskSection lists every disk, since VCD removes those that are left out.
+// diskSection returns the VM's disks as they are to be. It lists every disk, since VCD removes those that are left out.
 func (vm *VM) diskSection(rootMiB int64, rootPolicy *StoragePolicy, added []*types.DiskSettings) *types.DiskSection {
 	root := vm.rootDisk()
 	if root < 0 {
@@ -213,7 +225,7 @@ func (vm *VM) diskSection(rootMiB int64, rootPolicy *StoragePolicy, added []*typ
 	section := &types.DiskSection{}
 	for i, settings := range vm.disks() {
 		disk := *settings
-		// These repeat the size in bytes, and would contradict the new one.
+		// These repeat the size in bytes, and would contradict a new size.
 		disk.VirtualQuantity, disk.VirtualQuantityUnit = nil, ""
 		// A storage policy that limits IOPS refuses an explicit zero.
 		if disk.IopsAllocation != nil && disk.IopsAllocation.Reservation == 0 {
@@ -221,7 +233,7 @@ func (vm *VM) diskSection(rootMiB int64, rootPolicy *StoragePolicy, added []*typ
 		}
 		if i == root {
 			disk.SizeMb = rootMiB
-			if vm.rootPinnedAwayFrom(rootPolicy) {
+			if vm.rootNeedsPolicy(rootPolicy) {
 				disk.StorageProfile, disk.OverrideVmDefault = &types.Reference{HREF: rootPolicy.href}, rootPolicy.ID != vm.StoragePolicyID
 				// The new policy may allow other IOPS than the old one gave.
 				disk.IopsAllocation = nil
@@ -232,7 +244,7 @@ func (vm *VM) diskSection(rootMiB int64, rootPolicy *StoragePolicy, added []*typ
 	for _, disk := range added {
 		// VMware's SDK insists on a policy, even for a disk that follows the VM's.
 		disk.StorageProfile = cmp.Or(disk.StorageProfile, section.DiskSettings[root].StorageProfile)
-		// The VDC decides this, and the root disk shows how.
+		// The VDC decides whether disks are thin, so a new disk must be like the root disk.
 		disk.ThinProvisioned = cmp.Or(vm.disks()[root].ThinProvisioned, disk.ThinProvisioned)
 	}
 	section.DiskSettings = append(section.DiskSettings, added...)

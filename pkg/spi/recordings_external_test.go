@@ -54,7 +54,7 @@ func runningTask(id, operation string) reading {
 	return func(ctx context.Context, c *Client, r rest.Request) {
 		task, err := rest.Read[types.Task](ctx, c.rest, r, "Task")
 		Expect(err).NotTo(HaveOccurred())
-		Expect(rest.BusyWith(rest.RunningTasks(&types.TasksInProgress{Task: []*types.Task{task}}))).
+		Expect(rest.CheckIdle(rest.RunningTasks(&types.TasksInProgress{Task: []*types.Task{task}}))).
 			To(MatchError("waiting for task " + id + " (" + operation + "), which is running"))
 	}
 }
@@ -95,7 +95,7 @@ var readings = map[string]reading{
 		Expect(err).NotTo(HaveOccurred())
 		vApp := newVApp(reply, rest.Features{})
 		Expect(vApp).To(And(HaveField("ID", "a1e67d35-6275-42af-b81e-9dc3832cff74"), HaveField("VMs", BeEmpty())))
-		Expect(rest.BusyWith(vApp.tasks)).To(MatchError(ContainSubstring("8023ca3c-a31d-4834-b539-c369b3162830 (vdcInstantiateVapp)")))
+		Expect(rest.CheckIdle(vApp.tasks)).To(MatchError(ContainSubstring("8023ca3c-a31d-4834-b539-c369b3162830 (vdcInstantiateVapp)")))
 	},
 	"show_vapp_by_id.xml": func(ctx context.Context, c *Client, r rest.Request) {
 		vApp, err := c.VAppByID(ctx, rest.UUIDOf(r.Path))

@@ -45,9 +45,8 @@ type TemplateGuest struct {
 	Properties map[string]string
 }
 
-// Catalog returns the catalog of that name. The org that owns it may be empty,
-// unless names are equal. Only queries are used, since a tenant may not read
-// the org or the VDC behind a shared catalog.
+// Catalog returns the catalog of that name. org names the org that owns it, and may be empty unless several catalogs
+// have the name. It uses only queries, since a tenant may not read the org or the VDC behind a shared catalog.
 func (c *Client) Catalog(ctx context.Context, org, name string) (*Catalog, error) {
 	return rest.Retry(ctx, func() (*Catalog, error) {
 		return c.catalogs.Get(ctx, c.pool.lifetime, catalogKey{org, name}, lookupTTL, func(ctx context.Context) (*Catalog, error) {
@@ -75,16 +74,19 @@ func (c *Client) Template(ctx context.Context, catalog *Catalog, name string) (*
 	})
 }
 
-// TemplateGuest reads what is known of the system inside the template. It costs two requests, which a clone does not need.
+// TemplateGuest reads what is known of the system inside the template.
+// That costs two requests which a clone does not need, so it is not part of Template.
 func (c *Client) TemplateGuest(ctx context.Context, template *Template) (*TemplateGuest, error) {
 	return rest.Retry(ctx, func() (*TemplateGuest, error) {
 		return c.templateGuests.Get(ctx, c.pool.lifetime, template.ID, lookupTTL, func(ctx context.Context) (*TemplateGuest, error) {
 			var guest TemplateGuest
 			var err error
-			if guest.Properties, err = c.templateProperties(ctx, template); err != nil && !rest.IsWithheld(err) {
+			guest.Properties, err = c.templateProperties(ctx, template)
+			if err != nil && !rest.IsWithheld(err) {
 				return nil, rest.Wrap(err, "read the template's OVF properties")
 			}
-			if guest.OS, err = c.templateOS(ctx, template); err != nil && !rest.IsWithheld(err) {
+			guest.OS, err = c.templateOS(ctx, template)
+			if err != nil && !rest.IsWithheld(err) {
 				return nil, rest.Wrap(err, "read the template's operating system")
 			}
 			return &guest, nil
@@ -130,7 +132,8 @@ func (c *Client) findCatalog(ctx context.Context, org, name string) (lookup.Refe
 		return lookup.Reference{}, rest.Errorf(ErrInvalid, "org %q shares no catalog with this user; the choices are %s", org, lookup.List(all))
 	}
 	catalog, err := lookup.Pick("catalog", name, owned)
-	if errors.Is(err, ErrInvalid) && slices.ContainsFunc(owned, func(r lookup.Reference) bool { return r.Name == name }) {
+	ambiguous := errors.Is(err, ErrInvalid) && slices.ContainsFunc(owned, func(r lookup.Reference) bool { return r.Name == name })
+	if ambiguous {
 		return lookup.Reference{}, rest.Errorf(ErrInvalid, "%v, or name its org in catalogOrg", err)
 	}
 	return catalog, err
@@ -146,8 +149,9 @@ func (c *Client) findTemplate(ctx context.Context, catalog lookup.Reference, nam
 	}
 	var candidates []lookup.Reference
 	for _, record := range found {
-		// Where a record does not link its catalog, equal names stay ambiguous.
-		if record.CatalogName == catalog.Name && (record.Catalog == "" || rest.UUIDOf(record.Catalog) == catalog.ID()) {
+		// Two catalogs can have one name. A record that has no link to its catalog could be of either, so it is a candidate.
+		linksOtherCatalog := record.Catalog != "" && rest.UUIDOf(record.Catalog) != catalog.ID()
+		if record.CatalogName == catalog.Name && !linksOtherCatalog {
 			candidates = append(candidates, lookup.Reference{Name: record.Name, HREF: record.HREF})
 		}
 	}
@@ -160,7 +164,7 @@ func (c *Client) findTemplate(ctx context.Context, catalog lookup.Reference, nam
 
 func (c *Client) readTemplate(ctx context.Context, record *types.QueryResultVappTemplateType) (*Template, error) {
 	template := lookup.Reference{Name: record.Name, HREF: record.HREF}
-	if err := unusableTemplate(record, nil); err != nil {
+	if err := checkTemplateState(record, nil); err != nil {
 		return nil, err
 	}
 	// The SDK's type for a template's VMs has no hardware.
@@ -173,25 +177,26 @@ func (c *Client) readTemplate(ctx context.Context, record *types.QueryResultVapp
 	if err != nil {
 		return nil, rest.Wrap(err, "read template %q", template.Name)
 	}
-	// A query can lag behind the template itself.
-	if err := unusableTemplate(record, reply.Status); err != nil {
+	// Check again, since the query's record may be older than this read.
+	if err := checkTemplateState(record, reply.Status); err != nil {
 		return nil, err
 	}
 	if len(reply.VMs) != 1 {
 		return nil, rest.Errorf(ErrInvalid, "template %q holds %d VMs; it must hold exactly one", template.Name, len(reply.VMs))
 	}
 	vm := &reply.VMs[0]
-	leaseEnds, _ := time.Parse(time.RFC3339, reply.LeaseEnds)
+	leaseEnds := timeOf(reply.LeaseEnds)
 	return &Template{
 		Hardware: hardwareOf(vm), Firmware: firmwareOf(vm.VmSpecSection), ID: template.ID(), LeaseEnds: leaseEnds,
 		name: template.Name, vmHREF: vm.HREF, finalPolicyIDs: finalPolicyIDs(vm.ComputePolicy),
 	}, nil
 }
 
-// unusableTemplate returns why a template cannot be cloned, or nil. status is that of a direct read, if VCD gave one.
-func unusableTemplate(record *types.QueryResultVappTemplateType, status *int) error {
+// checkTemplateState returns an ErrInvalid if the template cannot be cloned. status is that of a direct read, or nil.
+func checkTemplateState(record *types.QueryResultVappTemplateType, status *int) error {
 	is := func(state int) bool {
-		return record.Status == types.VAppStatuses[state] || status != nil && *status == state
+		readShowsIt := status != nil && *status == state
+		return readShowsIt || record.Status == types.VAppStatuses[state]
 	}
 	switch {
 	case record.IsExpired:

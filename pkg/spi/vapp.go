@@ -3,7 +3,6 @@ package spi
 import (
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -46,25 +45,26 @@ type VApp struct {
 	networks []vAppNetwork
 }
 
-// vAppNetwork has the vApp's name for a network, and the href of the VDC network behind it.
+// vAppNetwork is a network of a vApp. Its Name is the one in the vApp, and its HREF is that of the VDC network behind it.
 type vAppNetwork struct {
 	lookup.Reference
 	fenceMode string
 }
 
-// refuse returns why a NIC on this network would not be on the VDC network of the same name, or nil.
-func (n vAppNetwork) refuse(wanted *Network) error {
+// checkLeadsTo returns an ErrInvalid unless a NIC on this network would be on the wanted VDC network.
+func (n vAppNetwork) checkLeadsTo(wanted *Network) error {
 	switch {
 	case n.fenceMode != "" && n.fenceMode != types.FenceModeBridged:
 		return rest.Errorf(ErrInvalid, "the vApp's network %q is %s, not bridged to the VDC network of that name, so a node would be cut off; connect it directly, or use another vApp",
 			n.Name, rest.Scrub(n.fenceMode))
 	case n.ID() != "" && n.ID() != wanted.ID:
-		return rest.Errorf(ErrInvalid, "the vApp reaches another network named %q (%s), and cannot reach two of one name", n.Name, n.ID())
+		return rest.Errorf(ErrInvalid, "the vApp reaches another network named %q (%s), and cannot reach two of one name; use another vApp", n.Name, n.ID())
 	}
 	return nil
 }
 
-// CheckNICs returns an ErrInvalid if a network of the vApp, which may be nil, stands in the way of the NICs.
+// CheckNICs returns an ErrInvalid if the vApp, which may be nil, has a network
+// that bears the name of a NIC's network but does not lead to it.
 func (v *VApp) CheckNICs(nics []NICRequest) error {
 	_, err := missingNetworks(nics, v)
 	return err
@@ -83,12 +83,14 @@ func (v *VApp) Holds(vmID string) bool {
 	return v != nil && slices.ContainsFunc(v.VMs, func(vm *VM) bool { return vm.ID == vmID })
 }
 
+func (v *VApp) existsEmpty() bool { return v != nil && len(v.VMs) == 0 }
+
 // VApp reads a vApp as it is now, perhaps in the middle of a clone. It returns
 // nil if the VDC shows the user no vApp of that name.
 func (c *Client) VApp(ctx context.Context, place Place) (*VApp, error) {
 	return rest.Retry(ctx, func() (*VApp, error) {
 		return c.vApps.Get(ctx, c.pool.lifetime, place, readcache.Fresh, func(ctx context.Context) (*VApp, error) {
-			return c.readPlace(ctx, place)
+			return c.readVAppAt(ctx, place)
 		})
 	})
 }
@@ -98,39 +100,43 @@ func (c *Client) VAppByID(ctx context.Context, id string) (*VApp, error) {
 	return rest.Retry(ctx, func() (*VApp, error) { return c.readVApp(ctx, id) })
 }
 
-// SettledVApp is like VApp, but reads when no clone or other task runs on the
-// vApp. A VM that it lacks is therefore not about to appear.
+// SettledVApp is like VApp, but waits until no clone or other task runs on the vApp.
+// A VM that the result lacks is therefore not about to appear.
 func (c *Client) SettledVApp(ctx context.Context, place Place) (*VApp, error) {
 	return c.pool.vAppLocks.Read(ctx, place.key(), c.rest, func() (*VApp, error) {
 		return rest.Retry(ctx, func() (*VApp, error) { return c.readSettledVApp(ctx, place) })
 	})
 }
 
-// readSettled fails as busy while a task runs, whether from before a restart or another client's.
+// readSettledVApp is like readVAppAt, but returns an ErrBusy while a task runs on the vApp.
+// The vApp's lock does not rule that out: the task may be another process's, or from before a restart.
 func (c *Client) readSettledVApp(ctx context.Context, place Place) (*VApp, error) {
-	vApp, err := c.readPlace(ctx, place)
+	vApp, err := c.readVAppAt(ctx, place)
 	if err != nil || vApp == nil {
 		return nil, err
 	}
-	return vApp, rest.Wrap(rest.BusyWith(vApp.tasks), "vApp %q", vApp.Name)
+	return vApp, rest.Wrap(rest.CheckIdle(vApp.tasks), "vApp %q", vApp.Name)
 }
 
-func (c *Client) readPlace(ctx context.Context, place Place) (*VApp, error) {
+// readVAppAt makes one attempt to read the vApp. It returns nil if the VDC shows none of that name.
+func (c *Client) readVAppAt(ctx context.Context, place Place) (*VApp, error) {
 	if id, known := c.vAppIDs.Load(place); known {
 		vApp, err := c.readVApp(ctx, id.(string))
-		if err == nil && lookup.SameName(vApp.Name, place.VApp) || err != nil && !errors.Is(err, ErrForbidden) {
+		mayBeDeleted := errors.Is(err, ErrForbidden)
+		renamed := err == nil && !lookup.SameName(vApp.Name, place.VApp)
+		if !mayBeDeleted && !renamed {
 			return vApp, err
 		}
 		c.vAppIDs.Delete(place)
 	}
 
-	// The VDC is read, not queried, because a query can lag.
+	// Read the VDC instead of querying for the vApp, because a query may not show a new vApp yet.
 	vdc, err := c.vdc(ctx, place.VDCID, readcache.Fresh)
 	if err != nil {
 		return nil, err
 	}
 	if !slices.ContainsFunc(vdc.vApps, func(r lookup.Reference) bool { return lookup.SameName(r.Name, place.VApp) }) {
-		return nil, nil //nolint:nilnil // No vApp is an answer, not a failure.
+		return nil, nil //nolint:nilnil // It is no error that the vApp does not exist.
 	}
 	match, err := lookup.Pick("vApp", place.VApp, vdc.vApps)
 	if err != nil {
@@ -138,7 +144,7 @@ func (c *Client) readPlace(ctx context.Context, place Place) (*VApp, error) {
 	}
 	vApp, err := c.readVApp(ctx, match.ID())
 	if errors.Is(err, ErrForbidden) {
-		// It may have been deleted between the two reads, which the next attempt shows.
+		// The vApp may have been deleted between the two reads. If so, the next attempt finds that out.
 		return nil, rest.Errorf(ErrUnavailable, "VDC %q lists vApp %q, but this user cannot read it: %v", vdc.Name, place.VApp, err)
 	} else if err != nil {
 		return nil, err
@@ -171,10 +177,10 @@ func newVApp(reply *types.VApp, features rest.Features) *VApp {
 		status:      reply.Status,
 		tasks:       rest.RunningTasks(reply.Tasks),
 	}
-	vApp.Created, _ = time.Parse(time.RFC3339, reply.DateCreated)
+	vApp.Created = timeOf(reply.DateCreated)
 	if lease := reply.LeaseSettingsSection; lease != nil {
 		vApp.RuntimeLease = time.Duration(lease.DeploymentLeaseInSeconds) * time.Second
-		vApp.StorageEnds, _ = time.Parse(time.RFC3339, lease.StorageLeaseExpiration)
+		vApp.StorageEnds = timeOf(lease.StorageLeaseExpiration)
 		vApp.StorageLease = time.Duration(lease.StorageLeaseInSeconds) * time.Second
 	}
 	if reply.NetworkConfigSection != nil {
@@ -197,41 +203,4 @@ func newVApp(reply *types.VApp, features rest.Features) *VApp {
 		}
 	}
 	return vApp
-}
-
-// DeleteEmptyVApp deletes a vApp if, in its turn in the queue, it shows no VM
-// and no task and mayGo agrees; a vApp that is still deployed is undeployed
-// first. It returns the vApp that it left, or nil if there is none any more.
-func (c *Client) DeleteEmptyVApp(ctx context.Context, place Place, mayGo func(*VApp) bool) (*VApp, error) {
-	unlock, err := c.pool.vAppLocks.Lock(ctx, place.key())
-	if err != nil {
-		return nil, err
-	}
-	defer unlock()
-
-	return rest.Retry(ctx, func() (*VApp, error) {
-		vApp, err := c.readSettledVApp(ctx, place)
-		if err != nil || vApp == nil || len(vApp.VMs) > 0 || !mayGo(vApp) {
-			return vApp, err
-		}
-		if vApp.Deployed {
-			if err := c.rest.Run(ctx, undeployRequest(vAppPath(vApp.ID))); err != nil {
-				return nil, rest.Wrap(err, "undeploy the empty vApp %q", vApp.Name)
-			}
-			// Somebody else may have put a VM into it while that task ran.
-			if vApp, err = c.readSettledVApp(ctx, place); err != nil || vApp == nil || len(vApp.VMs) > 0 {
-				return vApp, err
-			}
-		}
-		return nil, c.deleteVApp(ctx, place, vApp)
-	})
-}
-
-func (c *Client) deleteVApp(ctx context.Context, place Place, vApp *VApp) error {
-	if err := c.rest.Run(ctx, rest.Request{Method: http.MethodDelete, Path: vAppPath(vApp.ID)}); err != nil {
-		return rest.Wrap(err, "delete the empty vApp %q", vApp.Name)
-	}
-	c.vAppIDs.Delete(place)
-	c.leaseAsked.Delete(vApp.ID)
-	return nil
 }

@@ -2,7 +2,6 @@ package spi
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -26,8 +25,8 @@ type VDC struct {
 	defaultPolicyID string
 	// rulesPath is empty if VCD offers the user no affinity rules.
 	rulesPath string
-	// unusable is the state that keeps it from taking VMs, or empty.
-	unusable string
+	// unusableBecause is the state that keeps the VDC from taking VMs, or empty.
+	unusableBecause string
 }
 
 // StoragePolicy is a storage policy of a VDC.
@@ -77,20 +76,19 @@ func (c *Client) findVDC(ctx context.Context, name string) (string, error) {
 	return match.ID(), err
 }
 
+// vdc makes one attempt to read a VDC, unless a read that began at most maxAge ago is cached.
 func (c *Client) vdc(ctx context.Context, id string, maxAge time.Duration) (*VDC, error) {
 	return c.vdcs.Get(ctx, c.pool.lifetime, id, maxAge, func(ctx context.Context) (*VDC, error) {
 		reply, err := rest.Read[vdcReply](ctx, c.rest, rest.Get("/api/vdc/"+id), "Vdc")
 		if err != nil {
 			return nil, rest.Wrap(err, "read VDC %s", id)
 		}
-		vdc := newVDC(&reply.Vdc)
-		vdc.quotas, vdc.unusable = reply.quotas(), reply.unusable()
-		return vdc, rest.CheckSameEntity(id, reply.HREF)
+		return newVDC(reply), rest.CheckSameEntity(id, reply.HREF)
 	})
 }
 
-func newVDC(reply *types.Vdc) *VDC {
-	vdc := &VDC{ID: rest.UUIDOf(reply.HREF), Name: reply.Name, href: reply.HREF}
+func newVDC(reply *vdcReply) *VDC {
+	vdc := &VDC{ID: rest.UUIDOf(reply.HREF), Name: reply.Name, href: reply.HREF, quotas: reply.quotas(), unusableBecause: reply.unusableBecause()}
 	if reply.DefaultComputePolicy != nil {
 		vdc.defaultPolicyID = rest.UUIDOf(reply.DefaultComputePolicy.HREF)
 	}
@@ -119,20 +117,13 @@ func newVDC(reply *types.Vdc) *VDC {
 	return vdc
 }
 
-// pickInVDC finds a name among a VDC's things. It reads the VDC again before it
-// says no, since the thing may just have been added.
-func (c *Client) pickInVDC(ctx context.Context, vdcID, kind, name string, among func(*VDC) []lookup.Reference) (match lookup.Reference, err error) {
-	for _, maxAge := range []time.Duration{lookupTTL, readcache.Fresh} {
-		var vdc *VDC
-		if vdc, err = c.vdc(ctx, vdcID, maxAge); err != nil {
-			return lookup.Reference{}, err
-		}
-		if match, err = lookup.Pick(kind, name, among(vdc)); !errors.Is(err, ErrInvalid) {
-			break
-		}
-		err = rest.Wrap(err, "in VDC %q", vdc.Name)
-	}
-	return match, err
+// pickInVDC finds a name among the candidates that a VDC offers, such as its networks.
+func (c *Client) pickInVDC(ctx context.Context, vdcID, kind, name string, candidates func(*VDC) []lookup.Reference) (lookup.Reference, error) {
+	read := func(maxAge time.Duration) (*VDC, error) { return c.vdc(ctx, vdcID, maxAge) }
+	return findOrReread(read, func(vdc *VDC) (lookup.Reference, error) {
+		match, err := lookup.Pick(kind, name, candidates(vdc))
+		return match, rest.Wrap(err, "in VDC %q", vdc.Name)
+	})
 }
 
 // StoragePolicy returns the VDC's storage policy of that name or ID.
@@ -146,23 +137,24 @@ func (c *Client) StoragePolicy(ctx context.Context, vdcID, name string) (*Storag
 	})
 }
 
-// CheckVDC returns an ErrInvalid if the VDC takes no new VMs. It costs no request while it does.
+// CheckVDC returns an ErrInvalid if the VDC takes no new VMs. If it does take them, a cached read is enough.
+//
+// This and the other Check methods are for callers who are about to make a VM. The lookups
+// do not make these checks, because VMs must still be found and deleted in a disabled VDC.
 func (c *Client) CheckVDC(ctx context.Context, vdcID string) error {
-	return rest.RetryVoid(ctx, func() error {
-		var vdc *VDC
-		// The VDC is read again before it is refused, since it may just have been enabled.
-		for _, maxAge := range []time.Duration{lookupTTL, readcache.Fresh} {
-			var err error
-			if vdc, err = c.vdc(ctx, vdcID, maxAge); err != nil || vdc.unusable == "" {
-				return err
-			}
+	read := func(maxAge time.Duration) (*VDC, error) { return c.vdc(ctx, vdcID, maxAge) }
+	check := func(vdc *VDC) (*VDC, error) {
+		if vdc.unusableBecause != "" {
+			return nil, rest.Errorf(ErrInvalid, "VDC %q %s, so no VM can be made or started in it; ask its provider, or use another", vdc.Name, vdc.unusableBecause)
 		}
-		return rest.Errorf(ErrInvalid, "VDC %q %s, so no VM can be made or started in it; ask its provider, or use another", vdc.Name, vdc.unusable)
-	})
+		return vdc, nil
+	}
+	_, err := rest.Retry(ctx, func() (*VDC, error) { return findOrReread(read, check) })
+	return err
 }
 
-// unusable returns the state that keeps the VDC from taking VMs, or nothing.
-func (r *vdcReply) unusable() string {
+// unusableBecause returns the state that keeps the VDC from taking VMs, or "".
+func (r *vdcReply) unusableBecause() string {
 	switch {
 	case r.Status != nil && *r.Status == statusFailedCreation:
 		return "could not be created"
@@ -174,7 +166,8 @@ func (r *vdcReply) unusable() string {
 	return ""
 }
 
-// CheckStoragePolicy returns an ErrInvalid if the policy takes no new disks. It costs a request, which a clone does not need.
+// CheckStoragePolicy returns an ErrInvalid if the policy takes no new disks.
+// It costs a request, so it is for checking a class and not for each clone.
 func (c *Client) CheckStoragePolicy(ctx context.Context, policy *StoragePolicy) error {
 	reply, err := rest.Retry(ctx, func() (*types.VdcStorageProfile, error) { return c.storageProfile(ctx, policy.ID) })
 	switch {
@@ -186,7 +179,7 @@ func (c *Client) CheckStoragePolicy(ctx context.Context, policy *StoragePolicy) 
 	return err
 }
 
-// vdcReply adds what the SDK's type lacks.
+// vdcReply adds to the SDK's type what that lacks or misreads.
 type vdcReply struct {
 	types.Vdc
 	VCPUMHz int64 `xml:"VCpuInMhz2"`

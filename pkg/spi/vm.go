@@ -21,7 +21,7 @@ type VM struct {
 	Name        string
 	Description string
 	VAppID      string
-	// Created is by VCD's clock, and zero if VCD does not say.
+	// Created is a time of VCD's clock. It is zero if VCD does not say.
 	Created time.Time
 	// JustCloned is set by Clone on a VM that appeared while its own request ran.
 	JustCloned bool
@@ -38,11 +38,13 @@ type VM struct {
 	// Properties are the OVF properties.
 	Properties map[string]string
 
-	status     int
+	status int
+	// tasks are those that are running.
 	tasks      []*types.Task
 	namedDisks []lookup.Reference
-	spec       *types.VmSpecSection
-	policies   *types.ComputePolicy
+	// A reconfiguration has to send these two back to VCD.
+	spec     *types.VmSpecSection
+	policies *types.ComputePolicy
 }
 
 // NIC is a network adapter of a VM.
@@ -55,7 +57,7 @@ type NIC struct {
 	Address netip.Addr
 }
 
-// Values of an entity's status attribute.
+// These are values of an entity's status attribute. "Unresolved" means that it is still being made.
 const (
 	statusFailedCreation = -1
 	statusUnresolved     = 0
@@ -64,7 +66,7 @@ const (
 // Power is a VM's power state.
 type Power int
 
-// The power states. A VM that is being made, or that VCD has lost track of, has none of the known ones.
+// These are the power states. A VM that is being made, or that VCD has lost track of, has PowerUnknown.
 const (
 	PowerUnknown Power = iota
 	PowerOn
@@ -72,7 +74,7 @@ const (
 	PowerSuspended
 )
 
-// powerOf reads a status by its name. "Partially" means stopped, but still deployed.
+// powerOf reads a status by its name. VCD puts PARTIALLY_ in front if the VM is stopped but still deployed.
 func powerOf(status string) Power {
 	switch strings.TrimPrefix(status, "PARTIALLY_") {
 	case "POWERED_ON":
@@ -98,7 +100,7 @@ func (vm *VM) Busy() bool { return len(vm.tasks) > 0 }
 func (vm *VM) HasNamedDisks() bool { return len(vm.namedDisks) > 0 }
 
 // Unfinished reports whether the VM's clone is still running or has failed.
-// Only in a settled vApp does it mean the latter.
+// If the VM comes from SettledVApp, no clone is running, so it has failed.
 func (vm *VM) Unfinished() bool {
 	return vm.status == statusFailedCreation || vm.status == statusUnresolved
 }
@@ -108,14 +110,14 @@ func (c *Client) VM(ctx context.Context, id string) (*VM, error) {
 	return rest.Retry(ctx, func() (*VM, error) { return c.readVM(ctx, id) })
 }
 
-// IdleVM reads the VM once no task runs on it, so that no change is about to show.
+// IdleVM waits until no task runs on the VM and then reads it, so that the result lacks no change that was under way.
 func (c *Client) IdleVM(ctx context.Context, id string) (*VM, error) {
 	return rest.Retry(ctx, func() (*VM, error) {
 		vm, err := c.readVM(ctx, id)
 		if err != nil {
 			return nil, err
 		}
-		return vm, rest.BusyWith(vm.tasks)
+		return vm, rest.CheckIdle(vm.tasks)
 	})
 }
 
@@ -153,7 +155,7 @@ func newVM(reply *types.Vm, features rest.Features) *VM {
 	if policies := reply.ComputePolicy; policies != nil {
 		vm.SizingPolicyID, vm.PlacementPolicyID = idOf(policies.VmSizingPolicy), idOf(policies.VmPlacementPolicy)
 	}
-	vm.Created, _ = time.Parse(time.RFC3339, reply.DateCreated)
+	vm.Created = timeOf(reply.DateCreated)
 	if !features.HidesExtraConfig {
 		vm.ExtraConfig = map[string]string{}
 		if section := reply.VirtualHardwareSection; section != nil {
@@ -165,6 +167,12 @@ func newVM(reply *types.Vm, features rest.Features) *VM {
 	return vm
 }
 
+// timeOf returns the zero time where VCD gives none.
+func timeOf(text string) time.Time {
+	t, _ := time.Parse(time.RFC3339, text)
+	return t
+}
+
 func idOf(r *types.Reference) string {
 	if r == nil {
 		return ""
@@ -172,6 +180,7 @@ func idOf(r *types.Reference) string {
 	return rest.UUIDOf(r.HREF)
 }
 
+// parentID returns the ID of the entity of that type which the links name as the parent, or "".
 func parentID(links types.LinkList, mediaType string) string {
 	for _, link := range links {
 		if link.Rel == "up" && strings.EqualFold(link.Type, mediaType) {
@@ -181,6 +190,7 @@ func parentID(links types.LinkList, mediaType string) string {
 	return ""
 }
 
+// nicsOf returns a VM's NICs, with the primary one first.
 func nicsOf(section *types.NetworkConnectionSection) []NIC {
 	if section == nil {
 		return nil
@@ -198,8 +208,8 @@ func nicsOf(section *types.NetworkConnectionSection) []NIC {
 	return nics
 }
 
-// namedDisksOf looks in both sections that can show one, because a named disk
-// that is overlooked is deleted with its VM.
+// namedDisksOf returns the named disks that are attached to a VM. It looks in both sections
+// that can show one, because a named disk that is overlooked is deleted with its VM.
 func namedDisksOf(reply *types.Vm) []lookup.Reference {
 	var disks []lookup.Reference
 	add := func(disk lookup.Reference) {
@@ -233,7 +243,9 @@ func hardwareOf(vm *types.Vm) Hardware {
 		case types.ResourceTypeMemory:
 			h.MemoryMiB = item.VirtualQuantity
 		case types.ResourceTypeDisk:
-			if h.DiskMiB == 0 && len(item.HostResource) > 0 && item.HostResource[0].Disk == "" {
+			// The root disk is the first that is not a named disk.
+			isOwnDisk := len(item.HostResource) > 0 && item.HostResource[0].Disk == ""
+			if isOwnDisk && h.DiskMiB == 0 {
 				h.DiskMiB = int64(item.HostResource[0].Capacity)
 			}
 		}
@@ -251,7 +263,7 @@ func hardwareItems(vm *types.Vm) []*types.VirtualHardwareItem {
 	return vm.VirtualHardwareSection.Item
 }
 
-// firmwareOf returns "bios" or "efi", or nothing if VCD does not say.
+// firmwareOf returns "bios" or "efi", or "" if VCD does not say.
 func firmwareOf(spec *types.VmSpecSection) string {
 	if spec == nil {
 		return ""

@@ -8,141 +8,158 @@ import (
 )
 
 const (
-	// horizon is the most work that is handed to VCD at once. It bounds how long
-	// a vApp is locked, and how much is lost on clones that nobody wants any more.
-	horizon = 10 * time.Minute
+	// maxQueuedWork is how long VCD may need for all the clones that it has been given. It limits
+	// how long a vApp is locked, and how much time goes into clones that nobody wants any more.
+	maxQueuedWork = 10 * time.Minute
 
-	// wave is the size of a first batch, and the unit of later ones. VCD runs a
-	// fixed number of clones at a time, and a batch that is no multiple of it
-	// ends with idle slots.
-	wave = 8
-	// firstClones is how many clones may be under way before any has been timed. At
-	// the usual 70 s, even one after another they end within Gardener's timeout.
-	firstClones = 12
+	// batchUnit is the size of a first batch, and later ones are multiples of it. VCD runs a fixed
+	// number of clones at a time, so a batch of another size would end with some of those slots idle.
+	batchUnit = 8
+	// maxUntimedClones is how many clones may be under way while their speed is unknown. At the
+	// usual 70 s for each, they end within Gardener's timeout even if VCD runs one after another.
+	maxUntimedClones = 12
+
+	// burstGap is how long no clone must have run for the next one to begin a new burst.
+	burstGap = time.Minute
 )
 
-// pacer decides how many clones a client has under way. VCD queues any number
-// without complaint, but a clone that it has accepted is made even if its
-// Machine has timed out by then; one that waits here can still be withdrawn.
-// The zero value works.
+// pacer decides how many clones a Cloner has under way, in all vApps together.
+//
+// VCD accepts any number of clones, and then makes each one even if its Machine has timed out by then.
+// A clone that waits here instead can still be withdrawn. The zero value works.
 type pacer struct {
 	mu       sync.Mutex
 	underWay int
-	waiting  []*applicant
-	// perClone is the time that one more clone adds; zero if unknown.
-	perClone time.Duration
-	// shortest is the least time that a recent clone has taken.
+	// waiters is sorted, with the most urgent first.
+	waiters []*waiter
+	// recent holds the recomposes of the current burst that have ended within maxQueuedWork.
+	recent []recompose
+	// timePerClone is the time that one more clone adds, or zero if that is unknown.
+	timePerClone time.Duration
+	// shortest is the duration of the shortest recent recompose.
 	shortest time.Duration
-	recent   []timing
 }
 
-type timing struct {
+// recompose is a batch of clones that has succeeded.
+type recompose struct {
 	count        int
 	began, ended time.Time
 }
 
-type applicant struct {
+// waiter is a queue that asks to start up to want clones, the first of which must end by needed.
+type waiter struct {
 	want    int
 	needed  time.Time
 	granted chan int
 }
 
-// admit waits until at least one of want clones could end by needed, or until
-// VCD is idle, and returns how many may start. The most urgent applicant is served first.
+// admit waits until at least one of want clones could end by needed, or until no clone is under way.
+// It returns how many may start, and the caller must release that number when they have ended.
 func (p *pacer) admit(ctx context.Context, want int, needed time.Time) (int, error) {
-	a := &applicant{want: want, needed: needed, granted: make(chan int, 1)}
-	p.change(func() {
-		if p.underWay == 0 && len(p.recent) > 0 && time.Since(p.recent[len(p.recent)-1].ended) > time.Minute {
-			// A new burst starts small again, so that its first nodes come soon.
-			p.perClone, p.recent = 0, nil
+	w := &waiter{want: want, needed: needed, granted: make(chan int, 1)}
+	p.update(func() {
+		if p.burstIsOver() {
+			// A new burst starts with a small batch again, so that its first nodes come soon.
+			p.timePerClone, p.recent = 0, nil
 		}
-		p.waiting = append(p.waiting, a)
-		slices.SortStableFunc(p.waiting, func(a, b *applicant) int { return a.needed.Compare(b.needed) })
+		p.waiters = append(p.waiters, w)
+		slices.SortStableFunc(p.waiters, func(a, b *waiter) int { return a.needed.Compare(b.needed) })
 	})
 
 	select {
-	case granted := <-a.granted:
+	case granted := <-w.granted:
 		return granted, nil
 	case <-ctx.Done():
-		p.change(func() {
-			if i := slices.Index(p.waiting, a); i >= 0 {
-				p.waiting = slices.Delete(p.waiting, i, i+1)
+		p.update(func() {
+			if i := slices.Index(p.waiters, w); i >= 0 {
+				p.waiters = slices.Delete(p.waiters, i, i+1)
 			} else {
-				p.underWay -= <-a.granted
+				p.underWay -= <-w.granted // The waiter was admitted just as it gave up.
 			}
 		})
 		return 0, context.Cause(ctx)
 	}
 }
 
-func (p *pacer) release(count int) {
-	p.change(func() { p.underWay -= count })
+func (p *pacer) burstIsOver() bool {
+	return p.underWay == 0 && len(p.recent) > 0 && time.Since(p.recent[len(p.recent)-1].ended) > burstGap
 }
 
-// observe learns from a recompose that has just succeeded.
-func (p *pacer) record(count int, began time.Time) {
-	p.change(func() {
-		p.recent = slices.DeleteFunc(p.recent, func(t timing) bool { return time.Since(t.ended) > horizon })
-		p.recent = append(p.recent, timing{count: count, began: began, ended: time.Now()})
+func (p *pacer) release(count int) {
+	p.update(func() { p.underWay -= count })
+}
 
-		// Every clone that is counted ran wholly within the span, so VCD is never overrated.
-		made := 0
+// record learns VCD's speed from a recompose that has just succeeded.
+func (p *pacer) record(count int, began time.Time) {
+	p.update(func() {
+		p.recent = slices.DeleteFunc(p.recent, func(r recompose) bool { return time.Since(r.ended) > maxQueuedWork })
+		p.recent = append(p.recent, recompose{count: count, began: began, ended: time.Now()})
+
+		// The time is counted from the earliest start. Every clone that is counted
+		// has then run wholly within it, so VCD is never taken to be faster than it is.
+		earliest, clones := began, 0
 		p.shortest = time.Since(began)
-		for _, t := range p.recent {
-			made += t.count
-			p.shortest = min(p.shortest, t.ended.Sub(t.began))
-			if t.began.Before(began) {
-				began = t.began
+		for _, r := range p.recent {
+			clones += r.count
+			p.shortest = min(p.shortest, r.ended.Sub(r.began))
+			if r.began.Before(earliest) {
+				earliest = r.began
 			}
 		}
-		p.perClone = max(time.Since(began)/time.Duration(made), time.Nanosecond)
+		p.timePerClone = max(time.Since(earliest)/time.Duration(clones), time.Nanosecond)
 	})
 }
 
-// quickest returns the least time that a clone can be expected to take.
+// shortestClone returns the least time that a clone can be expected to take, or zero if that is unknown.
 func (p *pacer) shortestClone() time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.shortest
 }
 
-// change edits the pacer and then admits whoever fits. An applicant that does
-// not fit must not hold up a later one that has more time.
-func (p *pacer) change(edit func()) {
+// update calls edit with the mutex held, and then admits the waiters for which there is room.
+// It looks at all of them, since one that is short of time must not hold up a later one that has more.
+func (p *pacer) update(edit func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	edit()
-	p.waiting = slices.DeleteFunc(p.waiting, func(a *applicant) bool {
-		count := p.room(a)
-		if count > 0 {
-			a.granted <- count
+
+	var stillWaiting []*waiter
+	for _, w := range p.waiters {
+		if count := p.roomFor(w); count > 0 {
+			w.granted <- count
 			p.underWay += count
+		} else {
+			stillWaiting = append(stillWaiting, w)
 		}
-		return count > 0
-	})
+	}
+	p.waiters = stillWaiting
 }
 
-func (p *pacer) room(a *applicant) int {
-	room := min(wave, firstClones-p.underWay)
-	if p.perClone != 0 {
-		// The margin is for clones that take longer than the last ones did.
-		available := time.Until(a.needed) * 9 / 10
-		room = int(min(horizon, available)/p.perClone) - p.underWay
+// roomFor returns how many of the waiter's clones may start now. Zero or less means none.
+func (p *pacer) roomFor(w *waiter) int {
+	room := min(batchUnit, maxUntimedClones-p.underWay)
+	if p.timePerClone != 0 {
+		// A tenth of the time is kept in reserve, for clones that take longer than the last ones did.
+		available := time.Until(w.needed) * 9 / 10
+		room = int(min(maxQueuedWork, available)/p.timePerClone) - p.underWay
 	}
 	if p.underWay == 0 {
-		room = max(room, 1)
+		room = max(room, 1) // Nothing else would end the wait, or correct an estimate that is too slow.
 	}
-	// The VMs of a batch become usable together, so batches grow only by doubling.
-	largest := wave
-	for _, t := range p.recent {
-		largest = max(largest, t.count)
+
+	// No VM of a batch is usable before the whole batch has ended, so a batch is at most twice as large as the largest so far.
+	largest := batchUnit
+	for _, r := range p.recent {
+		largest = max(largest, r.count)
 	}
 	room = min(room, 2*largest)
-	if room >= a.want {
-		return a.want
+
+	if room >= w.want {
+		return w.want
 	}
-	if room > wave {
-		return room / wave * wave
+	if room > batchUnit {
+		return room / batchUnit * batchUnit
 	}
 	return room
 }

@@ -1,3 +1,5 @@
+// Package lookup finds the thing in VCD that a user means by a name or an ID.
+// If none or several fit, its error lists the choices.
 package lookup
 
 import (
@@ -8,28 +10,31 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
-// maxCandidates bounds the choices that an error lists.
+// maxCandidates is how many choices an error lists at most.
 const maxCandidates = 20
 
 // maxNameShown is the longest name that VCD allows.
 const maxNameShown = 128
 
-// reference is something in VCD that a user can name.
+// Reference is something in VCD that a user can name.
 type Reference struct {
 	Name string
 	HREF string
-	// detail tells equal names apart in an error.
+	// Detail, which may be empty, tells things of the same name apart in an error.
 	Detail string
 }
 
+// ID returns the UUID in the HREF.
 func (r Reference) ID() string { return rest.UUIDOf(r.HREF) }
 
-// sameName ignores white space around a name, which VCD keeps, the portal does not show and a class cannot hold.
+// SameName compares names without regard to letter case or to white space around them.
+// VCD keeps such white space, but its portal does not show it and a class cannot hold it.
 func SameName(a, b string) bool { return strings.EqualFold(strings.TrimSpace(a), strings.TrimSpace(b)) }
 
-// pick returns the one candidate with the name or, failing that, with the UUID
-// in it, as in a URN or a link. Letter case, and white space around a name,
-// count only where they tell two candidates apart. It never guesses between equals.
+// Pick returns the one candidate that has the name, or an ErrInvalid. kind says what the candidates are, for the error.
+//
+// It prefers an exact match, then one in other letter case, then one with other white space around it.
+// Last, it takes the name for an ID, a URN or a link. If several candidates fit equally well, it does not guess.
 func Pick(kind, name string, candidates []Reference) (Reference, error) {
 	matching := func(equal func(a, b string) bool) []Reference {
 		return slices.DeleteFunc(slices.Clone(candidates), func(r Reference) bool { return !equal(r.Name, name) })
@@ -61,10 +66,11 @@ func Pick(kind, name string, candidates []Reference) (Reference, error) {
 	return Reference{}, rest.Errorf(rest.ErrInvalid, "there is no %s %q; the choices are %s", kind, name, List(candidates))
 }
 
+// List renders candidates for an error, sorted by name.
 func List(candidates []Reference) string {
 	var names []string
 	for _, r := range candidates {
-		// A name is quoted as it is, since its white space may be all that is wrong.
+		// The name is quoted and not scrubbed, since white space in it may be the reason why it does not match.
 		names = append(names, strings.TrimSpace(fmt.Sprintf("%q %s", rest.Truncate(r.Name, maxNameShown), rest.Scrub(r.Detail))))
 	}
 	slices.Sort(names)

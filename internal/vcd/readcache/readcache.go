@@ -1,3 +1,8 @@
+// Package readcache lets callers share reads of VCD.
+//
+// When a hundred Machines are created at once, each needs the same VDC, template and network.
+// With a Cache they wait for one request, and later callers reuse its result. Each caller
+// says how old a result it accepts.
 package readcache
 
 import (
@@ -9,56 +14,61 @@ import (
 	"time"
 )
 
-// Ages that a caller accepts of a shared read.
+// These are the two ends of the ages that a caller can accept.
 const (
-	// fresh accepts only a read that begins after the call.
-	Fresh   time.Duration = 0
+	// Fresh accepts only a read that begins after the call.
+	Fresh time.Duration = 0
+	// Forever accepts any result that the cache still has.
 	Forever time.Duration = math.MaxInt64
 )
 
-// Retention is how long a result is sure to be kept.
+// Retention is how long a result is sure to be kept. An older one is dropped
+// when any read begins, so a cache with a single key keeps its result for ever.
 const Retention = 5 * time.Minute
 
-// shared lets concurrent callers share one read per key, and later callers
-// reuse its result. Failures are shared too, but never kept. Results must be
-// treated as read-only. The zero value works.
+// Cache runs at most one read for each key at a time, and keeps its result. A failure goes to the callers
+// who wait for that read, but is not kept. Callers share results and must not change them. The zero value works.
 type Cache[K comparable, V any] struct {
-	// transient results are only ever wanted fresh, and are too large to keep.
+	// Transient makes the cache keep no results. It suits large results that are only ever wanted Fresh.
 	Transient bool
 
-	mu    sync.Mutex
-	reads map[K]*sharedRead[V]
+	mu      sync.Mutex
+	entries map[K]*entry[V]
 }
 
-type sharedRead[V any] struct {
+// entry is one read, which may still be running.
+type entry[V any] struct {
 	began time.Time
 	done  chan struct{}
-	// The rest is guarded by the mutex until done is closed.
+
+	// The cache's mutex guards the fields below until done is closed.
+
 	ended bool
-	// outdated marks a running read that a change has overtaken.
+	// outdated is true if ForgetAll was called while the read was running.
 	outdated bool
 	value    V
 	err      error
 }
 
-// get returns the result of a read that began at most maxAge before the call.
-// The read runs for the pool's lifetime, so that one caller who leaves does not
-// fail the others.
-func (s *Cache[K, V]) Get(ctx, lifetime context.Context, key K, maxAge time.Duration, read func(context.Context) (V, error)) (V, error) {
-	s.mu.Lock()
-	current := s.reads[key]
-	tooOld := current != nil && (maxAge == Fresh || current.outdated || time.Since(current.began) > maxAge)
-	s.mu.Unlock()
+// Get returns the result of a read that began at most maxAge before the call, and calls read if there is none.
+//
+// The caller waits until ctx ends at most. The read runs with lifetime as its context
+// instead, so that a caller who gives up does not fail the others who wait for it.
+func (c *Cache[K, V]) Get(ctx, lifetime context.Context, key K, maxAge time.Duration, read func(context.Context) (V, error)) (V, error) {
+	c.mu.Lock()
+	current := c.entries[key]
+	tooOld := current != nil && !current.satisfies(maxAge)
+	c.mu.Unlock()
 
 	var none V
 	if tooOld {
-		// Waiting for the old read gathers everyone who needs the next one.
+		// If the old read is still running, wait for its end. All who arrive until then can share the next read.
 		if err := current.wait(ctx); err != nil {
 			return none, err
 		}
 	}
 	if current == nil || tooOld {
-		current = s.successor(lifetime, key, current, read)
+		current = c.replace(lifetime, key, current, read)
 	}
 	if err := current.wait(ctx); err != nil {
 		return none, err
@@ -66,60 +76,65 @@ func (s *Cache[K, V]) Get(ctx, lifetime context.Context, key K, maxAge time.Dura
 	return current.value, current.err
 }
 
-// successor returns the read that has replaced old, starting it if need be.
-func (s *Cache[K, V]) successor(ctx context.Context, key K, old *sharedRead[V], read func(context.Context) (V, error)) *sharedRead[V] {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if current := s.reads[key]; current != nil && current != old {
+// replace starts a read in place of old, which may be nil. If another caller has done so already, it returns that read.
+func (c *Cache[K, V]) replace(ctx context.Context, key K, old *entry[V], read func(context.Context) (V, error)) *entry[V] {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if current := c.entries[key]; current != nil && current != old {
 		return current
 	}
-	if s.reads == nil {
-		s.reads = map[K]*sharedRead[V]{}
+
+	if c.entries == nil {
+		c.entries = map[K]*entry[V]{}
 	}
-	// No caller accepts an older result than this, but for the login, which has no other key.
-	maps.DeleteFunc(s.reads, func(_ K, r *sharedRead[V]) bool { return r.ended && time.Since(r.began) > Retention })
-	next := &sharedRead[V]{began: time.Now(), done: make(chan struct{})}
-	s.reads[key] = next
+	maps.DeleteFunc(c.entries, func(_ K, e *entry[V]) bool { return e.ended && time.Since(e.began) > Retention })
+	next := &entry[V]{began: time.Now(), done: make(chan struct{})}
+	c.entries[key] = next
 
 	go func() {
 		defer close(next.done)
 		value, err := read(ctx)
 
-		s.mu.Lock()
-		defer s.mu.Unlock()
+		c.mu.Lock()
+		defer c.mu.Unlock()
 		next.value, next.err, next.ended = value, err, true
-		if err != nil || next.outdated || s.Transient {
-			delete(s.reads, key)
+		if err != nil || next.outdated || c.Transient {
+			delete(c.entries, key)
 		}
 	}()
 	return next
 }
 
-func (r *sharedRead[V]) wait(ctx context.Context) error {
+func (e *entry[V]) satisfies(maxAge time.Duration) bool {
+	return maxAge != Fresh && !e.outdated && time.Since(e.began) <= maxAge
+}
+
+func (e *entry[V]) wait(ctx context.Context) error {
 	select {
-	case <-r.done:
+	case <-e.done:
 		return nil
 	case <-ctx.Done():
 		return fmt.Errorf("VCD has not answered yet: %w", context.Cause(ctx))
 	}
 }
 
-// forgetIf drops the kept result for the key if it matches.
-func (s *Cache[K, V]) ForgetIf(key K, matches func(V) bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if current := s.reads[key]; current != nil && current.ended && matches(current.value) {
-		delete(s.reads, key)
+// ForgetIf drops the result that is kept for the key, if it matches. With it,
+// a caller who finds a result to be wrong does not drop a newer one by mistake.
+func (c *Cache[K, V]) ForgetIf(key K, matches func(V) bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if current := c.entries[key]; current != nil && current.ended && matches(current.value) {
+		delete(c.entries, key)
 	}
 }
 
-// forgetAll makes every later caller read anew.
-func (s *Cache[K, V]) ForgetAll() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for key, current := range s.reads {
+// ForgetAll makes every later caller get a new read. It is for after a change, which a running read may have missed.
+func (c *Cache[K, V]) ForgetAll() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for key, current := range c.entries {
 		if current.ended {
-			delete(s.reads, key)
+			delete(c.entries, key)
 		} else {
 			current.outdated = true
 		}

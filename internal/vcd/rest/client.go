@@ -19,16 +19,18 @@ import (
 type Client struct {
 	factory     *Factory
 	credentials Credentials
-	wire        *wire
+	conn        *connection
 
-	sessions  readcache.Cache[struct{}, *session]
-	pings     readcache.Cache[struct{}, User]
-	loginHold loginHold
-	tasks     poller
+	// These caches hold one entry each. They let concurrent callers share one login and one ping.
+	sessions readcache.Cache[struct{}, *session]
+	pings    readcache.Cache[struct{}, User]
+
+	loginBackoff loginBackoff
+	tasks        *poller
 }
 
-// request is one call of VCD's API. It has a path and no URL, since links
-// name whatever address VCD believes it has.
+// Request is one call of VCD's API. It has a path instead of a URL, because the links in VCD's
+// replies name the address that VCD believes it has, which may not be the one at which it is reached.
 type Request struct {
 	Method      string
 	Path        string
@@ -37,26 +39,30 @@ type Request struct {
 	Body        []byte
 }
 
+// Get returns a request that reads the path.
 func Get(path string) Request {
 	return Request{Method: http.MethodGet, Path: path}
 }
 
-// withXML returns a request whose body is the payload.
+// WithXML returns a request whose body is the payload as an XML document.
 func WithXML[T any](method, path, contentType string, payload T) Request {
 	return Request{Method: method, Path: path, ContentType: contentType, Body: append([]byte(xml.Header), Marshal(payload)...)}
 }
 
+// Marshal renders a payload as XML, without a header.
 func Marshal[T any](payload T) []byte {
 	body, err := xml.Marshal(payload)
 	if err != nil {
-		// Marshal fails on types, never on values, so the first test of a payload finds it.
+		// Whether xml.Marshal fails depends on the type and not on the value, so any test that sends the payload finds this.
 		panic(err)
 	}
 	return body
 }
 
-// send makes one attempt at a request. A 401 means that the login has expired
-// and that nothing was done, so even a change can be sent again after it.
+// Send makes one attempt at a request, and returns the body of the reply.
+//
+// If the login has expired, it logs in again and repeats the request once. That is safe
+// even for a change, since VCD has done nothing when it answers with a 401.
 func (c *Client) Send(ctx context.Context, r Request) ([]byte, error) {
 	for renewed := false; ; renewed = true {
 		s, err := c.session(ctx)
@@ -67,9 +73,10 @@ func (c *Client) Send(ctx context.Context, r Request) ([]byte, error) {
 		if !errors.Is(err, ErrUnauthenticated) {
 			return body, err
 		}
+		// Another caller may have logged in again already, and that login must stay.
 		c.sessions.ForgetIf(struct{}{}, func(current *session) bool { return current == s })
 		if renewed {
-			return nil, Errorf(ErrUnavailable, "VCD refused a login that it had just granted, as cells do that share no sessions: %v", err)
+			return nil, Errorf(ErrUnavailable, "VCD refused a login that it had just granted: %v; its cells may not share their sessions, so tell its provider if this lasts", err)
 		}
 	}
 }
@@ -79,7 +86,7 @@ func (c *Client) sendAs(ctx context.Context, s *session, r Request) ([]byte, err
 	if r.Body != nil {
 		body = bytes.NewReader(r.Body)
 	}
-	req := s.sdk.NewRequest(nil, r.Method, *c.wire.origin.JoinPath(r.Path), body).WithContext(ctx)
+	req := s.sdk.NewRequest(nil, r.Method, *c.conn.origin.JoinPath(r.Path), body).WithContext(ctx)
 	req.URL.RawQuery = r.Query.Encode()
 	if r.ContentType != "" {
 		req.Header.Set("Content-Type", r.ContentType)
@@ -87,10 +94,11 @@ func (c *Client) sendAs(ctx context.Context, s *session, r Request) ([]byte, err
 	if strings.HasPrefix(r.Path, "/cloudapi/") {
 		req.Header.Set("Accept", "application/json;version="+s.sdk.APIVersion)
 	}
-	return c.wire.fetch(req)
+	response, err := c.conn.exchange(req)
+	return response.body, err
 }
 
-// read sends a request and decodes its reply, which must be a root element.
+// Read makes one attempt at a request of the XML API, and decodes the reply, whose root element must be named root.
 func Read[T any](ctx context.Context, c *Client, r Request, root string) (*T, error) {
 	body, err := c.Send(ctx, r)
 	if err != nil {
@@ -99,8 +107,8 @@ func Read[T any](ctx context.Context, c *Client, r Request, root string) (*T, er
 	return Decode[T](body, root)
 }
 
-// decode insists on the root element. The SDK's types accept any document, and
-// a maintenance page would then read as a vApp without VMs.
+// Decode decodes a document whose root element must be named root. Without that check a maintenance
+// page would read as a vApp without VMs, because the SDK's types accept any document.
 func Decode[T any](body []byte, root string) (*T, error) {
 	decoder := xml.NewDecoder(bytes.NewReader(body))
 	start, err := RootElement(decoder)
@@ -114,6 +122,7 @@ func Decode[T any](body []byte, root string) (*T, error) {
 	return out, nil
 }
 
+// RootElement reads up to and including the start tag of the root element.
 func RootElement(decoder *xml.Decoder) (xml.StartElement, error) {
 	for {
 		token, err := decoder.Token()
@@ -126,7 +135,7 @@ func RootElement(decoder *xml.Decoder) (xml.StartElement, error) {
 	}
 }
 
-// run sends a change and waits for its task.
+// Run makes one attempt at a change, and waits for the task that VCD starts for it.
 func (c *Client) Run(ctx context.Context, r Request) error {
 	task, err := Read[types.Task](ctx, c, r, "Task")
 	if err != nil {

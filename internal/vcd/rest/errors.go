@@ -13,7 +13,7 @@ import (
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
 )
 
-// The kinds of error, by what the caller should do. Match them with errors.Is.
+// These are the kinds of error. Each calls for another reaction. Match them with errors.Is.
 var (
 	// ErrUnavailable means that VCD failed or could not be reached for longer than is retried here.
 	ErrUnavailable = errors.New("VCD is unavailable")
@@ -31,80 +31,88 @@ var (
 	// ErrTooLate means that a clone was not started, since it could not have ended in time.
 	ErrTooLate = errors.New("too late to clone")
 
-	// errBusy passes by itself, and is retried for as long as the caller waits.
+	// ErrBusy means that VCD or the entity is occupied for now. Retry tries again for as long as the caller waits.
 	ErrBusy = errors.New("busy")
 )
 
-// fault is an error of one of the kinds above.
-type fault struct {
+// kindError is an error of one of the kinds above.
+type kindError struct {
 	kind    error
 	message string
 
-	// ofTask marks the failure of a task, as opposed to that of a request.
-	ofTask    bool
+	// fromTask is true if a task has failed, and false if a request has.
+	fromTask  bool
 	minorCode string
-	// wording is VCD's code and message without the names in it, which could otherwise match a pattern.
-	wording    string
+	// textWithoutNames is VCD's code and message without the quoted names in it.
+	// Otherwise a network named "quota" would match the pattern for a full quota.
+	textWithoutNames string
+	// retryAfter is the delay that the reply has asked for, or zero.
 	retryAfter time.Duration
 }
 
-func Errorf(kind error, format string, args ...any) *fault {
-	return &fault{kind: kind, message: fmt.Sprintf(format, args...)}
+// Errorf returns an error of the kind, which must be one of the Err values. Its text is only the formatted message.
+// It does not wrap its arguments, so it can give another kind to an error that is passed with %v.
+func Errorf(kind error, format string, args ...any) error {
+	return &kindError{kind: kind, message: fmt.Sprintf(format, args...)}
 }
 
-func (f *fault) Error() string { return f.message }
-func (f *fault) Unwrap() error { return f.kind }
+func (e *kindError) Error() string { return e.message }
+func (e *kindError) Unwrap() error { return e.kind }
 
-// faultOf returns the fault in err, or an empty one.
-func faultOf(err error) *fault {
-	f := &fault{}
-	errors.As(err, &f)
-	return f
+// detailsOf returns the kindError that err wraps, or an empty one.
+func detailsOf(err error) *kindError {
+	e := &kindError{}
+	errors.As(err, &e)
+	return e
 }
 
-// replyFault explains a reply whose status is not a success.
-func replyFault(req *http.Request, answer reply, secrets []string) *fault {
-	f := &fault{retryAfter: retryAfter(answer.header)}
-	head := fmt.Sprintf("%s %s: HTTP %d", req.Method, req.URL.Path, answer.status)
+// replyError turns a reply whose status is not a success into an error.
+func replyError(req *http.Request, response reply, secrets []string) *kindError {
+	e := &kindError{retryAfter: retryAfter(response.header)}
+	summary := fmt.Sprintf("%s %s: HTTP %d", req.Method, req.URL.Path, response.status)
 
-	if said, ok := parseVCDError(answer.body); ok {
-		f.message = head + " "
-		f.explain(answer.status, said, secrets)
+	if vcdErr, ok := parseVCDError(response.body); ok {
+		e.message = summary + " "
+		e.classify(response.status, vcdErr, secrets)
 	} else {
-		f.kind = classifyForeign(answer.status)
-		f.message = head + " " + http.StatusText(answer.status) + explainForeign(answer, secrets)
+		e.kind = kindOfForeignReply(response.status)
+		e.message = summary + " " + http.StatusText(response.status) + describeForeignReply(response, secrets)
 	}
-	if id := Scrub(answer.header.Get(requestIDHeader), secrets...); !strings.Contains(f.message, id) {
-		f.message += " (request " + id + ")"
+	if id := Scrub(response.header.Get(requestIDHeader), secrets...); !strings.Contains(e.message, id) {
+		e.message += " (request " + id + ")"
 	}
-	return f
+	return e
 }
 
-// parseVCDError reads the errors of the XML API, the OpenAPI and the OAuth endpoint.
+// parseVCDError reads an error of the XML API, the OpenAPI or the OAuth endpoint. It returns false if the body is none of these.
 func parseVCDError(body []byte) (types.Error, bool) {
-	if said, err := Decode[types.Error](body, "Error"); err == nil {
-		return *said, said.MinorErrorCode != "" || said.Message != ""
+	if vcdErr, err := Decode[types.Error](body, "Error"); err == nil {
+		return *vcdErr, vcdErr.MinorErrorCode != "" || vcdErr.Message != ""
 	}
-	var said struct {
+	var vcdErr struct {
 		MinorErrorCode   string `json:"minorErrorCode"`
 		Message          string `json:"message"`
 		OAuthCode        string `json:"error"`
 		OAuthDescription string `json:"error_description"`
 	}
-	if json.Unmarshal(body, &said) != nil || (said.MinorErrorCode == "" && !strings.HasPrefix(said.OAuthCode, "invalid_")) {
+	if err := json.Unmarshal(body, &vcdErr); err != nil {
+		return types.Error{}, false
+	}
+	fromOpenAPI, fromOAuth := vcdErr.MinorErrorCode != "", strings.HasPrefix(vcdErr.OAuthCode, "invalid_")
+	if !fromOpenAPI && !fromOAuth {
 		return types.Error{}, false
 	}
 	return types.Error{
-		MinorErrorCode: cmp.Or(said.MinorErrorCode, said.OAuthCode),
-		Message:        cmp.Or(said.Message, said.OAuthDescription),
+		MinorErrorCode: cmp.Or(vcdErr.MinorErrorCode, vcdErr.OAuthCode),
+		Message:        cmp.Or(vcdErr.Message, vcdErr.OAuthDescription),
 	}, true
 }
 
-// classifyForeign judges a reply that holds no error of VCD's. Whatever sent
-// it knows nothing about our VMs, so not even its 403 or 404 means "gone".
-func classifyForeign(status int) error {
+// kindOfForeignReply classifies a reply that holds no error of VCD's, such as one from a proxy. Its
+// sender knows nothing about VMs, so not even a 403 or 404 from it may suggest that one is gone.
+func kindOfForeignReply(status int) error {
 	switch status {
-	case http.StatusUnauthorized: // VCD's own has no body
+	case http.StatusUnauthorized: // VCD's own 401 has no body, so it cannot be told from a proxy's.
 		return ErrUnauthenticated
 	case http.StatusTooManyRequests:
 		return ErrBusy
@@ -112,32 +120,34 @@ func classifyForeign(status int) error {
 	return ErrUnavailable
 }
 
-func explainForeign(answer reply, secrets []string) string {
-	if location := answer.header.Get("Location"); location != "" {
+func describeForeignReply(response reply, secrets []string) string {
+	if location := response.header.Get("Location"); location != "" {
 		location, _, _ = strings.Cut(location, "?")
 		return ", a redirect to " + Scrub(location, secrets...) + ", which is not followed; if VCD has moved, change the Secret's url"
 	}
-	if len(answer.body) == 0 {
+	if len(response.body) == 0 {
 		return ""
 	}
-	return " from something other than VCD's API, such as a proxy, a firewall or a maintenance page: " + Excerpt(answer.body, secrets...)
+	return " from something other than VCD's API, such as a proxy, a firewall or a maintenance page: " + Excerpt(response.body, secrets...)
 }
 
+// retryAfter returns the delay that a Retry-After header asks for, up to a minute.
 func retryAfter(header http.Header) time.Duration {
 	seconds, _ := strconv.Atoi(header.Get("Retry-After"))
 	return time.Duration(min(max(seconds, 0), 60)) * time.Second
 }
 
-// withheld reports whether VCD keeps a fact from this user, who may still be able to clone.
+// IsWithheld reports whether VCD has refused to answer a read. Callers use it for
+// facts that they can do without, since a user who may not see those can still make VMs.
 func IsWithheld(err error) bool { return errors.Is(err, ErrForbidden) || errors.Is(err, ErrRejected) }
 
 // IsTaskFailure reports whether err is the failure of a task, as opposed to that of a request.
-func IsTaskFailure(err error) bool { return faultOf(err).ofTask }
+func IsTaskFailure(err error) bool { return detailsOf(err).fromTask }
 
 // IsDuplicateName reports whether VCD has refused to make something because its name is taken.
-func IsDuplicateName(err error) bool { return faultOf(err).minorCode == "DUPLICATE_NAME" }
+func IsDuplicateName(err error) bool { return detailsOf(err).minorCode == "DUPLICATE_NAME" }
 
-// describe wraps an error with what was being done.
+// Wrap puts what was being done in front of an error. It returns nil for nil.
 func Wrap(err error, format string, args ...any) error {
 	if err == nil {
 		return nil

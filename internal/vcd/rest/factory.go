@@ -9,7 +9,7 @@ import (
 	"github.com/vmware/go-vcloud-director/v2/util"
 )
 
-// DefaultMaxInFlight and DefaultMaxPerSecond are the caps that zero Options stand for.
+// DefaultMaxInFlight and DefaultMaxPerSecond apply where Options leave those limits at zero.
 const (
 	DefaultMaxInFlight  = 32
 	DefaultMaxPerSecond = 100
@@ -33,11 +33,11 @@ type Credentials struct {
 	ProxyURL string
 }
 
-// Options configure a Pool. The zero value works.
+// Options configure the clients of one process. The zero value works.
 type Options struct {
 	UserAgent string
-	// MaxInFlight caps the requests under way at once, and MaxPerSecond their
-	// rate, of which two seconds' worth may come in a burst. All clients share both.
+	// MaxInFlight caps the requests that are under way at once. MaxPerSecond caps their
+	// rate, but allows a burst of twice that number. All clients share both limits.
 	MaxInFlight, MaxPerSecond int
 	// Meter may be nil.
 	Meter Meter
@@ -45,16 +45,16 @@ type Options struct {
 	Transport http.RoundTripper
 }
 
-// silenceSDK stops the SDK from rendering each body, user data included, for a
-// log that is switched off.
+// silenceSDK stops the SDK from formatting every request and reply, user data included,
+// which it does even though its log is switched off.
 var silenceSDK = sync.OnceFunc(func() {
 	util.LogHttpRequest, util.LogHttpResponse = false, false
 })
 
 // Factory makes clients that share one throttle and one Meter.
 type Factory struct {
-	// lifetime bounds work that is shared by several callers, and so must not
-	// end with the context of any one of them.
+	// lifetime is the context of work that several callers share, such as a login.
+	// That work must go on when one of them gives up.
 	lifetime context.Context
 	options  Options
 	throttle *throttle
@@ -75,9 +75,11 @@ func NewFactory(ctx context.Context, options Options) *Factory {
 
 // NewClient returns a client with a login of its own, which it makes on first use.
 func (f *Factory) NewClient(credentials Credentials) (*Client, error) {
-	wire, err := newWire(f, credentials)
+	conn, err := newConnection(f, credentials)
 	if err != nil {
 		return nil, err
 	}
-	return &Client{factory: f, credentials: credentials, wire: wire}, nil
+	client := &Client{factory: f, credentials: credentials, conn: conn}
+	client.tasks = newPoller(client)
+	return client, nil
 }

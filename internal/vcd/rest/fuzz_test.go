@@ -36,7 +36,7 @@ const password = "correct horse"
 // password, and only VCD's own 403 can suggest that something is gone.
 func errorProperty(g Gomega, status int, body []byte) {
 	req := &http.Request{Method: http.MethodGet, URL: &url.URL{Path: "/api/x"}}
-	err := replyFault(req, reply{status: status, header: http.Header{requestIDHeader: {string(body)}}, body: body}, []string{password})
+	err := replyError(req, reply{status: status, header: http.Header{requestIDHeader: {string(body)}}, body: body}, []string{password})
 
 	kinds := []error{ErrUnavailable, ErrUnauthenticated, ErrForbidden, ErrExhausted, ErrRejected, ErrBusy}
 	g.Expect(slices.DeleteFunc(kinds, func(kind error) bool { return !errors.Is(err, kind) })).To(HaveLen(1))
@@ -84,7 +84,7 @@ var _ = Describe("On random input,", func() {
 var _ = DescribeTable("VCD's wording decides the kind of an error",
 	func(status int, message string, kind error) {
 		body := fmt.Sprintf(`{"minorErrorCode": "BAD_REQUEST", "message": %q}`, message)
-		Expect(replyFault(&http.Request{URL: &url.URL{}}, reply{status: status, body: []byte(body)}, nil)).To(MatchError(kind))
+		Expect(replyError(&http.Request{URL: &url.URL{}}, reply{status: status, body: []byte(body)}, nil)).To(MatchError(kind))
 	},
 	Entry(nil, 400, "The requested operation will exceed the VDC's storage quota.", ErrExhausted),
 	Entry(nil, 500, "The CPU limit has been reached.", ErrExhausted),
@@ -102,7 +102,7 @@ func FuzzFilterValue(f *testing.F) {
 	f.Fuzz(func(t *testing.T, name string) { filterProperty(NewWithT(t), name) })
 }
 
-func FuzzReplyFault(f *testing.F) {
+func FuzzReplyError(f *testing.F) {
 	f.Add(403, []byte(replyParts[0]+"no"+replyParts[2]))
 	f.Add(400, []byte(replyParts[4]+password+replyParts[5]))
 	f.Add(503, []byte("<html><p>down"))

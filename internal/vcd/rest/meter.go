@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// Meter is told of the pool's work. Operations and results are few enough to be labels of metrics.
+// Meter is told of every request, task and login. There are few enough operations and results to use them as labels of metrics.
 type Meter interface {
 	Request(operation string, result Result, took time.Duration)
 	Task(operation string, result Result, took time.Duration)
@@ -18,7 +18,7 @@ type Meter interface {
 // Result is "ok", "cancelled", or a word for the kind of an error.
 type Result string
 
-// Failed is false also for work that its caller has given up.
+// Failed reports whether something went wrong. Work that its caller has cancelled has not failed.
 func (r Result) Failed() bool { return r != "ok" && r != "cancelled" }
 
 func resultOf(err error) Result {
@@ -44,11 +44,11 @@ func resultOf(err error) Result {
 var (
 	idInPath  = regexp.MustCompile(`(urn:vcloud:\w+:)?` + uuidPattern.String())
 	orgInPath = regexp.MustCompile(`/tenant/[^/]+`)
-	// taskName is what VCD's operation names look like. Anything else might differ for each task.
-	taskName = regexp.MustCompile(`^[A-Za-z_]{1,64}$`)
+	// operationName matches the names of VCD's operations. Any other text might differ from task to task.
+	operationName = regexp.MustCompile(`^[A-Za-z_]{1,64}$`)
 )
 
-// operationOf names a request without what it is about.
+// operationOf names a request for a Meter. It leaves out IDs and names, which would make a label for each entity.
 func operationOf(req *http.Request) string {
 	path := orgInPath.ReplaceAllString(idInPath.ReplaceAllString(req.URL.Path, "{id}"), "/tenant/{org}")
 	if kind := req.URL.Query().Get("type"); kind != "" {
@@ -57,8 +57,9 @@ func operationOf(req *http.Request) string {
 	return req.Method + " " + path
 }
 
+// taskOperation names a task for a Meter.
 func taskOperation(name string) string {
-	if taskName.MatchString(name) {
+	if operationName.MatchString(name) {
 		return name
 	}
 	return "other"

@@ -9,12 +9,11 @@ import (
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
 )
 
-// Reach makes one attempt at a request that needs no login, which tells a fault
-// of the network or of TLS from one of the credentials.
+// Reach checks that VCD answers a request that needs no login, and does not retry.
 func (c *Client) Reach(ctx context.Context) error {
 	_, _, err := c.APIVersions(ctx)
-	if errors.As(err, &tooOld{}) {
-		return nil
+	if errors.As(err, &tooOldError{}) {
+		return nil // VCD has answered. The login will report its age.
 	}
 	return err
 }
@@ -43,8 +42,8 @@ func (c *Client) Rights(ctx context.Context) ([]string, error) {
 	})
 }
 
-// Ping makes one attempt at a request that needs a login. One that began at most
-// maxAge ago will do, unless it has failed.
+// Ping checks that VCD answers a request that needs a login, and does not retry.
+// It reuses a successful check that began at most maxAge ago.
 func (c *Client) Ping(ctx context.Context, maxAge time.Duration) error {
 	_, err := c.pings.Get(ctx, c.factory.lifetime, struct{}{}, maxAge, func(ctx context.Context) (User, error) {
 		body, err := c.Send(ctx, Get(currentSessionPath))

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -12,21 +13,25 @@ import (
 )
 
 const (
-	pageSize = 128 // VCD's maximum
+	// pageSize is the largest that VCD allows.
+	pageSize = 128
 	// maxPages bounds a listing at 128,000 records.
 	maxPages = 1000
 )
 
-// query is a question to VCD's query service.
+// Query is a question to VCD's query service.
 type Query struct {
-	Type   string
+	// Type is the type of the records, such as "vm".
+	Type string
+	// Filter is in VCD's syntax. A name in it must have gone through FilterValue.
 	Filter string
+	// Fields is empty for VCD's default fields.
 	Fields []string
 }
 
-// records returns every page of a query, or an error. Pages are no snapshot: a
-// record can be missing or doubled when others come and go meanwhile.
-func Records[R any](ctx context.Context, c *Client, q Query, pick func(*types.QueryResultRecordsType) []*R) ([]*R, error) {
+// Records returns the records of all pages of a query, or an error. recordsOf takes them from a page.
+// The pages are not a snapshot: if records come and go meanwhile, others can be missing or appear twice.
+func Records[R any](ctx context.Context, c *Client, q Query, recordsOf func(*types.QueryResultRecordsType) []*R) ([]*R, error) {
 	r := Get("/api/query")
 	r.Query = url.Values{"type": {q.Type}, "format": {"records"}, "pageSize": {strconv.Itoa(pageSize)}, "sortAsc": {"name"}}
 	if q.Filter != "" {
@@ -46,20 +51,20 @@ func Records[R any](ctx context.Context, c *Client, q Query, pick func(*types.Qu
 		} else if err != nil {
 			return nil, err
 		}
-		all = append(all, pick(result)...)
+		all = append(all, recordsOf(result)...)
 
-		// The reply's page size counts, since VCD may cap it below the one asked for.
+		// Use the page size of the reply, since VCD may allow less than was asked for.
 		if page*result.PageSize >= int(result.Total) {
 			return all, nil
 		}
-		if len(pick(result)) == 0 {
+		if len(recordsOf(result)) == 0 {
 			return nil, Errorf(ErrUnavailable, "page %d of the %s query is empty, though VCD counts %d records", page, q.Type, int(result.Total))
 		}
 	}
 	return nil, Errorf(ErrRejected, "the %s query has more than the limit of %d pages", q.Type, maxPages)
 }
 
-// values returns every page of a list in VCD's OpenAPI, or an error.
+// Values returns the values of all pages of a list in VCD's OpenAPI, or an error.
 func Values[V any](ctx context.Context, c *Client, path string) (all []V, _ error) {
 	r := Get(path)
 	for page, pages := 1, 1; page <= min(pages, maxPages); page++ {
@@ -80,17 +85,17 @@ func Values[V any](ctx context.Context, c *Client, path string) (all []V, _ erro
 	return all, nil
 }
 
-// filterValue returns a pattern that matches at least the given name; callers
-// compare names themselves. It cuts the name at its first special character and
-// ends it with a wildcard, because VCD's releases disagree about escaping and
-// none can escape the wildcard itself.
+// FilterValue returns a pattern for a filter that matches the name, and perhaps others,
+// so the caller must compare the names of the records itself.
+//
+// It cuts the name at its first special character and appends a wildcard. Escaping would not
+// do, because VCD's releases disagree about it, and none can escape the wildcard itself.
 func FilterValue(name string) string {
-	special := strings.IndexFunc(name, func(r rune) bool {
-		plain := r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '-' || r == '_' || r == '.'
-		return !plain
-	})
-	if special < 0 && name != "" {
+	prefix := plainPrefix.FindString(name)
+	if prefix == name && name != "" {
 		return name
 	}
-	return name[:max(special, 0)] + "*"
+	return prefix + "*"
 }
+
+var plainPrefix = regexp.MustCompile(`^[A-Za-z0-9._-]*`)

@@ -13,25 +13,26 @@ const (
 	firstBackoff = 200 * time.Millisecond
 	maxBackoff   = 4 * time.Second
 
-	// An outage is ridden out for this long, and over at least this many
-	// attempts. After that the operator is better served by the error.
-	outagePatience = 30 * time.Second
-	outageAttempts = 3
+	// While VCD is unavailable, Retry tries for at least this long and at least this
+	// often. Then it returns the error, so that an operator learns of the outage.
+	minOutageTime     = 30 * time.Second
+	minOutageAttempts = 3
 )
 
-// spent marks an error that has had its retries, so that nested retries do not multiply.
-type spent struct{ error }
+// noRetryError marks an error that must not be retried. Retry puts it on the
+// errors that it gives up on, so that the attempts of nested calls do not multiply.
+type noRetryError struct{ error }
 
-func (s spent) Unwrap() error { return s.error }
+func (e noRetryError) Unwrap() error { return e.error }
 
-// retry repeats an attempt while VCD is busy, and for a while if it is
-// unavailable. An attempt that changes something must look first, because the
-// one before it may have taken effect.
+// Retry repeats an attempt for as long as VCD is busy, and for a limited time while it is unavailable.
+// An attempt that changes something must first read whether the change is still needed,
+// because the previous attempt may have taken effect even though it failed.
 func Retry[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
 	var (
-		outageBegan time.Time
-		failures    int
-		previous    error
+		outageBegan    time.Time
+		outageAttempts int
+		previous       error
 	)
 	for backoff := firstBackoff; ; backoff = min(2*backoff, maxBackoff) {
 		result, err := attempt()
@@ -39,38 +40,43 @@ func Retry[T any](ctx context.Context, attempt func() (T, error)) (T, error) {
 		case err == nil:
 			return result, nil
 		case ctx.Err() != nil && previous != nil:
-			return result, gaveUp(ctx, previous)
-		case errors.As(err, &spent{}):
+			return result, gaveUpError(ctx, previous)
+		case errors.As(err, &noRetryError{}):
 			return result, err
 		case errors.Is(err, ErrBusy):
-			failures = 0
-		case !errors.Is(err, ErrUnavailable):
-			return result, err
-		case failures == 0:
-			outageBegan, failures = time.Now(), 1
-		default:
-			if failures++; failures >= outageAttempts && time.Since(outageBegan) >= outagePatience {
-				return result, spent{err}
+			outageAttempts = 0
+		case errors.Is(err, ErrUnavailable):
+			if outageAttempts == 0 {
+				outageBegan = time.Now()
 			}
+			outageAttempts++
+			if outageAttempts >= minOutageAttempts && time.Since(outageBegan) >= minOutageTime {
+				return result, NoRetry(err)
+			}
+		default:
+			return result, err
 		}
+
 		previous = err
-		if Sleep(ctx, max(wait.Jitter(backoff, 0.5), faultOf(err).retryAfter)) != nil {
-			return result, gaveUp(ctx, err)
+		delay := max(wait.Jitter(backoff, 0.5), detailsOf(err).retryAfter)
+		if interrupted := Sleep(ctx, delay); interrupted != nil {
+			return result, gaveUpError(ctx, err)
 		}
 	}
 }
 
-// retryVoid is retry for an attempt without a result.
+// RetryVoid is Retry for an attempt without a result.
 func RetryVoid(ctx context.Context, attempt func() error) error {
 	_, err := Retry(ctx, func() (struct{}, error) { return struct{}{}, attempt() })
 	return err
 }
 
-// gaveUp keeps the last failure, which says more than the end of a context does.
-func gaveUp(ctx context.Context, last error) error {
-	return spent{fmt.Errorf("%w (gave up: %w)", last, context.Cause(ctx))}
+// gaveUpError reports the last failure along with the end of the context, which alone would not say what was wrong.
+func gaveUpError(ctx context.Context, last error) error {
+	return NoRetry(fmt.Errorf("%w (gave up: %w)", last, context.Cause(ctx)))
 }
 
+// Sleep waits for the duration. If ctx ends first, it returns the cause.
 func Sleep(ctx context.Context, d time.Duration) error {
 	timer := time.NewTimer(d)
 	defer timer.Stop()
@@ -83,4 +89,4 @@ func Sleep(ctx context.Context, d time.Duration) error {
 }
 
 // NoRetry marks an error, so that Retry returns it whatever its kind.
-func NoRetry(err error) error { return spent{err} }
+func NoRetry(err error) error { return noRetryError{err} }

@@ -6,7 +6,7 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// throttle bounds the load that one controller puts on a VCD which hundreds may share.
+// throttle limits the load that one process puts on VCD, which hundreds of clusters may share.
 type throttle struct {
 	inFlight chan struct{}
 	rate     *rate.Limiter
@@ -16,23 +16,23 @@ func newThrottle(inFlight, perSecond int) *throttle {
 	return &throttle{inFlight: make(chan struct{}, inFlight), rate: rate.NewLimiter(rate.Limit(perSecond), 2*perSecond)}
 }
 
-// enter waits for a request's turn. After nil, the caller must call leave.
-func (t *throttle) enter(ctx context.Context) error {
-	// The slot comes first, or requests that a slow VCD has held up would all go at once.
+// acquire waits until a request may be sent. Unless it fails, the caller must call release when the request has ended.
+func (t *throttle) acquire(ctx context.Context) error {
+	// Take the slot before the rate limit. Otherwise the requests that a slow VCD has held up would all be sent at once.
 	select {
 	case t.inFlight <- struct{}{}:
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	// Limiter.Wait is not used, since its error for a near deadline is of no kind that callers know.
+	// Limiter.Wait would fail early if the deadline is near, with an error that is neither one of ours nor the context's.
 	if turn := t.rate.Reserve(); turn.Delay() > 0 {
 		if err := Sleep(ctx, turn.Delay()); err != nil {
 			turn.Cancel()
-			t.leave()
+			t.release()
 			return err
 		}
 	}
 	return nil
 }
 
-func (t *throttle) leave() { <-t.inFlight }
+func (t *throttle) release() { <-t.inFlight }

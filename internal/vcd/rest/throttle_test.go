@@ -23,10 +23,10 @@ var _ = Describe("The throttle", func() {
 		)
 		for range 100 {
 			all.Go(func() {
-				if t.enter(ctx) == nil {
+				if t.acquire(ctx) == nil {
 					count.Add(1)
 					time.Sleep(length)
-					t.leave()
+					t.release()
 				}
 			})
 		}

@@ -15,31 +15,31 @@ import (
 )
 
 const (
-	// requestTimeout allows for a vApp of 128 VMs, which VCD is slow to render.
+	// requestTimeout is long enough to read a vApp of 128 VMs, for which VCD is slow.
 	requestTimeout = time.Minute
-	// maxReplyBytes is more than ten times the size of that vApp.
+	// maxReplyBytes is more than ten times the size of such a vApp.
 	maxReplyBytes = 64 << 20
-	// requestLogLevel is the verbosity at which each request gets a line.
+	// requestLogLevel is the verbosity at which each request is logged.
 	requestLogLevel = 4
 
 	requestIDHeader = "X-Vmware-Vcloud-Request-Id"
 )
 
-// wire carries every request of one credential, the SDK's login included.
-type wire struct {
+// connection carries every request of one client, including those that the SDK sends to log in.
+type connection struct {
 	origin    *url.URL
 	transport http.RoundTripper
 	throttle  *throttle
 	meter     Meter
 	logger    klog.Logger
-	// secrets are removed from whatever the other side says.
+	// secrets are removed from the text of replies before it goes into an error.
 	secrets []string
 }
 
-func newWire(factory *Factory, credentials Credentials) (*wire, error) {
+func newConnection(factory *Factory, credentials Credentials) (*connection, error) {
 	origin, err := url.Parse(credentials.URL + "/")
 	if err != nil || origin.Host == "" {
-		return nil, Errorf(ErrInvalid, "VCD's address is not a URL")
+		return nil, Errorf(ErrInvalid, "VCD's address is not a URL; correct the Secret's url")
 	}
 	transport := factory.options.Transport
 	if transport == nil {
@@ -47,7 +47,7 @@ func newWire(factory *Factory, credentials Credentials) (*wire, error) {
 			return nil, err
 		}
 	}
-	return &wire{
+	return &connection{
 		origin:    origin,
 		transport: transport,
 		throttle:  factory.throttle,
@@ -68,7 +68,7 @@ func newTransport(credentials Credentials, connections int) (*http.Transport, er
 	if credentials.ProxyURL != "" {
 		address, err := url.Parse(credentials.ProxyURL)
 		if err != nil {
-			return nil, Errorf(ErrInvalid, "the proxy's address is not a URL")
+			return nil, Errorf(ErrInvalid, "the proxy's address is not a URL; correct it in the Secret")
 		}
 		proxy = http.ProxyURL(address)
 	}
@@ -78,19 +78,13 @@ func newTransport(credentials Credentials, connections int) (*http.Transport, er
 		TLSClientConfig: &tls.Config{
 			RootCAs:            roots,
 			MinVersion:         tls.VersionTLS12,
-			InsecureSkipVerify: credentials.Insecure, //nolint:gosec // Only where the Secret asks for it.
+			InsecureSkipVerify: credentials.Insecure, //nolint:gosec // The Secret has to ask for this.
 		},
 		TLSHandshakeTimeout: 10 * time.Second,
 		MaxIdleConnsPerHost: connections,
-		// Below the usual idle timeouts of load balancers, which drop connections silently.
+		// This is less than the usual idle timeouts of load balancers, which drop connections silently.
 		IdleConnTimeout: 45 * time.Second,
 	}, nil
-}
-
-// fetch returns the body of a successful reply.
-func (w *wire) fetch(req *http.Request) ([]byte, error) {
-	answer, err := w.exchange(req)
-	return answer.body, err
 }
 
 // reply is an HTTP response, read to its end.
@@ -100,65 +94,67 @@ type reply struct {
 	body   []byte
 }
 
-// exchange sends a request to the configured host, whichever host it names:
-// the SDK takes the login's from a link. Redirects are not followed either.
-func (w *wire) exchange(req *http.Request) (_ reply, failure error) {
+// exchange sends a request when the throttle lets it, and turns any reply but a success into an error.
+//
+// The request goes to the configured host, whichever host its URL names: the SDK takes the login's
+// URL from a link, and credentials must not go elsewhere. For that reason no redirect is followed either.
+func (c *connection) exchange(req *http.Request) (_ reply, failure error) {
 	caller := req.Context()
-	if err := w.throttle.enter(caller); err != nil {
+	if err := c.throttle.acquire(caller); err != nil {
 		return reply{}, err
 	}
-	defer w.throttle.leave()
+	defer c.throttle.release()
 
 	ctx, cancel := context.WithTimeout(caller, requestTimeout)
 	defer cancel()
 	req = req.Clone(ctx)
-	req.URL.Scheme, req.URL.Host, req.Host = w.origin.Scheme, w.origin.Host, w.origin.Host
+	req.URL.Scheme, req.URL.Host, req.Host = c.origin.Scheme, c.origin.Host, c.origin.Host
 
 	began := time.Now()
-	defer func() { w.meter.Request(operationOf(req), resultOf(failure), time.Since(began)) }()
-	answer, err := w.roundTrip(req)
+	defer func() { c.meter.Request(operationOf(req), resultOf(failure), time.Since(began)) }()
+	response, err := c.roundTrip(req)
 	// Headers and bodies hold credentials and user data, so neither is ever logged.
-	w.logger.V(requestLogLevel).Info("VCD request", "method", req.Method, "path", req.URL.Path,
-		"queryType", req.URL.Query().Get("type"), "status", answer.status,
-		"duration", time.Since(began).Round(time.Millisecond), "requestID", answer.header.Get(requestIDHeader))
+	c.logger.V(requestLogLevel).Info("VCD request", "method", req.Method, "path", req.URL.Path,
+		"queryType", req.URL.Query().Get("type"), "status", response.status,
+		"duration", time.Since(began).Round(time.Millisecond), "requestID", response.header.Get(requestIDHeader))
 
 	switch {
 	case err != nil && caller.Err() != nil:
-		return reply{}, Wrap(context.Cause(caller), "%s %s got no answer from %s", req.Method, req.URL.Path, w.origin.Host)
+		return reply{}, Wrap(context.Cause(caller), "%s %s got no answer from %s", req.Method, req.URL.Path, c.origin.Host)
 	case err != nil && ctx.Err() != nil:
-		return reply{}, Errorf(ErrUnavailable, "%s %s got no answer from %s within %s", req.Method, req.URL.Path, w.origin.Host, requestTimeout)
+		return reply{}, Errorf(ErrUnavailable, "%s %s got no answer from %s within %s", req.Method, req.URL.Path, c.origin.Host, requestTimeout)
 	case err != nil:
-		return reply{}, w.networkFault(req, err)
-	case answer.status < 200 || answer.status > 299:
-		return reply{}, replyFault(req, answer, w.secrets)
+		return reply{}, c.connectionError(req, err)
+	case response.status < 200 || response.status > 299:
+		return reply{}, replyError(req, response, c.secrets)
 	}
-	return answer, nil
+	return response, nil
 }
 
 var errReplyTooLarge = errors.New("the reply is larger than the limit of 64 MiB")
 
-func (w *wire) roundTrip(req *http.Request) (reply, error) {
-	resp, err := w.transport.RoundTrip(req)
+func (c *connection) roundTrip(req *http.Request) (reply, error) {
+	resp, err := c.transport.RoundTrip(req)
 	if err != nil {
 		return reply{}, err
 	}
 	defer func() { _ = resp.Body.Close() }()
 
-	answer := reply{status: resp.StatusCode, header: resp.Header}
-	answer.body, err = io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes+1))
-	if len(answer.body) > maxReplyBytes {
+	response := reply{status: resp.StatusCode, header: resp.Header}
+	response.body, err = io.ReadAll(io.LimitReader(resp.Body, maxReplyBytes+1))
+	if len(response.body) > maxReplyBytes {
 		err = errReplyTooLarge
 	}
-	return answer, err
+	return response, err
 }
 
-func (w *wire) networkFault(req *http.Request, err error) error {
+func (c *connection) connectionError(req *http.Request, err error) error {
 	var untrusted *tls.CertificateVerificationError
 	switch {
 	case errors.As(err, &untrusted):
-		return Errorf(ErrInvalid, "the TLS certificate of %s is not trusted: %v; check the Secret's url, and put a private CA in its caBundle", w.origin.Host, untrusted.Err)
+		return Errorf(ErrInvalid, "the TLS certificate of %s is not trusted: %v; check the Secret's url, and put a private CA in its caBundle", c.origin.Host, untrusted.Err)
 	case errors.Is(err, errReplyTooLarge):
 		return Errorf(ErrRejected, "%s %s: %v", req.Method, req.URL.Path, err)
 	}
-	return Errorf(ErrUnavailable, "%s %s: connection to %s failed: %s", req.Method, req.URL.Path, w.origin.Host, Scrub(err.Error(), w.secrets...))
+	return Errorf(ErrUnavailable, "%s %s: connection to %s failed: %s", req.Method, req.URL.Path, c.origin.Host, Scrub(err.Error(), c.secrets...))
 }

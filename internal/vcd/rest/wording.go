@@ -9,22 +9,22 @@ import (
 	"github.com/vmware/go-vcloud-director/v2/types/v56"
 )
 
-// VCD has no error codes for most of its refusals, and none for those of vSphere
-// that it passes on, so the wording has to decide. The specs in
+// VCD has no error codes for most of its refusals, and none for those of vSphere that it
+// passes on. So the kind of an error has to be read from its words. The specs in
 // pkg/driver/wording_test.go list the real messages and where each was reported.
 
 const freeVDCCapacity = "free capacity in the VDC, or ask its provider for more"
 
-// shortageWording is one way in which VCD or vSphere says that something is full.
-type shortageWording struct {
+// shortagePhrase is one way in which VCD or vSphere says that something is full.
+type shortagePhrase struct {
 	pattern *regexp.Regexp
-	// hint is empty where the same words can have several causes.
+	// hint says what to do. It is empty where the same words can have several causes.
 	hint string
 }
 
-// shortagePhrases are too long to be part of a name, so they count even between
-// quotation marks, where VCD may have put a message of vSphere's. The first match wins.
-var shortagePhrases = []shortageWording{
+// shortagePhrases are also matched between quotation marks, where VCD may have put a message of
+// vSphere's. That is safe, since they are too long to be part of a name. The first match wins.
+var shortagePhrases = []shortagePhrase{
 	{regexp.MustCompile(`(?i)insufficient ip address`), "add addresses to the network's static pool, or use ipMode DHCP"},
 	// vSphere also says this of a host whose graphics settings are wrong.
 	{regexp.MustCompile(`(?i)graphics resources? .*\b(is|are) insufficient`), ""},
@@ -35,7 +35,7 @@ var shortagePhrases = []shortageWording{
 	{regexp.MustCompile(`(?i)no suitable resource|no_feasible_placement|no compatible host|no host is compatible`), ""},
 }
 
-// These are matched against the message without the names in it.
+// These patterns are matched against the message without the quoted names in it.
 var (
 	busyWording  = regexp.MustCompile(`(?i)\b(is|are) busy|simultaneous operations`)
 	quotaWording = regexp.MustCompile(`(?i)(^|[\s_])quotas?($|[\s_.,:;)])`)
@@ -51,58 +51,61 @@ var (
 	quotedName = regexp.MustCompile(`"[^"]*"|\B'[^']*'\B`)
 )
 
-// explain gives the fault the kind and the words of VCD's error.
-func (f *fault) explain(status int, said types.Error, secrets []string) {
-	f.minorCode = said.MinorErrorCode
-	f.wording = said.MinorErrorCode + " " + quotedName.ReplaceAllString(said.Message, "")
-	f.message += Scrub(said.MinorErrorCode+": "+said.Message, secrets...)
+// classify sets the error's kind from an error of VCD's, and appends VCD's words to its message.
+func (e *kindError) classify(status int, vcdErr types.Error, secrets []string) {
+	e.minorCode = vcdErr.MinorErrorCode
+	e.textWithoutNames = vcdErr.MinorErrorCode + " " + quotedName.ReplaceAllString(vcdErr.Message, "")
+	e.message += Scrub(vcdErr.MinorErrorCode+": "+vcdErr.Message, secrets...)
 
-	hint, short := shortageIn(said.Message, f.wording)
+	hint, isShortage := shortageIn(vcdErr.Message, e.textWithoutNames)
 	switch {
 	case status == http.StatusUnauthorized:
-		f.kind = ErrUnauthenticated
-	case said.MinorErrorCode == "DUPLICATE_NAME":
-		// This message holds a name without quotation marks, so its words must decide nothing.
-		f.kind = ErrRejected
-	case said.MinorErrorCode == "BUSY_ENTITY", said.MinorErrorCode == "OPERATION_LIMITS_EXCEEDED",
-		status == http.StatusTooManyRequests, busyWording.MatchString(f.wording):
-		f.kind = ErrBusy
+		e.kind = ErrUnauthenticated
+	case vcdErr.MinorErrorCode == "DUPLICATE_NAME":
+		// This message holds a name without quotation marks, which could match any of the patterns below.
+		e.kind = ErrRejected
+	case vcdErr.MinorErrorCode == "BUSY_ENTITY", vcdErr.MinorErrorCode == "OPERATION_LIMITS_EXCEEDED",
+		status == http.StatusTooManyRequests, busyWording.MatchString(e.textWithoutNames):
+		e.kind = ErrBusy
 	case status == http.StatusForbidden:
-		f.kind = ErrForbidden
-	case short:
-		f.kind = ErrExhausted
+		e.kind = ErrForbidden
+	case isShortage:
+		e.kind = ErrExhausted
 		if hint != "" {
-			f.message = strings.TrimSuffix(f.message, ".") + "; " + hint
+			e.message = strings.TrimSuffix(e.message, ".") + "; " + hint
 		}
-	case status >= http.StatusInternalServerError && !refusedValueWording.MatchString(f.wording):
-		f.kind = ErrUnavailable
+	case status >= http.StatusInternalServerError && !refusedValueWording.MatchString(e.textWithoutNames):
+		e.kind = ErrUnavailable
 	default:
-		f.kind = ErrRejected
+		e.kind = ErrRejected
 	}
 }
 
-// shortageIn reports whether a message says that something is full, and what would surely cure that.
-func shortageIn(message, wording string) (hint string, short bool) {
+// shortageIn reports whether a message says that something is full. It gives a hint only where the cure is certain.
+func shortageIn(message, textWithoutNames string) (hint string, isShortage bool) {
 	for _, phrase := range shortagePhrases {
-		if phrase.pattern.MatchString(message) || phrase.pattern.MatchString(wording) {
+		if phrase.pattern.MatchString(message) || phrase.pattern.MatchString(textWithoutNames) {
 			return phrase.hint, true
 		}
 	}
-	short = quotaWording.MatchString(wording) || limitWording.MatchString(wording) && !refusedValueWording.MatchString(wording)
+
+	namesQuota := quotaWording.MatchString(textWithoutNames)
+	reachesLimit := limitWording.MatchString(textWithoutNames) && !refusedValueWording.MatchString(textWithoutNames)
 	switch {
-	case !short || leaseWording.MatchString(wording):
+	case !namesQuota && !reachesLimit:
 		return "", false
-	case vdcWording.MatchString(wording):
+	case leaseWording.MatchString(textWithoutNames):
+		return "", false // A lease that is too long exceeds a limit, but nothing is full.
+	case vdcWording.MatchString(textWithoutNames):
 		return freeVDCCapacity, true
 	}
-	// The limit may be the org's, the user's or the vApp's.
+	// The limit may be the org's, the user's or the vApp's, so there is no hint.
 	return "", true
 }
 
-// refusedWith reports whether err is an error of VCD's whose words, apart from any names, match the pattern.
+// refusedWith reports whether VCD has refused something in words that match the pattern. Being busy is no refusal.
 func refusedWith(err error, pattern *regexp.Regexp) bool {
-	f := faultOf(err)
-	return f.kind != ErrBusy && pattern.MatchString(f.wording) //nolint:errorlint // A kind is never wrapped.
+	return !errors.Is(err, ErrBusy) && pattern.MatchString(detailsOf(err).textWithoutNames)
 }
 
 // IsLeaseRefusal reports whether VCD has rejected a request because of the lease that it asked for.

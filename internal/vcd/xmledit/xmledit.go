@@ -1,3 +1,7 @@
+// Package xmledit changes an XML section of a VM or a vApp, such as its networks.
+//
+// VCD replaces a section as a whole, so the client has to send back all that it does not mean to change.
+// Decoding the section into Go types would drop whatever those do not know. So the edit is made in VCD's own text.
 package xmledit
 
 import (
@@ -11,42 +15,47 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
-// sectionEdit is a change to one of an entity's XML sections. VCD replaces a
-// section whole, so the edit is made in VCD's own text: a round trip through Go
-// types would drop whatever they do not know.
+// Section describes a change to one section.
 type Section struct {
-	Path        string
+	Path string
+	// Root is the name of the section's root element.
 	Root        string
 	ContentType string
-	// edit returns the new text of the section's content. Its children are those that are there.
-	Edit func(children []Child) ([]byte, error)
+	Edit        Edit
 }
 
-func Apply(ctx context.Context, c *rest.Client, edit Section) error {
-	current, err := c.Send(ctx, rest.Get(edit.Path))
+// Apply reads the section, edits it, sends it back and waits for the task. It does not retry.
+func Apply(ctx context.Context, c *rest.Client, section Section) error {
+	current, err := c.Send(ctx, rest.Get(section.Path))
 	if err != nil {
 		return err
 	}
-	edited, err := edit.ApplyTo(current)
+	edited, err := section.ApplyTo(current)
 	if err != nil {
 		return err
 	}
-	return c.Run(ctx, rest.Request{Method: http.MethodPut, Path: edit.Path, ContentType: edit.ContentType, Body: edited})
+	return c.Run(ctx, rest.Request{Method: http.MethodPut, Path: section.Path, ContentType: section.ContentType, Body: edited})
 }
 
-func (e Section) ApplyTo(section []byte) ([]byte, error) {
-	if _, err := rest.Decode[struct{}](section, e.Root); err != nil {
+// ApplyTo returns the edited text of the section. It fails unless text is the whole section.
+func (s Section) ApplyTo(text []byte) ([]byte, error) {
+	if _, err := rest.Decode[struct{}](text, s.Root); err != nil {
 		return nil, err
 	}
-	return Rewrite(section, e.Edit)
+	return Rewrite(text, s.Edit)
 }
 
-// child is an element, or the text or comment between two.
+// Edit is given the children of an element, and returns the text that takes their place.
+type Edit func(children []Child) ([]byte, error)
+
+// Child is a child element, or the text or comment between two. Only an element has a name.
 type Child struct {
 	xml.StartElement
+	// Text is the whole child as VCD has written it.
 	Text []byte
 }
 
+// Attribute returns the value of the attribute with that name in any namespace, or "".
 func (c Child) Attribute(name string) string {
 	for _, attribute := range c.Attr {
 		if attribute.Name.Local == name {
@@ -56,8 +65,8 @@ func (c Child) Attribute(name string) string {
 	return ""
 }
 
-// replacing returns an edit that removes the children that match, if drop is not nil, and adds text after the rest.
-func Replacing(drop func(Child) bool, add []byte) func([]Child) ([]byte, error) {
+// Replacing returns an Edit that removes the children that drop matches, and appends add to the others. Both may be nil.
+func Replacing(drop func(Child) bool, add []byte) Edit {
 	return func(children []Child) (content []byte, _ error) {
 		for _, c := range children {
 			if drop == nil || !drop(c) {
@@ -68,14 +77,15 @@ func Replacing(drop func(Child) bool, add []byte) func([]Child) ([]byte, error) 
 	}
 }
 
-// rewrite replaces the content of an element.
-func Rewrite(element []byte, edit func([]Child) ([]byte, error)) ([]byte, error) {
+// Rewrite applies an edit to the content of an element, and keeps its tags and all around it.
+func Rewrite(element []byte, edit Edit) ([]byte, error) {
 	decoder := xml.NewDecoder(bytes.NewReader(element))
 	if _, err := rest.RootElement(decoder); err != nil {
 		return nil, err
 	}
-	head := element[:decoder.InputOffset()]
-	if open, empty := bytes.CutSuffix(head, []byte("/>")); empty {
+	startTag := element[:decoder.InputOffset()]
+	if open, empty := bytes.CutSuffix(startTag, []byte("/>")); empty {
+		// The element has the form <a/>. Turn it into <a></a>, which can take content.
 		name := bytes.Fields(open[bytes.LastIndexByte(open, '<')+1:])[0]
 		return Rewrite(fmt.Appendf(nil, "%s></%s>", open, name), edit)
 	}
@@ -91,7 +101,7 @@ func Rewrite(element []byte, edit func([]Child) ([]byte, error)) ([]byte, error)
 		switch token := token.(type) {
 		case xml.EndElement:
 			content, err := edit(children)
-			return slices.Concat(head, content, element[from:]), err
+			return slices.Concat(startTag, content, element[from:]), err
 		case xml.StartElement:
 			if err := decoder.Skip(); err != nil {
 				return nil, err
