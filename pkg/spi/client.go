@@ -98,7 +98,7 @@ func (p *Pool) Client(credentials Credentials) (*Client, error) {
 		if err != nil {
 			return nil, err
 		}
-		client = &Client{pool: p, rest: restClient}
+		client = &Client{pool: p, rest: restClient, sharedLogin: rest.NewHolder(restClient)}
 		client.cloner = clonequeue.NewCloner(p.cloneQueues, client.cloneBatch)
 		client.vApps.Transient = true
 		p.clients[credentials] = client
@@ -111,6 +111,8 @@ func (p *Pool) Client(credentials Credentials) (*Client, error) {
 type Client struct {
 	pool *Pool
 	rest *rest.Client
+	// sharedLogin lets rest.ClientOf give the same rest.Client to the packages for other parts of VCD.
+	sharedLogin
 	// lastUsed is when the pool last handed out the client. The pool's mutex guards it.
 	lastUsed time.Time
 
@@ -142,6 +144,9 @@ type Client struct {
 	// hostsHidden is set once VCD has not shown the ESXi hosts to this user, so that they are not asked for again.
 	hostsHidden atomic.Bool
 }
+
+// sharedLogin is an alias, so that the field which embeds the Holder has an unexported name.
+type sharedLogin = rest.Holder
 
 // ForgetLookups drops what the client remembers about names. Call it when VCD has refused something that a name stood for.
 func (c *Client) ForgetLookups() {

@@ -44,4 +44,7 @@
 //
 // Either returns types of this package, and none of the VCD SDK's. The simulator in
 // internal/testing/vcdsim refuses a request that it does not know, so add the route there too.
+//
+// Calls about another part of VCD, such as named disks or edge gateways, get a package of their
+// own in internal/vcd. It takes a *Client, and rest.ClientOf gives it that client's login.
 package spi

@@ -82,7 +82,7 @@ func pickPolicy(kind PolicyKind, nameOrID string, policies []*ComputePolicy) (*C
 // computePolicies makes one attempt to list a VDC's policies, unless a list that is at most maxAge old is cached.
 func (c *Client) computePolicies(ctx context.Context, vdcID string, maxAge time.Duration) ([]*ComputePolicy, error) {
 	return c.policies.Get(ctx, c.pool.lifetime, vdcID, maxAge, func(ctx context.Context) (policies []*ComputePolicy, _ error) {
-		replies, err := rest.Values[types.VdcComputePolicyV2](ctx, c.rest, "/cloudapi/2.0.0/vdcs/urn:vcloud:vdc:"+vdcID+"/computePolicies")
+		replies, err := rest.Values[types.VdcComputePolicyV2](ctx, c.rest, rest.Get("/cloudapi/2.0.0/vdcs/urn:vcloud:vdc:"+vdcID+"/computePolicies"))
 		for _, reply := range replies {
 			policies = append(policies, newComputePolicy(reply))
 		}

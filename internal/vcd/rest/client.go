@@ -3,6 +3,7 @@ package rest
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"encoding/xml"
 	"errors"
 	"io"
@@ -49,6 +50,17 @@ func WithXML[T any](method, path, contentType string, payload T) Request {
 	return Request{Method: method, Path: path, ContentType: contentType, Body: append([]byte(xml.Header), Marshal(payload)...)}
 }
 
+// WithJSON returns a request for the OpenAPI whose body is the payload.
+func WithJSON[T any](method, path string, payload T) (Request, error) {
+	body, err := json.Marshal(payload)
+	if err != nil {
+		return Request{}, Errorf(ErrInvalid, "%s %s: the body cannot be written as JSON: %v", method, path, err)
+	}
+	return Request{Method: method, Path: path, ContentType: types.JSONMime, Body: body}, nil
+}
+
+func (r Request) isOpenAPI() bool { return strings.HasPrefix(r.Path, "/cloudapi/") }
+
 // Marshal renders a payload as XML, without a header.
 func Marshal[T any](payload T) []byte {
 	body, err := xml.Marshal(payload)
@@ -64,24 +76,29 @@ func Marshal[T any](payload T) []byte {
 // If the login has expired, it logs in again and repeats the request once. That is safe
 // even for a change, since VCD has done nothing when it answers with a 401.
 func (c *Client) Send(ctx context.Context, r Request) ([]byte, error) {
+	response, err := c.send(ctx, r)
+	return response.body, err
+}
+
+func (c *Client) send(ctx context.Context, r Request) (reply, error) {
 	for renewed := false; ; renewed = true {
 		s, err := c.session(ctx)
 		if err != nil {
-			return nil, err
+			return reply{}, err
 		}
-		body, err := c.sendAs(ctx, s, r)
+		response, err := c.sendAs(ctx, s, r)
 		if !errors.Is(err, ErrUnauthenticated) {
-			return body, err
+			return response, err
 		}
 		// Another caller may have logged in again already, and that login must stay.
 		c.sessions.ForgetIf(struct{}{}, func(current *session) bool { return current == s })
 		if renewed {
-			return nil, Errorf(ErrUnavailable, "VCD refused a login that it had just granted: %v; its cells may not share their sessions, so tell its provider if this lasts", err)
+			return reply{}, Errorf(ErrUnavailable, "VCD refused a login that it had just granted: %v; its cells may not share their sessions, so tell its provider if this lasts", err)
 		}
 	}
 }
 
-func (c *Client) sendAs(ctx context.Context, s *session, r Request) ([]byte, error) {
+func (c *Client) sendAs(ctx context.Context, s *session, r Request) (reply, error) {
 	var body io.Reader
 	if r.Body != nil {
 		body = bytes.NewReader(r.Body)
@@ -91,11 +108,10 @@ func (c *Client) sendAs(ctx context.Context, s *session, r Request) ([]byte, err
 	if r.ContentType != "" {
 		req.Header.Set("Content-Type", r.ContentType)
 	}
-	if strings.HasPrefix(r.Path, "/cloudapi/") {
+	if r.isOpenAPI() {
 		req.Header.Set("Accept", "application/json;version="+s.sdk.APIVersion)
 	}
-	response, err := c.conn.exchange(req)
-	return response.body, err
+	return c.conn.exchange(req)
 }
 
 // Read makes one attempt at a request of the XML API, and decodes the reply, whose root element must be named root.
@@ -137,9 +153,27 @@ func RootElement(decoder *xml.Decoder) (xml.StartElement, error) {
 
 // Run makes one attempt at a change, and waits for the task that VCD starts for it.
 func (c *Client) Run(ctx context.Context, r Request) error {
+	if r.isOpenAPI() {
+		return c.runOpenAPI(ctx, r)
+	}
 	task, err := Read[types.Task](ctx, c, r, "Task")
 	if err != nil {
 		return err
 	}
 	return c.Await(ctx, task)
+}
+
+// runOpenAPI differs from the XML API in that the reply holds no task. The OpenAPI either
+// makes the change at once, or answers with a 202 whose Location header is a link to the task.
+func (c *Client) runOpenAPI(ctx context.Context, r Request) error {
+	response, err := c.send(ctx, r)
+	switch {
+	case err != nil:
+		return err
+	case response.status == http.StatusAccepted:
+		return c.Await(ctx, &types.Task{HREF: response.header.Get("Location")})
+	case len(response.body) > 0 && !json.Valid(response.body):
+		return Errorf(ErrUnavailable, "%s %s: expected JSON from VCD, but got %s", r.Method, r.Path, Excerpt(response.body))
+	}
+	return nil
 }

@@ -1,10 +1,12 @@
 // Package rest sends requests to VMware Cloud Director (VCD). It logs in, limits the load, turns
 // failures into errors of a few kinds, and waits for tasks. It knows no VMs or vApps: those are in pkg/spi.
 //
-// A Factory makes one Client for each login. A call is built from these parts:
+// A Factory makes one Client for each login, and ClientOf returns that of an spi.Client.
+// A call to the XML API or to the OpenAPI is built from these parts:
 //
-//   - Get and WithXML make a Request.
-//   - Read sends it and decodes the reply. Client.Run sends a change and waits for its task.
+//   - Get, WithXML and WithJSON make a Request.
+//   - Client.Send sends it, and Read also decodes an XML reply.
+//   - Client.Run sends a change and waits for its task.
 //   - Records reads all pages of a query, and Values all pages of a list in the OpenAPI.
 //   - Each of these makes one attempt. Retry repeats an attempt while VCD is busy or unavailable.
 //

@@ -109,14 +109,14 @@ func (c Credentials) advice() string {
 }
 
 func (c *Client) currentUser(ctx context.Context, s *session) (User, error) {
-	body, err := c.sendAs(ctx, s, Get(currentSessionPath))
+	response, err := c.sendAs(ctx, s, Get(currentSessionPath))
 	if errors.Is(err, ErrUnauthenticated) {
 		// The credentials were accepted a moment ago, so this must not count as a refusal of them.
 		return User{}, Errorf(ErrUnavailable, "VCD does not know the login that it has just granted: %v", err)
 	} else if err != nil {
 		return User{}, err
 	}
-	return userOf(body)
+	return userOf(response.body)
 }
 
 func userOf(body []byte) (User, error) {

@@ -30,7 +30,7 @@ func (c *Client) Rights(ctx context.Context) ([]string, error) {
 			return nil, Errorf(ErrForbidden, "VCD does not name the user's roles")
 		}
 		for _, role := range info.RoleRefs {
-			rights, err := Values[types.Right](ctx, c, "/cloudapi/1.0.0/roles/urn:vcloud:role:"+UUIDOf(role.ID)+"/rights")
+			rights, err := Values[types.Right](ctx, c, Get("/cloudapi/1.0.0/roles/urn:vcloud:role:"+UUIDOf(role.ID)+"/rights"))
 			if err != nil {
 				return nil, err
 			}

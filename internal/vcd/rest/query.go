@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"net/url"
 	"regexp"
 	"strconv"
@@ -64,11 +65,15 @@ func Records[R any](ctx context.Context, c *Client, q Query, recordsOf func(*typ
 	return nil, Errorf(ErrRejected, "the %s query has more than the limit of %d pages", q.Type, maxPages)
 }
 
-// Values returns the values of all pages of a list in VCD's OpenAPI, or an error.
-func Values[V any](ctx context.Context, c *Client, path string) (all []V, _ error) {
-	r := Get(path)
+// Values returns the values of all pages of a list in VCD's OpenAPI, or an error. The request may have a filter in its Query.
+func Values[V any](ctx context.Context, c *Client, r Request) (all []V, _ error) {
+	query := url.Values{}
+	maps.Copy(query, r.Query)
+	query.Set("pageSize", strconv.Itoa(pageSize))
+	r.Query = query
+
 	for page, pages := 1, 1; page <= min(pages, maxPages); page++ {
-		r.Query = url.Values{"page": {strconv.Itoa(page)}, "pageSize": {strconv.Itoa(pageSize)}}
+		query.Set("page", strconv.Itoa(page))
 		body, err := c.Send(ctx, r)
 		if err != nil {
 			return nil, err
@@ -78,7 +83,7 @@ func Values[V any](ctx context.Context, c *Client, path string) (all []V, _ erro
 			Values    []V `json:"values"`
 		}
 		if json.Unmarshal(body, &reply) != nil || reply.Values == nil {
-			return nil, Errorf(ErrUnavailable, "expected a list from VCD at %s, but got %s", path, Excerpt(body))
+			return nil, Errorf(ErrUnavailable, "expected a list from VCD at %s, but got %s", r.Path, Excerpt(body))
 		}
 		pages, all = reply.PageCount, append(all, reply.Values...)
 	}

@@ -41,13 +41,13 @@ func (e tooOldError) Unwrap() error { return e.error }
 // The client uses the oldest version that knows a VM's firmware or, if there is none, oldestAPIVersion.
 func (c *Client) APIVersions(ctx context.Context) (used, newest string, err error) {
 	anonymous := &session{sdk: &govcd.Client{UserAgent: c.factory.options.UserAgent}}
-	body, err := c.sendAs(ctx, anonymous, Get("/api/versions"))
+	response, err := c.sendAs(ctx, anonymous, Get("/api/versions"))
 	if errors.Is(err, ErrUnauthenticated) {
 		return "", "", Errorf(ErrUnavailable, "something in front of VCD demands a login of its own: %v; check the Secret's url and any proxy", err)
 	} else if err != nil {
 		return "", "", err
 	}
-	offered, err := Decode[govcd.SupportedVersions](body, "SupportedVersions")
+	offered, err := Decode[govcd.SupportedVersions](response.body, "SupportedVersions")
 	if err != nil {
 		return "", "", err
 	}
