@@ -80,3 +80,30 @@ var _ = Describe("A shared read", func() {
 		Expect(c.read(ctx, readcache.Forever)).To(BeEquivalentTo(2))
 	})
 })
+
+var _ = Describe("A kept result", func() {
+	virtual.It("is forgotten only if it is the one that is meant", func(ctx context.Context) {
+		c := &counter{lifetime: ctx}
+		Expect(c.read(ctx, readcache.Forever)).To(BeEquivalentTo(1))
+		c.ForgetIf("key", func(kept int32) bool { return kept == 7 })
+		Expect(c.read(ctx, readcache.Forever)).To(BeEquivalentTo(1))
+		c.ForgetIf("key", func(kept int32) bool { return kept == 1 })
+		Expect(c.read(ctx, readcache.Forever)).To(BeEquivalentTo(2))
+	})
+
+	virtual.It("is dropped after the retention, but only when another read begins", func(ctx context.Context) {
+		c := &counter{lifetime: ctx}
+		Expect(c.read(ctx, readcache.Forever)).To(BeEquivalentTo(1))
+		time.Sleep(readcache.Retention)
+		Expect(c.read(ctx, readcache.Forever)).To(BeEquivalentTo(1))
+		Expect(c.Get(ctx, ctx, "other", readcache.Fresh, func(context.Context) (int32, error) { return 9, nil })).To(BeEquivalentTo(9))
+		Expect(c.read(ctx, readcache.Forever)).To(BeEquivalentTo(2))
+	})
+
+	virtual.It("does not exist in a transient cache", func(ctx context.Context) {
+		c := &counter{lifetime: ctx}
+		c.Transient = true
+		Expect(c.read(ctx, readcache.Forever)).To(BeEquivalentTo(1))
+		Expect(c.read(ctx, readcache.Forever)).To(BeEquivalentTo(2))
+	})
+})

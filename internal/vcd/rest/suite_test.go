@@ -6,6 +6,6 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/virtual"
 )
 
-func TestRestClient(t *testing.T) {
+func TestREST(t *testing.T) {
 	virtual.RunSpecs(t, "REST client")
 }

@@ -6,6 +6,6 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/virtual"
 )
 
-func TestXmlEdit(t *testing.T) {
+func TestXMLEdit(t *testing.T) {
 	virtual.RunSpecs(t, "XML edit")
 }
