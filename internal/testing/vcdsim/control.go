@@ -82,7 +82,8 @@ func readFaults(body io.Reader) ([]Fault, error) {
 	if err != nil {
 		return nil, err
 	}
-	if text = bytes.TrimSpace(text); !json.Valid(text) {
+	text = bytes.TrimSpace(text)
+	if !json.Valid(text) {
 		return nil, errors.New("the body is not JSON")
 	}
 	if text[0] != '[' {

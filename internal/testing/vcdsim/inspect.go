@@ -10,7 +10,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/model"
 )
 
-// VM is the truth about a VM, whatever the API would report.
+// VM is a copy of a VM as it really is, whatever the API would report.
 type VM struct {
 	Name string `json:"name"`
 	// ID is urn:vcloud:vm:<uuid>.
@@ -80,7 +80,7 @@ type NIC struct {
 	DHCPLease string `json:"dhcpLease"`
 }
 
-// VApp is the truth about a vApp.
+// VApp is a copy of a vApp as it really is.
 type VApp struct {
 	Name string `json:"name"`
 	// ID is urn:vcloud:vapp:<uuid>.

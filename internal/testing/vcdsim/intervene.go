@@ -28,7 +28,7 @@ func (s *Simulator) PowerOff(name string) error {
 func (s *Simulator) PowerOn(name string) error {
 	return s.withVM(name, func(v *model.VM) error {
 		if v.Status == model.Unresolved || v.Status == model.FailedCreation {
-			return fmt.Errorf("the VM %q is %s", name, v.Status)
+			return fmt.Errorf("the VM %q is %s, and cannot be started", name, v.Status)
 		}
 		if !v.IsOn() {
 			v.Boot()
@@ -42,14 +42,14 @@ func (s *Simulator) PowerOn(name string) error {
 func (s *Simulator) Hang(name string) error {
 	return s.withVM(name, func(v *model.VM) error {
 		if !v.IsOn() {
-			return fmt.Errorf("the VM %q is %s", name, v.Status)
+			return fmt.Errorf("the VM %q is %s, but must be running", name, v.Status)
 		}
 		v.Hung = true
 		return nil
 	})
 }
 
-// Break hangs the guest for good: now if it runs, and at every later boot.
+// Break makes the guest hang for good: now if it runs, and at every later boot.
 func (s *Simulator) Break(name string) error {
 	return s.withVM(name, func(v *model.VM) error {
 		v.Broken, v.Hung = true, v.IsOn()
@@ -61,7 +61,7 @@ func (s *Simulator) Break(name string) error {
 func (s *Simulator) Suspend(name string) error {
 	return s.withVM(name, func(v *model.VM) error {
 		if !v.IsOn() {
-			return fmt.Errorf("the VM %q is %s", name, v.Status)
+			return fmt.Errorf("the VM %q is %s, but must be running", name, v.Status)
 		}
 		v.Status = model.Suspended
 		return nil
@@ -117,7 +117,7 @@ func (s *Simulator) Vanish(name string) error {
 func (s *Simulator) AddVM(spec VM) (VM, error) {
 	s.world.Clock.Lock()
 	defer s.world.Clock.Unlock()
-	v, err := s.handMade(spec)
+	v, err := s.addVMByHand(spec)
 	if err != nil {
 		return VM{}, err
 	}
@@ -131,7 +131,7 @@ func (s *Simulator) AddVM(spec VM) (VM, error) {
 func (s *Simulator) CopyVM(name, newName, vAppName string) (VM, error) {
 	var copied VM
 	err := s.withVM(name, func(original *model.VM) error {
-		v, err := s.handMade(VM{Name: newName, VApp: vAppName, VDC: original.VApp.VDC.Name, Description: original.Description})
+		v, err := s.addVMByHand(VM{Name: newName, VApp: vAppName, VDC: original.VApp.VDC.Name, Description: original.Description})
 		if err != nil {
 			return err
 		}
@@ -159,15 +159,17 @@ func (s *Simulator) Occupy(name string, d time.Duration) error {
 	case !errors.Is(err, ErrNoSuchVM):
 		return err
 	default:
-		if t.VApp = model.Find(s.world.SortedVApps(), func(app *model.VApp) bool { return app.Name == name }); t.VApp == nil {
+		t.VApp = model.Find(s.world.SortedVApps(), func(app *model.VApp) bool { return app.Name == name })
+		if t.VApp == nil {
 			return fmt.Errorf("no VM or vApp is named %q", name)
 		}
 	}
-	s.world.Open(t)
+	s.world.BeginTask(t)
 	s.world.FinishAfter(d, t, func() *refusal.Refusal { return nil })
 	return nil
 }
 
+// withVM changes a VM under the lock, and then brings its vApp and the query service up to date.
 func (s *Simulator) withVM(name string, change func(*model.VM) error) error {
 	s.world.Clock.Lock()
 	defer s.world.Clock.Unlock()
@@ -179,7 +181,7 @@ func (s *Simulator) withVM(name string, change func(*model.VM) error) error {
 	return change(v)
 }
 
-// vmNamed also takes an ID, for the VMs that share a name.
+// vmNamed returns the one VM of that name. It also takes an ID, for VMs that share a name.
 func (s *Simulator) vmNamed(name string) (*model.VM, error) {
 	var found *model.VM
 	for _, v := range s.world.VMs {
@@ -197,7 +199,7 @@ func (s *Simulator) vmNamed(name string) (*model.VM, error) {
 	return found, nil
 }
 
-func (s *Simulator) handMade(spec VM) (*model.VM, error) {
+func (s *Simulator) addVMByHand(spec VM) (*model.VM, error) {
 	if spec.Name == "" {
 		return nil, errors.New("a VM needs a name")
 	}
@@ -205,18 +207,18 @@ func (s *Simulator) handMade(spec VM) (*model.VM, error) {
 	if err != nil {
 		return nil, err
 	}
-	app, err := s.handMadeVApp(cmp.Or(spec.VApp, spec.Name), cmp.Or(spec.VDC, VDC))
+	app, err := s.ensureVApp(cmp.Or(spec.VApp, spec.Name), cmp.Or(spec.VDC, VDC))
 	if err != nil {
 		return nil, err
 	}
-	if no := s.world.RefuseVMName(app, spec.Name); no != nil {
-		return nil, errors.New(no.Message)
+	if refused := s.world.RefuseVMName(app, spec.Name); refused != nil {
+		return nil, errors.New(refused.Message)
 	}
 	v := s.world.NewVM(spec.Name, app, model.TemplateSettings(Template, s.world.StoragePolicies[0]))
 	v.Description, v.Status, v.Deployed = spec.Description, state, spec.Deployed || state == model.Suspended
 	v.Created = cmp.Or(spec.Created, v.Created)
 	v.CPUs, v.MemoryMiB = cmp.Or(spec.CPUs, v.CPUs), cmp.Or(spec.MemoryMiB, v.MemoryMiB)
-	if err := s.plugByHand(v, spec.NICs); err != nil {
+	if err := s.setNICsByHand(v, spec.NICs); err != nil {
 		return nil, err
 	}
 	maps.Copy(v.ExtraConfig, spec.ExtraConfig)
@@ -230,18 +232,18 @@ func (s *Simulator) handMade(spec VM) (*model.VM, error) {
 	return v, nil
 }
 
-// plugByHand makes the first NIC the primary one.
-func (s *Simulator) plugByHand(v *model.VM, wanted []NIC) error {
+// setNICsByHand gives a VM its NICs, the first of them as the primary one, and connects its vApp to their networks.
+func (s *Simulator) setNICsByHand(v *model.VM, wanted []NIC) error {
 	var section request.ConnectionSection
 	for i, n := range wanted {
 		section.Connections = append(section.Connections, request.Connection{Network: n.Network, Index: i, Connected: true, Mode: cmp.Or(n.Mode, model.ModePool)})
 	}
-	nics, no := model.NICsOf(&section, s.world.Networks)
-	if no == nil {
-		no = s.world.Plug(v, nics)
+	nics, refused := model.NICsOf(&section, s.world.Networks)
+	if refused == nil {
+		refused = s.world.SetNICs(v, nics)
 	}
-	if no != nil {
-		return errors.New(no.Message)
+	if refused != nil {
+		return errors.New(refused.Message)
 	}
 	for _, n := range nics {
 		v.VApp.Networks = append(model.Without(v.VApp.Networks, n.Network), n.Network)
@@ -249,7 +251,8 @@ func (s *Simulator) plugByHand(v *model.VM, wanted []NIC) error {
 	return nil
 }
 
-func (s *Simulator) handMadeVApp(name, vdcName string) (*model.VApp, error) {
+// ensureVApp returns the vApp of that name, which it makes for User if there is none.
+func (s *Simulator) ensureVApp(name, vdcName string) (*model.VApp, error) {
 	in := model.Find(s.world.VDCs, func(v *model.VDC) bool { return v.Name == vdcName })
 	if in == nil {
 		return nil, fmt.Errorf("no VDC is named %q", vdcName)
@@ -290,7 +293,7 @@ func (s *Simulator) AttachDisk(diskName, vmName string) error {
 func (s *Simulator) HotAddDisk(diskName, vmName string) error {
 	return s.withVM(vmName, func(v *model.VM) error {
 		if !v.IsOn() {
-			return fmt.Errorf("the VM %q is %s", vmName, v.Status)
+			return fmt.Errorf("the VM %q is %s, but must be running", vmName, v.Status)
 		}
 		return s.attachNamed(diskName, v)
 	})
@@ -301,8 +304,8 @@ func (s *Simulator) attachNamed(diskName string, v *model.VM) error {
 	if err != nil {
 		return err
 	}
-	if no := d.Attach(v); no != nil {
-		return errors.New(no.Message)
+	if refused := d.Attach(v); refused != nil {
+		return errors.New(refused.Message)
 	}
 	return nil
 }

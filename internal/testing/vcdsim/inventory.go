@@ -2,7 +2,7 @@ package vcdsim
 
 import "github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/model"
 
-// The default inventory.
+// These are the names in the default inventory.
 const (
 	Org      = model.OrgName
 	VDC      = model.MainVDCName
@@ -40,7 +40,7 @@ const (
 	PlacementPolicy = "Room A"
 )
 
-// The users of Org and their credentials.
+// These are the users of Org and their credentials.
 const (
 	// User sees the vApps that it made, and those of AddVM and CopyVM.
 	User     = model.TokenUserName
@@ -59,7 +59,7 @@ const (
 	AdminPassword = "simulated-admin-password"
 )
 
-func (s *Simulator) stock() {
+func (s *Simulator) addDefaultInventory() {
 	s.world.Org = &model.Org{ID: s.world.NewID(), Name: Org}
 	s.world.Users[User] = &model.User{ID: s.world.NewID(), Name: User, Password: Password}
 	s.world.Users[OtherUser] = &model.User{ID: s.world.NewID(), Name: OtherUser, Password: OtherPassword}

@@ -19,7 +19,7 @@ func (s *Simulator) AddCatalog(orgName, name string, templates ...string) {
 	cat := model.Find(s.world.Catalogs, func(c *model.Catalog) bool { return c.Org.Name == orgName && c.Name == name })
 	if cat == nil {
 		cat = &model.Catalog{ID: s.world.NewID(), Name: name}
-		cat.Org, cat.VDC = s.homeOf(orgName)
+		cat.Org, cat.VDC = s.orgAndVDCOf(orgName)
 		s.world.Catalogs = append(s.world.Catalogs, cat)
 	}
 	for _, templateName := range templates {
@@ -42,8 +42,8 @@ func (s *Simulator) RemoveTemplate(catalogName, name string) {
 	}
 }
 
-// homeOf returns an org and the VDC that stores its templates.
-func (s *Simulator) homeOf(orgName string) (*model.Org, *model.VDC) {
+// orgAndVDCOf returns the org of that name and the VDC that stores its templates. It makes both for a new org.
+func (s *Simulator) orgAndVDCOf(orgName string) (*model.Org, *model.VDC) {
 	if sibling := model.Find(s.world.Catalogs, func(c *model.Catalog) bool { return c.Org.Name == orgName }); sibling != nil {
 		return sibling.Org, sibling.VDC
 	}
@@ -168,7 +168,8 @@ func (s *Simulator) SetFreeGPUs(policy string, n int) {
 	s.world.Clock.Lock()
 	defer s.world.Clock.Unlock()
 	p := s.mustHavePolicy(model.GPUKind, policy)
-	if p.GPUs = n; n < 0 {
+	p.GPUs = n
+	if n < 0 {
 		p.GPUs = math.MaxInt
 	}
 }
@@ -252,7 +253,7 @@ func (s *Simulator) SetMaxStorageLease(length time.Duration) {
 	s.world.MaxStorageLease = length
 }
 
-// SetMaxPageSize lowers or raises the cap on a page of a query from 128.
+// SetMaxPageSize sets the most rows that a page of a query can have. The default is 128.
 func (s *Simulator) SetMaxPageSize(n int) {
 	s.world.Clock.Lock()
 	defer s.world.Clock.Unlock()

@@ -63,7 +63,7 @@ func (s *Server) Close() {
 }
 
 func loopbackCertificate() (certificate tls.Certificate, caPEM []byte, err error) {
-	ca, err := issue(&x509.Certificate{
+	ca, err := issueCertificate(&x509.Certificate{
 		Subject:  pkix.Name{CommonName: "VCD simulator CA"},
 		KeyUsage: x509.KeyUsageCertSign,
 		IsCA:     true, BasicConstraintsValid: true,
@@ -71,7 +71,7 @@ func loopbackCertificate() (certificate tls.Certificate, caPEM []byte, err error
 	if err != nil {
 		return tls.Certificate{}, nil, err
 	}
-	certificate, err = issue(&x509.Certificate{
+	certificate, err = issueCertificate(&x509.Certificate{
 		Subject:     pkix.Name{CommonName: "VCD simulator"},
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
@@ -81,8 +81,8 @@ func loopbackCertificate() (certificate tls.Certificate, caPEM []byte, err error
 	return certificate, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: ca.Certificate[0]}), err
 }
 
-// issue makes a key and its certificate, self-signed if there is no issuer.
-func issue(template *x509.Certificate, issuer *tls.Certificate) (tls.Certificate, error) {
+// issueCertificate makes a key and its certificate, self-signed if there is no issuer.
+func issueCertificate(template *x509.Certificate, issuer *tls.Certificate) (tls.Certificate, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return tls.Certificate{}, err

@@ -65,7 +65,7 @@ func New(config Config) *Simulator {
 	})}
 	s.api = rest.NewServer(s.world, slices.Concat(routes.All(), s.affinity.Routes()), config.Observe)
 	s.control = s.controlRoutes()
-	s.stock()
+	s.addDefaultInventory()
 	return s
 }
 

@@ -119,5 +119,5 @@ func (r *rule) startTask(w *model.World, by model.Caller, effect func() *refusal
 	if refused := r.RefuseIfBusy(model.AnyOperation); refused != nil {
 		return nil, refused
 	}
-	return w.Run(by, &model.Task{Op: opUpdate, Object: &r.Entity}, effect)
+	return w.StartTask(by, &model.Task{Op: opUpdate, Object: &r.Entity}, effect)
 }

@@ -14,7 +14,7 @@ import (
 // Effect is what a [Fault] does.
 type Effect string
 
-// The effects on a request.
+// These effects act on a request.
 const (
 	// Refuse answers with an error, and nothing happens.
 	Refuse Effect = "Refuse"
@@ -28,7 +28,7 @@ const (
 	TruncateReply Effect = "TruncateReply"
 )
 
-// The effects on a task. They match only requests that start one.
+// These effects act on a task. They match only requests that start one.
 const (
 	// FailTask ends the task in error, without its effect.
 	FailTask Effect = "FailTask"
@@ -76,13 +76,14 @@ type Fault struct {
 	Header map[string]string `json:"header,omitempty"`
 }
 
+// Refusal returns the VCD error of a fault whose effect is Refuse or FailTask.
 func (f Fault) Refusal() *refusal.Refusal {
-	no := refusal.BackendFault()
-	no.Status, no.Message = cmp.Or(f.Status, no.Status), cmp.Or(f.Message, no.Message)
-	usual := strings.ToUpper(strings.ReplaceAll(http.StatusText(no.Status), " ", "_"))
-	if no.Status == http.StatusForbidden {
+	refused := refusal.BackendFault()
+	refused.Status, refused.Message = cmp.Or(f.Status, refused.Status), cmp.Or(f.Message, refused.Message)
+	usual := strings.ToUpper(strings.ReplaceAll(http.StatusText(refused.Status), " ", "_"))
+	if refused.Status == http.StatusForbidden {
 		usual = "ACCESS_TO_RESOURCE_IS_FORBIDDEN"
 	}
-	no.MinorCode = cmp.Or(f.MinorCode, usual, no.MinorCode)
-	return no
+	refused.MinorCode = cmp.Or(f.MinorCode, usual, refused.MinorCode)
+	return refused
 }

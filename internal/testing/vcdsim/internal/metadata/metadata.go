@@ -18,6 +18,7 @@ const (
 	MaxSearchableLength = 1000
 )
 
+// StringValue is the type of a value that is text.
 const StringValue = "MetadataStringValue"
 
 // TypeNames maps the type of a value to its name in a query filter.
@@ -29,11 +30,13 @@ var TypeNames = map[string]string{
 // change replaces the map, so copies of a VM and query rows can share it.
 type Map map[string]TypedValue
 
+// TypedValue is a value with its type.
 type TypedValue struct {
 	Type  string `xml:"type,attr"`
 	Value string `xml:"Value"`
 }
 
+// Update is the body of a request that adds or changes entries.
 type Update struct {
 	Entries []struct {
 		Domain string     `xml:"Domain"`
@@ -42,7 +45,7 @@ type Update struct {
 	} `xml:"MetadataEntry"`
 }
 
-// Merged returns m with the entries of a request added.
+// Merged returns a copy of m with the entries of a request added. The object's ID only serves for a refusal.
 func (m Map) Merged(params Update, objectID string) (Map, *refusal.Refusal) {
 	next := maps.Clone(m)
 	for _, entry := range params.Entries {
@@ -69,7 +72,7 @@ func (m Map) size() (total int) {
 	return total
 }
 
-// Entries adds to parent those of the keys that have a value.
+// Entries adds an element to parent for each of the keys that has a value, and returns parent.
 func (m Map) Entries(parent *xmldoc.Element, keys []string) *xmldoc.Element {
 	for _, key := range keys {
 		if typed, ok := m[key]; ok {

@@ -10,7 +10,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/xmldoc"
 )
 
-// What the VM of every template is like.
+// The VM of every template has these settings.
 const (
 	templateCPUs         = 2
 	templateMemoryMiB    = 2048
@@ -19,6 +19,7 @@ const (
 	TemplateDescription  = "Ubuntu cloud image"
 )
 
+// Catalog holds templates. It may belong to another org, which shares it with the tenant.
 type Catalog struct {
 	ID, Name  string
 	Org       *Org
@@ -49,10 +50,12 @@ func (t *Template) Ref() xmldoc.Ref {
 	return xmldoc.Ref{Kind: "vAppTemplate", Path: "/api/vAppTemplate/vappTemplate-" + t.ID, Name: t.Name, URN: "urn:vcloud:vapptemplate:" + t.ID}
 }
 
+// VMRef refers to the VM inside the template, which is what a clone request names as its source.
 func (t *Template) VMRef() xmldoc.Ref {
 	return xmldoc.Ref{Kind: "vm", Path: "/api/vAppTemplate/vm-" + t.VMID, Name: TemplateComputerName, URN: "urn:vcloud:vm:" + t.VMID}
 }
 
+// RemoveTemplate takes a template out of its catalog and out of the query service.
 func (w *World) RemoveTemplate(t *Template) {
 	cat := t.Catalog
 	cat.Templates, t.LeaseEnds = Without(cat.Templates, t), time.Time{}
@@ -61,6 +64,7 @@ func (w *World) RemoveTemplate(t *Template) {
 	w.Tables[CatalogQuery].Put(cat.ID, cat.Row())
 }
 
+// Templates yields the templates of all catalogs.
 func (w *World) Templates() iter.Seq[*Template] {
 	return func(yield func(*Template) bool) {
 		for _, cat := range w.Catalogs {
@@ -110,13 +114,10 @@ func (t *Template) VMRow() *query.Row {
 	}}
 }
 
-// The states in this file are those of the VCD 9.1 schema. No source has the words
-// with which VCD refuses a thing in such a state, so those are made up.
-
 // TemplateState is how far a template's upload has come.
 type TemplateState int
 
-// The states of a template.
+// These are the states of a template in the VCD 9.1 schema.
 const (
 	TemplateReady TemplateState = iota
 	// TemplateUploading is UNRESOLVED, and already shows its VM (vmware/terraform-provider-vcd#157).
@@ -139,10 +140,12 @@ func (t *Template) Statuses() (read, listed Status) {
 	return PoweredOff, resolved
 }
 
+// refuseClone refuses a template that is not ready or has expired. No source has VCD's words for that.
 func (t *Template) refuseClone() *refusal.Refusal {
 	return refusal.Unless(t.State == TemplateReady && !t.expired, refusal.BadRequest(`The vApp template "%s" cannot be used in its current state.`, t.Name))
 }
 
+// RestartLease starts a template's storage lease anew, as each clone does.
 func (w *World) RestartLease(t *Template) {
 	t.expired, t.LeaseEnds = false, time.Time{}
 	if t.Lease == 0 {

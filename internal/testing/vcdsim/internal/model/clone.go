@@ -15,9 +15,9 @@ type clone struct {
 	shortage *refusal.Refusal
 }
 
-// begin starts the task of a composition. Its VMs become usable together, when
-// the last one is done.
-func (w *World) begin(by Caller, op Operation, app *VApp, plan *composition) {
+// startComposition starts the task of a compose or a recompose. Its VMs become usable together, when the last of them
+// has been copied.
+func (w *World) startComposition(by Caller, op Operation, app *VApp, plan *composition) {
 	plan.task = &Task{Op: op, VApp: app, members: slices.Clone(plan.removals)}
 	copies := 0
 	for _, member := range plan.clones {
@@ -27,16 +27,16 @@ func (w *World) begin(by Caller, op Operation, app *VApp, plan *composition) {
 		}
 	}
 	if copies > 0 && w.cloning == w.CloneSlots {
-		// VCD 9.1 schema, OrgOperationLimitsSettingsType.
+		// An operation beyond the org's limit is queued (VCD 9.1 schema, OrgOperationLimitsSettingsType).
 		plan.task.Status = taskQueued
 	}
-	w.openFor(by, plan.task)
+	w.beginTaskFor(by, plan.task)
 
 	finishAfter := func(d time.Duration) {
 		if plan.deploy && plan.powerOn && len(app.VMs) > 0 {
 			d += bootTime
 		}
-		w.FinishAfter(w.Clock.TaskTime(d), plan.task, func() *refusal.Refusal { return w.conclude(plan) })
+		w.FinishAfter(w.Clock.TaskTime(d), plan.task, func() *refusal.Refusal { return w.finishComposition(plan) })
 	}
 	if copies == 0 {
 		finishAfter(op.Duration)
@@ -51,7 +51,8 @@ func (w *World) copyDisks(t *Task, n int, done func()) {
 	left := n
 	var copied func()
 	copied = func() {
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			done()
 		} else if serial {
 			w.inCloneSlot(t, copied)
@@ -65,8 +66,8 @@ func (w *World) copyDisks(t *Task, n int, done func()) {
 	}
 }
 
-// inCloneSlot waits for one of the org's slots, first come first served, holds
-// it for the time of a clone, and then calls done.
+// inCloneSlot waits for one of the org's clone slots, in the order of arrival. It holds the slot for the time of a
+// clone, and then calls done.
 func (w *World) inCloneSlot(t *Task, done func()) {
 	w.cloneQueue = append(w.cloneQueue, func() {
 		w.Stats.Clones++
@@ -92,15 +93,16 @@ func (w *World) fillCloneSlots() {
 	}
 }
 
-// conclude gives a composition its effect and returns why it failed, if it did.
-func (w *World) conclude(plan *composition) *refusal.Refusal {
+// finishComposition applies the outcome of a compose or a recompose. It returns why that has failed, if it has.
+func (w *World) finishComposition(plan *composition) *refusal.Refusal {
 	t, app := plan.task, plan.task.VApp
 	if app.Gone {
 		return refusal.BackendFault()
 	}
-	failure := cmp.Or(t.injectedFailure(nil), w.settleClones(plan))
+	failure := cmp.Or(t.injectedFailure(nil), w.finishClones(plan))
 	for _, v := range plan.removals {
-		if failure = cmp.Or(failure, t.injectedFailure(v)); failure == nil {
+		failure = cmp.Or(failure, t.injectedFailure(v))
+		if failure == nil {
 			w.RemoveVM(v)
 		}
 	}
@@ -108,29 +110,30 @@ func (w *World) conclude(plan *composition) *refusal.Refusal {
 		return w.deployAll(plan)
 	}
 	if t.Op == opCompose {
-		// A new vApp with nothing in it shares the fate of a failed VM.
-		if app.broken = len(app.VMs) > 0 || w.Switches.FailedRecompose == KeepBroken; !app.broken {
+		// A new vApp that has VMs stays, as broken. An empty one stays only where a failed VM would.
+		app.broken = len(app.VMs) > 0 || w.Switches.FailedRecompose == KeepBroken
+		if !app.broken {
 			w.removeVApp(app)
 		}
 	}
 	return failure
 }
 
-// settleClones finishes, breaks or removes each new VM, and returns the first
+// finishClones finishes, breaks or removes each new VM, and returns the first
 // failure among them.
-func (w *World) settleClones(plan *composition) (failure *refusal.Refusal) {
+func (w *World) finishClones(plan *composition) (failure *refusal.Refusal) {
 	leftovers := w.Switches.FailedRecompose
 	for _, member := range plan.clones {
-		no := cmp.Or(member.shortage, plan.task.injectedFailure(member.vm))
+		refused := cmp.Or(member.shortage, plan.task.injectedFailure(member.vm))
 		switch {
-		case no == nil:
+		case refused == nil:
 			member.vm.Status = PoweredOff
 		case leftovers == KeepBroken:
 			member.vm.Status = FailedCreation
 		default:
 			w.RemoveVM(member.vm)
 		}
-		failure = cmp.Or(failure, no)
+		failure = cmp.Or(failure, refused)
 	}
 	if failure != nil && leftovers == KeepNothing {
 		for _, member := range plan.clones {
@@ -153,8 +156,8 @@ func (w *World) deployAll(plan *composition) *refusal.Refusal {
 		if !plan.powerOn {
 			continue
 		}
-		if no := w.bootWithinQuota(v); no != nil {
-			return no
+		if refused := w.bootIfAllowed(v); refused != nil {
+			return refused
 		}
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/request"
 )
 
+// NameOfClone returns the name of the VM that an item of a compose or a recompose makes.
 func NameOfClone(i request.SourcedItem) string {
 	return cmp.Or(i.Name, i.Source.Name, TemplateComputerName)
 }
@@ -35,35 +36,36 @@ func (w *World) Compose(by Caller, in *VDC, params request.Compose) (*Task, *ref
 		return nil, refusal.DuplicateName(params.Name)
 	}
 	app := w.NewVApp(params.Name, in, by.User)
-	app.Lease, _ = w.grant(request.LeaseSection{}, defaultLease)
-	plan, no := w.plan(app, params)
-	if no != nil {
-		return nil, no
+	app.Lease, _ = w.grantLease(request.LeaseSection{}, defaultLease)
+	plan, refused := w.plan(app, params)
+	if refused != nil {
+		return nil, refused
 	}
 	plan.applySettings(app)
 	w.VApps[app.ID] = app
-	w.begin(by, opCompose, app, plan)
+	w.startComposition(by, opCompose, app, plan)
 	return plan.task, nil
 }
 
+// Recompose adds VMs to a vApp, removes VMs from it, and changes its name, networks and leases.
 func (w *World) Recompose(by Caller, app *VApp, params request.Compose) (*Task, *refusal.Refusal) {
-	if no := w.refuseRecompose(app, params.Name); no != nil {
-		return nil, no
+	if refused := w.refuseRecompose(app, params.Name); refused != nil {
+		return nil, refused
 	}
-	plan, no := w.plan(app, params)
-	if no != nil {
-		return nil, no
+	plan, refused := w.plan(app, params)
+	if refused != nil {
+		return nil, refused
 	}
 	plan.applySettings(app)
-	w.begin(by, OpRecompose, app, plan)
+	w.startComposition(by, OpRecompose, app, plan)
 	return plan.task, nil
 }
 
 func (w *World) refuseRecompose(app *VApp, newName string) *refusal.Refusal {
 	switches := w.Switches
 	conflicts := func(op Operation) bool { return op != OpRecompose || !switches.OverlappingRecomposes }
-	if no := app.RefuseIfBusy(conflicts); no != nil {
-		return no
+	if refused := app.RefuseIfBusy(conflicts); refused != nil {
+		return refused
 	}
 	if app.broken {
 		return refusal.BadRequest(`The requested operation could not be executed since vApp "%s" is in state %s.`, app.Name, FailedCreation)
@@ -79,8 +81,8 @@ func (w *World) refuseRecompose(app *VApp, newName string) *refusal.Refusal {
 
 // plan checks a request and, if it is acceptable, adds its VMs to the vApp.
 func (w *World) plan(app *VApp, params request.Compose) (*composition, *refusal.Refusal) {
-	if no := cmp.Or(app.VDC.refuseIfDisabled(), app.refuseIfExpired()); no != nil {
-		return nil, no
+	if refused := cmp.Or(app.VDC.refuseIfDisabled(), app.refuseIfExpired()); refused != nil {
+		return nil, refused
 	}
 	plan := &composition{
 		name: cmp.Or(params.Name, app.Name), description: valueOr(params.Description, app.Description),
@@ -89,20 +91,20 @@ func (w *World) plan(app *VApp, params request.Compose) (*composition, *refusal.
 	if params.Description == nil && w.Switches.RecomposeClearsDescription {
 		plan.description = ""
 	}
-	var no *refusal.Refusal
-	if plan.networks, plan.lease, no = w.planSections(app, params.Sections); no != nil {
-		return nil, no
+	var refused *refusal.Refusal
+	if plan.networks, plan.lease, refused = w.planSections(app, params.Sections); refused != nil {
+		return nil, refused
 	}
-	if plan.removals, no = w.planRemovals(app, params.DeleteItems); no != nil {
-		return nil, no
+	if plan.removals, refused = w.planRemovals(app, params.DeleteItems); refused != nil {
+		return nil, refused
 	}
 	for _, item := range params.Items {
-		next, no := w.planClone(app, item, plan.networks)
-		if no != nil {
+		next, refused := w.planClone(app, item, plan.networks)
+		if refused != nil {
 			for _, earlier := range plan.clones {
 				w.RemoveVM(earlier.vm)
 			}
-			return nil, no
+			return nil, refused
 		}
 		plan.clones = append(plan.clones, next)
 	}
@@ -113,20 +115,21 @@ func (p *composition) applySettings(app *VApp) {
 	app.Name, app.Description, app.Networks, app.Lease = p.name, p.description, p.networks, p.lease
 }
 
-func (w *World) planSections(app *VApp, wanted request.Sections) (networks []*Network, granted lease, no *refusal.Refusal) {
+// planSections returns the networks and the leases that the vApp will have after a request.
+func (w *World) planSections(app *VApp, wanted request.Sections) (networks []*Network, granted lease, refused *refusal.Refusal) {
 	networks, granted = app.Networks, app.Lease
 	if wanted.Customization != nil || wanted.Connections != nil {
 		return nil, lease{}, refusal.Invalid("The InstantiationParams of a vApp hold a section of a VM.")
 	}
 	if wanted.Lease != nil {
-		granted, no = w.grant(*wanted.Lease, app.Lease)
+		granted, refused = w.grantLease(*wanted.Lease, app.Lease)
 	}
-	if no == nil && wanted.Networks != nil {
-		if networks, no = w.bridged(app, wanted.Networks); no == nil {
-			no = app.keepsNICsConnected(networks)
+	if refused == nil && wanted.Networks != nil {
+		if networks, refused = w.networksOf(app, wanted.Networks); refused == nil {
+			refused = app.refuseIfNICLosesNetwork(networks)
 		}
 	}
-	return networks, granted, no
+	return networks, granted, refused
 }
 
 func (w *World) planRemovals(app *VApp, items []request.Reference) ([]*VM, *refusal.Refusal) {
@@ -146,22 +149,22 @@ func (w *World) planRemovals(app *VApp, items []request.Reference) ([]*VM, *refu
 	return removals, refuseIfAnyBusy(removals, AnyOperation)
 }
 
-// planClone adds the unfinished VM of one item, which from now on holds its
-// name, its addresses and its share of the quota.
+// planClone adds the unfinished VM of one item to the vApp. From now on that VM takes up its name, its addresses and
+// its share of the quota.
 func (w *World) planClone(app *VApp, item request.SourcedItem, networks []*Network) (*clone, *refusal.Refusal) {
-	v, nics, no := w.describeClone(app, item, networks)
-	if no == nil {
-		no = w.RefuseVMName(app, v.Name)
+	v, nics, refused := w.newClone(app, item, networks)
+	if refused == nil {
+		refused = w.RefuseVMName(app, v.Name)
 	}
-	if no != nil {
-		return nil, no
+	if refused != nil {
+		return nil, refused
 	}
 	if limit := w.Switches.MaxVMsPerVApp; len(app.VMs) >= limit {
 		return nil, refusal.BadRequest(`The vApp "%s" would exceed the limit of %d virtual machines in a vApp.`, app.Name, limit)
 	}
 	shortage := w.refuseToStore(v, v.Settings)
 	if shortage == nil {
-		shortage = w.Plug(v, nics)
+		shortage = w.SetNICs(v, nics)
 	}
 	if shortage != nil && !w.Switches.LateQuotaErrors {
 		return nil, shortage
@@ -170,23 +173,24 @@ func (w *World) planClone(app *VApp, item request.SourcedItem, networks []*Netwo
 	return &clone{vm: v, shortage: shortage}, nil
 }
 
-func (w *World) describeClone(app *VApp, item request.SourcedItem, networks []*Network) (v *VM, nics []NIC, no *refusal.Refusal) {
+// newClone returns the VM that an item asks for, and its NICs. The VM is not yet part of the world.
+func (w *World) newClone(app *VApp, item request.SourcedItem, networks []*Network) (v *VM, nics []NIC, refused *refusal.Refusal) {
 	if !strings.Contains(item.Source.HREF, "/api/vAppTemplate/vm-") {
 		return nil, nil, refusal.Invalid("The source %s is not the VM of a template.", item.Source.HREF)
 	}
 	if item.Sections.Lease != nil || item.Sections.Networks != nil {
 		return nil, nil, refusal.Invalid("The InstantiationParams of a VM hold a section of a vApp.")
 	}
-	source, no := w.TemplateOfVM(item.Source.ID())
-	if no != nil {
-		return nil, nil, no
+	source, refused := w.TemplateOfVM(item.Source.ID())
+	if refused != nil {
+		return nil, nil, refused
 	}
-	policy, no := w.policyAt(item.Policy, w.StoragePolicies[0])
-	if no == nil {
-		no = cmp.Or(source.refuseClone(), policy.refuseIfDisabled())
+	policy, refused := w.storagePolicyFor(item.Policy, w.StoragePolicies[0])
+	if refused == nil {
+		refused = cmp.Or(source.refuseClone(), policy.refuseIfDisabled())
 	}
-	if no != nil {
-		return nil, nil, no
+	if refused != nil {
+		return nil, nil, refused
 	}
 	v = w.NewVM(NameOfClone(item), app, TemplateSettings(source.Name, policy))
 	w.RestartLease(source)
@@ -195,13 +199,13 @@ func (w *World) describeClone(app *VApp, item request.SourcedItem, networks []*N
 	if !w.Switches.DropCloneDescription {
 		v.Description = cmp.Or(item.Description, TemplateDescription)
 	}
-	no = cmp.Or(w.applyComputePolicies(&v.Settings, item.Compute, app.VDC), v.inherit(source.Final), v.customize(item.Sections.Customization))
+	refused = cmp.Or(w.applyComputePolicies(&v.Settings, item.Compute, app.VDC), v.inheritPolicies(source.Final), v.customize(item.Sections.Customization))
 	if v.Sizing == nil {
 		v.Sizing = app.VDC.DefaultSizing
-		v.Sizing.impose(&v.Settings)
+		v.Sizing.applySizes(&v.Settings)
 	}
-	if no == nil && item.Sections.Connections != nil {
-		nics, no = NICsOf(item.Sections.Connections, networks)
+	if refused == nil && item.Sections.Connections != nil {
+		nics, refused = NICsOf(item.Sections.Connections, networks)
 	}
-	return v, nics, no
+	return v, nics, refused
 }

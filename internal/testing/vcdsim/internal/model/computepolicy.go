@@ -26,6 +26,7 @@ type PolicyConfig struct {
 	MMIOGiB int
 }
 
+// PolicyKind tells sizing, placement and vGPU policies apart.
 type PolicyKind int
 
 const (
@@ -34,7 +35,7 @@ const (
 	GPUKind
 )
 
-// ComputePolicy is assigned to VDC alone, but for the default one.
+// ComputePolicy is a compute policy. Only the main VDC has any but the default one.
 type ComputePolicy struct {
 	PolicyConfig
 	ID   string
@@ -45,7 +46,7 @@ type ComputePolicy struct {
 
 func (p *ComputePolicy) URN() string { return computePolicyURN + p.ID }
 
-// PoliciesOf begins with the default policy.
+// PoliciesOf returns the compute policies of a VDC, the default one first.
 func (w *World) PoliciesOf(in *VDC) []*ComputePolicy {
 	if in.Name != MainVDCName {
 		return w.ComputePolicies[:1]
@@ -53,8 +54,8 @@ func (w *World) PoliciesOf(in *VDC) []*ComputePolicy {
 	return w.ComputePolicies
 }
 
-// namesPolicy accepts a URL, which go-vcloud-director sends, and a bare URN,
-// which kubermatic/machine-controller does.
+// namesPolicy reports whether a reference names the policy of that ID. It accepts a URL, which go-vcloud-director
+// sends, and a bare URN, which kubermatic/machine-controller sends.
 func namesPolicy(r *request.Reference, id string) bool {
 	urn := computePolicyURN + id
 	return r.HREF == urn || strings.HasSuffix(r.HREF, ComputePolicyPath+urn)
@@ -74,43 +75,49 @@ func (w *World) applyComputePolicies(next *Settings, wanted *request.ComputePoli
 	sizing, placement := assigned(wanted.Sizing, true), assigned(wanted.Placement, false)
 	switch {
 	case wanted.Sizing != nil && sizing == nil:
-		return unassigned("sizing", wanted.Sizing, in)
+		return policyNotAssigned("sizing", wanted.Sizing, in)
 	case wanted.Placement != nil && placement == nil:
-		return unassigned("placement", wanted.Placement, in)
+		return policyNotAssigned("placement", wanted.Placement, in)
 	}
 	if sizing != next.Sizing {
-		sizing.impose(next)
+		sizing.applySizes(next)
 	}
 	if placement != next.Placement {
-		placement.impose(next)
+		placement.applySizes(next)
 	}
 	next.Sizing, next.Placement = sizing, placement
 	return nil
 }
 
-func (p *ComputePolicy) impose(next *Settings) {
+// applySizes gives a VM the sizes that the policy fixes. The policy may be nil.
+func (p *ComputePolicy) applySizes(next *Settings) {
 	if p != nil {
 		next.CPUs, next.MemoryMiB = cmp.Or(p.CPUs, next.CPUs), cmp.Or(p.MemoryMiB, next.MemoryMiB)
 		next.CoresPerSocket = cmp.Or(p.CoresPerSocket, p.CPUs, next.CoresPerSocket)
 	}
 }
 
-// unassigned refuses a policy that the VDC does not have (the vcd_vapp_vm
+// policyNotAssigned refuses a policy that the VDC does not have (the vcd_vapp_vm
 // resource of vmware/terraform-provider-vcd). Its words have no source.
-func unassigned(kind string, r *request.Reference, in *VDC) *refusal.Refusal {
+func policyNotAssigned(kind string, r *request.Reference, in *VDC) *refusal.Refusal {
 	return refusal.BadRequest(`The compute policy %s is not assigned to VDC "%s" as a %s policy.`, r.HREF, in.Name, kind)
 }
 
 // refuseSizes keeps a VM to what its policy fixes (vmware/terraform-provider-vcd#883). The words have no source.
 func (p *ComputePolicy) refuseSizes(next Settings) *refusal.Refusal {
-	return refusal.Unless(p == nil || (cmp.Or(p.CPUs, next.CPUs) == next.CPUs && cmp.Or(p.MemoryMiB, next.MemoryMiB) == next.MemoryMiB &&
-		cmp.Or(p.CoresPerSocket, next.CoresPerSocket) == next.CoresPerSocket),
-		refusal.BadRequest("The CPUs and memory of the VM do not comply with its compute policy."))
+	if p == nil {
+		return nil
+	}
+	// A size that the policy leaves at zero is free.
+	complies := cmp.Or(p.CPUs, next.CPUs) == next.CPUs &&
+		cmp.Or(p.MemoryMiB, next.MemoryMiB) == next.MemoryMiB &&
+		cmp.Or(p.CoresPerSocket, next.CoresPerSocket) == next.CoresPerSocket
+	return refusal.Unless(complies, refusal.BadRequest("The CPUs and memory of the VM do not comply with its compute policy."))
 }
 
-// refusePlacement is found only by the task, as the placement engine runs when a
-// VM starts (VCD Service Provider Admin Guide, on the placement engine). No
-// public source confirms the words.
+// refusePlacement refuses to start a VM for which no GPU is free. Only the task finds that out, since the placement
+// engine runs when a VM starts (VCD Service Provider Admin Guide, on the placement engine). No public source confirms
+// the words.
 func (w *World) refusePlacement(v *VM) *refusal.Refusal {
 	if v.Placement == nil {
 		return nil
@@ -132,15 +139,15 @@ type FinalPolicies struct {
 	Sizing, Placement *ComputePolicy
 }
 
-// inherit gives a new VM the final policies of its template, or else its VDC's default vGPU. The
+// inheritPolicies gives a new VM the final policies of its template, or else its VDC's default vGPU. The
 // words of the refusal have no source.
-func (v *VM) inherit(final FinalPolicies) *refusal.Refusal {
-	if final.Sizing != nil && cmp.Or(v.Sizing, final.Sizing) != final.Sizing ||
-		final.Placement != nil && cmp.Or(v.Placement, final.Placement) != final.Placement {
+func (v *VM) inheritPolicies(final FinalPolicies) *refusal.Refusal {
+	overrides := func(chosen, fixed *ComputePolicy) bool { return fixed != nil && chosen != nil && chosen != fixed }
+	if overrides(v.Sizing, final.Sizing) || overrides(v.Placement, final.Placement) {
 		return refusal.BadRequest(`The compute policy of VM "%s" is final, and cannot be changed.`, v.Name)
 	}
 	v.Sizing, v.Placement = cmp.Or(v.Sizing, final.Sizing), cmp.Or(v.Placement, final.Placement, v.VApp.VDC.DefaultGPU)
-	v.Sizing.impose(&v.Settings)
-	v.Placement.impose(&v.Settings)
+	v.Sizing.applySizes(&v.Settings)
+	v.Placement.applySizes(&v.Settings)
 	return nil
 }

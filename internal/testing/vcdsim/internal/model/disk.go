@@ -26,7 +26,7 @@ type Disk struct {
 	Named *NamedDisk
 }
 
-// ID is vSphere's device key.
+// ID returns vSphere's device key of the disk.
 func (d Disk) ID() int { return 2000 + d.Bus*scsiUnits + d.Unit }
 
 func indexOfDisk(disks []Disk, d Disk) int {
@@ -43,9 +43,9 @@ func (d Disk) fits(disks []Disk) bool {
 func (w *World) applyDisks(next *Settings, wanted []request.DiskSettings) *refusal.Refusal {
 	var disks []Disk
 	for _, entry := range wanted {
-		d, no := w.diskFor(entry, next.Policy)
-		if no != nil {
-			return no
+		d, refused := w.diskFor(entry, next.Policy)
+		if refused != nil {
+			return refused
 		}
 		if !d.fits(disks) || d.SizeMiB < 1 {
 			return refusal.BadRequest("Invalid disk of %d MB at bus %d, unit %d.", d.SizeMiB, d.Bus, d.Unit)
@@ -62,9 +62,9 @@ func (w *World) applyDisks(next *Settings, wanted []request.DiskSettings) *refus
 func (w *World) diskFor(entry request.DiskSettings, vmPolicy *StoragePolicy) (Disk, *refusal.Refusal) {
 	d := Disk{Bus: entry.Bus, Unit: entry.Unit, SizeMiB: entry.SizeMiB}
 	if entry.Override {
-		var no *refusal.Refusal
-		if d.Policy, no = w.policyAt(entry.Policy, nil); no != nil {
-			return d, no
+		var refused *refusal.Refusal
+		if d.Policy, refused = w.storagePolicyFor(entry.Policy, nil); refused != nil {
+			return d, refused
 		}
 	}
 	policy := cmp.Or(d.Policy, vmPolicy)
@@ -79,9 +79,9 @@ func sortedDisks(disks []Disk) []Disk {
 	return disks
 }
 
-// refuseDisks keeps disks from shrinking. The VCD 9.1 schema says so only of instantiation
-// (InstantiateVmHardwareCustomizationParamsType), so a client must not count on the refusal,
-// and to ask is a violation.
+// refuseDisks refuses a change that removes the root disk or a named disk, or that shrinks a disk. The VCD 9.1 schema
+// forbids shrinking only at instantiation (InstantiateVmHardwareCustomizationParamsType). A client must therefore not
+// count on being refused, and it is a violation to ask.
 func (v *VM) refuseDisks(next []Disk) *refusal.Refusal {
 	for position, current := range v.Disks {
 		root := position == 0
@@ -102,7 +102,7 @@ func (v *VM) refuseDisks(next []Disk) *refusal.Refusal {
 
 const namedDiskMiB = 1024
 
-// NamedDisk is a disk with a life of its own, as a CSI volume is.
+// NamedDisk is a disk that exists apart from any VM, as a CSI volume does.
 type NamedDisk struct {
 	ID, Name string
 	VM       *VM
@@ -116,10 +116,10 @@ func (d *NamedDisk) refuseIfAttached() *refusal.Refusal {
 	return refusal.Unless(d.VM == nil, refusal.BadRequest(`The disk "%s" is already attached to a VM.`, d.Name))
 }
 
-// Attach leaves bus 0 to the VM's own disks.
+// Attach puts the disk into the VM's first free slot. It leaves bus 0 to the VM's own disks.
 func (d *NamedDisk) Attach(v *VM) *refusal.Refusal {
-	if no := d.refuseIfAttached(); no != nil {
-		return no
+	if refused := d.refuseIfAttached(); refused != nil {
+		return refused
 	}
 	for slot := scsiUnits; slot < scsiBuses*scsiUnits; slot++ {
 		if place := (Disk{Bus: slot / scsiUnits, Unit: slot % scsiUnits, SizeMiB: namedDiskMiB, Named: d}); place.fits(v.Disks) {
@@ -130,13 +130,14 @@ func (d *NamedDisk) Attach(v *VM) *refusal.Refusal {
 	return refusal.BadRequest(`The VM "%s" has no free slot for a disk.`, v.Name)
 }
 
+// Detach takes the disk out of the VM that it is attached to.
 func (d *NamedDisk) Detach() {
 	d.VM.Disks = slices.DeleteFunc(d.VM.Disks, func(place Disk) bool { return place.Named == d })
 	d.VM = nil
 }
 
-// WithNamedDisksOf replaces the named disks in a list by those that the VM has
-// now: AttachDisk and DetachDisk do not wait for a running reconfigure.
+// WithNamedDisksOf replaces the named disks in a list by those that the VM has now. They may have changed during a
+// reconfigure, because a test attaches and detaches disks without waiting for tasks.
 func WithNamedDisksOf(v *VM, disks []Disk) []Disk {
 	disks = slices.DeleteFunc(disks, func(d Disk) bool { return d.Named != nil })
 	for _, d := range v.Disks {
@@ -147,7 +148,7 @@ func WithNamedDisksOf(v *VM, disks []Disk) []Disk {
 	return sortedDisks(disks)
 }
 
-// releaseNamedDisks deals with the named disks of a VM that is being deleted.
+// releaseNamedDisks destroys the named disks of a VM that is being deleted, or only detaches them if a switch says so.
 func (w *World) releaseNamedDisks(v *VM) {
 	for _, d := range w.NamedDisks {
 		if d.VM != v {
@@ -166,18 +167,20 @@ func (w *World) diskInBody(params request.AttachOrDetach) (*NamedDisk, *refusal.
 	return d, refusal.Unless(d != nil, refusal.Forbidden("DISK_VIEW", params.Disk.HREF))
 }
 
+// AttachDisk attaches a named disk to a VM.
 func (w *World) AttachDisk(by Caller, v *VM, params request.AttachOrDetach) (*Task, *refusal.Refusal) {
-	d, no := w.diskInBody(params)
-	if no != nil {
-		return nil, no
+	d, refused := w.diskInBody(params)
+	if refused != nil {
+		return nil, refused
 	}
 	return w.startOnVM(by, v, opAttachDisk, func() *refusal.Refusal { return d.Attach(v) }, d.refuseIfAttached())
 }
 
+// DetachDisk detaches a named disk from a VM.
 func (w *World) DetachDisk(by Caller, v *VM, params request.AttachOrDetach) (*Task, *refusal.Refusal) {
-	d, no := w.diskInBody(params)
-	if no != nil {
-		return nil, no
+	d, refused := w.diskInBody(params)
+	if refused != nil {
+		return nil, refused
 	}
 	return w.startOnVM(by, v, opDetachDisk, func() *refusal.Refusal {
 		if d.VM == v {

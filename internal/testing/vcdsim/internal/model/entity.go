@@ -29,10 +29,10 @@ var statusNames = map[Status]string{
 
 func (s Status) String() string { return statusNames[s] }
 
-// Entity is what VMs and vApps have in common.
+// Entity is what the objects that can have tasks have in common.
 type Entity struct {
 	ID, Name, Description string
-	// Self lacks the name, which can change.
+	// Self is the reference to the object without its name, which can change. Ref adds the name.
 	Self     xmldoc.Ref
 	Created  time.Time
 	Deployed bool
@@ -49,19 +49,20 @@ func (e *Entity) Ref() xmldoc.Ref {
 	return r
 }
 
-// blocker returns an unfinished task that matches, or nil.
-func (e *Entity) blocker(match func(Operation) bool) *Task {
+// runningTask returns an unfinished task that matches, or nil.
+func (e *Entity) runningTask(match func(Operation) bool) *Task {
 	return Find(e.Tasks, func(t *Task) bool { return !t.ended() && match(t.Op) })
 }
 
+// AnyOperation matches every kind of task.
 func AnyOperation(Operation) bool { return true }
 
-func (e *Entity) isBusy() bool { return e.blocker(AnyOperation) != nil }
+func (e *Entity) isBusy() bool { return e.runningTask(AnyOperation) != nil }
 
-// RefuseIfBusy is worded as in vmware/go-vcloud-director#616 and
-// vmware/terraform-provider-vcd#649.
+// RefuseIfBusy refuses a request while a matching task runs on the object. The words are those in
+// vmware/go-vcloud-director#616 and vmware/terraform-provider-vcd#649.
 func (e *Entity) RefuseIfBusy(match func(Operation) bool) *refusal.Refusal {
-	t := e.blocker(match)
+	t := e.runningTask(match)
 	if t == nil {
 		return nil
 	}

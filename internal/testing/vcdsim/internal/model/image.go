@@ -14,7 +14,8 @@ type image struct {
 	properties []request.Property
 }
 
-// ImageOf goes by the start of a template's name, and takes any other name for Ubuntu's cloud image.
+// ImageOf returns the operating system of a template, going by the start of its name. It takes any other name for
+// Ubuntu's cloud image.
 func ImageOf(template string) image {
 	switch {
 	case strings.HasPrefix(template, "debian"):
@@ -23,12 +24,12 @@ func ImageOf(template string) image {
 	case strings.HasPrefix(template, "rocky"):
 		return image{OSType: "rockylinux_64Guest", osName: "Rocky Linux (64-bit)"}
 	case strings.HasPrefix(template, "gardenlinux"):
-		// gardenlinux/gardenlinux, features/vmware/vmware.ovf.template.
+		// The source is gardenlinux/gardenlinux, features/vmware/vmware.ovf.template.
 		return image{OSType: "debian10_64Guest", osName: "Debian GNU/Linux 10 (64-bit)", properties: []request.Property{
 			{Key: "instance-id", Default: "id-ovf"}, {Key: "hostname", Default: "gardenlinux"}, {Key: "seedfrom"}, {Key: "user-data"},
 		}}
 	case strings.HasPrefix(template, "flatcar"):
-		// flatcar/scripts, build_library/template_vmware.ovf.
+		// The source is flatcar/scripts, build_library/template_vmware.ovf.
 		return image{OSType: "other3xLinux64Guest", osName: "Other 3.x Linux (64-bit)", properties: []request.Property{
 			{Key: "guestinfo.hostname"}, {Key: "guestinfo.ignition.config.data"}, {Key: "guestinfo.ignition.config.data.encoding"},
 		}}
@@ -38,7 +39,8 @@ func ImageOf(template string) image {
 	}}
 }
 
-// templateFirmware is BIOS, as in the OVAs of Ubuntu and Garden Linux, unless the name ends in "-efi".
+// templateFirmware returns EFI for a template whose name ends in "-efi". All others have BIOS, as the OVAs of Ubuntu
+// and Garden Linux do.
 func templateFirmware(template string) string {
 	if strings.HasSuffix(template, "-efi") {
 		return efi

@@ -15,10 +15,9 @@ type lease struct{ Runtime, Storage time.Duration }
 // vmware/terraform-provider-vcd).
 var defaultLease = lease{Runtime: 7 * 24 * time.Hour, Storage: 30 * 24 * time.Hour}
 
-// grant applies a request to the current leases. By default VCD lowers a lease
-// to the org's maximum without a word (the vcd_vapp resource of
-// vmware/terraform-provider-vcd).
-func (w *World) grant(wanted request.LeaseSection, current lease) (lease, *refusal.Refusal) {
+// grantLease returns the leases that a vApp has after a request. By default VCD silently lowers a lease to the org's
+// maximum (the vcd_vapp resource of vmware/terraform-provider-vcd).
+func (w *World) grantLease(wanted request.LeaseSection, current lease) (lease, *refusal.Refusal) {
 	if wanted.Runtime != nil {
 		current.Runtime = time.Duration(*wanted.Runtime) * time.Second
 	}
@@ -28,13 +27,13 @@ func (w *World) grant(wanted request.LeaseSection, current lease) (lease, *refus
 	if min(current.Runtime, current.Storage) < 0 {
 		return lease{}, refusal.Invalid("A lease cannot be negative.")
 	}
-	if w.MaxLease > 0 && (current.Runtime == 0 || current.Runtime > w.MaxLease) {
+	if leaseExceeds(current.Runtime, w.MaxLease) {
 		if wanted.Runtime != nil && w.Switches.RefuseLongLease {
 			return lease{}, refusal.BadRequest("The runtime lease cannot exceed the organization's maximum of %d seconds.", xmldoc.Seconds(w.MaxLease))
 		}
 		current.Runtime = w.MaxLease
 	}
-	if w.MaxStorageLease > 0 && (current.Storage == 0 || current.Storage > w.MaxStorageLease) {
+	if leaseExceeds(current.Storage, w.MaxStorageLease) {
 		if wanted.Storage != nil && w.Switches.RefuseLongLease {
 			return lease{}, refusal.BadRequest("The storage lease cannot exceed the organization's maximum of %d seconds.", xmldoc.Seconds(w.MaxStorageLease))
 		}
@@ -43,40 +42,48 @@ func (w *World) grant(wanted request.LeaseSection, current lease) (lease, *refus
 	return current, nil
 }
 
-// runLease starts the runtime lease of a vApp that has been deployed, and stops
+// leaseExceeds reports whether a lease is longer than the limit. For both, zero means for ever.
+func leaseExceeds(length, limit time.Duration) bool {
+	if limit <= 0 {
+		return false
+	}
+	return length == 0 || length > limit
+}
+
+// syncRuntimeLease starts the runtime lease of a vApp that has been deployed, and stops
 // that of one which no longer is.
-func (w *World) runLease(app *VApp) {
+func (w *World) syncRuntimeLease(app *VApp) {
 	if !app.Deployed || app.Lease.Runtime == 0 {
-		app.Expires = time.Time{}
+		app.RuntimeEnds = time.Time{}
 		return
 	}
-	if !app.Expires.IsZero() {
+	if !app.RuntimeEnds.IsZero() {
 		return
 	}
 	expires := time.Now().Add(app.Lease.Runtime)
-	app.Expires = expires
+	app.RuntimeEnds = expires
 	w.Clock.After(app.Lease.Runtime, func() {
-		if app.Expires.Equal(expires) {
+		if app.RuntimeEnds.Equal(expires) {
 			w.stopVApp(app)
 		}
 	})
 }
 
-// UpdateLease also renews a running lease (RenewLease in go-vcloud-director).
+// UpdateLease changes the leases of a vApp, and starts them anew (RenewLease in go-vcloud-director).
 func (w *World) UpdateLease(by Caller, app *VApp, wanted request.LeaseSection) (*Task, *refusal.Refusal) {
-	granted, no := w.grant(wanted, app.Lease)
-	if no != nil {
-		return nil, no
+	granted, refused := w.grantLease(wanted, app.Lease)
+	if refused != nil {
+		return nil, refused
 	}
 	return w.startOnVApp(by, app, opUpdateLease, func() *refusal.Refusal {
-		app.Lease, app.Expires = granted, time.Time{}
+		app.Lease, app.RuntimeEnds = granted, time.Time{}
 		app.StorageEnds, app.expired = time.Time{}, false
 		return nil
 	})
 }
 
-// runStorageLease starts the storage lease of a vApp that is stopped, and stops that of one which runs.
-func (w *World) runStorageLease(app *VApp) {
+// syncStorageLease starts the storage lease of a vApp that is stopped, and stops that of one which runs.
+func (w *World) syncStorageLease(app *VApp) {
 	if app.Deployed || app.Lease.Storage == 0 {
 		app.StorageEnds = time.Time{}
 		return
@@ -90,7 +97,8 @@ func (w *World) runStorageLease(app *VApp) {
 		if app.Gone || !app.StorageEnds.Equal(ends) {
 			return
 		}
-		if app.expired = true; w.Switches.DeleteExpired {
+		app.expired = true
+		if w.Switches.DeleteExpired {
 			w.removeVApp(app)
 		}
 		w.vAppAndVMsChanged(app)

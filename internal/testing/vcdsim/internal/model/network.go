@@ -32,6 +32,7 @@ type NetworkConfig struct {
 	Unfinished, Disabled bool
 }
 
+// Network is an org VDC network, which both VDCs share.
 type Network struct {
 	NetworkConfig
 	ID    string
@@ -43,13 +44,14 @@ func (n *Network) Ref() xmldoc.Ref {
 	return xmldoc.Ref{Kind: "orgVdcNetwork", Path: "/api/network/" + n.ID, Name: n.Name, URN: "urn:vcloud:network:" + n.ID}
 }
 
+// Address returns the address of the network that has this host number.
 func (n *Network) Address(host int) netip.Addr {
 	return netip.AddrFrom4([4]byte{10, byte(n.Octet & 0xff), byte(host >> 8 & 0xff), byte(host & 0xff)})
 }
 
 func (n *Network) Gateway() netip.Addr { return n.Address(1) }
 
-// take claims the first free address of a range. It is invalid if there is none.
+// take claims the first free address of a range. It returns the zero address if there is none.
 func (n *Network) take(start, size int) netip.Addr {
 	if n.Unfinished || n.Disabled {
 		return netip.Addr{}
@@ -63,6 +65,7 @@ func (n *Network) take(start, size int) netip.Addr {
 	return netip.Addr{}
 }
 
+// NetworkOf returns the network of this UUID.
 func (w *World) NetworkOf(id string) (*Network, *refusal.Refusal) {
 	if n := Find(w.Networks, func(n *Network) bool { return n.ID == id }); n != nil {
 		return n, nil
@@ -70,20 +73,21 @@ func (w *World) NetworkOf(id string) (*Network, *refusal.Refusal) {
 	return nil, refusal.Forbidden("ORG_VDC_NETWORK_VIEW", id)
 }
 
-// bridged returns the org networks that a vApp is to reach. Each needs a
-// NetworkConfig of the same name (AddOrgNetwork in go-vcloud-director).
-func (w *World) bridged(app *VApp, section *request.NetworkConfigSection) ([]*Network, *refusal.Refusal) {
+// networksOf returns the org networks that a section connects a vApp to. Each needs a NetworkConfig of the same name
+// (AddOrgNetwork in go-vcloud-director).
+func (w *World) networksOf(app *VApp, section *request.NetworkConfigSection) ([]*Network, *refusal.Refusal) {
 	var networks []*Network
 	for _, config := range section.Configs {
 		// A network that somebody has fenced by hand may be sent back as it is.
-		if kept := Find(app.Networks, func(n *Network) bool { return n.Name == config.Name && app.Fences[n] == config.FenceMode }); kept != nil && config.FenceMode != "" {
+		kept := Find(app.Networks, func(n *Network) bool { return n.Name == config.Name && app.Fences[n] == config.FenceMode })
+		if kept != nil && config.FenceMode != "" {
 			networks = append(networks, kept)
 			continue
 		}
-		n, no := w.NetworkOf(config.Parent.ID())
+		n, refused := w.NetworkOf(config.Parent.ID())
 		switch {
-		case no != nil:
-			return nil, no
+		case refused != nil:
+			return nil, refused
 		case config.FenceMode != "bridged" || config.Name != n.Name:
 			return nil, refusal.Invalid("The vApp network %s must be bridged to an org network of the same name.", config.Name)
 		case slices.Contains(networks, n):
@@ -94,15 +98,14 @@ func (w *World) bridged(app *VApp, section *request.NetworkConfigSection) ([]*Ne
 	return networks, nil
 }
 
-// UpdateNetworks replaces the whole list, so a client that omits a network
-// removes it.
+// UpdateNetworks replaces the whole list of a vApp's networks, so a client that omits a network removes it.
 func (w *World) UpdateNetworks(by Caller, app *VApp, section request.NetworkConfigSection) (*Task, *refusal.Refusal) {
-	networks, no := w.bridged(app, &section)
-	if no == nil {
-		no = app.keepsNICsConnected(networks)
+	networks, refused := w.networksOf(app, &section)
+	if refused == nil {
+		refused = app.refuseIfNICLosesNetwork(networks)
 	}
-	if no != nil {
-		return nil, no
+	if refused != nil {
+		return nil, refused
 	}
 	return w.startOnVApp(by, app, opUpdateNetworks, func() *refusal.Refusal {
 		app.Networks = networks
@@ -110,7 +113,7 @@ func (w *World) UpdateNetworks(by Caller, app *VApp, section request.NetworkConf
 	})
 }
 
-func (a *VApp) keepsNICsConnected(networks []*Network) *refusal.Refusal {
+func (a *VApp) refuseIfNICLosesNetwork(networks []*Network) *refusal.Refusal {
 	for _, v := range a.VMs {
 		for _, n := range v.NICs {
 			if !slices.Contains(networks, n.Network) {

@@ -17,6 +17,7 @@ const (
 	modeNone   = "NONE"
 )
 
+// NIC is a network adapter of a VM.
 type NIC struct {
 	Index              int
 	Network            *Network
@@ -28,8 +29,8 @@ type NIC struct {
 	Lease netip.Addr
 }
 
-// ReportedIP is the address that VCD shows. It knows a static one before the
-// first boot, and learns of a DHCP one only from a running guest.
+// ReportedIP returns the address that VCD shows. VCD knows a static address before the first boot, but learns of a DHCP
+// address only from a running guest.
 func (n NIC) ReportedIP(status Status) string {
 	if n.Mode == modeDHCP && status == PoweredOn && n.Connected {
 		return AddressText(n.Lease)
@@ -37,6 +38,7 @@ func (n NIC) ReportedIP(status Status) string {
 	return AddressText(n.static)
 }
 
+// AddressText returns an address as text, or "" for the zero address.
 func AddressText(address netip.Addr) string {
 	if !address.IsValid() {
 		return ""
@@ -49,9 +51,9 @@ func AddressText(address netip.Addr) string {
 func NICsOf(section *request.ConnectionSection, networks []*Network) ([]NIC, *refusal.Refusal) {
 	var nics []NIC
 	for _, wanted := range section.Connections {
-		n, no := nicOf(wanted, networks)
-		if no != nil {
-			return nil, no
+		n, refused := nicOf(wanted, networks)
+		if refused != nil {
+			return nil, refused
 		}
 		if slices.ContainsFunc(nics, func(other NIC) bool { return other.Index == n.Index }) {
 			return nil, refusal.Invalid("The network connection index %d is used twice.", n.Index)
@@ -87,26 +89,26 @@ func nicOf(c request.Connection, networks []*Network) (NIC, *refusal.Refusal) {
 	return n, nil
 }
 
-// Plug gives a VM these NICs. One that stays on its network keeps its MAC and,
-// unless its mode changes, its address. On a refusal nothing changes.
-func (w *World) Plug(v *VM, wanted []NIC) *refusal.Refusal {
-	markAddresses(v.NICs, false)
+// SetNICs gives a VM these NICs, with their addresses. A NIC that stays on its network keeps its MAC address and,
+// unless its mode changes, its IP address. If the request is refused, nothing changes.
+func (w *World) SetNICs(v *VM, wanted []NIC) *refusal.Refusal {
+	setAddressesTaken(v.NICs, false)
 	nics := slices.Clone(wanted)
 	for i := range nics {
-		nics[i].inherit(v.NICs)
+		nics[i].keepAddresses(v.NICs)
 	}
 	for i := range nics {
-		if no := w.connect(&nics[i]); no != nil {
-			markAddresses(nics[:i], false)
-			markAddresses(v.NICs, true)
-			return no
+		if refused := w.connect(&nics[i]); refused != nil {
+			setAddressesTaken(nics[:i], false)
+			setAddressesTaken(v.NICs, true)
+			return refused
 		}
 	}
 	v.NICs = nics
 	return nil
 }
 
-func (n *NIC) inherit(previous []NIC) {
+func (n *NIC) keepAddresses(previous []NIC) {
 	for _, old := range previous {
 		if old.Index == n.Index && old.Network == n.Network {
 			n.MAC = old.MAC
@@ -117,6 +119,7 @@ func (n *NIC) inherit(previous []NIC) {
 	}
 }
 
+// connect gives a NIC the addresses that it does not have yet.
 func (w *World) connect(n *NIC) *refusal.Refusal {
 	switch {
 	case n.static.IsValid() && n.Network.Taken[n.static]:
@@ -124,7 +127,8 @@ func (w *World) connect(n *NIC) *refusal.Refusal {
 	case n.static.IsValid():
 		n.Network.Taken[n.static] = true
 	case n.Mode == ModePool:
-		if n.static = n.Network.take(PoolStart, n.Network.PoolSize); !n.static.IsValid() {
+		n.static = n.Network.take(PoolStart, n.Network.PoolSize)
+		if !n.static.IsValid() {
 			// The first sentence is from vmware/terraform-provider-vcd#49.
 			return refusal.BadRequest("There are insufficient IP addresses to complete operation. " +
 				"You need to add IP addresses to the network that is associated with the object being created or deployed.")
@@ -140,12 +144,13 @@ func (w *World) connect(n *NIC) *refusal.Refusal {
 	return nil
 }
 
-func markAddresses(nics []NIC, taken bool) {
+func setAddressesTaken(nics []NIC, taken bool) {
 	for _, n := range nics {
 		n.Network.Taken[n.static], n.Network.Taken[n.Lease] = taken, taken
 	}
 }
 
+// PrimaryNIC returns the VM's primary NIC, if it has NICs.
 func (v *VM) PrimaryNIC() (NIC, bool) {
 	for _, n := range v.NICs {
 		if n.Primary {

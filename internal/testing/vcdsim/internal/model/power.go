@@ -11,12 +11,13 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/request"
 )
 
+// Boot starts the VM, or restarts it, without any check.
 func (v *VM) Boot() {
 	v.Status, v.Deployed, v.Hung = PoweredOn, true, v.Broken
 	v.Boots++
 }
 
-// Halt leaves the VM deployed, and so undeletable
+// Halt stops the VM. It stays deployed, and so cannot be deleted yet
 // (vmware-archive/ansible-module-vcloud-director#92).
 func (v *VM) Halt() {
 	if v.IsOn() || v.Status == Suspended {
@@ -29,20 +30,23 @@ func (v *VM) undeploy() {
 	v.Deployed = false
 }
 
-func (w *World) bootWithinQuota(v *VM) *refusal.Refusal {
-	no := cmp.Or(w.refuseToRun(v), w.refusePlacement(v), v.refuseMMIO())
-	if no == nil {
+// bootIfAllowed starts the VM if the quota, the free GPUs and its firmware allow that.
+func (w *World) bootIfAllowed(v *VM) *refusal.Refusal {
+	refused := cmp.Or(w.refuseToRun(v), w.refusePlacement(v), v.refuseMMIO())
+	if refused == nil {
 		v.Boot()
 	}
-	return no
+	return refused
 }
 
+// PowerOn starts a VM. Its task checks the quota again, since that may have been used up meanwhile.
 func (w *World) PowerOn(by Caller, v *VM) (*Task, *refusal.Refusal) {
-	return w.startOnVM(by, v, opPowerOn, func() *refusal.Refusal { return w.bootWithinQuota(v) },
+	return w.startOnVM(by, v, opPowerOn, func() *refusal.Refusal { return w.bootIfAllowed(v) },
 		refusal.Unless(!v.IsOn(), refusal.BadRequest(`The requested operation could not be executed since VM "%s" is already powered on.`, v.Name)),
-		v.VApp.VDC.refuseIfDisabled(), v.VApp.refuseIfExpired(), w.unlessLate(w.refuseToRun(v)))
+		v.VApp.VDC.refuseIfDisabled(), v.VApp.refuseIfExpired(), w.dropIfLate(w.refuseToRun(v)))
 }
 
+// PowerOff stops a running VM, and leaves it deployed.
 func (w *World) PowerOff(by Caller, v *VM) (*Task, *refusal.Refusal) {
 	return w.startOnVM(by, v, opPowerOff, func() *refusal.Refusal {
 		v.Halt()
@@ -50,6 +54,7 @@ func (w *World) PowerOff(by Caller, v *VM) (*Task, *refusal.Refusal) {
 	}, refusal.Unless(v.IsOn(), notRunning("VM", v.Name)))
 }
 
+// Reset restarts a running VM.
 func (w *World) Reset(by Caller, v *VM) (*Task, *refusal.Refusal) {
 	return w.startOnVM(by, v, opReset, func() *refusal.Refusal {
 		if !v.IsOn() {
@@ -66,6 +71,7 @@ func checkUndeploy(params request.Undeploy) *refusal.Refusal {
 		refusal.Invalid("The UndeployPowerAction %q is unknown or not simulated.", params.UndeployPowerAction))
 }
 
+// UndeployVM stops a VM, so that it can be deleted.
 func (w *World) UndeployVM(by Caller, v *VM, params request.Undeploy) (*Task, *refusal.Refusal) {
 	return w.startOnVM(by, v, opUndeploy, func() *refusal.Refusal {
 		v.undeploy()
@@ -75,11 +81,11 @@ func (w *World) UndeployVM(by Caller, v *VM, params request.Undeploy) (*Task, *r
 
 // UndeployVApp stops every VM in the vApp (vmware/terraform-provider-vcd#207).
 func (w *World) UndeployVApp(by Caller, app *VApp, params request.Undeploy) (*Task, *refusal.Refusal) {
-	if no := checkUndeploy(params); no != nil {
-		return nil, no
+	if refused := checkUndeploy(params); refused != nil {
+		return nil, refused
 	}
-	if no := app.refuseUnlessIdle(); no != nil {
-		return nil, no
+	if refused := app.refuseUnlessIdle(); refused != nil {
+		return nil, refused
 	}
 	if !app.Deployed {
 		return nil, notRunning("vApp", app.Name)
@@ -109,6 +115,7 @@ func (v *VM) refuseMMIO() *refusal.Refusal {
 		folded[strings.ToLower(key)] = value
 	}
 	size, _ := strconv.Atoi(folded["pcipassthru.64bitmmiosizegb"]) // Anything but a number gives no room.
-	return refusal.Unless(v.Firmware == efi && strings.EqualFold(folded["pcipassthru.use64bitmmio"], "TRUE") && size >= v.Placement.MMIOGiB,
+	hasRoom := v.Firmware == efi && strings.EqualFold(folded["pcipassthru.use64bitmmio"], "TRUE") && size >= v.Placement.MMIOGiB
+	return refusal.Unless(hasRoom,
 		refusal.BadRequest(`The firmware of VM "%s" could not map the memory of its PCI device.`, v.Name).WithStatus(http.StatusInternalServerError, "INTERNAL_SERVER_ERROR"))
 }

@@ -8,24 +8,25 @@ import (
 
 // Quota limits each VDC. Zero means unlimited.
 type Quota struct {
-	// VMs bites at a clone.
+	// VMs is checked at a clone.
 	VMs int
-	// RunningVMs, CPUs and MemoryMiB count running VMs, and bite at power-on.
+	// RunningVMs, CPUs and MemoryMiB count running VMs, and are checked at power-on.
 	RunningVMs, CPUs int
 	MemoryMiB        int64
-	// StorageMiB counts the VMs' own disks, and bites at a clone or resize.
+	// StorageMiB counts the VMs' own disks, and is checked at a clone or resize.
 	StorageMiB int64
 }
 
-// usageBeside sums up the other VMs in v's VDC, if there is a quota to hold them against.
-func (w *World) usageBeside(v *VM) Quota {
+// usageOfOthers sums up the other VMs in v's VDC. Without a quota nobody needs the sum, so it skips the work.
+func (w *World) usageOfOthers(v *VM) Quota {
 	if w.Quota == (Quota{}) {
 		return Quota{}
 	}
 	return w.Usage(v.VApp.VDC, v)
 }
 
-// Usage counts a VM that is being powered on as running.
+// Usage sums up what the VMs of a VDC use, apart from one, which may be nil. A VM that is being powered on counts as
+// running.
 func (w *World) Usage(in *VDC, except *VM) (used Quota) {
 	for _, other := range w.VMs {
 		if other == except || other.VApp.VDC != in {
@@ -33,7 +34,7 @@ func (w *World) Usage(in *VDC, except *VM) (used Quota) {
 		}
 		used.VMs++
 		used.StorageMiB += other.storageMiB()
-		if other.IsOn() || other.blocker(func(op Operation) bool { return op == opPowerOn }) != nil {
+		if other.IsOn() || other.runningTask(func(op Operation) bool { return op == opPowerOn }) != nil {
 			used.RunningVMs++
 			used.CPUs += other.CPUs
 			used.MemoryMiB += other.MemoryMiB
@@ -46,18 +47,19 @@ func exceeds[T int | int64](wanted, limit T) bool { return limit > 0 && wanted >
 
 // refuseToStore checks whether a new VM, or the growth of an old one, fits.
 func (w *World) refuseToStore(v *VM, next Settings) *refusal.Refusal {
-	used, isNew := w.usageBeside(v), w.VMs[v.ID] == nil
+	used, isNew := w.usageOfOthers(v), w.VMs[v.ID] == nil
+	grows := isNew || next.storageMiB() > v.storageMiB()
 	switch {
 	case isNew && exceeds(used.VMs+1, w.Quota.VMs):
 		return w.overQuota("VM")
-	case (isNew || next.storageMiB() > v.storageMiB()) && exceeds(used.StorageMiB+next.storageMiB(), w.Quota.StorageMiB):
+	case grows && exceeds(used.StorageMiB+next.storageMiB(), w.Quota.StorageMiB):
 		return w.overQuota("storage")
 	}
 	return nil
 }
 
 func (w *World) refuseToRun(v *VM) *refusal.Refusal {
-	switch used := w.usageBeside(v); {
+	switch used := w.usageOfOthers(v); {
 	case exceeds(used.RunningVMs+1, w.Quota.RunningVMs):
 		return w.overQuota("running VM")
 	case exceeds(used.CPUs+v.CPUs, w.Quota.CPUs):
@@ -68,8 +70,9 @@ func (w *World) refuseToRun(v *VM) *refusal.Refusal {
 	return nil
 }
 
-// overQuota words every resource as the recordings of astratto/vcloud-rest word
-// storage. The late wording has no source: it stands for "some other words".
+// overQuota returns the refusal for a quota that is used up. The recordings of astratto/vcloud-rest have the words for
+// storage, and the other resources follow them. The words under LateQuotaErrors have no source: they only stand for a
+// VCD that says it differently.
 func (w *World) overQuota(resource string) *refusal.Refusal {
 	if w.Switches.LateQuotaErrors {
 		return refusal.BadRequest("The operation failed because the %s limit of the organization VDC has been reached.", resource).
@@ -78,10 +81,10 @@ func (w *World) overQuota(resource string) *refusal.Refusal {
 	return refusal.BadRequest("The requested operation will exceed the VDC's %s quota.", resource)
 }
 
-// unlessLate drops a quota refusal that only the task is to find.
-func (w *World) unlessLate(no *refusal.Refusal) *refusal.Refusal {
+// dropIfLate returns nil for a quota refusal if, under LateQuotaErrors, only the task is to find it.
+func (w *World) dropIfLate(refused *refusal.Refusal) *refusal.Refusal {
 	if w.Switches.LateQuotaErrors {
 		return nil
 	}
-	return no
+	return refused
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/request"
 )
 
+// Reconfigure changes several sections of a VM at once.
 func (w *World) Reconfigure(by Caller, v *VM, params request.Reconfigure) (*Task, *refusal.Refusal) {
 	if params.Compute == nil && w.Switches.ReconfigureResetsPolicies {
 		params.Compute = new(request.ComputePolicies)
@@ -15,51 +16,52 @@ func (w *World) Reconfigure(by Caller, v *VM, params request.Reconfigure) (*Task
 	return w.updateVM(by, v, params)
 }
 
+// UpdateHardware replaces the VirtualHardwareSection of a VM, which also holds its ExtraConfig.
 func (w *World) UpdateHardware(by Caller, v *VM, section request.HardwareSection) (*Task, *refusal.Refusal) {
 	return w.updateVM(by, v, request.Reconfigure{Name: v.Name, Description: v.Description, Hardware: &section})
 }
 
 func (w *World) updateVM(by Caller, v *VM, params request.Reconfigure) (*Task, *refusal.Refusal) {
-	next, no := w.nextSettings(v, params)
+	next, refused := w.nextSettings(v, params)
 	var nics []NIC
-	if no == nil && params.Connections != nil {
-		nics, no = NICsOf(params.Connections, v.VApp.Networks)
+	if refused == nil && params.Connections != nil {
+		nics, refused = NICsOf(params.Connections, v.VApp.Networks)
 	}
-	if no == nil && params.Name != v.Name {
-		no = cmp.Or(refusal.Unless(params.Name != "", refusal.Invalid("The VM needs a name.")), w.RefuseVMName(v.VApp, params.Name))
+	if refused == nil && params.Name != v.Name {
+		refused = cmp.Or(refusal.Unless(params.Name != "", refusal.Invalid("The VM needs a name.")), w.RefuseVMName(v.VApp, params.Name))
 	}
 	return w.startOnVM(by, v, OpUpdateVM, func() *refusal.Refusal {
-		no := w.refuseToStore(v, next)
-		if no == nil && params.Connections != nil {
-			no = w.Plug(v, nics)
+		refused := w.refuseToStore(v, next)
+		if refused == nil && params.Connections != nil {
+			refused = w.SetNICs(v, nics)
 		}
-		if no == nil {
+		if refused == nil {
 			next.Disks = WithNamedDisksOf(v, next.Disks)
 			v.Name, v.Description, v.Settings = params.Name, params.Description, next
 		}
-		return no
-	}, no, refuseFirmware(by, v, params.Spec), w.unlessLate(w.refuseToStore(v, next)))
+		return refused
+	}, refused, refuseFirmware(by, v, params.Spec), w.dropIfLate(w.refuseToStore(v, next)))
 }
 
 // nextSettings returns what a VM's settings will be after a request.
 func (w *World) nextSettings(v *VM, params request.Reconfigure) (Settings, *refusal.Refusal) {
 	next := v.Clone()
-	var no *refusal.Refusal
-	if next.Policy, no = w.policyAt(params.Policy, v.Policy); no != nil {
-		return next, no
+	var refused *refusal.Refusal
+	if next.Policy, refused = w.storagePolicyFor(params.Policy, v.Policy); refused != nil {
+		return next, refused
 	}
-	if no = w.applyComputePolicies(&next, params.Compute, v.VApp.VDC); no != nil {
-		return next, no
+	if refused = w.applyComputePolicies(&next, params.Compute, v.VApp.VDC); refused != nil {
+		return next, refused
 	}
 	switch {
 	case params.Spec != nil && params.Spec.Modified:
-		// It wins over a VirtualHardwareSection (VCD 9.1 schema,
-		// VmSpecSectionType), whose ExtraConfig is then lost.
-		no = w.applySpec(&next, params.Spec)
+		// A modified VmSpecSection wins over a VirtualHardwareSection (VCD 9.1 schema,
+		// VmSpecSectionType). The ExtraConfig in the latter is then lost.
+		refused = w.applySpec(&next, params.Spec)
 	case params.Hardware != nil:
-		no = w.applyHardware(&next, params.Hardware, len(v.NICs))
+		refused = w.applyHardware(&next, params.Hardware, len(v.NICs))
 	}
-	return next, cmp.Or(no, next.customize(params.Customization), v.refuseSettings(next))
+	return next, cmp.Or(refused, next.customize(params.Customization), v.refuseSettings(next))
 }
 
 func (w *World) applySpec(next *Settings, spec *request.SpecSection) *refusal.Refusal {
@@ -73,7 +75,7 @@ func (w *World) applySpec(next *Settings, spec *request.SpecSection) *refusal.Re
 	return w.applyDisks(next, spec.DiskSection.Disks)
 }
 
-// Resource types of CIM_ResourceAllocationSettingData.
+// These are the resource types of CIM_ResourceAllocationSettingData, which tell the items of a hardware section apart.
 const (
 	ResourceCPU        = 3
 	ResourceMemory     = 4
@@ -82,8 +84,8 @@ const (
 	ResourceDisk       = 17
 )
 
-// applyHardware takes the sizes from the items too, so a client that sends back
-// a stale section undoes a resize.
+// applyHardware applies a VirtualHardwareSection. It takes the sizes from the section's items too, so a client that
+// sends back a stale section undoes a resize.
 func (w *World) applyHardware(next *Settings, section *request.HardwareSection, nics int) *refusal.Refusal {
 	count := map[int]int{}
 	for _, item := range section.Items {
@@ -103,7 +105,7 @@ func (w *World) applyHardware(next *Settings, section *request.HardwareSection, 
 		return refusal.Invalid("The VirtualHardwareSection must list the VM's CPU, memory, disks and NICs: VCD removes what it omits.")
 	}
 	if w.Revoked[RightExtraConfig] {
-		// The user data just fails to arrive (the VCD guide of deckhouse/deckhouse).
+		// VCD drops the keys without an error, so the user data never arrives (the VCD guide of deckhouse/deckhouse).
 		return nil
 	}
 	return next.mergeExtraConfig(section.ExtraConfig)
@@ -124,14 +126,14 @@ func refuseFirmware(by Caller, v *VM, spec *request.SpecSection) *refusal.Refusa
 
 // UpdateProperties replaces all properties (SetProductSectionList in go-vcloud-director).
 func (w *World) UpdateProperties(by Caller, v *VM, list request.ProductSectionList) (*Task, *refusal.Refusal) {
-	var no *refusal.Refusal
+	var refused *refusal.Refusal
 	for i, p := range list.Properties {
 		if slices.ContainsFunc(list.Properties[:i], func(earlier request.Property) bool { return earlier.Key == p.Key }) {
-			no = refusal.Invalid("The property %q is listed twice.", p.Key)
+			refused = refusal.Invalid("The property %q is listed twice.", p.Key)
 		}
 	}
 	return w.startOnVM(by, v, OpUpdateVM, func() *refusal.Refusal {
 		v.Properties = list.Properties
 		return nil
-	}, no)
+	}, refused)
 }

@@ -4,7 +4,7 @@ package model
 // it in the 403, which reads like the one for a deleted object.
 type Right string
 
-// The rights that can be revoked.
+// These are the rights that can be revoked.
 const (
 	// RightExtraConfig is the one whose lack gives no error: the keys are dropped.
 	RightExtraConfig Right = "VAPP_ALLOW_ALL_EXTRA_CONFIG"

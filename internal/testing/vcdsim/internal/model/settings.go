@@ -15,14 +15,14 @@ import (
 // (vmware-tanzu/vm-operator#148).
 const maxExtraConfigValue = 64 << 10
 
-// Settings is the part of a VM that a reconfigure replaces at one stroke.
+// Settings is the part of a VM that a reconfigure replaces as a whole.
 type Settings struct {
 	CPUs, CoresPerSocket int
 	MemoryMiB            int64
 	// Disks starts with the root disk.
 	Disks  []Disk
 	Policy *StoragePolicy
-	// Sizing is nil for the default. placement may be a vGPU policy.
+	// Sizing is nil for the default. Placement may be a vGPU policy.
 	Sizing, Placement *ComputePolicy
 	Properties        []request.Property
 	ExtraConfig       map[string]string
@@ -31,6 +31,7 @@ type Settings struct {
 	Firmware          string
 }
 
+// TemplateSettings returns the settings that a clone of the template starts with.
 func TemplateSettings(template string, policy *StoragePolicy) Settings {
 	return Settings{
 		CPUs: templateCPUs, CoresPerSocket: templateCPUs, MemoryMiB: templateMemoryMiB,
@@ -39,6 +40,7 @@ func TemplateSettings(template string, policy *StoragePolicy) Settings {
 	}
 }
 
+// Clone returns a copy that can be changed without changing the original.
 func (s *Settings) Clone() Settings {
 	next := *s
 	next.Disks, next.ExtraConfig = slices.Clone(s.Disks), maps.Clone(s.ExtraConfig)

@@ -6,6 +6,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/xmldoc"
 )
 
+// StoragePolicy is a storage policy, which both VDCs have under IDs of their own.
 type StoragePolicy struct {
 	Name string
 	// IDs holds its ID in each VDC.
@@ -34,13 +35,13 @@ func (w *World) StoragePolicyOf(id string) (*StoragePolicy, *VDC, *refusal.Refus
 	return nil, nil, refusal.Forbidden("ORG_VDC_STORAGE_POLICY_VIEW", id)
 }
 
-// policyAt returns the policy that r refers to, or fallback if r is nil.
-func (w *World) policyAt(r *request.Reference, fallback *StoragePolicy) (*StoragePolicy, *refusal.Refusal) {
+// storagePolicyFor returns the policy that r refers to, or fallback if r is nil.
+func (w *World) storagePolicyFor(r *request.Reference, fallback *StoragePolicy) (*StoragePolicy, *refusal.Refusal) {
 	if r == nil {
 		return fallback, nil
 	}
-	p, _, no := w.StoragePolicyOf(r.ID())
-	return p, no
+	p, _, refused := w.StoragePolicyOf(r.ID())
+	return p, refused
 }
 
 func (p *StoragePolicy) refuseIfDisabled() *refusal.Refusal {

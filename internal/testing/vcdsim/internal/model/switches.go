@@ -6,7 +6,7 @@ import (
 )
 
 // Switches holds the open questions about VCD. The zero value of each is the
-// likelier answer; a sound client works with any.
+// likelier answer; a correct client works with any.
 type Switches struct {
 	// SerialClones makes the VMs of one recompose one after another.
 	SerialClones bool
@@ -24,7 +24,7 @@ type Switches struct {
 	ListUnfinishedVMs bool
 	// HideUnfinishedVMs leaves such a VM out of a direct read of its vApp too.
 	HideUnfinishedVMs bool
-	// QueryLag is how far vm and vApp queries trail the truth. It is not
+	// QueryLag is how far vm and vApp queries lag behind the real state. It is not
 	// divided by Speed.
 	QueryLag time.Duration
 	// DeleteSparesNamedDisks detaches the named disks of a deleted VM instead of

@@ -2,7 +2,7 @@ package model
 
 import "github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/query"
 
-// The query types.
+// These are the types of query that the simulator answers.
 const (
 	VDCQuery      = "orgVdc"
 	CatalogQuery  = "catalog"
@@ -13,8 +13,8 @@ const (
 	taskQuery     = "task"
 )
 
-// newTables has its columns from the VCD 9.1 schema (queryRecordView.xsd) and,
-// for 10.x, from the record types of go-vcloud-director.
+// newTables returns an empty table for each type of query. The columns are those of the VCD 9.1 schema
+// (queryRecordView.xsd) and, for 10.x, of the record types of go-vcloud-director.
 func newTables(switches Switches) map[string]*query.Table {
 	lag, host := switches.QueryLag, ""
 	if switches.ShowHosts {

@@ -17,6 +17,7 @@ import (
 const (
 	cloneTime  = 70 * time.Second
 	changeTime = 5 * time.Second
+	// RecordTime is for a change that touches only VCD's database, and changeTime for one that reaches vSphere.
 	RecordTime = 2 * time.Second
 	bootTime   = 8 * time.Second
 )
@@ -59,6 +60,7 @@ const (
 	taskAborted taskStatus = "aborted"
 )
 
+// Task is an operation that runs in the background. Its effect comes at its end.
 type Task struct {
 	id, RequestID string
 	Op            Operation
@@ -83,6 +85,7 @@ func (t *Task) Ref() xmldoc.Ref {
 	return xmldoc.Ref{Kind: "task", Path: "/api/task/" + t.id, Name: "task", URN: "urn:vcloud:task:" + t.id}
 }
 
+// Owner returns the object that the task works on, as VCD calls it.
 func (t *Task) Owner() *Entity {
 	switch {
 	case t.Object != nil:
@@ -93,8 +96,8 @@ func (t *Task) Owner() *Entity {
 	return &t.VApp.Entity
 }
 
-// Holder is the user who, beside an administrator, sees the task.
-func (t *Task) Holder() *User {
+// VisibleTo returns the user who can see the task. Administrators see it too.
+func (t *Task) VisibleTo() *User {
 	if t.VApp == nil {
 		return t.User
 	}
@@ -103,8 +106,8 @@ func (t *Task) Holder() *User {
 
 func (t *Task) ended() bool { return !t.End.IsZero() }
 
-// Open registers a task, which makes its owner and members busy.
-func (w *World) Open(t *Task) {
+// BeginTask registers a task, which makes its owner and members busy.
+func (w *World) BeginTask(t *Task) {
 	t.id, t.Org, t.Start = w.NewID(), w.Org, time.Now()
 	t.Status = cmp.Or(t.Status, taskRunning)
 	w.Tasks[t.id] = t
@@ -124,19 +127,19 @@ type Caller struct {
 	Method, URI string
 }
 
-// openFor registers the task of a request, and exposes it to the faults.
-func (w *World) openFor(by Caller, t *Task) {
+// beginTaskFor registers the task of a request, and exposes it to the faults.
+func (w *World) beginTaskFor(by Caller, t *Task) {
 	t.User, t.RequestID = by.User, by.RequestID
 	t.faults = w.Faults.ForTask(fault.Request{Method: by.Method, URI: by.URI, VMNames: t.VMNames})
-	w.Open(t)
+	w.BeginTask(t)
 }
 
-// Run accepts a request whose effect comes at the end of a task.
-func (w *World) Run(by Caller, t *Task, effect func() *refusal.Refusal) (*Task, *refusal.Refusal) {
-	w.openFor(by, t)
+// StartTask starts a task that runs effect at its end, unless a fault fails it or its object has gone by then.
+func (w *World) StartTask(by Caller, t *Task, effect func() *refusal.Refusal) (*Task, *refusal.Refusal) {
+	w.beginTaskFor(by, t)
 	w.FinishAfter(w.Clock.TaskTime(t.Op.Duration), t, func() *refusal.Refusal {
-		if no := t.injectedFailure(t.VM); no != nil {
-			return no
+		if refused := t.injectedFailure(t.VM); refused != nil {
+			return refused
 		}
 		if t.Owner().Gone {
 			return refusal.BackendFault()
@@ -186,7 +189,8 @@ func (w *World) taskChanged(t *Task) {
 	}
 }
 
-// Progress tells a client nothing until the end, so that none relies on it.
+// Progress returns the task's progress in percent. It stays at zero until the task has succeeded, so that no client
+// relies on it.
 func (t *Task) Progress() int {
 	if t.Status == taskSuccess {
 		return 100
@@ -196,7 +200,7 @@ func (t *Task) Progress() int {
 
 func (t *Task) row() *query.Row {
 	object := t.Owner().Ref()
-	return &query.Row{Ref: t.Ref(), OwnerID: t.Holder().ID, Fields: map[string]string{
+	return &query.Row{Ref: t.Ref(), OwnerID: t.VisibleTo().ID, Fields: map[string]string{
 		"name": t.Op.Name, "status": string(t.Status), "progress": strconv.Itoa(t.Progress()),
 		"startDate": xmldoc.Timestamp(t.Start), "endDate": xmldoc.Timestamp(t.End),
 		"object": object.Path, "objectName": object.Name, "objectType": object.Kind,
@@ -204,6 +208,7 @@ func (t *Task) row() *query.Row {
 	}}
 }
 
+// VMNames returns the names of the VMs that the task works on.
 func (t *Task) VMNames() []string {
 	if t.VM != nil {
 		return []string{t.VM.Name}

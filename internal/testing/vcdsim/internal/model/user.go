@@ -15,6 +15,7 @@ const (
 	lockoutTime     = 10 * time.Minute
 )
 
+// User is a user of the tenant's org.
 type User struct {
 	ID, Name, Password string
 	Admin              bool
@@ -33,8 +34,8 @@ func (u *User) SeesRow(row *query.Row) bool {
 	return u.Admin || row.OwnerID == "" || row.OwnerID == u.ID
 }
 
-// Admits checks a password and counts the failures in a row.
-func (u *User) Admits(password string) bool {
+// CheckPassword reports whether the user may log in with the password. Too many failures in a row lock the user out.
+func (u *User) CheckPassword(password string) bool {
 	if time.Now().Before(u.lockedUntil) {
 		return false
 	}
@@ -42,7 +43,8 @@ func (u *User) Admits(password string) bool {
 		u.failures = 0
 		return true
 	}
-	if u.failures++; u.failures == lockoutFailures {
+	u.failures++
+	if u.failures == lockoutFailures {
 		u.failures, u.lockedUntil = 0, time.Now().Add(lockoutTime)
 	}
 	return false
@@ -52,6 +54,7 @@ func (u *User) Ref() xmldoc.Ref {
 	return xmldoc.Ref{Path: "/api/admin/user/" + u.ID, Name: u.Name, URN: "urn:vcloud:user:" + u.ID}
 }
 
+// Session is one login.
 type Session struct {
 	ID, Token string
 	User      *User
@@ -60,6 +63,7 @@ type Session struct {
 	Login string
 }
 
+// OpenSession logs a user in.
 func (w *World) OpenSession(u *User) *Session {
 	maps.DeleteFunc(w.Sessions, func(_ string, old *Session) bool { return time.Now().After(old.expires) })
 	// go-vcloud-director takes only tokens of over 32 characters for bearer tokens.

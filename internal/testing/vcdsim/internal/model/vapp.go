@@ -13,6 +13,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/xmldoc"
 )
 
+// VApp is a group of VMs, with the networks and the leases that they share.
 type VApp struct {
 	Entity
 	VDC      *VDC
@@ -22,8 +23,8 @@ type VApp struct {
 	// Fences holds the mode of each network that is not bridged.
 	Fences map[*Network]string
 	Lease  lease
-	// Expires is when the runtime lease ends; zero while none is running.
-	Expires time.Time
+	// RuntimeEnds is when the runtime lease ends. It is zero while none is running.
+	RuntimeEnds time.Time
 	// StorageEnds is the same for the storage lease, at whose end the vApp is expired.
 	StorageEnds time.Time
 	expired     bool
@@ -40,6 +41,7 @@ func (w *World) NewVApp(name string, in *VDC, owner *User) *VApp {
 	}}
 }
 
+// VAppNamed returns the vApp of that name in a VDC, or nil.
 func (w *World) VAppNamed(name string, in *VDC) *VApp {
 	for _, app := range w.VApps {
 		if app.VDC == in && app.Name == name {
@@ -57,15 +59,15 @@ func (w *World) removeVApp(app *VApp) {
 	delete(w.VApps, app.ID)
 }
 
-func composing(op Operation) bool { return op == opCompose || op == OpRecompose }
+func isComposition(op Operation) bool { return op == opCompose || op == OpRecompose }
 
-// Status is UNRESOLVED during a recompose (VCD API reference,
-// POST-RecomposeVApp), and otherwise sums up the VMs.
+// Status returns UNRESOLVED during a compose or a recompose (VCD API reference, POST-RecomposeVApp), and otherwise sums
+// up the states of the VMs.
 func (a *VApp) Status() Status {
 	switch {
 	case a.broken:
 		return FailedCreation
-	case a.blocker(composing) != nil:
+	case a.runningTask(isComposition) != nil:
 		return Unresolved
 	case len(a.VMs) == 0:
 		return resolved
@@ -77,56 +79,57 @@ func (a *VApp) Status() Status {
 	return PoweredOn
 }
 
-// vAppChanged brings up to date all that follows from the state of a vApp and
-// its VMs.
+// vAppChanged must follow each change of a vApp or its VMs. It updates whether the vApp is deployed, its leases, and
+// its row in the query service.
 func (w *World) vAppChanged(app *VApp) {
 	if app.Gone {
-		app.Expires = time.Time{}
+		app.RuntimeEnds = time.Time{}
 		w.Tables[vAppQuery].Put(app.ID, nil)
 		return
 	}
-	app.Deployed = (app.Deployed && w.Switches.VAppStaysDeployed) ||
+	staysDeployed := app.Deployed && w.Switches.VAppStaysDeployed
+	app.Deployed = staysDeployed ||
 		slices.ContainsFunc(app.VMs, func(v *VM) bool { return v.Deployed })
-	w.runLease(app)
-	w.runStorageLease(app)
+	w.syncRuntimeLease(app)
+	w.syncStorageLease(app)
 	w.Tables[vAppQuery].Put(app.ID, app.row())
 }
 
 func (w *World) vAppAndVMsChanged(app *VApp) {
 	w.vAppChanged(app)
 	for _, v := range app.VMs {
-		w.indexVM(v)
+		w.updateVMRows(v)
 	}
 }
 
 // startOnVApp runs a task on a vApp that has none.
 func (w *World) startOnVApp(by Caller, app *VApp, op Operation, effect func() *refusal.Refusal) (*Task, *refusal.Refusal) {
-	if no := app.RefuseIfBusy(AnyOperation); no != nil {
-		return nil, no
+	if refused := app.RefuseIfBusy(AnyOperation); refused != nil {
+		return nil, refused
 	}
-	return w.Run(by, &Task{Op: op, VApp: app}, effect)
+	return w.StartTask(by, &Task{Op: op, VApp: app}, effect)
 }
 
 func refuseIfAnyBusy(vms []*VM, match func(Operation) bool) *refusal.Refusal {
 	for _, v := range vms {
-		if no := v.RefuseIfBusy(match); no != nil {
-			return no
+		if refused := v.RefuseIfBusy(match); refused != nil {
+			return refused
 		}
 	}
 	return nil
 }
 
 func (a *VApp) refuseUnlessIdle() *refusal.Refusal {
-	if no := a.RefuseIfBusy(AnyOperation); no != nil {
-		return no
+	if refused := a.RefuseIfBusy(AnyOperation); refused != nil {
+		return refused
 	}
 	return refuseIfAnyBusy(a.VMs, AnyOperation)
 }
 
-// DeleteVApp takes the vApp's VMs with it.
+// DeleteVApp deletes a vApp that is not deployed, with all its VMs.
 func (w *World) DeleteVApp(by Caller, app *VApp) (*Task, *refusal.Refusal) {
-	if no := app.refuseUnlessIdle(); no != nil {
-		return nil, no
+	if refused := app.refuseUnlessIdle(); refused != nil {
+		return nil, refused
 	}
 	if app.Deployed {
 		return nil, stillDeployed("vApp", app.Name)
@@ -146,16 +149,18 @@ func (a *VApp) row() *query.Row {
 	}}
 }
 
+// SortedVApps returns all vApps, by name.
 func (w *World) SortedVApps() []*VApp {
 	return slices.SortedFunc(maps.Values(w.VApps), func(a, b *VApp) int {
 		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
 	})
 }
 
+// MergeVAppMetadata adds entries to the metadata of a vApp.
 func (w *World) MergeVAppMetadata(by Caller, app *VApp, update metadata.Update) (*Task, *refusal.Refusal) {
-	next, no := app.Metadata.Merged(update, app.ID)
-	if no != nil {
-		return nil, no
+	next, refused := app.Metadata.Merged(update, app.ID)
+	if refused != nil {
+		return nil, refused
 	}
 	return w.startOnVApp(by, app, opMetadata, func() *refusal.Refusal {
 		app.Metadata = next

@@ -12,6 +12,7 @@ import (
 
 const firstHost = "esx-01.dc.example"
 
+// VM is a VM in a vApp.
 type VM struct {
 	Entity
 	Settings
@@ -19,10 +20,12 @@ type VM struct {
 	Template string
 	Status   Status
 	NICs     []NIC
-	Hung     bool
-	Broken   bool
-	Host     string
-	Boots    int
+	// Hung is true while the guest is frozen, and Broken makes it freeze at every boot. VCD still reports such a VM as
+	// powered on.
+	Hung   bool
+	Broken bool
+	Host   string
+	Boots  int
 	// linked marks a fast-provisioned clone that has not been consolidated.
 	linked bool
 }
@@ -45,11 +48,13 @@ func (w *World) VMByID(user *User, id string) (*VM, *refusal.Refusal) {
 	return v, nil
 }
 
+// AddVM makes a VM of NewVM part of the world.
 func (w *World) AddVM(v *VM) {
 	w.VMs[v.ID] = v
 	v.VApp.VMs = append(v.VApp.VMs, v)
 }
 
+// RemoveVM deletes a VM at once, and frees its addresses.
 func (w *World) RemoveVM(v *VM) {
 	if v.Gone {
 		return
@@ -57,13 +62,14 @@ func (w *World) RemoveVM(v *VM) {
 	v.Gone = true
 	delete(w.VMs, v.ID)
 	v.VApp.VMs = Without(v.VApp.VMs, v)
-	markAddresses(v.NICs, false)
+	setAddressesTaken(v.NICs, false)
 	w.releaseNamedDisks(v)
-	w.indexVM(v)
+	w.updateVMRows(v)
 }
 
 func (v *VM) IsOn() bool { return v.Status == PoweredOn }
 
+// RefuseVMName refuses a name that another VM of the vApp has.
 func (w *World) RefuseVMName(app *VApp, name string) *refusal.Refusal {
 	if !w.Switches.AllowDuplicateVMNames && Find(app.VMs, func(v *VM) bool { return v.Name == name }) != nil {
 		return refusal.DuplicateName(name)
@@ -71,51 +77,53 @@ func (w *World) RefuseVMName(app *VApp, name string) *refusal.Refusal {
 	return nil
 }
 
-// VMChanged brings up to date all that follows from the state of a VM.
+// VMChanged must follow each change of a VM. It updates the VM's vApp, and its rows in the query service.
 func (w *World) VMChanged(v *VM) {
 	w.vAppChanged(v.VApp)
-	w.indexVM(v)
+	w.updateVMRows(v)
 }
 
-func (w *World) indexVM(v *VM) {
+func (w *World) updateVMRows(v *VM) {
 	var listed *query.Row
-	if !v.Gone && (v.Status != Unresolved || w.Switches.ListUnfinishedVMs) {
+	hidden := v.Status == Unresolved && !w.Switches.ListUnfinishedVMs
+	if !v.Gone && !hidden {
 		listed = v.row()
 	}
 	w.Tables[VMQuery].Put(v.ID, listed)
 	w.Tables[AdminVMQuery].Put(v.ID, listed)
 }
 
-// refuseIfVMBusy allows one task per VM, and none while its vApp is being made,
-// stopped or deleted.
+// refuseIfVMBusy refuses a task for a VM that has one, or whose vApp is being made, stopped or deleted.
 func (w *World) refuseIfVMBusy(v *VM) *refusal.Refusal {
-	if no := v.RefuseIfBusy(AnyOperation); no != nil {
-		return no
+	if refused := v.RefuseIfBusy(AnyOperation); refused != nil {
+		return refused
 	}
 	return v.VApp.RefuseIfBusy(func(op Operation) bool {
-		return op == opCompose || op == opUndeploy || op == opDeleteVApp ||
-			(op == OpRecompose && w.Switches.BusyDuringRecompose)
+		if op == OpRecompose {
+			return w.Switches.BusyDuringRecompose
+		}
+		return op == opCompose || op == opUndeploy || op == opDeleteVApp
 	})
 }
 
-// startOnVM runs a task on a VM that is not busy and passes the checks. A
-// broken VM can only be deleted.
+// startOnVM starts a task on a VM, unless the VM is busy or one of the checks is not nil. A VM whose creation has
+// failed can only be deleted.
 func (w *World) startOnVM(by Caller, v *VM, op Operation, effect func() *refusal.Refusal, checks ...*refusal.Refusal) (*Task, *refusal.Refusal) {
-	if no := w.refuseIfVMBusy(v); no != nil {
-		return nil, no
+	if refused := w.refuseIfVMBusy(v); refused != nil {
+		return nil, refused
 	}
-	for _, no := range checks {
-		if no != nil {
-			return nil, no
+	for _, refused := range checks {
+		if refused != nil {
+			return nil, refused
 		}
 	}
 	if v.Status == FailedCreation && op != opDeleteVM {
 		return nil, refusal.BadRequest(`The requested operation could not be executed since VM "%s" is in state %s.`, v.Name, v.Status)
 	}
-	return w.Run(by, &Task{Op: op, VApp: v.VApp, VM: v}, effect)
+	return w.StartTask(by, &Task{Op: op, VApp: v.VApp, VM: v}, effect)
 }
 
-// DeleteVM works while the VM's siblings run (vmware-archive/pyvcloud#212).
+// DeleteVM deletes a VM that is not deployed. The other VMs of its vApp may be running (vmware-archive/pyvcloud#212).
 func (w *World) DeleteVM(by Caller, v *VM) (*Task, *refusal.Refusal) {
 	return w.startOnVM(by, v, opDeleteVM, func() *refusal.Refusal {
 		w.RemoveVM(v)
@@ -131,7 +139,7 @@ func (v *VM) row() *query.Row {
 		"isVAppTemplate": "false", "isDeleted": "false", "isExpired": strconv.FormatBool(v.VApp.expired), "autoDeleteDate": xmldoc.Timestamp(v.VApp.StorageEnds), "isAutoNature": "false",
 		"numberOfCpus": strconv.Itoa(v.CPUs), "memoryMB": strconv.FormatInt(v.MemoryMiB, 10),
 		"storageProfileName": v.Policy.Name, "dateCreated": xmldoc.Timestamp(v.Created),
-		"autoUndeployDate": xmldoc.Timestamp(v.VApp.Expires), "vmToolsStatus": "toolsNotRunning", "hostName": v.Host, "guestOs": ImageOf(v.Template).osName,
+		"autoUndeployDate": xmldoc.Timestamp(v.VApp.RuntimeEnds), "vmToolsStatus": "toolsNotRunning", "hostName": v.Host, "guestOs": ImageOf(v.Template).osName,
 	}
 	if v.Placement != nil {
 		fields["vmPlacementPolicyId"] = v.Placement.ID
@@ -146,14 +154,16 @@ func (v *VM) row() *query.Row {
 	return &query.Row{Ref: v.Ref(), OwnerID: v.VApp.Owner.ID, Metadata: v.Metadata, Fields: fields}
 }
 
+// MergeVMMetadata adds entries to the metadata of a VM.
 func (w *World) MergeVMMetadata(by Caller, v *VM, update metadata.Update) (*Task, *refusal.Refusal) {
-	next, no := v.Metadata.Merged(update, v.ID)
+	next, refused := v.Metadata.Merged(update, v.ID)
 	return w.startOnVM(by, v, opMetadata, func() *refusal.Refusal {
 		v.Metadata = next
 		return nil
-	}, no)
+	}, refused)
 }
 
+// Consolidate turns a linked clone into a full one, whose root disk can grow.
 func (w *World) Consolidate(by Caller, v *VM) (*Task, *refusal.Refusal) {
 	return w.startOnVM(by, v, opConsolidate, func() *refusal.Refusal {
 		v.linked = false

@@ -136,7 +136,8 @@ func Find[T any](items []*T, match func(*T) bool) *T {
 	return nil
 }
 
-// Without returns a new slice, so that a caller can range over the old one.
+// Without returns the items without one of them. The result is a new slice, so that a caller can go on ranging over the
+// old one.
 func Without[T comparable](items []T, item T) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(other T) bool { return other == item })
 }

@@ -13,8 +13,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/xmldoc"
 )
 
-// filter is a parsed filter expression of the VCD API Programming Guide,
-// on filter expressions.
+// filter is a parsed filter expression (VCD API Programming Guide, on filter expressions).
 type filter struct {
 	match func(*Row) bool
 	// ids, if not nil, are the only objects that can match. It keeps a poll for
@@ -34,10 +33,9 @@ type filterParser struct {
 	encodedValues bool
 }
 
-// parseFilter takes the filter as it stands in the URL. With filterEncoded the
-// values are decoded only after the expression is split. go-vcloud-director
-// leaves the operators bare then; an expression that is encoded as a whole is
-// decoded once before.
+// parseFilter parses a filter as it stands in the URL. With filterEncoded, each value is decoded only after the
+// expression has been split. go-vcloud-director then leaves the operators unencoded. If a client has encoded those too,
+// the whole expression is decoded once first.
 func parseFilter(raw string, filterEncoded bool, columns []string) (filter, *refusal.Refusal) {
 	if raw == "" {
 		return filter{match: func(*Row) bool { return true }}, nil
@@ -137,7 +135,8 @@ func (p *filterParser) equality(field, value string) (filter, error) {
 	if key, ok := strings.CutPrefix(field, "metadata:"); ok {
 		return metadataEquality(key, value)
 	}
-	if field == "id" || field == "href" || (HoldsLink(field) && slices.Contains(p.columns, field)) {
+	linkColumn := HoldsLink(field) && slices.Contains(p.columns, field)
+	if field == "id" || field == "href" || linkColumn {
 		return linkEquality(field, value)
 	}
 	if !slices.Contains(p.columns, field) {
@@ -147,7 +146,7 @@ func (p *filterParser) equality(field, value string) (filter, error) {
 	return filter{match: func(r *Row) bool { return pattern.matches(r.Fields[field]) }}, err
 }
 
-// linkEquality takes a URL, a URN or a bare UUID alike.
+// linkEquality compares a field that refers to an object. The value may be a URL, a URN or a bare UUID.
 func linkEquality(field, value string) (filter, error) {
 	id := xmldoc.FindUUID(strings.ToLower(value))
 	if id == "" {
@@ -171,11 +170,11 @@ func metadataEquality(key, value string) (filter, error) {
 	}}, err
 }
 
-// pattern is the lower-case text between the wildcards of a value.
+// pattern holds the parts of a value between its wildcards, in lower case.
 type pattern []string
 
-// parsePattern wants a backslash before each reserved character, even one that
-// was percent-encoded: so it is since API 35 (vmware-archive/pyvcloud#711).
+// parsePattern splits a value at its wildcards. Since API version 35, each reserved character needs a backslash, even
+// if it was percent-encoded (vmware-archive/pyvcloud#711).
 func parsePattern(value string) (pattern, error) {
 	parts, escaped := pattern{""}, false
 	for _, r := range strings.ToLower(value) {

@@ -20,6 +20,7 @@ const (
 	maxMetadataFields  = 8
 )
 
+// Query is a parsed request to the query service.
 type Query struct {
 	Kind           string
 	Table          *Table
@@ -37,21 +38,24 @@ type Query struct {
 func Params(rawQuery string) (map[string]string, *refusal.Refusal) {
 	known := []string{"type", "format", "filter", "filterEncoded", "fields", "sortAsc", "sortDesc", "page", "pageSize", "links"}
 	params := map[string]string{}
-	var no *refusal.Refusal
+	var refused *refusal.Refusal
 	for pair := range strings.SplitSeq(rawQuery, "&") {
 		key, value, _ := strings.Cut(pair, "=")
-		if _, twice := params[key]; pair != "" && (twice || !slices.Contains(known, key)) {
-			no = refusal.Invalid("Unknown or repeated query parameter %q.", key)
+		_, repeated := params[key]
+		allowed := !repeated && slices.Contains(known, key)
+		if pair != "" && !allowed {
+			refused = refusal.Invalid("Unknown or repeated query parameter %q.", key)
 		}
 		params[key] = value
 	}
-	return params, no
+	return params, refused
 }
 
+// Parse reads the query string of a request for one of the tables.
 func Parse(rawQuery string, tables map[string]*Table, maxPageSize int) (*Query, *refusal.Refusal) {
-	params, no := Params(rawQuery)
-	if no != nil {
-		return nil, no
+	params, refused := Params(rawQuery)
+	if refused != nil {
+		return nil, refused
 	}
 	q := &Query{Kind: params["type"], Table: tables[params["type"]]}
 	if q.Table == nil {
@@ -60,8 +64,8 @@ func Parse(rawQuery string, tables map[string]*Table, maxPageSize int) (*Query, 
 	if format := cmp.Or(params["format"], "records"); format != "records" {
 		return nil, refusal.Invalid("The query format %q is unknown or not simulated.", format)
 	}
-	q.filter, no = parseFilter(params["filter"], params["filterEncoded"] == "true", q.Table.columns)
-	return q, cmp.Or(no, q.setFields(params["fields"]), q.setOrder(params), q.setPage(params, maxPageSize))
+	q.filter, refused = parseFilter(params["filter"], params["filterEncoded"] == "true", q.Table.columns)
+	return q, cmp.Or(refused, q.setFields(params["fields"]), q.setOrder(params), q.setPage(params, maxPageSize))
 }
 
 func (q *Query) setFields(encoded string) *refusal.Refusal {
@@ -92,7 +96,7 @@ func (q *Query) setOrder(params map[string]string) *refusal.Refusal {
 	return refusal.Unless(q.sortBy == "" || slices.Contains(q.Table.columns, q.sortBy), refusal.Invalid("Unknown sort field %q for query type %s.", q.sortBy, q.Kind))
 }
 
-// setPage lowers a page size above the maximum without a word.
+// setPage reads the page and its size. As VCD does, it silently lowers a size above the maximum.
 func (q *Query) setPage(params map[string]string, maxPageSize int) *refusal.Refusal {
 	page, pageErr := strconv.Atoi(cmp.Or(params["page"], "1"))
 	size, sizeErr := strconv.Atoi(cmp.Or(params["pageSize"], strconv.Itoa(defaultPageSize)))
@@ -100,10 +104,10 @@ func (q *Query) setPage(params map[string]string, maxPageSize int) *refusal.Refu
 	return refusal.Unless(pageErr == nil && sizeErr == nil && page > 0 && size > 0, refusal.Invalid("The parameters page and pageSize must be positive numbers."))
 }
 
-// Matches returns the rows that a user's query finds, in order. Without a sort
-// field that order is by ID, and so of no use to a client.
+// Matches returns the visible rows that pass the filter, in order. Without a sort field they are ordered by ID, which
+// is of no use to a client.
 func (q *Query) Matches(visible func(*Row) bool) []*Row {
-	q.Table.catchUp()
+	q.Table.applyDueRows()
 	ids := q.filter.ids
 	if ids == nil {
 		ids = slices.Collect(maps.Keys(q.Table.rows))
@@ -124,6 +128,7 @@ func (q *Query) Matches(visible func(*Row) bool) []*Row {
 	return rows
 }
 
+// compareValues compares two whole numbers by their size, and anything else as text.
 func compareValues(a, b string) int {
 	if a != "" && b != "" && strings.Trim(a+b, "0123456789") == "" {
 		return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
@@ -131,6 +136,7 @@ func compareValues(a, b string) int {
 	return cmp.Compare(a, b)
 }
 
+// ParsePaging reads the query string of a request for a JSON list, which may only choose a page.
 func ParsePaging(rawQuery string, maxPageSize int) (*Query, *refusal.Refusal) {
 	values, err := url.ParseQuery(rawQuery)
 	if err != nil {
@@ -138,7 +144,8 @@ func ParsePaging(rawQuery string, maxPageSize int) (*Query, *refusal.Refusal) {
 	}
 	params := map[string]string{}
 	for key, given := range values {
-		if len(given) > 1 || (key != "page" && key != "pageSize") {
+		known := key == "page" || key == "pageSize"
+		if !known || len(given) > 1 {
 			return nil, refusal.Invalid("The query parameter %q is repeated, unknown or not simulated.", key)
 		}
 		params[key] = given[0]

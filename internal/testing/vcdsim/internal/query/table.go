@@ -11,15 +11,16 @@ import (
 // Row is what the query service knows of one object. It never changes.
 type Row struct {
 	Ref xmldoc.Ref
-	// Fields holds paths where a record has URLs.
+	// Fields holds the values by column. A column that refers to another object holds a path, which the reply turns
+	// into a URL.
 	Fields   map[string]string
 	Metadata metadata.Map
 	// OwnerID is the ID of the user who owns the object. It is empty for an object that all users see.
 	OwnerID string
 }
 
-// Table is the query service's own copy of one type of object, which is what
-// lets it lag behind.
+// Table is the query service's own copy of the objects of one type. Being a copy lets it lag behind them, as VCD's
+// does.
 type Table struct {
 	Record  string
 	columns []string
@@ -51,9 +52,10 @@ func HoldsLink(column string) bool {
 // Put sets the row of an object, or removes it if r is nil, after the lag.
 func (t *Table) Put(id string, r *Row) {
 	t.pending = append(t.pending, pendingRow{due: time.Now().Add(t.lag), id: id, row: r})
-	t.catchUp()
+	t.applyDueRows()
 }
 
+// PutNow is Put without the lag.
 func (t *Table) PutNow(id string, r *Row) {
 	if r == nil {
 		delete(t.rows, id)
@@ -62,7 +64,7 @@ func (t *Table) PutNow(id string, r *Row) {
 	t.rows[id] = r
 }
 
-func (t *Table) catchUp() {
+func (t *Table) applyDueRows() {
 	for len(t.pending) > 0 && !t.pending[0].due.After(time.Now()) {
 		t.PutNow(t.pending[0].id, t.pending[0].row)
 		t.pending = t.pending[1:]

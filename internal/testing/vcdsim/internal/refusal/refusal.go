@@ -9,7 +9,8 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/xmldoc"
 )
 
-// Refusal is VCD's "no", in a reply or in a failed task.
+// Refusal is an error of VCD's, in a reply or in a failed task. A nil Refusal means that all is well, so cmp.Or picks
+// the first of several.
 type Refusal struct {
 	Status    int
 	MinorCode string
@@ -19,15 +20,16 @@ type Refusal struct {
 	Violation bool
 }
 
+// BadRequest refuses a request that a correct client may send, but that the current state does not allow.
 func BadRequest(format string, args ...any) *Refusal {
 	return &Refusal{Status: http.StatusBadRequest, MinorCode: "BAD_REQUEST", Message: fmt.Sprintf(format, args...)}
 }
 
-// Invalid refuses a request and records it as a violation.
+// Invalid refuses a request that no correct client sends. The simulator records it as a violation.
 func Invalid(format string, args ...any) *Refusal {
-	no := BadRequest(format, args...)
-	no.Violation = true
-	return no
+	refused := BadRequest(format, args...)
+	refused.Violation = true
+	return refused
 }
 
 // WithStatus changes the status and the minor code.
@@ -36,9 +38,8 @@ func (r *Refusal) WithStatus(status int, minor string) *Refusal {
 	return r
 }
 
-// Forbidden is the answer for what is deleted, invisible or not permitted; a
-// client cannot tell which (IsVmNotAvailable in
-// vmware/cloud-provider-for-cloud-director).
+// Forbidden is the refusal for an object that is deleted, invisible or not permitted. A client cannot tell which of
+// these it is (IsVmNotAvailable in vmware/cloud-provider-for-cloud-director).
 func Forbidden(operation, id string) *Refusal {
 	return BadRequest("Either you need some or all of the following rights [Base] to perform operations [%s] "+
 		"for %s or the target entity is invalid.", operation, id).
@@ -57,19 +58,20 @@ func BackendFault() *Refusal {
 		WithStatus(http.StatusInternalServerError, "INTERNAL_SERVER_ERROR")
 }
 
-// Text starts with the request ID, as in vmware/terraform-provider-vcd#1298.
+// Text returns the message as VCD sends it, after the ID of the request (vmware/terraform-provider-vcd#1298).
 func (r *Refusal) Text(requestID string) string {
 	return "[ " + requestID + " ] " + r.Message
 }
 
+// Element returns the refusal as XML.
 func (r *Refusal) Element(requestID string) *xmldoc.Element {
 	return xmldoc.New("Error", "majorErrorCode", strconv.Itoa(r.Status), "message", r.Text(requestID), "minorErrorCode", r.MinorCode)
 }
 
-// Unless returns no unless the condition holds.
-func Unless(condition bool, no *Refusal) *Refusal {
+// Unless returns the refusal, or nil if the condition holds.
+func Unless(condition bool, refused *Refusal) *Refusal {
 	if condition {
 		return nil
 	}
-	return no
+	return refused
 }

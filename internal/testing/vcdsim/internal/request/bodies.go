@@ -12,6 +12,7 @@ type Reference struct {
 	Name string `xml:"name,attr"`
 }
 
+// ID returns the UUID in the reference.
 func (r Reference) ID() string { return xmldoc.FindUUID(r.HREF) }
 
 // Compose is the body of both composeVApp and recomposeVApp.
@@ -25,7 +26,7 @@ type Compose struct {
 	DeleteItems []Reference   `xml:"DeleteItem"`
 }
 
-// Sections are InstantiationParams: two for a vApp and two for a VM.
+// Sections are the InstantiationParams of a request. The first two fields are for a vApp, and the others for a VM.
 type Sections struct {
 	Lease         *LeaseSection         `xml:"LeaseSettingsSection"`
 	Networks      *NetworkConfigSection `xml:"NetworkConfigSection"`
@@ -33,6 +34,7 @@ type Sections struct {
 	Connections   *ConnectionSection    `xml:"NetworkConnectionSection"`
 }
 
+// SourcedItem asks for one clone.
 type SourcedItem struct {
 	Source      Reference        `xml:"Source"`
 	Name        string           `xml:"VmGeneralParams>Name"`
@@ -42,11 +44,13 @@ type SourcedItem struct {
 	Compute     *ComputePolicies `xml:"ComputePolicy"`
 }
 
+// LeaseSection asks for leases, in seconds. Zero means that a lease never ends.
 type LeaseSection struct {
 	Runtime *int32 `xml:"DeploymentLeaseInSeconds"`
 	Storage *int32 `xml:"StorageLeaseInSeconds"`
 }
 
+// NetworkConfigSection lists the networks of a vApp.
 type NetworkConfigSection struct {
 	Configs []struct {
 		Name      string    `xml:"networkName,attr"`
@@ -70,6 +74,7 @@ type Reconfigure struct {
 	Compute       *ComputePolicies      `xml:"ComputePolicy"`
 }
 
+// SpecSection is a VmSpecSection. VCD ignores it unless it is marked as modified.
 type SpecSection struct {
 	Modified       bool    `xml:"Modified,attr"`
 	Firmware       *string `xml:"Firmware"`
@@ -91,6 +96,7 @@ type DiskSettings struct {
 	Reservation *int       `xml:"IopsAllocation>Reservation"`
 }
 
+// HardwareSection is a VirtualHardwareSection.
 type HardwareSection struct {
 	Items []struct {
 		InstanceID     int   `xml:"InstanceID"`
@@ -109,13 +115,14 @@ type ExtraConfigEntry struct {
 	Value string `xml:"value,attr"`
 }
 
+// ConnectionSection lists the NICs of a VM.
 type ConnectionSection struct {
 	Primary     int          `xml:"PrimaryNetworkConnectionIndex"`
 	Connections []Connection `xml:"NetworkConnection"`
 }
 
-// Connection lacks the MAC address, since VCD ignores the one that a clone asks
-// for (resource_vcd_vapp_vm.go in vmware/terraform-provider-vcd).
+// Connection asks for one NIC. It has no MAC address, since VCD ignores the one that a clone asks for
+// (resource_vcd_vapp_vm.go in vmware/terraform-provider-vcd).
 type Connection struct {
 	Network   string `xml:"network,attr"`
 	Index     int    `xml:"NetworkConnectionIndex"`
@@ -125,6 +132,7 @@ type Connection struct {
 	Adapter   string `xml:"NetworkAdapterType"`
 }
 
+// CustomizationSection is a GuestCustomizationSection.
 type CustomizationSection struct {
 	Enabled      *bool   `xml:"Enabled"`
 	ComputerName *string `xml:"ComputerName"`
@@ -148,6 +156,7 @@ type Property struct {
 	} `xml:"Value"`
 }
 
+// Effective returns the value that the guest sees.
 func (p Property) Effective() string { return cmp.Or(p.Value.Text, p.Default) }
 
 // ProductSectionList holds all OVF properties of a VM.

@@ -17,7 +17,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/xmldoc"
 )
 
-// MaxBody is far above a VM's 1 MiB of VMX settings.
+// MaxBody is the size of the largest body. It is far above the 1 MiB that the settings of a VM can have.
 const MaxBody = 8 << 20
 
 const (
@@ -113,7 +113,8 @@ var prefixes = map[string]string{
 	xmldoc.NSVCloud: "", xmldoc.NSOVF: "ovf:", xmldoc.NSRASD: "rasd:", xmldoc.NSVSSD: "vssd:", xmldoc.NSVMW: "vmw:", xmldoc.NSXSI: "xsi:",
 }
 
-// Check refuses a body that is not the one that the route takes.
+// Check refuses a body unless it is a valid document with that root element. An empty root means that there must be no
+// body.
 func Check(root, contentType string, body []byte) *refusal.Refusal {
 	switch {
 	case len(body) > MaxBody:
@@ -193,7 +194,7 @@ func (n node) check() error {
 	return nil
 }
 
-// checkAttrs lets any attribute of a known namespace pass, as the schemas do.
+// checkAttrs checks the attributes of an element. Like VCD's schemas, it lets any attribute of a known namespace pass.
 func (n node) checkAttrs(terms []string) error {
 	var present []string
 	for _, attr := range n.Attrs {
@@ -222,8 +223,11 @@ func (n node) checkChildren(terms []string) error {
 	rest := n.Children
 	for _, term := range terms {
 		names := strings.Split(strings.TrimRight(term, "!*"), "|")
-		count := 0
-		for len(rest) > 0 && slices.Contains(names, qualified(rest[0].XMLName)) && (count == 0 || strings.HasSuffix(term, "*")) {
+		count, limit := 0, 1
+		if strings.HasSuffix(term, "*") {
+			limit = len(rest)
+		}
+		for count < limit && len(rest) > 0 && slices.Contains(names, qualified(rest[0].XMLName)) {
 			if err := rest[0].check(); err != nil {
 				return err
 			}

@@ -61,8 +61,8 @@ func (c *Call) login() string {
 	return c.Session.Login
 }
 
-// speaksJSON reports whether the call is outside the XML API.
-func (c *Call) speaksJSON() bool {
+// expectsJSON reports whether the call goes to one of the JSON APIs, where errors are JSON too.
+func (c *Call) expectsJSON() bool {
 	return strings.HasPrefix(c.URL.Path, "/cloudapi/") || strings.HasPrefix(c.URL.Path, "/oauth/")
 }
 
@@ -75,11 +75,12 @@ func (c *Call) Resource(name string, r xmldoc.Ref) *xmldoc.Element {
 	return e
 }
 
+// Link makes a Link element that refers to r.
 func (c *Call) Link(rel string, r xmldoc.Ref) *xmldoc.Element {
 	return c.Resource("Link", r).With("rel", rel)
 }
 
-// Section starts an OVF section of VCD's own.
+// Section starts one of the sections that VCD adds to OVF.
 func (c *Call) Section(name string, r xmldoc.Ref, info string) *xmldoc.Element {
 	return c.Resource(name, r).With("ovf:required", "false").Add(xmldoc.Leaf("ovf:Info", info))
 }

@@ -29,6 +29,7 @@ func (r Reply) Delivered() []byte {
 	return r.Body
 }
 
+// NewReply returns a reply. The content type may be empty.
 func NewReply(status int, contentType string, body []byte) Reply {
 	r := Reply{Status: status, Header: http.Header{}, Body: body}
 	if contentType != "" {
@@ -45,6 +46,7 @@ func JSONReply(status int, value any) Reply {
 	return NewReply(status, "application/json", body)
 }
 
+// XMLReply returns a reply whose media type is that of the kind of resource.
 func (c *Call) XMLReply(status int, kind string, root *xmldoc.Element) Reply {
 	contentType := xmldoc.MediaType(kind)
 	if c.Version != "" {
@@ -53,32 +55,32 @@ func (c *Call) XMLReply(status int, kind string, root *xmldoc.Element) Reply {
 	return NewReply(status, contentType, root.WithNamespaces().Document())
 }
 
-// OK answers a read.
+// OK answers a read with status 200.
 func (c *Call) OK(kind string, root *xmldoc.Element) (Reply, *refusal.Refusal) {
 	return c.XMLReply(http.StatusOK, kind, root), nil
 }
 
-func (c *Call) refuse(no *refusal.Refusal) Reply {
-	if c.speaksJSON() {
-		return JSONReply(no.Status, map[string]any{"minorErrorCode": no.MinorCode, "message": no.Text(c.RequestID), "stackTrace": nil})
+func (c *Call) refuse(refused *refusal.Refusal) Reply {
+	if c.expectsJSON() {
+		return JSONReply(refused.Status, map[string]any{"minorErrorCode": refused.MinorCode, "message": refused.Text(c.RequestID), "stackTrace": nil})
 	}
-	return c.XMLReply(no.Status, "error", no.Element(c.RequestID))
+	return c.XMLReply(refused.Status, "error", refused.Element(c.RequestID))
 }
 
-// unauthenticated has no body under /api (vmware/terraform-provider-vcd#482)
-// and JSON under /cloudapi (vmware/terraform-provider-vcd#1298).
+// unauthenticated returns the 401 for a call without a session. It has no body under /api
+// (vmware/terraform-provider-vcd#482), and JSON under /cloudapi (vmware/terraform-provider-vcd#1298).
 func (c *Call) unauthenticated() Reply {
-	if c.speaksJSON() {
+	if c.expectsJSON() {
 		return c.refuse(refusal.BadRequest("This operation is denied.").WithStatus(http.StatusUnauthorized, "NOT_AUTHENTICATED"))
 	}
 	return NewReply(http.StatusUnauthorized, "", nil)
 }
 
 func faultReply(f fault.Fault, c *Call) Reply {
-	no := f.Refusal()
-	answer := NewReply(no.Status, f.ContentType, []byte(f.Body))
+	refused := f.Refusal()
+	answer := NewReply(refused.Status, f.ContentType, []byte(f.Body))
 	if f.Body == "" && f.ContentType == "" {
-		answer = c.refuse(no)
+		answer = c.refuse(refused)
 		answer.Header.Set(requestIDHeader, c.RequestID)
 	}
 	for key, value := range f.Header {
@@ -87,12 +89,12 @@ func faultReply(f fault.Fault, c *Call) Reply {
 	return answer
 }
 
-// JSONPage answers with one of the OpenApiPages of go-vcloud-director. It sends no
-// Link header, as some of VCD's routes do not (openApiGetAllPages there).
+// JSONPage answers with one page of a list, in the form of OpenApiPages in go-vcloud-director. It sends no Link header,
+// since some of VCD's routes send none (openApiGetAllPages there).
 func JSONPage(c *Call, all []map[string]any) (Reply, *refusal.Refusal) {
-	q, no := query.ParsePaging(c.URL.RawQuery, c.World.MaxPageSize)
-	if no != nil {
-		return Reply{}, no
+	q, refused := query.ParsePaging(c.URL.RawQuery, c.World.MaxPageSize)
+	if refused != nil {
+		return Reply{}, refused
 	}
 	pages := (len(all) + q.PageSize - 1) / q.PageSize
 	first := min(min(q.Page-1, pages)*q.PageSize, len(all))

@@ -176,7 +176,8 @@ func (c *Call) dispatch() (Reply, *refusal.Refusal) {
 		return Reply{}, refused
 	}
 	if !route.NoSession {
-		if c.Session = c.resumeSession(); c.Session == nil {
+		c.Session = c.resumeSession()
+		if c.Session == nil {
 			return c.unauthenticated(), nil
 		}
 	}
@@ -207,7 +208,7 @@ func (c *Call) resumeSession() *model.Session {
 // Programming Guide (on API versions) requires it.
 func (c *Call) negotiateVersion() *refusal.Refusal {
 	offered, format := c.World.APIVersions(), "xml"
-	if c.speaksJSON() {
+	if c.expectsJSON() {
 		format = "json"
 	}
 	for accepted := range strings.SplitSeq(strings.Join(c.Header.Values("Accept"), ","), ",") {

@@ -18,6 +18,7 @@ func (c *Call) accepted(t *model.Task, refused *refusal.Refusal) (Reply, *refusa
 	return answer, nil
 }
 
+// TaskElement renders a task.
 func (c *Call) TaskElement(t *model.Task) *xmldoc.Element {
 	owner := t.Owner()
 	e := c.Resource("Task", t.Ref()).With(
@@ -39,6 +40,7 @@ func (c *Call) TaskElement(t *model.Task) *xmldoc.Element {
 	)
 }
 
+// TasksElement renders the tasks of an object. It returns nil if there are none.
 func (c *Call) TasksElement(e *model.Entity) *xmldoc.Element {
 	tasks := xmldoc.New("Tasks")
 	for _, t := range e.Tasks {

@@ -43,18 +43,19 @@ func getTemplate(c *rest.Call) (rest.Reply, *refusal.Refusal) {
 // getTemplateVM answers with a VAppTemplate, the type of a template's children
 // in the VCD 9.1 schema (VAppTemplateChildrenType).
 func getTemplateVM(c *rest.Call) (rest.Reply, *refusal.Refusal) {
-	t, no := c.World.TemplateOfVM(c.Target)
-	if no != nil {
-		return rest.Reply{}, no
+	t, refused := c.World.TemplateOfVM(c.Target)
+	if refused != nil {
+		return rest.Reply{}, refused
 	}
 	return c.OK("vAppTemplate", templateVM(c, "VAppTemplate", t))
 }
 
-// getTemplateProperties is GET /vAppTemplate/{id}/productSections in the VCD API reference.
+// getTemplateProperties answers with the OVF properties of a template's VM (GET /vAppTemplate/{id}/productSections in
+// the VCD API reference).
 func getTemplateProperties(c *rest.Call) (rest.Reply, *refusal.Refusal) {
-	t, no := c.World.TemplateOfVM(c.Target)
-	if no != nil {
-		return rest.Reply{}, no
+	t, refused := c.World.TemplateOfVM(c.Target)
+	if refused != nil {
+		return rest.Reply{}, refused
 	}
 	self := t.VMRef().Below("/productSections/", "productSections")
 	return c.OK("productSections", c.Resource("ProductSectionList", self).Add(productSection(&model.VM{Settings: model.TemplateSettings(t.Name, nil)})))

@@ -14,7 +14,7 @@ import (
 
 const hardwareVersion = "vmx-19"
 
-// Instance IDs of the items that every VM has. NICs follow them.
+// These are the instance IDs of the items that every VM has. Those of the NICs follow them.
 const (
 	controllerInstance = 1 + iota
 	cpuInstance
@@ -22,7 +22,7 @@ const (
 	firstNICInstance
 )
 
-// reportedExtraConfig is empty on VCD 10.4.0 (the vcd_vapp_vm resource of
+// reportedExtraConfig returns the ExtraConfig that VCD shows. VCD 10.4.0 shows none (the vcd_vapp_vm resource of
 // vmware/terraform-provider-vcd).
 func reportedExtraConfig(c *rest.Call, v *model.VM) map[string]string {
 	if c.World.Switches.APIVersion == "37.0" {

@@ -12,9 +12,9 @@ import (
 )
 
 func getNetwork(c *rest.Call) (rest.Reply, *refusal.Refusal) {
-	n, no := c.World.NetworkOf(c.Target)
-	if no != nil {
-		return rest.Reply{}, no
+	n, refused := c.World.NetworkOf(c.Target)
+	if refused != nil {
+		return rest.Reply{}, refused
 	}
 	state, fenceMode := "1", "natRouted"
 	if n.Unfinished {
@@ -31,9 +31,9 @@ func getNetwork(c *rest.Call) (rest.Reply, *refusal.Refusal) {
 
 // getNetworkUsage answers with part of an OpenApiOrgVdcNetwork (types/v56 in go-vcloud-director).
 func getNetworkUsage(c *rest.Call) (rest.Reply, *refusal.Refusal) {
-	n, no := c.World.NetworkOf(c.Target)
-	if no != nil {
-		return rest.Reply{}, no
+	n, refused := c.World.NetworkOf(c.Target)
+	if refused != nil {
+		return rest.Reply{}, refused
 	}
 	used := 0
 	for host := model.PoolStart; host < model.PoolStart+n.PoolSize; host++ {

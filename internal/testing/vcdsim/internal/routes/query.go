@@ -13,9 +13,9 @@ import (
 )
 
 func getQuery(c *rest.Call) (rest.Reply, *refusal.Refusal) {
-	q, no := query.Parse(c.URL.RawQuery, c.World.Tables, c.World.MaxPageSize)
-	if no != nil {
-		return rest.Reply{}, no
+	q, refused := query.Parse(c.URL.RawQuery, c.World.Tables, c.World.MaxPageSize)
+	if refused != nil {
+		return rest.Reply{}, refused
 	}
 	if q.Kind == model.AdminVMQuery && !c.Session.User.Admin {
 		return rest.Reply{}, refusal.Forbidden("ADMIN_VIEW", q.Kind)
@@ -26,7 +26,7 @@ func getQuery(c *rest.Call) (rest.Reply, *refusal.Refusal) {
 	}
 	pages := max(1, (len(rows)+q.PageSize-1)/q.PageSize)
 	if q.Page > pages {
-		// Worded as in the fixtures of apache/libcloud.
+		// The words are those in the fixtures of apache/libcloud.
 		return rest.Reply{}, refusal.BadRequest("Invalid parameter page=%d must be less or equal to %d.", q.Page, pages)
 	}
 	root := c.Resource("QueryResultRecords", pageRef(c, q.Page)).With(
@@ -47,8 +47,8 @@ func pageRef(c *rest.Call, page int) xmldoc.Ref {
 	return xmldoc.Ref{Kind: "query.records", Path: "/api/query?" + strings.Join(append(pairs, "page="+strconv.Itoa(page)), "&")}
 }
 
-// queryRecord has an href and no id, which is optional (VCD 9.1 schema,
-// QueryResultRecordType), so that no client relies on it.
+// queryRecord renders one row. It has an href but no id, which is optional (VCD 9.1 schema, QueryResultRecordType), so
+// that no client relies on it.
 func queryRecord(c *rest.Call, q *query.Query, r *query.Row) *xmldoc.Element {
 	record := xmldoc.New(q.Table.Record, "href", c.BaseURL+r.Ref.Path)
 	for _, column := range q.Columns {
@@ -64,7 +64,7 @@ func queryRecord(c *rest.Call, q *query.Query, r *query.Row) *xmldoc.Element {
 // getTask answers 200 for a failed task too (recordings of astratto/vcloud-rest).
 func getTask(c *rest.Call) (rest.Reply, *refusal.Refusal) {
 	t := c.World.Tasks[c.Target]
-	if t == nil || !c.Session.User.Sees(t.Holder()) {
+	if t == nil || !c.Session.User.Sees(t.VisibleTo()) {
 		return rest.Reply{}, refusal.Forbidden("TASK_VIEW", c.Target)
 	}
 	return c.OK("task", c.TaskElement(t))

@@ -30,7 +30,11 @@ func logIn(c *rest.Call) (rest.Reply, *refusal.Refusal) {
 	login, password, _ := c.BasicAuth()
 	name, inOrg := strings.CutSuffix(strings.ToLower(login), "@"+model.OrgName)
 	u := c.World.Users[name]
-	if !inOrg || u == nil || !u.Admits(password) {
+	admitted := false
+	if inOrg && u != nil {
+		admitted = u.CheckPassword(password)
+	}
+	if !admitted {
 		c.World.Stats.FailedLogins++
 		return rest.NewReply(http.StatusUnauthorized, "", nil), nil
 	}
@@ -82,7 +86,8 @@ func exchangeToken(c *rest.Call) (rest.Reply, *refusal.Refusal) {
 		return rest.Reply{}, refusal.Invalid("Expected a form with grant_type=refresh_token.")
 	}
 	token := form.Get("refresh_token")
-	if !strings.EqualFold(c.Target, model.OrgName) || (token != model.APIToken && token != c.World.ServiceToken) {
+	known := token == model.APIToken || token == c.World.ServiceToken
+	if !known || !strings.EqualFold(c.Target, model.OrgName) {
 		c.World.Stats.FailedLogins++
 		return rest.JSONReply(http.StatusBadRequest, map[string]string{"error": "invalid_grant", "error_description": "Invalid refresh token"}), nil
 	}

@@ -88,7 +88,7 @@ func leaseSection(c *rest.Call, app *model.VApp) *xmldoc.Element {
 		c.Link("edit", self),
 		xmldoc.Leaf("DeploymentLeaseInSeconds", xmldoc.Seconds(app.Lease.Runtime)),
 		xmldoc.Leaf("StorageLeaseInSeconds", xmldoc.Seconds(app.Lease.Storage)),
-		xmldoc.Leaf("DeploymentLeaseExpiration", xmldoc.Timestamp(app.Expires)),
+		xmldoc.Leaf("DeploymentLeaseExpiration", xmldoc.Timestamp(app.RuntimeEnds)),
 		xmldoc.Leaf("StorageLeaseExpiration", xmldoc.Timestamp(app.StorageEnds)),
 	)
 }

@@ -15,8 +15,8 @@ func getOrgs(c *rest.Call) (rest.Reply, *refusal.Refusal) {
 	))
 }
 
-// getOrg has no links to VDCs and catalogs: clients query for them, as
-// GetVDCByName in go-vcloud-director does.
+// getOrg answers without links to VDCs and catalogs. Clients query for those, as GetVDCByName in go-vcloud-director
+// does.
 func getOrg(c *rest.Call) (rest.Reply, *refusal.Refusal) {
 	if c.Target != c.World.Org.ID {
 		return rest.Reply{}, refusal.Forbidden("ORGANIZATION_VIEW", c.Target)
@@ -73,7 +73,7 @@ func resourceEntities(c *rest.Call, v *model.VDC) *xmldoc.Element {
 // vCPUMHz is what a virtual CPU counts for.
 const vCPUMHz = 2000
 
-// computeCapacity is as in the recordings of astratto/vcloud-rest.
+// computeCapacity renders the VDC's quota and its use, in the form of the recordings of astratto/vcloud-rest.
 func computeCapacity(c *rest.Call, in *model.VDC) *xmldoc.Element {
 	capacity := func(name, units string, limit, used int64) *xmldoc.Element {
 		return xmldoc.New(name).Add(xmldoc.Leaf("Units", units), xmldoc.Leaf("Allocated", 0), xmldoc.Leaf("Limit", limit), xmldoc.Leaf("Reserved", 0), xmldoc.Leaf("Used", used))
@@ -87,9 +87,9 @@ func computeCapacity(c *rest.Call, in *model.VDC) *xmldoc.Element {
 
 // getStoragePolicy shows the VDC's one storage quota under each of its policies.
 func getStoragePolicy(c *rest.Call) (rest.Reply, *refusal.Refusal) {
-	p, in, no := c.World.StoragePolicyOf(c.Target)
-	if no != nil {
-		return rest.Reply{}, no
+	p, in, refused := c.World.StoragePolicyOf(c.Target)
+	if refused != nil {
+		return rest.Reply{}, refused
 	}
 	return c.OK("vdcStorageProfile", c.Resource("VdcStorageProfile", p.Ref(in)).Add(
 		xmldoc.Leaf("Enabled", !p.Disabled), xmldoc.Leaf("Units", "MB"), xmldoc.Leaf("Limit", c.World.Quota.StorageMiB), xmldoc.Leaf("Default", p == c.World.StoragePolicies[0]),
@@ -112,7 +112,8 @@ func policyRecord(p *model.ComputePolicy) map[string]any {
 		"isVgpuPolicy": p.Kind == model.GPUKind, "isSizingOnly": p.Kind == model.SizingKind,
 	}
 	for key, size := range map[string]int64{"cpuCount": int64(p.CPUs), "coresPerSocket": int64(p.CoresPerSocket), "memory": p.MemoryMiB} {
-		if record[key] = nil; size != 0 {
+		record[key] = nil
+		if size != 0 {
 			record[key] = size
 		}
 	}

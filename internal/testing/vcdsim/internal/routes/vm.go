@@ -95,8 +95,8 @@ func diskElement(c *rest.Call, v *model.VM, d model.Disk) *xmldoc.Element {
 	return e.Add(c.Resource("StorageProfile", policy.Ref(v.VApp.VDC)), xmldoc.Leaf("overrideVmDefault", d.Policy != nil), xmldoc.Leaf("iops", policy.IOPS))
 }
 
-// computePolicyElement has the VDC's default as the sizing policy of a VM that was given
-// none (the vcd_vapp_vm resource of vmware/terraform-provider-vcd).
+// computePolicyElement renders the policies of a VM. A VM without a sizing policy shows the VDC's default (the
+// vcd_vapp_vm resource of vmware/terraform-provider-vcd).
 func computePolicyElement(c *rest.Call, v *model.VM) *xmldoc.Element {
 	policies := xmldoc.New("ComputePolicy")
 	if v.Placement != nil {

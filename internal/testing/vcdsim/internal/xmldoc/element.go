@@ -73,14 +73,14 @@ func (e *Element) UnlessEmpty() *Element {
 	return e
 }
 
-// WithNamespaces adds the namespaces of a root element. VCD's own namespace needs a
-// prefix too, for attributes of OVF elements; ns4 is the one that
-// go-vcloud-director expects (ResponseVirtualHardwareSection).
+// WithNamespaces declares the namespaces on a root element. VCD's own namespace needs a prefix too, for attributes of
+// OVF elements. go-vcloud-director expects that prefix to be ns4 (ResponseVirtualHardwareSection).
 func (e *Element) WithNamespaces() *Element {
 	return e.With("xmlns", NSVCloud, "xmlns:ovf", NSOVF, "xmlns:vssd", NSVSSD, "xmlns:rasd", NSRASD,
 		"xmlns:vmw", NSVMW, "xmlns:ns4", NSVCloud, "xmlns:xsi", NSXSI)
 }
 
+// Document returns the element as the root of a whole document.
 func (e *Element) Document() []byte {
 	b := bytes.NewBufferString(xml.Header)
 	e.write(b, 0)
