@@ -78,6 +78,15 @@ var _ = Describe("A client", func() {
 		Expect(w.Network(ctx, w.vdcID, "new")).To(HaveField("Name", "new"))
 	})
 
+	it("returns the policies that a template makes final", func(ctx context.Context, w *world) {
+		Expect(w.FinalPolicies(ctx, w.vdcID, w.cloneRequest(ctx, "a").Template)).To(BeEmpty())
+		for i, policy := range []string{vcdsim.SizingPolicy, vcdsim.PlacementPolicy} {
+			w.vcd.SetFinalPolicy(vcdsim.Template, policy)
+			w.ForgetLookups()
+			Expect(w.FinalPolicies(ctx, w.vdcID, w.cloneRequest(ctx, "a").Template)).To(And(HaveLen(i+1), ContainElement(HaveField("Name", policy))))
+		}
+	})
+
 	it("takes a VM from its clone to its deletion, and keeps its named disk", func(ctx context.Context, w *world) {
 		request := w.cloneRequest(ctx, "a")
 		vms := must(w.Clone(ctx, request))

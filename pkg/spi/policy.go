@@ -135,7 +135,7 @@ func policiesOf(vm *types.Vm) *types.ComputePolicy {
 // FinalPolicies returns the policies that every clone of the template keeps, whatever it is asked
 // to have. It leaves out those that the VDC does not show to this user.
 func (c *Client) FinalPolicies(ctx context.Context, vdcID string, template *Template) ([]*ComputePolicy, error) {
-	if len(template.finalPolicyIDs) == 0 {
+	if template.finalPolicies == (finalPolicies{}) {
 		return nil, nil
 	}
 	return rest.Retry(ctx, func() ([]*ComputePolicy, error) {
@@ -143,7 +143,7 @@ func (c *Client) FinalPolicies(ctx context.Context, vdcID string, template *Temp
 		if err != nil && !rest.IsWithheld(err) {
 			return nil, err
 		}
-		return slices.DeleteFunc(slices.Clone(policies), func(p *ComputePolicy) bool { return !slices.Contains(template.finalPolicyIDs, p.ID) }), nil
+		return slices.DeleteFunc(slices.Clone(policies), func(p *ComputePolicy) bool { return !template.finalPolicies.includes(p) }), nil
 	})
 }
 
@@ -160,17 +160,26 @@ func (p *ComputePolicy) Permits(other *ComputePolicy, wanted Hardware) error {
 	return err
 }
 
-// finalPolicyIDs returns the IDs of the policies that a template's VM marks as final.
-func finalPolicyIDs(policies *types.ComputePolicy) (ids []string) {
+// finalPolicies holds the IDs of the policies that a template's VM marks as final. Either may be empty.
+// It is not a slice, because users of this package must be able to compare Templates with ==.
+type finalPolicies struct{ sizingID, placementID string }
+
+func (f finalPolicies) includes(policy *ComputePolicy) bool {
+	return policy.ID != "" && slices.Contains([]string{f.sizingID, f.placementID}, policy.ID)
+}
+
+func finalPoliciesOf(policies *types.ComputePolicy) finalPolicies {
 	if policies == nil {
-		return nil
+		return finalPolicies{}
 	}
-	add := func(policy *types.Reference, final *bool) {
-		if policy != nil && ptr.Deref(final, false) {
-			ids = append(ids, rest.UUIDOf(cmp.Or(policy.ID, policy.HREF)))
+	idIfFinal := func(policy *types.Reference, final *bool) string {
+		if policy == nil || !ptr.Deref(final, false) {
+			return ""
 		}
+		return rest.UUIDOf(cmp.Or(policy.ID, policy.HREF))
 	}
-	add(policies.VmSizingPolicy, policies.VmSizingPolicyFinal)
-	add(policies.VmPlacementPolicy, policies.VmPlacementPolicyFinal)
-	return ids
+	return finalPolicies{
+		sizingID:    idIfFinal(policies.VmSizingPolicy, policies.VmSizingPolicyFinal),
+		placementID: idIfFinal(policies.VmPlacementPolicy, policies.VmPlacementPolicyFinal),
+	}
 }

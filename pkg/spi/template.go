@@ -33,8 +33,8 @@ type Template struct {
 	// Firmware is "bios" or "efi", or empty if VCD does not say.
 	Firmware string
 
-	name, vmHREF   string
-	finalPolicyIDs []string
+	name, vmHREF  string
+	finalPolicies finalPolicies
 }
 
 // TemplateGuest is what VCD knows of the system inside a template.
@@ -188,7 +188,7 @@ func (c *Client) readTemplate(ctx context.Context, record *types.QueryResultVapp
 	leaseEnds := timeOf(reply.LeaseEnds)
 	return &Template{
 		Hardware: hardwareOf(vm), Firmware: firmwareOf(vm.VmSpecSection), ID: template.ID(), LeaseEnds: leaseEnds,
-		name: template.Name, vmHREF: vm.HREF, finalPolicyIDs: finalPolicyIDs(vm.ComputePolicy),
+		name: template.Name, vmHREF: vm.HREF, finalPolicies: finalPoliciesOf(vm.ComputePolicy),
 	}, nil
 }
 
