@@ -1,0 +1,37 @@
+package docs_test
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+)
+
+var _ = Describe("The troubleshooting page", func() {
+	It("quotes only phrases that the product's messages have", func() {
+		var source strings.Builder
+		for _, file := range filesUnder("internal", "pkg") {
+			isTest := strings.HasSuffix(file, "_test.go") || strings.HasPrefix(file, "internal/testing/")
+			if strings.HasSuffix(file, ".go") && !isTest {
+				source.WriteString(readFile(file))
+			}
+		}
+
+		// A reader searches the page for these, so they must change when a message does.
+		quotation := regexp.MustCompile("(?:message says|- With) `[^`]+`(?:(?:,| or) `[^`]+`)*")
+		var found mistakes
+		phrases := 0
+		for _, l := range readPage("docs/troubleshooting.md").prose {
+			for _, span := range codeSpan.FindAllStringSubmatch(quotation.FindString(l.text), -1) {
+				phrases++
+				if !strings.Contains(source.String(), span[1]) {
+					found.add(l.where, fmt.Errorf("no message says %q", span[1]))
+				}
+			}
+		}
+		found.expectNone()
+		Expect(phrases).To(BeNumerically(">", 15))
+	})
+})
