@@ -245,6 +245,18 @@ var _ = Describe("The VM of a lost Machine", func() {
 		Expect(w.Placement("worker")).To(And(HaveField("VMID", drivertest.UUID(vm.ID)), HaveField("VApp", vm.VApp), HaveField("Shared", false)))
 	})
 
+	it("may go unseen while queries fail, which only a Machine of a MachineSet can risk", func(w *world) {
+		vdcID := w.VDCID()
+		w.Refuse(`/api/query\?.*type=vm(&|$)`, 400)
+		_, _, err := w.Scope("alone").ListForReuse(w.Ctx, vdcID)
+		Expect(err).To(drivertest.FailWith(codes.Unavailable, "an earlier Machine of this name"))
+
+		w.Edit("worker", ownedBySet)
+		_, ok, err := w.Scope("worker").ListForReuse(w.Ctx, vdcID)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(ok).To(BeFalse())
+	})
+
 	it("does not go to another cluster's Machine of its name", func(w *world) {
 		w.Create("worker")
 		Expect(takeOver(w.Twin(), "worker")).To(BeNil())

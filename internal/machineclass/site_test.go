@@ -69,7 +69,7 @@ var _ = Describe("The VDCs that a class sweeps", func() {
 	})
 })
 
-var _ = DescribeTable("A shared vApp", func(prepare func(*world), refused, warned bool) {
+var _ = DescribeTable("A shared vApp", func(prepare func(*world), refused bool, warnings int) {
 	drivertest.Run(vcdsim.Config{}, func(w *world) {
 		prepare(w)
 		class := w.Open()
@@ -79,22 +79,22 @@ var _ = DescribeTable("A shared vApp", func(prepare func(*world), refused, warne
 		} else {
 			Expect(err).NotTo(HaveOccurred())
 		}
-		Expect(len(class.ForeignVAppWarnings(w.Ctx, w.VDCID())) > 0).To(Equal(warned))
+		Expect(class.ForeignVAppWarnings(w.Ctx, w.VDCID())).To(HaveLen(warnings))
 	})
 },
-	Entry("is usable before it exists", func(*world) {}, false, false),
-	Entry("is usable if a person has made it", func(w *world) { drivertest.Must(w.AddVM(vcdsim.VM{Name: "bastion", VApp: drivertest.SharedVApp})) }, false, false),
+	Entry("is usable before it exists", func(*world) {}, false, 0),
+	Entry("is usable if a person has made it", func(w *world) { drivertest.Must(w.AddVM(vcdsim.VM{Name: "bastion", VApp: drivertest.SharedVApp})) }, false, 0),
 	Entry("is usable if this cluster has made it under another name", func(w *world) {
 		w.Create("worker")
 		w.Set(spec{"cluster": "renamed"})
-	}, false, false),
-	Entry("is refused if it has another cluster's ID", func(w *world) { w.Twin().Create("worker") }, true, true),
+	}, false, 0),
+	Entry("is refused if it has another cluster's ID", func(w *world) { w.Twin().Create("worker") }, true, 1),
 	Entry("is only warned of if another namespace has made it without an ID", func(w *world) {
 		other := w.Twin()
 		other.Class.Namespace = "other"
 		other.Restart(nil)
 		other.Create("worker")
-	}, false, true),
+	}, false, 1),
 )
 
 var _ = it("A class owns the standbys that it has made, and not another class's", func(w *world) {

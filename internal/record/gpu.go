@@ -16,7 +16,7 @@ type MIGStep string
 
 const (
 	// MIGWaiting means that another Node has the turn.
-	MIGWaiting  MIGStep = "waiting"
+	MIGWaiting MIGStep = "waiting"
 	// MIGDraining means that the Node is cordoned, and its pods are being evicted.
 	MIGDraining MIGStep = "draining"
 	// MIGApplying means that the Node has the new label, and its MIG manager has not yet reported success.

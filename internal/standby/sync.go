@@ -66,7 +66,7 @@ func (m *Manager) Sync(ctx context.Context, object *v1alpha1.MachineClass, secre
 	case err != nil && mustDrain:
 		return Stock{}, err
 	case err != nil, class.ValidationErr != nil && !deleting:
-		return Stock{}, nil // It is not known what the class wants, and the class loop says why.
+		return Stock{}, nil //nolint:nilerr // It is not known what the class wants, and the class loop says why.
 	}
 
 	pass := &classSync{Manager: m, class: class, ledger: ledger, save: save}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -84,8 +85,8 @@ func (f *Fixture) Set(changes Spec) {
 
 // SetSecret changes keys of the Secret.
 func (f *Fixture) SetSecret(keysAndValues ...string) {
-	for i := 0; i < len(keysAndValues); i += 2 {
-		f.Secret.Data[keysAndValues[i]] = []byte(keysAndValues[i+1])
+	for pair := range slices.Chunk(keysAndValues, 2) {
+		f.Secret.Data[pair[0]] = []byte(pair[1])
 	}
 }
 
