@@ -142,24 +142,6 @@ type nodePatch struct {
 	} `json:"spec,omitzero"`
 }
 
-func (l *Loop) patch(ctx context.Context, node *corev1.Node, at spi.Location) error {
-	var patch nodePatch
-	patch.Metadata.Labels = map[string]*string{}
-	for key, value := range labelsOf(at) {
-		switch value {
-		case node.Labels[key]:
-		case "":
-			patch.Metadata.Labels[key] = nil
-		default:
-			patch.Metadata.Labels[key] = &value
-		}
-	}
-	if len(patch.Metadata.Labels) == 0 {
-		return nil
-	}
-	return l.send(ctx, node, patch)
-}
-
 // send changes only this Node, and not a later one of its name.
 func (l *Loop) send(ctx context.Context, node *corev1.Node, patch nodePatch) error {
 	patch.Metadata.UID = node.UID

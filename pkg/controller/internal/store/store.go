@@ -4,8 +4,6 @@ package store
 import (
 	"context"
 	"encoding/json"
-	"maps"
-	"slices"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	machineclient "github.com/gardener/machine-controller-manager/pkg/client/clientset/versioned/typed/machine/v1alpha1"
@@ -56,50 +54,6 @@ func (s *Store) CachedClass(name string) *v1alpha1.MachineClass {
 func (s *Store) CachedMachine(name string) *v1alpha1.Machine {
 	machine, _ := s.Machines.Machines(s.Namespace).Get(name) // absence is the only error
 	return machine
-}
-
-// SecretOf merges the class's Secrets as MCM does for the driver: the
-// credentials win, and a Secret that is missing adds nothing.
-func (s *Store) SecretOf(class *v1alpha1.MachineClass) *corev1.Secret {
-	merged := &corev1.Secret{Data: map[string][]byte{}}
-	for _, ref := range secretRefs(class) {
-		if secret, err := s.Secrets.Secrets(ref.Namespace).Get(ref.Name); err == nil {
-			maps.Copy(merged.Data, secret.Data)
-		}
-	}
-	return merged
-}
-
-// ClassesAffectedBy returns the names of the classes whose data differs after a
-// change to a Secret. A change to its metadata alone affects none.
-func (s *Store) ClassesAffectedBy(before, after *corev1.Secret) []string {
-	if before != nil && after != nil && maps.EqualFunc(before.Data, after.Data, slices.Equal) {
-		return nil
-	}
-	if after == nil {
-		after = before
-	}
-	var names []string
-	for _, class := range s.ClassesUsing(after) {
-		names = append(names, class.Name)
-	}
-	return names
-}
-
-// ClassesUsing returns the cached classes that name the Secret.
-func (s *Store) ClassesUsing(secret *corev1.Secret) []*v1alpha1.MachineClass {
-	return slices.DeleteFunc(s.CachedClasses(), func(class *v1alpha1.MachineClass) bool {
-		return !slices.Contains(secretRefs(class), corev1.SecretReference{Namespace: secret.Namespace, Name: secret.Name})
-	})
-}
-
-func secretRefs(class *v1alpha1.MachineClass) (refs []corev1.SecretReference) {
-	for _, ref := range []*corev1.SecretReference{class.SecretRef, class.CredentialsSecretRef} {
-		if ref != nil {
-			refs = append(refs, *ref)
-		}
-	}
-	return refs
 }
 
 // Machine reads a Machine from the API server. It returns nil if there is none.
