@@ -50,12 +50,12 @@ func newClients(o *Options) (*clients, error) {
 		return nil, fmt.Errorf("%s: %w", flag, err)
 	}
 
-	// These cannot fail where the same settings have just made a client.
+	// The next two clients cannot fail to be made, since the same settings have just made one.
 	lease := rest.CopyConfig(control)
-	lease.Timeout = o.mcm.LeaderElection.RenewDeadline.Duration / 2 // one hung request must not cost the Lease
+	lease.Timeout = o.mcm.LeaderElection.RenewDeadline.Duration / 2 // One hung request must not cost the Lease.
 	c.lease = kubernetes.NewForConfigOrDie(lease)
 	machines := rest.CopyConfig(control)
-	machines.ContentType = runtime.ContentTypeJSON // custom resources have no protobuf
+	machines.ContentType = runtime.ContentTypeJSON // Custom resources cannot be sent as protobuf.
 	c.machines = machineclient.NewForConfigOrDie(machines)
 
 	if !o.hasTarget() {
@@ -71,7 +71,8 @@ func newClients(o *Options) (*clients, error) {
 	return c, nil
 }
 
-// chartAccess is read only when a chart needs it, so that a bad file holds up no Machine.
+// chartAccess returns the access with which GPU charts are installed. It is called only
+// when a chart needs it, so that a bad --gpu-kubeconfig holds up no Machine.
 func (o *Options) chartAccess() (config *rest.Config, err error) {
 	if o.gpuKubeconfig != "" {
 		config, err = o.restConfig("--gpu-kubeconfig", o.gpuKubeconfig)
@@ -79,7 +80,7 @@ func (o *Options) chartAccess() (config *rest.Config, err error) {
 		config, err = o.restConfig("--target-kubeconfig", o.mcm.TargetKubeconfig)
 	}
 	if err == nil {
-		config.ContentType = runtime.ContentTypeJSON // charts hold custom resources
+		config.ContentType = runtime.ContentTypeJSON // Charts hold custom resources, which cannot be sent as protobuf.
 	}
 	return config, err
 }
@@ -90,8 +91,10 @@ func (o *Options) restConfig(flag, path string) (config *rest.Config, err error)
 		if config, err = rest.InClusterConfig(); err != nil {
 			return nil, fmt.Errorf("%s=%q means the pod's service account; outside a pod, give the path of a kubeconfig: %w", flag, path, err)
 		}
-	} else if config, err = clientcmd.BuildConfigFromFlags("", path); err != nil {
-		return nil, fmt.Errorf("%s: %w", flag, err)
+	} else {
+		if config, err = clientcmd.BuildConfigFromFlags("", path); err != nil {
+			return nil, fmt.Errorf("%s: %w", flag, err)
+		}
 	}
 	config.QPS, config.Burst = o.mcm.KubeAPIQPS, int(o.mcm.KubeAPIBurst)
 	config.ContentType = o.mcm.ContentType
@@ -99,10 +102,10 @@ func (o *Options) restConfig(flag, path string) (config *rest.Config, err error)
 	return config, nil
 }
 
-// recorder writes Events to the seed; Gardener's role allows none in the shoot.
+// recorder writes Events to the seed, since Gardener's role allows none in the shoot.
 func (c *clients) recorder(ctx context.Context) record.EventRecorder {
 	// By default an object gets one Event in 5 minutes after its first 25, which
-	// would leave somebody who is mending a class without an answer.
+	// would leave somebody who is correcting a class without an answer.
 	return newRecorder(ctx, c.control, record.CorrelatorOptions{BurstSize: 50, QPS: 0.5})
 }
 

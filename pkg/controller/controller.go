@@ -1,5 +1,9 @@
 // Package controller hosts the provider: one Lease, one set of shared
 // informers, MCM's machine controller, and our own loops beside it.
+//
+// Run shows the order of the start. loops.go lists the loops, each of which is a package under
+// internal/, and assembly.go builds what they share. The seed is the cluster that holds the
+// Machines, and the shoot, or target, is the cluster that their nodes join.
 package controller
 
 import (
@@ -21,13 +25,13 @@ import (
 type Controller struct {
 	options *Options
 	clients *clients
-	// metrics is the default registry, which MCM uses too, but for tests.
+	// metrics is the default registry, which MCM uses too. Only tests replace it.
 	metrics prometheus.Registerer
 
 	// The seed's informers are limited to the namespace, as Gardener's role is.
 	machineInformers machineinformers.SharedInformerFactory
 	secretInformers  informers.SharedInformerFactory
-	// targetInformers serve Nodes and, for drains, Pods and volumes. Nil without a target cluster.
+	// targetInformers serve Nodes and, for drains, Pods and volumes. It is nil without a target cluster.
 	targetInformers informers.SharedInformerFactory
 
 	readiness readiness
@@ -88,22 +92,23 @@ func (c *Controller) Run(ctx context.Context) error {
 func (c *Controller) lead(ctx context.Context, recorder record.EventRecorder) error {
 	a := c.newAssembly(ctx, recorder)
 	a.addLoops()
-	library, loops := a.addLibrary(), a.loops
-	if a.err != nil {
-		return a.err
+	a.addLibrary()
+	if a.watchErr != nil {
+		return a.watchErr
 	}
 	if err := c.syncSeed(ctx); err != nil {
 		return err
 	}
 
-	// Our loops start first, since the library waits for the shoot and they need not.
+	// Our loops start first, since MCM's controller waits until the shoot answers, and they need not.
 	var running sync.WaitGroup
-	for _, name := range loopNames {
-		if loops[name] == nil {
+	for _, name := range loopNames() {
+		l, built := a.loops[name]
+		if !built {
 			klog.FromContext(ctx).Info("Loop is switched off, or needs a target cluster", "loop", name)
 			continue
 		}
-		running.Go(func() { loops[name](ctx) })
+		running.Go(func() { l.Run(ctx) })
 		select {
 		case <-time.After(c.options.mcm.ControllerStartInterval.Duration):
 		case <-ctx.Done():
@@ -111,7 +116,7 @@ func (c *Controller) lead(ctx context.Context, recorder record.EventRecorder) er
 	}
 
 	c.readiness.set(false, "waiting for the target cluster")
-	if err := library.Start(ctx); err != nil {
+	if err := a.library.Start(ctx); err != nil {
 		return err
 	}
 	c.readiness.set(true, "leading")
@@ -121,7 +126,7 @@ func (c *Controller) lead(ctx context.Context, recorder record.EventRecorder) er
 	return nil
 }
 
-// syncSeed also waits for MCM's CRDs: until they exist, the informers log and retry.
+// syncSeed fills the caches of the seed. That includes waiting for MCM's CRDs: until they exist, the informers log and retry.
 func (c *Controller) syncSeed(ctx context.Context) error {
 	c.readiness.set(false, "waiting for Machines, MachineClasses and Secrets")
 	c.machineInformers.Start(ctx.Done())

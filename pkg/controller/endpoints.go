@@ -24,7 +24,7 @@ func (o *Options) listenAddress() string {
 	return net.JoinHostPort(o.mcm.Address, strconv.Itoa(int(o.mcm.Port)))
 }
 
-// serve starts the HTTP endpoints, which a standby must answer too.
+// serve starts the HTTP endpoints, which a replica must answer even while it is not the leader.
 func (c *Controller) serve(ctx context.Context, failed func(error)) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", c.options.listenAddress())
 	if err != nil {
@@ -38,7 +38,7 @@ func (c *Controller) serve(ctx context.Context, failed func(error)) error {
 
 func (c *Controller) endpoints() http.Handler {
 	mux := http.NewServeMux()
-	// Liveness depends on nothing outside: a restart cures neither VCD nor an API server.
+	// Liveness does not depend on VCD or an API server, since restarting this process would not bring them back.
 	mux.HandleFunc("/healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
 	mux.Handle("/readyz", &c.readiness)
 	mux.Handle("/metrics", promhttp.Handler())
@@ -67,7 +67,7 @@ func (o *Options) serveFlags(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
-	_ = encoder.Encode(values) // only the client can fail
+	_ = encoder.Encode(values) // This fails only if the client has gone.
 }
 
 // readiness answers /readyz. The zero value is not ready.
@@ -83,7 +83,7 @@ func (r *readiness) set(ready bool, state string) {
 	r.ready, r.state = ready, state
 }
 
-// standBy counts as ready, or a rolling update would wait for ever for the new pod.
+// standBy marks a replica that is not the leader as ready. Otherwise a rolling update would wait for ever for the new pod.
 func (r *readiness) standBy(holder string) {
 	r.set(true, "standing by; the Lease is held by "+holder)
 }

@@ -35,7 +35,7 @@ func (c *Controller) whileLeader(ctx context.Context, recorder record.EventRecor
 
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	watched := &watchedLock{Interface: lock, seen: c.readiness.standBy, taken: stop}
+	watched := &watchedLock{Interface: lock, onOtherHolder: c.readiness.standBy, onLost: stop}
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
 		Lock:          watched,
 		LeaseDuration: settings.LeaseDuration.Duration,
@@ -58,9 +58,9 @@ func (c *Controller) whileLeader(ctx context.Context, recorder record.EventRecor
 	return context.Cause(ctx)
 }
 
-// identity is the same after a restart in the same pod, which can then carry on
-// without waiting for its own Lease to expire. Two live processes cannot share
-// it, because each has bound the address by now.
+// identity names this process in the Lease. It is the same after a restart in the same pod, so the new
+// process need not wait for the old one's Lease to expire. Two live processes cannot have the
+// same identity, because it includes the address on which this process is already listening.
 func (c *Controller) identity() (string, error) {
 	host, err := os.Hostname()
 	if err != nil {
@@ -69,23 +69,26 @@ func (c *Controller) identity() (string, error) {
 	return host + "_" + c.options.listenAddress(), nil
 }
 
-// watchedLock notices another holder at once. client-go would go on leading,
-// beside that holder, until its renew deadline.
+// watchedLock notices at once when another process holds the Lease. Without it, client-go
+// would let this process go on leading beside that one until the renew deadline.
 type watchedLock struct {
 	resourcelock.Interface
-	held  atomic.Bool
-	seen  func(holder string)
-	taken func(error)
+	// held is set once this process has become the leader.
+	held atomic.Bool
+	// When another process holds the Lease, onOtherHolder is called if this one has never led, and onLost if it has.
+	onOtherHolder func(holder string)
+	onLost        func(error)
 }
 
 func (l *watchedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	lease, raw, err := l.Interface.Get(ctx)
-	switch {
-	case err != nil || lease.HolderIdentity == "" || lease.HolderIdentity == l.Identity():
-	case l.held.Load():
-		l.taken(fmt.Errorf("%w to %s", errLeaseLost, lease.HolderIdentity))
-	default:
-		l.seen(lease.HolderIdentity)
+	if err != nil || lease.HolderIdentity == "" || lease.HolderIdentity == l.Identity() {
+		return lease, raw, err
 	}
-	return lease, raw, err
+	if l.held.Load() {
+		l.onLost(fmt.Errorf("%w to %s", errLeaseLost, lease.HolderIdentity))
+	} else {
+		l.onOtherHolder(lease.HolderIdentity)
+	}
+	return lease, raw, nil
 }

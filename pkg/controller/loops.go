@@ -2,17 +2,10 @@ package controller
 
 import (
 	"context"
-	"errors"
-	"fmt"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
-	machineinformers "github.com/gardener/machine-controller-manager/pkg/client/informers/externalversions/machine/v1alpha1"
-	coreinformers "k8s.io/client-go/informers/core/v1"
-	"k8s.io/client-go/tools/cache"
-	"k8s.io/client-go/tools/record"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/affinity"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/annotations"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/boot"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/capacity"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/class"
@@ -20,252 +13,251 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/inventory"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lease"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lifecycle"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/meter"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/ownership"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/placement"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/repair"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/safety"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/standby"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/token"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/vapp"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/waits"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
-// loopNames are the loops that --controllers switches.
-var loopNames = []string{safety.Name, class.Name, vapp.Name, lease.Name, inventory.Name, repair.Name, boot.Name, csr.Name, affinity.Name, placement.Name, standby.Name, capacity.Name, gpu.Name, token.Name, waits.Name, ownership.Name}
+// This file says which loops there are, what each one watches, and what freezes it.
+// A new loop gets a package under internal/, a line in allLoops, and a function below that builds it.
 
-// assembly says which loop watches what, and what freezes it.
-type assembly struct {
-	*Controller
-	cluster *store.Store
-	vms     *driver.Driver
-	guard   *safety.Loop
-	// everything is the gate of work that stops or deletes a VM on its own judgement.
-	everything queue.Gate
-	// targetEvents is nil without a target cluster.
-	targetEvents record.EventRecorder
-
-	// classCheck, boot, repair and gpu are nil if they do not run.
-	classCheck *class.Loop
-	boot       *boot.Loop
-	repair     *repair.Loop
-	gpu        *gpu.Loop
-	library    *lifecycle.Lifecycle
-	loops      map[string]func(context.Context)
-	err        error
+// allLoops lists the loops in the order in which they are built and started. --controllers switches them by name.
+var allLoops = []struct {
+	name string
+	// needsTarget leaves the loop out when there is no target cluster.
+	needsTarget bool
+	build       func(*assembly) loop
+}{
+	{name: safety.Name, build: safetyLoop},
+	{name: class.Name, build: classLoop},
+	{name: vapp.Name, build: vAppLoop},
+	{name: lease.Name, build: leaseLoop},
+	{name: inventory.Name, build: inventoryLoop},
+	{name: repair.Name, build: repairLoop, needsTarget: true},
+	{name: boot.Name, build: bootLoop, needsTarget: true},
+	{name: csr.Name, build: csrLoop, needsTarget: true},
+	{name: affinity.Name, build: affinityLoop},
+	{name: placement.Name, build: placementLoop, needsTarget: true},
+	{name: standby.Name, build: standbyLoop},
+	{name: capacity.Name, build: capacityLoop},
+	{name: gpu.Name, build: gpuLoop, needsTarget: true},
+	{name: token.Name, build: tokenLoop, needsTarget: true},
+	{name: waits.Name, build: waitsLoop},
+	{name: ownership.Name, build: ownershipLoop},
 }
 
-func (c *Controller) newAssembly(ctx context.Context, recorder record.EventRecorder) *assembly {
-	a := &assembly{Controller: c, loops: map[string]func(context.Context){}}
-	a.cluster = &store.Store{
-		EventRecorder: recorder,
-		Namespace:     c.options.mcm.Namespace,
-		API:           c.clients.machines.MachineV1alpha1(),
-		Target:        c.clients.target,
-		Machines:      a.machines().Lister(),
-		Classes:       a.classes().Lister(),
-		Secrets:       a.secrets().Lister(),
-	}
-	if c.clients.target != nil {
-		a.targetEvents = c.clients.targetRecorder(ctx)
-	}
-	measured, vcdOptions, driverOptions := meter.New(a.metrics), c.options.vcd, c.options.driverOptions()
-	vcdOptions.Meter, driverOptions.StepTook = measured, measured.Step
-	driverOptions.Target = c.clients.target
-	a.vms = driver.New(spi.NewPool(ctx, vcdOptions), a.cluster, driverOptions)
-	a.guard = safety.New(a.cluster, a.vms, c.options.mcm.SafetyOptions, a.metrics)
-	a.everything = a.guard.Gate(safety.Seed, safety.Shoot, safety.VCD, safety.NoPause)
-	return a
+// loop is what the controller needs of a loop once it is built.
+type loop interface {
+	// Run works until ctx ends.
+	Run(ctx context.Context)
 }
 
-func (a *assembly) addLoops() {
-	a.addSeedLoops()
-	if a.targetInformers != nil {
-		a.addShootLoops()
+func loopNames() (names []string) {
+	for _, entry := range allLoops {
+		names = append(names, entry.name)
 	}
-	a.addInventory()
-	a.addWaits()
-	a.addAnnotationWarnings()
+	return names
 }
 
-func (a *assembly) addSeedLoops() {
-	if a.options.enabled(safety.Name) {
-		l := a.guard
-		a.add(safety.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.secrets(), l.SecretChanged))
-	}
-	if a.options.enabled(class.Name) {
-		l := class.New(a.cluster, a.vms, a.guard.Gate(safety.Seed))
-		a.classCheck = l
-		a.add(class.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.secrets(), l.SecretChanged), watch(a.machines(), l.MachineChanged))
-	}
-	if a.options.enabled(vapp.Name) {
-		l := vapp.New(a.cluster, a.vms, a.guard.Gate(safety.Seed, safety.VCD, safety.NoPause))
-		a.add(vapp.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.secrets(), l.SecretChanged), watch(a.machines(), l.MachineChanged))
-	}
-	if a.options.enabled(affinity.Name) {
-		l := affinity.New(a.cluster, a.vms, a.guard.Gate(safety.Seed, safety.VCD, safety.NoPause))
-		a.add(affinity.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.machines(), l.MachineChanged))
-	}
-	if a.options.enabled(standby.Name) {
-		l := standby.New(standby.Config{
-			Store:       a.cluster,
-			Driver:      a.vms,
-			Deployments: a.deployments().Lister(),
-			Period:      a.options.inventoryPeriod,
-			Frozen:      a.guard.Gate(safety.Seed, safety.VCD, safety.NoPause),
-			Metrics:     a.metrics,
-		})
-		a.add(standby.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.secrets(), l.SecretChanged),
-			watch(a.deployments(), l.DeploymentChanged), watch(a.machines(), l.MachineChanged))
-	}
-	if a.options.enabled(capacity.Name) {
-		l := capacity.New(capacity.Config{
-			Store:           a.cluster,
-			Driver:          a.vms,
-			InventoryPeriod: a.options.inventoryPeriod,
-			Frozen:          a.guard.Gate(safety.VCD),
-			Metrics:         a.metrics,
-		})
-		a.add(capacity.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.machines(), l.MachineChanged))
-	}
-	if a.options.enabled(ownership.Name) {
-		l := ownership.New(ownership.Config{
-			Store:           a.cluster,
-			Driver:          a.vms,
-			InventoryPeriod: a.options.inventoryPeriod,
-			Frozen:          a.guard.Gate(safety.VCD),
-			MarksFrozen:     a.everything,
-			Metrics:         a.metrics,
-		})
-		a.add(ownership.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.secrets(), l.SecretChanged))
-	}
-	if a.options.enabled(lease.Name) {
-		// A pause does not stop it, since VCD stops every VM of a vApp whose lease runs out.
-		l := lease.New(a.cluster, a.vms, a.guard.Gate(safety.VCD), a.metrics)
-		a.add(lease.Name, l.Run, watch(a.machines(), l.MachineChanged))
-	}
+// safetyLoop returns the loop that newAssembly has made. The other loops need its gates even if it does not run.
+func safetyLoop(a *assembly) loop {
+	a.watchClasses(a.safety.ClassChanged)
+	a.watchSecrets(a.safety.SecretChanged)
+	return a.safety
 }
 
-func (a *assembly) addShootLoops() {
-	o, nodes := a.options, a.targetInformers.Core().V1().Nodes()
-	if o.enabled(repair.Name) {
-		unreplaceable := a.guard.Gate(safety.ValidClass, safety.VCD, safety.NoPause)
-		if o.enabled(safety.Name) {
-			unreplaceable = a.guard.Gate(safety.ValidClass, safety.VCDAnswering, safety.NoPause)
-		}
-		if a.classCheck != nil {
-			unreplaceable = unreplaceable.Or(a.classCheck.Rejected)
-		}
-		l := repair.New(repair.Config{
-			Settings:      o.repair,
-			Store:         a.cluster,
-			Driver:        a.vms,
-			Nodes:         nodes.Lister(),
-			NodesSynced:   nodes.Informer().HasSynced,
-			Deployments:   a.deployments().Lister(),
-			Frozen:        a.everything,
-			Unreplaceable: unreplaceable,
-			Wake:          func(machine *v1alpha1.Machine) { a.library.Wake(machine) },
-			Metrics:       a.metrics,
-		})
-		a.repair = l
-		a.add(repair.Name, l.Run, watch(a.machines(), l.MachineChanged), watch(a.classes(), l.ClassChanged), watch(nodes, l.NodeChanged))
-	}
-	if o.enabled(boot.Name) {
-		l := boot.New(boot.Config{
-			Store:         a.cluster,
-			Driver:        a.vms,
-			Nodes:         nodes.Lister(),
-			Period:        o.inventoryPeriod,
-			Frozen:        a.guard.Gate(safety.VCD),
-			FailingFrozen: a.everything,
-			DryRun:        o.repair.DryRun,
-		})
-		a.boot = l
-		a.add(boot.Name, l.Run, watch(a.machines(), l.MachineChanged))
-	}
-	if o.enabled(csr.Name) {
-		l := csr.New(csr.Config{
-			Store:        a.cluster,
-			Driver:       a.vms,
-			TargetEvents: a.targetEvents,
-			// A pause does not stop it, since a certificate can expire during one.
-			Frozen:  a.guard.Gate(safety.Seed, safety.Shoot, safety.VCD),
-			Metrics: a.metrics,
-		})
-		a.add(csr.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.machines(), l.MachineChanged))
-	}
-	if o.enabled(token.Name) {
-		l := token.New(a.cluster, a.vms.JoinDeadline)
-		a.add(token.Name, l.Run, watch(a.machines(), l.MachineChanged))
-	}
-	if o.enabled(placement.Name) {
-		l := placement.New(placement.Config{
-			Store:           a.cluster,
-			Driver:          a.vms,
-			Nodes:           nodes.Lister(),
-			InventoryPeriod: o.inventoryPeriod,
-			Frozen:          a.guard.Gate(safety.Shoot, safety.VCD),
-		})
-		a.add(placement.Name, l.Run, watch(a.machines(), l.MachineChanged), watch(nodes, l.NodeChanged))
-	}
-	if o.enabled(gpu.Name) {
-		l := gpu.New(gpu.Config{
-			Store:             a.cluster,
-			Deployments:       a.deployments().Lister(),
-			Nodes:             nodes.Lister(),
-			SettingsFile:      o.gpuSettings,
-			DrainTimeout:      o.mcm.SafetyOptions.MachineDrainTimeout.Duration,
-			ChartAccess:       o.chartAccess,
-			ShootFrozen:       a.guard.Gate(safety.Seed, safety.Shoot),
-			ReplacementFrozen: a.everything,
-			Metrics:           a.metrics,
-		})
-		a.gpu = l
-		a.add(gpu.Name, l.Run, watch(a.classes(), l.ClassChanged), watch(a.deployments(), l.DeploymentChanged),
-			watch(a.machines(), l.MachineChanged), watch(nodes, l.NodeChanged))
-	}
+// classLoop goes on while VCD is down, since it is the loop that says so on the class.
+func classLoop(a *assembly) loop {
+	a.class = class.New(class.Config{Store: a.store, Driver: a.driver, Frozen: a.safety.Gate(safety.Seed)})
+	a.watchClasses(a.class.ClassChanged)
+	a.watchSecrets(a.class.SecretChanged)
+	a.watchMachines(a.class.MachineChanged)
+	return a.class
 }
 
-func (a *assembly) addInventory() {
-	if !a.options.enabled(inventory.Name) {
-		return
-	}
-	config := inventory.Config{
-		Store:   a.cluster,
-		Driver:  a.vms,
-		Period:  a.options.inventoryPeriod,
-		Frozen:  a.guard.Gate(safety.VCD),
-		Changed: func(string) {},
+func vAppLoop(a *assembly) loop {
+	l := vapp.New(vapp.Config{Store: a.store, Driver: a.driver, Frozen: a.changeGate()})
+	a.watchClasses(l.ClassChanged)
+	a.watchSecrets(l.SecretChanged)
+	a.watchMachines(l.MachineChanged)
+	return l
+}
+
+// leaseLoop goes on during a pause, since VCD stops every VM of a vApp whose lease runs out.
+func leaseLoop(a *assembly) loop {
+	l := lease.New(lease.Config{Store: a.store, Driver: a.driver, Frozen: a.safety.Gate(safety.VCD), Metrics: a.metrics})
+	a.watchMachines(l.MachineChanged)
+	return l
+}
+
+func inventoryLoop(a *assembly) loop {
+	l := inventory.New(inventory.Config{
+		Store:  a.store,
+		Driver: a.driver,
+		Period: a.options.inventoryPeriod,
+		Frozen: a.safety.Gate(safety.VCD),
+		Changed: func(machine string) {
+			if a.repair != nil {
+				a.repair.VMChanged(machine)
+			}
+		},
 		Metrics: a.metrics,
-	}
-	if a.repair != nil {
-		config.Changed = a.repair.VMChanged
-	}
-	l := inventory.New(config)
-	a.add(inventory.Name, l.Run, watch(a.machines(), l.MachineChanged), watch(a.classes(), l.ClassChanged))
+	})
+	a.watchMachines(l.MachineChanged)
+	a.watchClasses(l.ClassChanged)
+	return l
 }
 
-func (a *assembly) addWaits() {
-	if !a.options.enabled(waits.Name) {
-		return
+func repairLoop(a *assembly) loop {
+	// An unhealthy Machine is not replaced while its successor could not be made.
+	vcd := safety.VCDAnswering
+	if !a.options.enabled(safety.Name) {
+		vcd = safety.VCD // Without probes, VCD would never count as answering.
 	}
+	unreplaceable := a.safety.Gate(safety.ValidClass, vcd, safety.NoPause)
+	if a.class != nil {
+		unreplaceable = unreplaceable.Or(a.class.Rejected)
+	}
+
+	a.repair = repair.New(repair.Config{
+		Settings:      a.options.repair,
+		Store:         a.store,
+		Driver:        a.driver,
+		Nodes:         a.nodes().Lister(),
+		NodesSynced:   a.nodes().Informer().HasSynced,
+		Deployments:   a.deployments().Lister(),
+		Frozen:        a.destructiveGate(),
+		Unreplaceable: unreplaceable,
+		Wake:          func(machine *v1alpha1.Machine) { a.library.Wake(machine) },
+		Metrics:       a.metrics,
+	})
+	a.watchMachines(a.repair.MachineChanged)
+	a.watchClasses(a.repair.ClassChanged)
+	a.watchNodes(a.repair.NodeChanged)
+	return a.repair
+}
+
+func bootLoop(a *assembly) loop {
+	a.boot = boot.New(boot.Config{
+		Store:         a.store,
+		Driver:        a.driver,
+		Nodes:         a.nodes().Lister(),
+		Period:        a.options.inventoryPeriod,
+		Frozen:        a.safety.Gate(safety.VCD),
+		FailingFrozen: a.destructiveGate(),
+		DryRun:        a.options.repair.DryRun,
+	})
+	a.watchMachines(a.boot.MachineChanged)
+	return a.boot
+}
+
+// csrLoop goes on during a pause, since a certificate can expire during one.
+func csrLoop(a *assembly) loop {
+	l := csr.New(csr.Config{
+		Store:        a.store,
+		Driver:       a.driver,
+		TargetEvents: a.targetEvents,
+		Frozen:       a.safety.Gate(safety.Seed, safety.Shoot, safety.VCD),
+		Metrics:      a.metrics,
+	})
+	a.watchClasses(l.ClassChanged)
+	a.watchMachines(l.MachineChanged)
+	return l
+}
+
+func affinityLoop(a *assembly) loop {
+	l := affinity.New(affinity.Config{Store: a.store, Driver: a.driver, Frozen: a.changeGate()})
+	a.watchClasses(l.ClassChanged)
+	a.watchMachines(l.MachineChanged)
+	return l
+}
+
+func placementLoop(a *assembly) loop {
+	l := placement.New(placement.Config{
+		Store:           a.store,
+		Driver:          a.driver,
+		Nodes:           a.nodes().Lister(),
+		InventoryPeriod: a.options.inventoryPeriod,
+		Frozen:          a.safety.Gate(safety.Shoot, safety.VCD),
+	})
+	a.watchMachines(l.MachineChanged)
+	a.watchNodes(l.NodeChanged)
+	return l
+}
+
+func standbyLoop(a *assembly) loop {
+	l := standby.New(standby.Config{
+		Store:       a.store,
+		Driver:      a.driver,
+		Deployments: a.deployments().Lister(),
+		Period:      a.options.inventoryPeriod,
+		Frozen:      a.changeGate(),
+		Metrics:     a.metrics,
+	})
+	a.watchClasses(l.ClassChanged)
+	a.watchSecrets(l.SecretChanged)
+	a.watchDeployments(l.DeploymentChanged)
+	a.watchMachines(l.MachineChanged)
+	return l
+}
+
+func capacityLoop(a *assembly) loop {
+	l := capacity.New(capacity.Config{
+		Store:           a.store,
+		Driver:          a.driver,
+		InventoryPeriod: a.options.inventoryPeriod,
+		Frozen:          a.safety.Gate(safety.VCD),
+		Metrics:         a.metrics,
+	})
+	a.watchClasses(l.ClassChanged)
+	a.watchMachines(l.MachineChanged)
+	return l
+}
+
+func gpuLoop(a *assembly) loop {
+	a.gpu = gpu.New(gpu.Config{
+		Store:             a.store,
+		Deployments:       a.deployments().Lister(),
+		Nodes:             a.nodes().Lister(),
+		SettingsFile:      a.options.gpuSettings,
+		DrainTimeout:      a.options.mcm.SafetyOptions.MachineDrainTimeout.Duration,
+		ChartAccess:       a.options.chartAccess,
+		ShootFrozen:       a.safety.Gate(safety.Seed, safety.Shoot),
+		ReplacementFrozen: a.destructiveGate(),
+		Metrics:           a.metrics,
+	})
+	a.watchClasses(a.gpu.ClassChanged)
+	a.watchDeployments(a.gpu.DeploymentChanged)
+	a.watchMachines(a.gpu.MachineChanged)
+	a.watchNodes(a.gpu.NodeChanged)
+	return a.gpu
+}
+
+func tokenLoop(a *assembly) loop {
+	l := token.New(token.Config{Store: a.store, Expiry: a.driver.JoinDeadline})
+	a.watchMachines(l.MachineChanged)
+	return l
+}
+
+// waitsLoop asks the boot, repair and gpu loops what a Machine waits for, so it comes after them in allLoops.
+// Nothing freezes it. Its gates only tell it that an outage is the reason for a wait.
+func waitsLoop(a *assembly) loop {
 	config := waits.Config{
-		Store:        a.cluster,
+		Store:        a.store,
 		After:        a.options.reportWaitsAfter,
 		Timeouts:     a.options.mcm.SafetyOptions,
-		JoinDeadline: a.vms.JoinDeadline,
-		VCDFrozen:    a.guard.Gate(safety.VCD),
-		ShootFrozen:  a.guard.Gate(safety.Shoot),
+		JoinDeadline: a.driver.JoinDeadline,
+		VCDFrozen:    a.safety.Gate(safety.VCD),
+		ShootFrozen:  a.safety.Gate(safety.Shoot),
 		Metrics:      a.metrics,
 	}
-	if a.targetInformers != nil {
-		// The library keeps both caches for its drains.
+	if a.hasTarget() {
+		// These two caches cost nothing extra, since MCM keeps them for its drains.
 		config.Pods = a.targetInformers.Core().V1().Pods().Lister()
 		config.Budgets = a.targetInformers.Policy().V1().PodDisruptionBudgets().Lister()
 	}
@@ -279,72 +271,23 @@ func (a *assembly) addWaits() {
 		config.GPUWait = a.gpu.WaitOf
 	}
 	l := waits.New(config)
-	a.add(waits.Name, l.Run, watch(a.machines(), l.MachineChanged))
+	a.watchMachines(l.MachineChanged)
 	if a.gpu != nil {
-		a.err = errors.Join(a.err, watch(a.targetInformers.Core().V1().Nodes(), l.NodeChanged))
+		a.watchNodes(l.NodeChanged)
 	}
-}
-
-func (a *assembly) addAnnotationWarnings() {
-	warner := annotations.Warner{Store: a.cluster}
-	a.err = errors.Join(a.err, watch(a.machines(), warner.MachineChanged))
-	if a.targetInformers != nil {
-		a.err = errors.Join(a.err, watch(a.targetInformers.Core().V1().Nodes(), warner.NodeChanged))
-	}
-}
-
-func (a *assembly) addLibrary() *lifecycle.Lifecycle {
-	config := lifecycle.Config{
-		Settings:        a.options.mcm.MachineControllerConfiguration,
-		Driver:          meter.Driver{Driver: a.vms},
-		JoinDeadline:    a.vms.JoinDeadline,
-		OrphansFrozen:   a.everything,
-		Store:           a.cluster,
-		Control:         a.clients.control,
-		Machines:        a.machines(),
-		Classes:         a.classes(),
-		Secrets:         a.secrets(),
-		TargetInformers: a.targetInformers,
-	}
-	if a.repair != nil {
-		config.HealthClock = a.repair.HealthClock
-	}
-	if a.options.enabled(gpu.Name) {
-		config.WrapTarget = gpu.HoldLayouts
-	}
-	l := lifecycle.New(config)
-	a.library = l
-	a.err = errors.Join(a.err, watch(a.machines(), l.MachineChanged), watch(a.classes(), l.ClassChanged), watch(a.secrets(), l.SecretChanged))
 	return l
 }
 
-func (a *assembly) add(name string, run func(context.Context), watches ...error) {
-	a.loops[name], a.err = run, errors.Join(a.err, errors.Join(watches...))
-}
-
-func (a *assembly) machines() machineinformers.MachineInformer {
-	return a.machineInformers.Machine().V1alpha1().Machines()
-}
-
-func (a *assembly) classes() machineinformers.MachineClassInformer {
-	return a.machineInformers.Machine().V1alpha1().MachineClasses()
-}
-
-func (a *assembly) deployments() machineinformers.MachineDeploymentInformer {
-	return a.machineInformers.Machine().V1alpha1().MachineDeployments()
-}
-
-func (a *assembly) secrets() coreinformers.SecretInformer {
-	return a.secretInformers.Core().V1().Secrets()
-}
-
-type source interface {
-	Informer() cache.SharedIndexInformer
-}
-
-func watch[T any](s source, changed func(before, after *T)) error {
-	if _, err := s.Informer().AddEventHandler(queue.OnChange(changed)); err != nil {
-		return fmt.Errorf("watch %T: %w", new(T), err)
-	}
-	return nil
+func ownershipLoop(a *assembly) loop {
+	l := ownership.New(ownership.Config{
+		Store:           a.store,
+		Driver:          a.driver,
+		InventoryPeriod: a.options.inventoryPeriod,
+		Frozen:          a.safety.Gate(safety.VCD),
+		MarksFrozen:     a.destructiveGate(),
+		Metrics:         a.metrics,
+	})
+	a.watchClasses(l.ClassChanged)
+	a.watchSecrets(l.SecretChanged)
+	return l
 }

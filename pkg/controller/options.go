@@ -20,7 +20,7 @@ import (
 
 // defaultConcurrentSyncs is far above MCM's 50. A create holds one of these
 // workers for minutes, and health checks need them too. The load on VCD is
-// bounded in spi instead.
+// bounded by the VCD client instead.
 const defaultConcurrentSyncs = 500
 
 // Options are the settings of a Controller, all of which are flags.
@@ -46,7 +46,7 @@ func NewOptions() *Options {
 
 	ours := o.flags.FlagSet("VCD provider")
 	ours.StringSliceVar(&o.controllers, "controllers", []string{"*"},
-		"Our loops to run beside MCM's machine controller: '*' for all, 'name' for one, '-name' to leave one out. The loops are "+strings.Join(loopNames, ", ")+".")
+		"Our loops to run beside MCM's machine controller: '*' for all, 'name' for one, '-name' to leave one out. The loops are "+strings.Join(loopNames(), ", ")+".")
 	ours.DurationVar(&o.diskDetachWait, "disk-detach-wait", time.Minute,
 		"How long the CSI driver gets to detach named disks from a running VM that is to be deleted. Then the VM is powered off and they are detached for it.")
 	ours.IntVar(&o.maxOrphans, "max-orphan-deletions", 10,
@@ -65,15 +65,16 @@ func NewOptions() *Options {
 
 	o.addRepairFlags(o.flags.FlagSet("repair"))
 
-	theirs := pflag.NewFlagSet("mcm", pflag.ContinueOnError)
-	o.mcm.AddFlags(theirs)
-	theirs.Lookup("v").Usage = "Log verbosity. 2 adds each step of making a VM; 4 adds a line for each VCD request, without credentials or bodies."
-	theirs.Lookup("min-resync-period").Usage = "How often the informers hand every cached object to their handlers again."
-	theirs.Lookup("leader-elect-resource-lock").Usage = "The kind of object that leader election locks. Only 'leases' exists."
+	mcmFlags := pflag.NewFlagSet("mcm", pflag.ContinueOnError)
+	o.mcm.AddFlags(mcmFlags)
+	mcmFlags.Lookup("v").Usage = "Log verbosity. 2 adds each step of making a VM; 4 adds a line for each VCD request, without credentials or bodies."
+	mcmFlags.Lookup("min-resync-period").Usage = "How often the informers hand every cached object to their handlers again."
+	mcmFlags.Lookup("leader-elect-resource-lock").Usage = "The kind of object that leader election locks. Only 'leases' exists."
+	// --help shows the sections in the order in which they are first named.
 	for _, section := range helpSections {
 		o.flags.FlagSet(section.title)
 	}
-	theirs.VisitAll(func(flag *pflag.Flag) { o.flags.FlagSet(sectionOf(flag.Name)).AddFlag(flag) })
+	mcmFlags.VisitAll(func(flag *pflag.Flag) { o.flags.FlagSet(sectionOf(flag.Name)).AddFlag(flag) })
 	return o
 }
 
@@ -116,8 +117,8 @@ func sectionOf(flag string) (title string) {
 func (o *Options) validate() error {
 	errs := []error{o.mcm.Validate()}
 	for _, entry := range o.controllers {
-		if entry != "*" && !slices.Contains(loopNames, strings.TrimPrefix(entry, "-")) {
-			errs = append(errs, fmt.Errorf("--controllers: there is no loop %q; the loops are %s", strings.TrimPrefix(entry, "-"), strings.Join(loopNames, ", ")))
+		if entry != "*" && !slices.Contains(loopNames(), strings.TrimPrefix(entry, "-")) {
+			errs = append(errs, fmt.Errorf("--controllers: there is no loop %q; the loops are %s", strings.TrimPrefix(entry, "-"), strings.Join(loopNames(), ", ")))
 		}
 	}
 	if o.diskDetachWait < 0 {
@@ -149,8 +150,8 @@ func (o *Options) validate() error {
 	return errors.Join(errs...)
 }
 
-// enabled reads --controllers as kube-controller-manager does, except that a
-// list of exclusions alone means all the others, as its author surely did.
+// enabled reads --controllers as kube-controller-manager does, with one exception. A list that holds only
+// exclusions switches all the other loops on, since nobody who writes such a list wants no loops at all.
 func (o *Options) enabled(loop string) bool {
 	if slices.Contains(o.controllers, "-"+loop) {
 		return false
@@ -168,7 +169,7 @@ func (o *Options) driverOptions() driver.Options {
 		CreationTimeout: o.mcm.SafetyOptions.MachineCreationTimeout.Duration,
 		DiskDetachWait:  o.diskDetachWait,
 		MaxOrphans:      o.maxOrphans,
-		HintAge:         o.inventoryPeriod * 6 / 5, // the inventory's latest listing will do
+		HintAge:         o.inventoryPeriod * 6 / 5, // The inventory loop's latest listing is always young enough.
 		AwaitAddress:    !o.hasTarget(),
 	}
 }

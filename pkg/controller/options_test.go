@@ -7,11 +7,11 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/virtual"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/looptest"
 )
 
 func TestController(t *testing.T) {
-	virtual.RunSpecs(t, "Controller")
+	looptest.RunSpecs(t, "Controller")
 }
 
 var _ = DescribeTable("--controllers",

@@ -89,7 +89,7 @@ var _ = Describe("What is shipped beside the program", func() {
 			})
 		}
 		Expect(matches("(?m)^\\| `--([\\w-]+)` ", reference)).To(ConsistOf(names))
-		for _, loop := range loopNames {
+		for _, loop := range loopNames() {
 			Expect(reference).To(ContainSubstring("\n| `%s` |", loop))
 		}
 	})

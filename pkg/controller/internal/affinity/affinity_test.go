@@ -21,7 +21,7 @@ const preferred = `"antiAffinity": "preferred"`
 
 func start(w *looptest.World) {
 	w.Start(func() {
-		l := affinity.New(w.Store, w.Driver, w.FrozenOrPaused)
+		l := affinity.New(affinity.Config{Store: w.Store, Driver: w.Driver, Frozen: w.FrozenOrPaused})
 		looptest.Watch(w.Informers.Classes, l.ClassChanged)
 		looptest.Watch(w.Informers.Machines, l.MachineChanged)
 		w.Go(l.Run)

@@ -14,22 +14,27 @@ import (
 
 var ledger = store.Ledger{Annotation: api.AnnotationAffinityRules, Finalizer: api.FinalizerAffinity}
 
-func listedBy(class *v1alpha1.MachineClass) []driver.RuleID {
-	rules, _ := record.RulesOf(class) // reported when the class is tended
+func rulesListedBy(class *v1alpha1.MachineClass) []driver.RuleID {
+	rules, _ := record.RulesOf(class) // queueChangedRules reports a ledger that cannot be read.
 	return rules
 }
 
-// list adds a rule to the class's ledger, or takes it out.
-func (l *Loop) list(ctx context.Context, class string, id driver.RuleID, listed bool) error {
-	return l.store.EditLedger(ctx, class, ledger, func(current *v1alpha1.MachineClass) (string, error) {
-		text := current.Annotations[ledger.Annotation]
+func (l *Loop) addToLedger(ctx context.Context, class string, id driver.RuleID) error {
+	return l.Store.EditLedger(ctx, class, ledger, func(current *v1alpha1.MachineClass) (string, error) {
 		rules, err := record.RulesOf(current)
-		if err != nil || slices.Contains(rules, id) == listed {
-			return text, err
+		if err != nil || slices.Contains(rules, id) {
+			return current.Annotations[ledger.Annotation], err
 		}
-		if rules = slices.DeleteFunc(rules, func(other driver.RuleID) bool { return other == id }); listed {
-			rules = append(rules, id)
+		return record.EncodeRules(append(rules, id)), nil
+	})
+}
+
+func (l *Loop) removeFromLedger(ctx context.Context, class string, id driver.RuleID) error {
+	return l.Store.EditLedger(ctx, class, ledger, func(current *v1alpha1.MachineClass) (string, error) {
+		rules, err := record.RulesOf(current)
+		if err != nil || !slices.Contains(rules, id) {
+			return current.Annotations[ledger.Annotation], err
 		}
-		return record.EncodeRules(rules), nil
+		return record.EncodeRules(slices.DeleteFunc(rules, func(other driver.RuleID) bool { return other == id })), nil
 	})
 }

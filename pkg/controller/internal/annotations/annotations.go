@@ -11,7 +11,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
-// Warner records one Event for each mistake when it first sees it. It needs no queue, since an Event is sent in the background.
+// Warner records one Event for each mistake when it first sees it. It needs no queue, since recording an Event does not block.
 type Warner struct{ Store *store.Store }
 
 // MachineChanged warns of the Machine's new mistakes.

@@ -1,4 +1,5 @@
-// Package capacity exports how many more machines of each class fit its VDC. It is advice, and gates nothing.
+// Package capacity exports, as a metric, how many more machines of each class fit into its VDC.
+// The number is only advice: no Machine is held back because of it.
 package capacity
 
 import (
@@ -21,23 +22,26 @@ import (
 const Name = "capacity"
 
 const (
-	// periodsPerLook is for the changes that others make in the VDC.
-	periodsPerLook = 30
-	// all is the only key, so that the classes of one VDC share each read.
-	all = ""
+	// periodsPerRefresh is how many inventory periods pass between two refreshes if nothing changes in
+	// this cluster. Such a refresh picks up what others have done in the VDC.
+	periodsPerRefresh = 30
+	// batchDelay lets the classes of one kubectl apply share a refresh.
+	batchDelay = time.Second
+	// allClasses is the queue's only key, so that the classes of one VDC can share each read.
+	allClasses = ""
 )
 
 // Config is what the loop runs on.
 type Config struct {
 	Store  *store.Store
 	Driver *driver.Driver
-	// InventoryPeriod is how soon a change of ours shows.
+	// InventoryPeriod is how soon the metric shows that one of the cluster's VMs has come or gone.
 	InventoryPeriod time.Duration
 	Frozen          queue.Gate
 	Metrics         prometheus.Registerer
 }
 
-// Loop keeps the gauge current.
+// Loop keeps the metric current.
 type Loop struct {
 	*queue.Runner[string]
 	Config
@@ -55,36 +59,47 @@ func New(config Config) *Loop {
 	return l
 }
 
-// ClassChanged ignores finalizers and annotations.
+// ClassChanged asks for a refresh when a class is added, edited or deleted.
 func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
 	if before == nil || after == nil || before.Generation != after.Generation {
-		l.AddAfter(all, time.Second)
+		l.AddAfter(allClasses, batchDelay)
 	}
 }
 
-// MachineChanged reacts when a VM has come or gone.
+// MachineChanged asks for a refresh when a VM has come or gone.
 func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
-	if before != nil && (after == nil || before.Spec.ProviderID != after.Spec.ProviderID) {
-		l.AddAfter(all, l.InventoryPeriod)
+	if before == nil {
+		return // The Machine is new and has no VM yet, or the controller has just started and refreshes anyway.
+	}
+	if after == nil || before.Spec.ProviderID != after.Spec.ProviderID {
+		l.AddAfter(allClasses, l.InventoryPeriod)
 	}
 }
 
 func (l *Loop) reconcile(ctx context.Context, _ string) (time.Duration, error) {
-	again, binding := periodsPerLook*l.InventoryPeriod, map[string]driver.Limit{}
+	again := periodsPerRefresh * l.InventoryPeriod
+	tightest := map[string]driver.Limit{}
 	for _, class := range l.Store.CachedClasses() {
 		if !api.Serves(class) || class.DeletionTimestamp != nil {
 			continue
 		}
 		if l.Frozen(class.Name) != nil {
 			again = l.InventoryPeriod
-		} else if limits, err := l.Driver.Capacity(ctx, class, l.Store.SecretOf(class)); err != nil {
+			continue
+		}
+		limits, err := l.Driver.Capacity(ctx, class, l.Store.SecretOf(class))
+		if err != nil {
 			klog.FromContext(ctx).Error(err, "Cannot tell how many more machines fit", "class", class.Name)
-		} else if len(limits) > 0 {
-			binding[class.Name] = limits[0]
+			continue
+		}
+		if len(limits) > 0 {
+			tightest[class.Name] = limits[0]
 		}
 	}
+
+	// A class that could not be read loses its series, since an old number would mislead.
 	l.machines.Reset()
-	for class, limit := range binding {
+	for class, limit := range tightest {
 		l.machines.WithLabelValues(class, limit.Resource).Set(float64(limit.Machines))
 	}
 	return wait.Jitter(again, 0.1), nil

@@ -1,5 +1,5 @@
-// Package class tells, in an Event on each MachineClass, whether it could make
-// a VM, so that a mistake shows before any Machine exists.
+// Package class checks each MachineClass and reports, in an Event on the class, whether it can
+// make a VM. A mistake then shows before any Machine exists.
 package class
 
 import (
@@ -23,39 +23,51 @@ import (
 const Name = "class"
 
 const (
-	// workers lets a class with a silent VCD wait beside the others.
+	// There are several workers so that a class whose VCD does not answer does not hold up the others.
 	workers      = 4
 	checkTimeout = 2 * time.Minute
 )
 
-// Loop checks a class whenever it or its Secret changes, and again, with
-// back-off, for as long as it fails: the cure may lie in VCD.
+// Config is what the loop runs on.
+type Config struct {
+	Store  *store.Store
+	Driver *driver.Driver
+	Frozen queue.Gate
+}
+
+// Loop checks a class whenever it or its Secret changes. It repeats a failed check with
+// back-off, because the problem may be solved in VCD, where the loop sees no change.
 type Loop struct {
 	*queue.Runner[string]
-	store  *store.Store
-	driver *driver.Driver
-	frozen queue.Gate
+	Config
 	// rejections maps the name of a class to the error that Rejected returns.
 	rejections sync.Map
 }
 
 // New returns the loop.
-func New(store *store.Store, driver *driver.Driver, frozen queue.Gate) *Loop {
-	l := &Loop{store: store, driver: driver, frozen: frozen}
+func New(config Config) *Loop {
+	l := &Loop{Config: config}
 	l.Runner = queue.New(Name, workers, l.reconcile)
 	return l
 }
 
-// ClassChanged ignores finalizers and annotations, which come and go with Machines, but answers a pause.
+// ClassChanged checks a class that is new or edited, and announces a pause. Other changes
+// to annotations and finalizers need no check, and happen whenever Machines come and go.
 func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
-	if after != nil && (before == nil || before.Generation != after.Generation || before.UID != after.UID) {
-		l.Add(after.Name)
-	}
-	if after == nil || before != nil && before.Annotations[api.AnnotationPausedUntil] == after.Annotations[api.AnnotationPausedUntil] {
+	if after == nil {
 		return
 	}
-	if why := api.Paused(after); why != nil {
-		l.store.Eventf(after, corev1.EventTypeWarning, "Paused",
+	if before == nil || before.Generation != after.Generation || before.UID != after.UID {
+		l.Add(after.Name)
+	}
+	if before == nil || before.Annotations[api.AnnotationPausedUntil] != after.Annotations[api.AnnotationPausedUntil] {
+		l.announcePause(after)
+	}
+}
+
+func (l *Loop) announcePause(class *v1alpha1.MachineClass) {
+	if why := api.Paused(class); why != nil {
+		l.Store.Eventf(class, corev1.EventTypeWarning, "Paused",
 			"The controller's loops change nothing in VCD except to renew leases, and no unhealthy Machine is replaced, because %v. To end the pause now, remove annotation %s",
 			why, api.AnnotationPausedUntil)
 	}
@@ -63,33 +75,32 @@ func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
 
 // SecretChanged checks the classes that use the Secret.
 func (l *Loop) SecretChanged(before, after *corev1.Secret) {
-	for _, name := range l.store.ClassesAffectedBy(before, after) {
-		l.Add(name)
-	}
+	l.Add(l.Store.ClassesAffectedBy(before, after)...)
 }
 
 func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error) {
-	class := l.store.CachedClass(name)
+	class := l.Store.CachedClass(name)
 	switch {
-	case l.frozen(name) != nil:
+	case l.Frozen(name) != nil:
 		return queue.FrozenRetry, nil
 	case class == nil:
-		l.noteVerdict(name, nil)
-		return 0, l.reconcileMissing(ctx, name)
+		l.rejections.Delete(name)
+		return 0, l.reconcileMissingClass(ctx, name)
 	case class.DeletionTimestamp != nil:
 		return 0, nil
 	}
+
 	checkCtx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	report, err := l.driver.Check(checkCtx, class, l.store.SecretOf(class))
+	report, err := l.Driver.Check(checkCtx, class, l.Store.SecretOf(class))
 	if ctx.Err() != nil {
-		return 0, ctx.Err()
+		return 0, ctx.Err() // The controller is stopping, so the result says nothing about the class.
 	}
-	l.noteVerdict(name, err)
+	l.rememberResult(name, err)
 	if err != nil {
-		l.store.Event(class, corev1.EventTypeWarning, reason(err), err.Error())
+		l.Store.Event(class, corev1.EventTypeWarning, eventReason(err), err.Error())
 		if l.lacksUserData(class) {
-			return 0, errors.Join(err, l.tellWaiting(ctx, name, err.Error()))
+			return 0, errors.Join(err, l.refuseWaitingMachines(ctx, name, err.Error()))
 		}
 		return 0, err
 	}
@@ -98,17 +109,17 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 		report.Warnings = append(report.Warnings, "the autoscaler cannot scale this class from zero without "+strings.Join(missing, ", "))
 	}
 	if len(report.Warnings) > 0 {
-		l.store.Event(class, corev1.EventTypeWarning, "ClassWarning", strings.Join(report.Warnings, "; "))
+		l.Store.Event(class, corev1.EventTypeWarning, "ClassWarning", strings.Join(report.Warnings, "; "))
 	}
-	l.store.Event(class, corev1.EventTypeNormal, "ClassValid", report.Summary)
+	l.Store.Event(class, corev1.EventTypeNormal, "ClassValid", report.Summary)
 	return 0, nil
 }
 
-func reason(err error) string {
+func eventReason(checkErr error) string {
 	switch {
-	case errors.Is(err, spi.ErrUnauthenticated):
+	case errors.Is(checkErr, spi.ErrUnauthenticated):
 		return "LoginFailed"
-	case errors.Is(err, spi.ErrUnavailable), errors.Is(err, context.DeadlineExceeded):
+	case errors.Is(checkErr, spi.ErrUnavailable), errors.Is(checkErr, context.DeadlineExceeded):
 		return "VCDUnreachable"
 	}
 	return "ClassInvalid"

@@ -22,7 +22,7 @@ func TestClass(t *testing.T) { looptest.RunSpecs(t, "The class loop") }
 func start(w *looptest.World) (rejected func(string) error) {
 	var l *class.Loop
 	w.Start(func() {
-		l = class.New(w.Store, w.Driver, w.Frozen)
+		l = class.New(class.Config{Store: w.Store, Driver: w.Driver, Frozen: w.Frozen})
 		looptest.Watch(w.Informers.Classes, l.ClassChanged)
 		looptest.Watch(w.Informers.Secrets, l.SecretChanged)
 		looptest.Watch(w.Informers.Machines, l.MachineChanged)

@@ -7,8 +7,8 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
-// Rejected returns what the latest check found that VCD lacks or refuses for the class, such as its
-// template. A class that has failed is checked again until it passes, so this ends by itself.
+// Rejected is a queue.Gate. It is shut while the latest check has found that VCD lacks or refuses something
+// that the class names, such as its template. It opens by itself, since a failed check is repeated until it passes.
 func (l *Loop) Rejected(class string) error {
 	if why, rejected := l.rejections.Load(class); rejected {
 		return fmt.Errorf("MachineClass %q is invalid: %w", class, why.(error))
@@ -16,9 +16,9 @@ func (l *Loop) Rejected(class string) error {
 	return nil
 }
 
-func (l *Loop) noteVerdict(class string, err error) {
-	if errors.Is(err, spi.ErrInvalid) {
-		l.rejections.Store(class, err)
+func (l *Loop) rememberResult(class string, checkErr error) {
+	if errors.Is(checkErr, spi.ErrInvalid) {
+		l.rejections.Store(class, checkErr)
 	} else {
 		l.rejections.Delete(class)
 	}

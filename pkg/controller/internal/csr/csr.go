@@ -34,8 +34,8 @@ const Name = "csr"
 
 const (
 	workers = 4
-	// While a request waits for VCD to show an address, the pauses between two reads grow within these bounds.
-	minPause, maxPause = 2 * time.Second, time.Minute
+	// While a request waits for VCD to show an address, the time between two reads of the VM grows within these bounds.
+	minRetry, maxRetry = 2 * time.Second, time.Minute
 	// A kubelet gives up a request after 15 minutes and sends a new one, so the old one is not worth more reads.
 	abandonedAfter = 20 * time.Minute
 )
@@ -89,7 +89,7 @@ func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
 	}
 	select {
 	case l.classesChanged <- struct{}{}:
-	default:
+	default: // A signal is waiting already.
 	}
 	l.reviewAgain(func(string) bool { return true })
 }
@@ -118,48 +118,50 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 	}
 	age := l.reporter.age(csr)
 
+	// The first review needs no VM, so a request that is wrong in itself costs VCD nothing.
 	machines := l.Store.CachedMachines()
-	decision := servingcert.Review(csr, l.describe(machines), nil)
-	machine := find(machines, decision.Machine)
+	decision := servingcert.Review(csr, l.machinesForReview(machines), nil)
+	machine := findMachine(machines, decision.Machine)
 	if !decision.DependsOnVM {
-		l.reporter.decided(csr, machine, decision)
+		l.reporter.reportDecision(csr, machine, decision)
 		return 0, nil
 	}
 
 	if why := l.Frozen(machine.Spec.Class.Name); why != nil {
-		l.reporter.postponed(csr, machine, why)
+		l.reporter.reportPostponed(csr, machine, why)
 		return queue.FrozenRetry, nil
 	}
 	vm, err := l.readVM(ctx, machine)
 	if err != nil {
-		l.reporter.postponed(csr, machine, err)
+		l.reporter.reportPostponed(csr, machine, err)
 		return 0, err
 	}
-	// The cache may lag, and VCD may have been slow, so the last word is the API server's.
+	// The cache may lag, and VCD may have been slow, so the Machine is read from the API server for the second review.
 	current, err := l.Store.Machine(ctx, machine.Name)
 	if err != nil {
 		return 0, fmt.Errorf("read Machine %s: %w", machine.Name, err)
 	}
 	if current == nil || current.UID != machine.UID {
-		return minPause, nil
+		return minRetry, nil
 	}
 
 	others := slices.DeleteFunc(l.Store.CachedMachines(), func(other *v1alpha1.Machine) bool { return other.Name == current.Name })
-	decision = servingcert.Review(csr, l.describe(append(others, current)), vm)
+	decision = servingcert.Review(csr, l.machinesForReview(append(others, current)), vm)
 	if decision.Machine != current.Name {
-		return minPause, nil // The VM that was read is not the one to compare with.
+		return minRetry, nil // The VM that was read is not the one to compare with.
 	}
 	if decision.Outcome == servingcert.Approved {
 		return l.approve(ctx, csr, current, decision)
 	}
-	l.reporter.decided(csr, current, decision)
+	l.reporter.reportDecision(csr, current, decision)
+	// The VM may yet start, or get the address that the request names.
 	if decision.DependsOnVM && age < abandonedAfter {
-		return min(max(age/4, minPause), maxPause), nil
+		return min(max(age/4, minRetry), maxRetry), nil
 	}
 	return 0, nil
 }
 
-func find(machines []*v1alpha1.Machine, name string) *v1alpha1.Machine {
+func findMachine(machines []*v1alpha1.Machine, name string) *v1alpha1.Machine {
 	for _, machine := range machines {
 		if machine.Name == name {
 			return machine
@@ -168,7 +170,8 @@ func find(machines []*v1alpha1.Machine, name string) *v1alpha1.Machine {
 	return nil
 }
 
-func (l *Loop) describe(machines []*v1alpha1.Machine) []servingcert.Machine {
+// machinesForReview reduces the Machines to what the rules need to know of them.
+func (l *Loop) machinesForReview(machines []*v1alpha1.Machine) []servingcert.Machine {
 	joining := map[string]bool{}
 	for _, class := range joiningClasses(l.Store) {
 		joining[class.Name] = true
@@ -189,7 +192,7 @@ func (l *Loop) describe(machines []*v1alpha1.Machine) []servingcert.Machine {
 func (l *Loop) readVM(ctx context.Context, machine *v1alpha1.Machine) (*servingcert.VM, error) {
 	class := l.Store.CachedClass(machine.Spec.Class.Name)
 	if class == nil {
-		return nil, fmt.Errorf("the class %s has just been deleted", machine.Spec.Class.Name)
+		return nil, fmt.Errorf("MachineClass %q has just been deleted", machine.Spec.Class.Name)
 	}
 	seen, err := l.Driver.GetMachineStatus(ctx, &mcm.GetMachineStatusRequest{Machine: machine, MachineClass: class, Secret: l.Store.SecretOf(class)})
 	if err != nil {
@@ -222,11 +225,11 @@ func (l *Loop) approve(ctx context.Context, csr *certificatesv1.CertificateSigni
 	case apierrors.IsConflict(err), apierrors.IsNotFound(err):
 		return 0, nil // The watch brings the change, and with it another review.
 	case apierrors.IsForbidden(err):
-		l.reporter.lacksRights(ctx, err)
-		return maxPause, nil
+		l.reporter.reportMissingRights(ctx, err)
+		return maxRetry, nil
 	case err != nil:
 		return 0, fmt.Errorf("approve the request: %w", err)
 	}
-	l.reporter.decided(csr, machine, decision)
+	l.reporter.reportDecision(csr, machine, decision)
 	return 0, nil
 }

@@ -17,23 +17,22 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/servingcert"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/events"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
-// repeatRightsAfter keeps the warning about missing rights visible, since an Event expires after an hour.
-const repeatRightsAfter = 30 * time.Minute
-
 // reporter writes the Events and the metric. A request may be reviewed many times, but each of its
-// outcomes is reported only once.
+// outcomes is reported and counted only once. An events.Deduper cannot do that, since
+// it goes by the object that gets the Event, which is usually the Machine and not the request.
 type reporter struct {
 	cluster      *store.Store
 	targetEvents record.EventRecorder
+	classEvents  *events.Deduper
 	results      *prometheus.CounterVec
 
 	mu sync.Mutex
 	// histories holds the undecided requests, by name.
-	histories      map[string]*history
-	rightsReported time.Time
+	histories map[string]*history
 }
 
 type history struct {
@@ -52,11 +51,17 @@ func newReporter(config Config) *reporter {
 	for _, outcome := range []servingcert.Outcome{servingcert.Approved, servingcert.Refused, servingcert.Ignored} {
 		results.WithLabelValues(string(outcome))
 	}
-	return &reporter{cluster: config.Store, targetEvents: config.TargetEvents, results: results, histories: map[string]*history{}}
+	return &reporter{
+		cluster:      config.Store,
+		targetEvents: config.TargetEvents,
+		classEvents:  events.NewDeduper(config.Store, events.KeepVisible),
+		results:      results,
+		histories:    map[string]*history{},
+	}
 }
 
-// decided reports the outcome of a review. The Machine is nil if the request has none.
-func (r *reporter) decided(csr *certificatesv1.CertificateSigningRequest, machine *v1alpha1.Machine, decision servingcert.Decision) {
+// reportDecision reports the outcome of a review. The Machine is nil if the request has none.
+func (r *reporter) reportDecision(csr *certificatesv1.CertificateSigningRequest, machine *v1alpha1.Machine, decision servingcert.Decision) {
 	eventType := corev1.EventTypeNormal
 	var reason, what string
 	switch decision.Outcome {
@@ -69,15 +74,16 @@ func (r *reporter) decided(csr *certificatesv1.CertificateSigningRequest, machin
 	case servingcert.Waiting:
 		reason, what = "CertificateWaiting", "is not approved yet"
 	}
-	if decision.Outcome == servingcert.Waiting {
+	waiting := decision.Outcome == servingcert.Waiting
+	topic := reason
+	if waiting {
 		// A VM first starts and then gets its address, and the last Event should say what is still missing.
-		if !r.isNew(csr, decision.Why) {
-			return
-		}
-	} else {
-		if !r.isNew(csr, reason) {
-			return
-		}
+		topic = decision.Why
+	}
+	if first := r.markReported(csr, topic); !first {
+		return
+	}
+	if !waiting {
 		r.results.WithLabelValues(string(decision.Outcome)).Inc()
 	}
 	message := fmt.Sprintf("The serving certificate request %s %s: %s", csr.Name, what, decision.Why)
@@ -88,28 +94,26 @@ func (r *reporter) decided(csr *certificatesv1.CertificateSigningRequest, machin
 	}
 }
 
-// postponed reports that a request cannot be compared with its VM for now.
-func (r *reporter) postponed(csr *certificatesv1.CertificateSigningRequest, machine *v1alpha1.Machine, cause error) {
+// reportPostponed reports that a request cannot be compared with its VM for now.
+func (r *reporter) reportPostponed(csr *certificatesv1.CertificateSigningRequest, machine *v1alpha1.Machine, cause error) {
 	const reason = "CertificateCheckFailed"
-	if r.isNew(csr, reason) {
+	if first := r.markReported(csr, reason); first {
 		r.cluster.Eventf(machine, corev1.EventTypeWarning, reason, "The serving certificate request %s is not approved yet, and will be checked again: %v", csr.Name, cause)
 	}
 }
 
-// lacksRights tells the classes that join by kubeadm, and the log, what the target cluster has forbidden.
-func (r *reporter) lacksRights(ctx context.Context, refusal error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if time.Since(r.rightsReported) < repeatRightsAfter {
-		return
-	}
-	r.rightsReported = time.Now()
-
-	const message = "Cannot approve the kubelets' serving certificates, which kubectl logs and exec need. " +
+// reportMissingRights says what the target cluster has forbidden, on the classes that join by kubeadm and in the log.
+func (r *reporter) reportMissingRights(ctx context.Context, refusal error) {
+	const advice = "Cannot approve the kubelets' serving certificates, which kubectl logs and exec need. " +
 		"Apply kubernetes/rbac-join.yaml to the target cluster, or set the chart's value target.joinRights"
-	klog.FromContext(ctx).Error(refusal, message)
+	message := fmt.Sprintf("%s. The API server said: %v", advice, refusal)
+	anyRecorded := false
 	for _, class := range joiningClasses(r.cluster) {
-		r.cluster.Eventf(class, corev1.EventTypeWarning, "CertificateRightsMissing", "%s. The API server said: %v", message, refusal)
+		recorded := r.classEvents.FirstEvent(class, "rights", corev1.EventTypeWarning, "CertificateRightsMissing", message)
+		anyRecorded = anyRecorded || recorded
+	}
+	if anyRecorded {
+		klog.FromContext(ctx).Error(refusal, advice)
 	}
 }
 
@@ -121,8 +125,8 @@ func (r *reporter) age(csr *certificatesv1.CertificateSigningRequest) time.Durat
 	return time.Since(r.historyOf(csr).firstSeen)
 }
 
-// isNew notes the topic, and reports whether the request has had no Event on it before.
-func (r *reporter) isNew(csr *certificatesv1.CertificateSigningRequest, topic string) bool {
+// markReported notes the topic, and reports whether the request has had no Event on it before.
+func (r *reporter) markReported(csr *certificatesv1.CertificateSigningRequest, topic string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	reported := r.historyOf(csr).reported

@@ -21,14 +21,14 @@ import (
 // watchWhileNeeded watches requests only while a class joins by kubeadm, because Gardener's role
 // may not list them. A shared informer would not do: it starts with the others and cannot be stopped.
 func (l *Loop) watchWhileNeeded(ctx context.Context) {
-	for l.awaitNeed(ctx, true) {
+	for l.waitUntilNeeded(ctx, true) {
 		informer := l.newInformer()
 		l.requests.Store(new(informer.GetStore()))
 
 		watching, stop := context.WithCancel(ctx)
 		go func() {
 			defer stop()
-			l.awaitNeed(ctx, false)
+			l.waitUntilNeeded(ctx, false)
 		}()
 		informer.RunWithContext(watching)
 
@@ -39,8 +39,8 @@ func (l *Loop) watchWhileNeeded(ctx context.Context) {
 	}
 }
 
-// awaitNeed waits until the watch is needed, or until it is not. It returns false if ctx ends first.
-func (l *Loop) awaitNeed(ctx context.Context, needed bool) bool {
+// waitUntilNeeded waits until the watch is needed or, if needed is false, until it no longer is. It returns false if ctx ends first.
+func (l *Loop) waitUntilNeeded(ctx context.Context, needed bool) bool {
 	for ctx.Err() == nil {
 		if anyJoins := len(joiningClasses(l.Store)) > 0; anyJoins == needed {
 			return true
@@ -64,7 +64,7 @@ func (l *Loop) newInformer() cache.SharedIndexInformer {
 	// Neither call can fail on an informer that has not been started.
 	utilruntime.Must(informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, reflector *cache.Reflector, err error) {
 		if apierrors.IsForbidden(err) {
-			l.reporter.lacksRights(ctx, err) // The informer keeps trying, so it finds the rights once they are granted.
+			l.reporter.reportMissingRights(ctx, err) // The informer keeps trying, so it finds the rights once they are granted.
 			return
 		}
 		cache.DefaultWatchErrorHandler(ctx, reflector, err)

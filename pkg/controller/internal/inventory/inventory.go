@@ -1,5 +1,5 @@
-// Package inventory watches the VMs of Machines, which MCM never looks at again
-// once it has made them, and tells of power changes and vanished VMs.
+// Package inventory reports when the VM of a Machine stops, starts or vanishes.
+// MCM itself never looks at a VM again once the driver has made it.
 package inventory
 
 import (
@@ -26,16 +26,17 @@ const Name = "inventory"
 
 const (
 	workers = 8
-	// listTimeout keeps one silent VCD from holding up the listings of another for long.
+	// listTimeout bounds how long a VCD that does not answer can delay the next listing of all classes.
 	listTimeout = time.Minute
-	// listing is the key of the periodic job. No Machine has this name.
-	listing = ""
+	// listAll is the key of the periodic listing. Every other key is the name of a Machine whose VM is to be read.
+	listAll = ""
 )
 
 // Config is what the loop runs on.
 type Config struct {
 	Store  *store.Store
 	Driver *driver.Driver
+	// Period is the usual time between two listings.
 	Period time.Duration
 	Frozen queue.Gate
 	// Changed is called with the name of a Machine whose VM has changed its state.
@@ -43,34 +44,36 @@ type Config struct {
 	Metrics prometheus.Registerer
 }
 
-// Loop lists VCD, and queues each Machine whose VM the listing shows in a new
-// state. A listing can lag or skip a VM, so only a direct read changes anything.
+// Loop lists the VMs, and queues each Machine whose VM the listing shows in a new state.
+// A listing can lag or skip a VM, so nothing is reported until a direct read of the VM confirms it.
 type Loop struct {
 	*queue.Runner[string]
 	Config
-	age *gauge.Clock
+	listingAge *gauge.Clock
 
 	mu sync.Mutex
-	// states holds the VMs that are known not to be running.
-	states map[string]driver.State
-	// listed holds the classes whose list age is being measured.
-	listed map[string]bool
+	// notRunning holds, by the Machine's name, the confirmed state of each VM that is not on.
+	notRunning map[string]driver.State
+	// measured holds the classes that have a series in listingAge.
+	measured map[string]bool
 }
 
 // New returns the loop.
 func New(config Config) *Loop {
-	l := &Loop{Config: config, states: map[string]driver.State{}, listed: map[string]bool{}}
-	l.age = gauge.NewClock(config.Metrics, "mcm_vcd_inventory_age_seconds", "Time since the VMs of a class were last listed in full.", time.Since)
+	l := &Loop{Config: config, notRunning: map[string]driver.State{}, measured: map[string]bool{}}
+	l.listingAge = gauge.NewClock(config.Metrics, "mcm_vcd_inventory_age_seconds", "Time since the VMs of a class were last listed in full.", time.Since)
 	l.Runner = queue.New(Name, workers, l.reconcile)
-	// The clusters of a restarted seed would otherwise all ask at the same moment.
-	l.AddAfter(listing, wait.Jitter(config.Period/10, 4))
+	// The first listing comes after a random delay. Otherwise all controllers of a restarted seed would ask VCD at the same moment.
+	l.AddAfter(listAll, wait.Jitter(config.Period/10, 4))
 	return l
 }
 
 // MachineChanged forgets a Machine that has gone.
 func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
 	if after == nil {
-		l.swap(before.Name, driver.On)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.notRunning, before.Name)
 	}
 }
 
@@ -79,54 +82,63 @@ func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
 	if after == nil {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		delete(l.listed, before.Name)
-		l.age.Set(before.Name, time.Time{})
+		delete(l.measured, before.Name)
+		l.listingAge.Delete(before.Name)
 	}
 }
 
-func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error) {
-	if name != listing {
-		return 0, l.confirm(ctx, name)
+func (l *Loop) reconcile(ctx context.Context, key string) (time.Duration, error) {
+	if key != listAll {
+		return 0, l.readVM(ctx, key)
 	}
-	// Classes that ask at the same moment share one query for each VDC.
-	var classes sync.WaitGroup
+	// The classes are listed at the same time, so that those of one VDC share a single query.
+	var listings sync.WaitGroup
 	for _, class := range l.Store.CachedClasses() {
 		if api.Serves(class) {
-			classes.Go(func() { l.list(ctx, class) })
+			listings.Go(func() { l.queueChangedVMs(ctx, class) })
 		}
 	}
-	classes.Wait()
+	listings.Wait()
 	return wait.Jitter(l.Period*9/10, 0.2), nil
 }
 
-func (l *Loop) list(ctx context.Context, class *v1alpha1.MachineClass) {
-	var states map[string]driver.State
-	err := l.Frozen(class.Name)
-	if err == nil {
-		ctx, cancel := context.WithTimeout(ctx, listTimeout)
-		defer cancel()
-		if states, err = l.Driver.Inventory(ctx, class, l.Store.SecretOf(class)); err != nil {
-			klog.FromContext(ctx).Error(err, "Cannot list the VMs", "class", class.Name)
-		}
-	}
+// queueChangedVMs lists the class's VMs, and queues the Machines of those that seem to have changed.
+func (l *Loop) queueChangedVMs(ctx context.Context, class *v1alpha1.MachineClass) {
+	states, err := l.list(ctx, class)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	// The age of a class that has never been listed counts from the first try.
-	if (err == nil || !l.listed[class.Name]) && l.Store.CachedClass(class.Name) != nil {
-		l.listed[class.Name] = true
-		l.age.Set(class.Name, time.Now())
+	// If a class has never been listed, its age counts from the first attempt, so that an alert can fire.
+	restartAge := err == nil || !l.measured[class.Name]
+	if restartAge && l.Store.CachedClass(class.Name) != nil {
+		l.measured[class.Name] = true
+		l.listingAge.Set(class.Name, time.Now())
 	}
-	for name, listed := range states {
-		if known := cmp.Or(l.states[name], driver.On); listed != known && known != driver.Gone {
-			l.Add(name)
+	for machine, listed := range states {
+		// A VM that is proved gone cannot come back, so it is not read again.
+		if known := l.knownState(machine); listed != known && known != driver.Gone {
+			l.Add(machine)
 		}
 	}
 }
 
-func (l *Loop) confirm(ctx context.Context, name string) error {
+func (l *Loop) list(ctx context.Context, class *v1alpha1.MachineClass) (map[string]driver.State, error) {
+	if why := l.Frozen(class.Name); why != nil {
+		return nil, why
+	}
+	ctx, cancel := context.WithTimeout(ctx, listTimeout)
+	defer cancel()
+	states, err := l.Driver.Inventory(ctx, class, l.Store.SecretOf(class))
+	if err != nil {
+		klog.FromContext(ctx).Error(err, "Cannot list the class's VMs, so changes to them are noticed later", "class", class.Name)
+	}
+	return states, err
+}
+
+// readVM reads the VM of a Machine directly, and reports its state if that has changed.
+func (l *Loop) readVM(ctx context.Context, name string) error {
 	machine := l.Store.CachedMachine(name)
-	if machine == nil || machine.DeletionTimestamp != nil {
+	if isLeaving(machine) {
 		return nil
 	}
 	class := l.Store.CachedClass(machine.Spec.Class.Name)
@@ -134,11 +146,15 @@ func (l *Loop) confirm(ctx context.Context, name string) error {
 		return nil
 	}
 	seen, err := l.Driver.Observe(ctx, machine, class, l.Store.SecretOf(class))
-	// A deletion that began during the read explains whatever it shows.
-	if machine = l.Store.CachedMachine(name); err != nil || machine == nil || machine.DeletionTimestamp != nil {
+	if err != nil {
 		return err
 	}
-	if l.swap(name, seen.State) == seen.State {
+	// If the Machine's deletion began during the read, a VM that is off or gone is no surprise.
+	machine = l.Store.CachedMachine(name)
+	if isLeaving(machine) {
+		return nil
+	}
+	if changed := l.setState(name, seen.State); !changed {
 		return nil
 	}
 
@@ -155,13 +171,23 @@ func (l *Loop) confirm(ctx context.Context, name string) error {
 	return nil
 }
 
-// swap notes a VM's state, and returns the one before.
-func (l *Loop) swap(name string, state driver.State) driver.State {
+func isLeaving(machine *v1alpha1.Machine) bool {
+	return machine == nil || machine.DeletionTimestamp != nil
+}
+
+// knownState takes a VM to be on until a read has shown otherwise. It needs the lock to be held.
+func (l *Loop) knownState(machine string) driver.State {
+	return cmp.Or(l.notRunning[machine], driver.On)
+}
+
+func (l *Loop) setState(machine string, state driver.State) (changed bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	before := cmp.Or(l.states[name], driver.On)
-	if l.states[name] = state; state == driver.On {
-		delete(l.states, name)
+	changed = l.knownState(machine) != state
+	if state == driver.On {
+		delete(l.notRunning, machine)
+	} else {
+		l.notRunning[machine] = state
 	}
-	return before
+	return changed
 }

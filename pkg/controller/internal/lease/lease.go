@@ -1,8 +1,9 @@
-// Package lease keeps VCD from stopping nodes in an org that caps vApp leases.
+// Package lease renews the leases of vApps. In an org that caps leases, VCD would otherwise stop the nodes.
+//
+// This loop decides when to look, and reports the outcome. The work in VCD is done by internal/lease.
 package lease
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -23,58 +24,76 @@ const Name = "lease"
 
 const (
 	workers = 2
-	// period gives a lease of one hour two chances after its half. A shorter lease is looked at more often.
-	period = 10 * time.Minute
-	// settle lets one look cover a whole scale-up, and gives queries time to show it.
-	settle = 15 * time.Second
+	// maxPeriod is the longest time between two checks of a class.
+	maxPeriod = 10 * time.Minute
+	// checksPerLease makes the loop check short leases more often. A lease is renewed once half
+	// of it has passed, so at least two checks fall between that moment and its end.
+	checksPerLease = 6
+	// batchDelay lets one check cover a whole scale-up, and gives VCD's queries time to show the new VMs.
+	batchDelay = 15 * time.Second
 )
 
-// Loop warns of capped leases, and renews them.
+// Config is what the loop runs on.
+type Config struct {
+	Store   *store.Store
+	Driver  *driver.Driver
+	Frozen  queue.Gate
+	Metrics prometheus.Registerer
+}
+
+// Loop renews the leases of each class that has had a VM, and warns that they are capped.
 type Loop struct {
 	*queue.Runner[string]
-	store  *store.Store
-	driver *driver.Driver
-	frozen queue.Gate
-	left   *gauge.Clock
+	Config
+	remaining *gauge.Clock
 }
 
 // New returns the loop.
-func New(store *store.Store, driver *driver.Driver, frozen queue.Gate, metrics prometheus.Registerer) *Loop {
-	l := &Loop{store: store, driver: driver, frozen: frozen}
-	l.left = gauge.NewClock(metrics, "mcm_vcd_lease_remaining_seconds",
+func New(config Config) *Loop {
+	l := &Loop{Config: config}
+	l.remaining = gauge.NewClock(config.Metrics, "mcm_vcd_lease_remaining_seconds",
 		"Time until VCD stops the first of a class's vApps, unless its lease is renewed. Absent if no lease is running.", time.Until)
 	l.Runner = queue.New(Name, workers, l.reconcile)
 	return l
 }
 
-// MachineChanged looks at a class soon after it has started a VM, which starts a lease.
+// MachineChanged queues a class that has got a running VM, since starting a VM starts a lease.
 func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
-	if after != nil && after.Spec.ProviderID != "" && (before == nil || before.Spec.ProviderID == "" || before.Spec.Class != after.Spec.Class) {
-		l.AddAfter(after.Spec.Class.Name, settle)
+	if after == nil || after.Spec.ProviderID == "" {
+		return
+	}
+	if before == nil || before.Spec.ProviderID == "" || before.Spec.Class != after.Spec.Class {
+		l.AddAfter(after.Spec.Class.Name, batchDelay)
 	}
 }
 
 func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error) {
-	class := l.store.CachedClass(name)
+	class := l.Store.CachedClass(name)
 	switch {
 	case class == nil || !api.Serves(class):
-		l.left.Set(name, time.Time{})
+		l.remaining.Delete(name)
 		return 0, nil
-	case l.frozen(name) != nil:
+	case l.Frozen(name) != nil:
 		return queue.FrozenRetry, nil //nolint:nilerr // A freeze is no failure, and the safety loop has reported it.
 	}
 
-	length, firstEnd, err := l.driver.RenewLeases(ctx, class, l.store.SecretOf(class))
+	length, firstEnd, err := l.Driver.RenewLeases(ctx, class, l.Store.SecretOf(class))
+	// If VCD could not be read, the gauge goes on counting down to the last known end, so that an alert can fire.
 	if err == nil || !firstEnd.IsZero() {
-		l.left.Set(name, firstEnd)
+		l.remaining.Set(name, firstEnd)
 	}
 	switch {
-	case ctx.Err() != nil:
+	case ctx.Err() != nil: // The controller is stopping, which is not worth an Event.
 	case err != nil:
-		l.store.Event(class, corev1.EventTypeWarning, "LeaseNotRenewed", err.Error())
+		l.Store.Event(class, corev1.EventTypeWarning, "LeaseNotRenewed", err.Error())
 	case length > 0:
-		l.store.Eventf(class, corev1.EventTypeWarning, "LeaseCapped",
+		l.Store.Eventf(class, corev1.EventTypeWarning, "LeaseCapped",
 			"The org limits vApp leases to %s. They are renewed while this controller runs, but VCD stops the nodes if it is down for half as long; ask the provider to lift the limit", length)
 	}
-	return wait.Jitter(min(period, cmp.Or(length/6, period)), 0.1), err
+
+	period := maxPeriod
+	if length > 0 {
+		period = min(period, length/checksPerLease)
+	}
+	return wait.Jitter(period, 0.1), err
 }

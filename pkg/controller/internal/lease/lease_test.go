@@ -19,7 +19,7 @@ const remaining = "mcm_vcd_lease_remaining_seconds"
 func start(w *looptest.World, maxLease time.Duration) {
 	w.VCD.SetMaxLease(maxLease)
 	w.Start(func() {
-		l := lease.New(w.Store, w.Driver, w.Frozen, w.Metrics)
+		l := lease.New(lease.Config{Store: w.Store, Driver: w.Driver, Frozen: w.Frozen, Metrics: w.Metrics})
 		looptest.Watch(w.Informers.Machines, l.MachineChanged)
 		w.Go(l.Run)
 	})

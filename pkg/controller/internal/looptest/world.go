@@ -5,7 +5,7 @@
 //
 //	looptest.It("reports a valid class", func(w *looptest.World) {
 //		w.Start(func() {
-//			l := class.New(w.Store, w.Driver, w.Frozen)
+//			l := class.New(class.Config{Store: w.Store, Driver: w.Driver, Frozen: w.Frozen})
 //			looptest.Watch(w.Informers.Classes, l.ClassChanged)
 //			w.Go(l.Run)
 //		})

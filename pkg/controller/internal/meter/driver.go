@@ -10,15 +10,18 @@ import (
 	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/metrics"
 )
 
-// Driver measures the calls of the driver in it. GetVolumeIDs, which asks nothing of VCD, passes through.
+// Driver wraps a driver and measures its calls. It leaves out GetVolumeIDs, which asks nothing of VCD.
 type Driver struct{ driver.Driver }
 
 func measure[Request, Response any](ctx context.Context, operation string, call func(context.Context, Request) (Response, error), req Request) (Response, error) {
 	began := time.Now()
 	resp, err := call(ctx, req)
 	mcm.DriverAPIRequestDuration.WithLabelValues(provider, operation).Observe(time.Since(began).Seconds())
-	// These two are answers, which every create begins with.
-	if decoded, _ := status.FromError(err); err != nil && decoded.Code() != codes.NotFound && decoded.Code() != codes.Uninitialized {
+	if err == nil {
+		return resp, nil
+	}
+	// NotFound and Uninitialized are no failures. They are how the driver tells MCM that a VM is still to be made or started.
+	if decoded, _ := status.FromError(err); decoded.Code() != codes.NotFound && decoded.Code() != codes.Uninitialized {
 		mcm.DriverFailedAPIRequests.WithLabelValues(provider, operation, decoded.Code().String()).Inc()
 	}
 	return resp, err

@@ -1,5 +1,5 @@
-// Package meter measures the driver and VCD: in our own series, and in those that
-// MCM declares for providers, which are the ones that Gardener scrapes.
+// Package meter measures the driver's calls and the requests to VCD. It feeds our own metrics,
+// and also those that MCM declares for providers, which are the ones that Gardener scrapes.
 package meter
 
 import (
@@ -14,13 +14,13 @@ import (
 
 const provider = "vcd"
 
-// Meter is an spi.Meter.
+// Meter implements spi.Meter, and also times the driver's steps.
 type Meter struct {
 	requests, logins *prometheus.CounterVec
 	tasks, steps     *prometheus.HistogramVec
 }
 
-// New registers our series. MCM has registered its own.
+// New registers our own metrics. MCM registers its metrics by itself, with the default registry.
 func New(registerer prometheus.Registerer) *Meter {
 	factory := promauto.With(registerer)
 	seconds := []float64{1, 2.5, 5, 10, 20, 45, 90, 180, 360, 720, 1200}
@@ -34,7 +34,7 @@ func New(registerer prometheus.Registerer) *Meter {
 			Name: "mcm_vcd_step_duration_seconds", Help: "Time that a step of making a VM has taken, with its waits and retries.", Buckets: seconds,
 		}, []string{"step"}),
 	}
-	// An alert sees the first refusal only as a rise from zero.
+	// This series must exist at zero, or an alert on its increase would miss the first refused login.
 	m.logins.WithLabelValues("unauthenticated")
 	return m
 }

@@ -1,9 +1,11 @@
-// Package ownership gives older VMs the cluster's ID, and reports VMs of another cluster that has the same name.
+// Package ownership reports the VMs of another cluster that has the same namespace and name as this one.
+// It also gives this cluster's ID to its own older VMs, so that the two clusters' VMs can be told apart.
+//
+// This loop decides when to look, and reports the outcome. The work in VCD is done by internal/clash.
 package ownership
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -13,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/events"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
@@ -21,36 +24,30 @@ import (
 // Name is the loop's name in --controllers.
 const Name = "ownership"
 
-const (
-	workers = 2
-	// repeatEvent is less than the hour for which Kubernetes keeps an Event.
-	repeatEvent = 30 * time.Minute
-)
+const workers = 2
 
 // Config is what the loop runs on.
 type Config struct {
 	Store  *store.Store
 	Driver *driver.Driver
-	// InventoryPeriod is how often the VMs are listed anyway, so that this loop need not list them.
+	// InventoryPeriod is how often the inventory loop lists the VMs. This loop reuses those listings.
 	InventoryPeriod time.Duration
-	// Frozen gates the look, and MarksFrozen the changes.
+	// Frozen stops the whole loop. MarksFrozen stops only the writing of IDs, so that a clash is still reported.
 	Frozen, MarksFrozen queue.Gate
 	Metrics             prometheus.Registerer
 }
 
-// Loop looks at the VMs around each class.
+// Loop checks the VMs in the VDC of each class.
 type Loop struct {
 	*queue.Runner[string]
 	Config
 	clashes *prometheus.GaugeVec
-
-	mu   sync.Mutex
-	told map[string]time.Time
+	events  *events.Deduper
 }
 
 // New returns the loop.
 func New(config Config) *Loop {
-	l := &Loop{Config: config, told: map[string]time.Time{}}
+	l := &Loop{Config: config, events: events.NewDeduper(config.Store, events.KeepVisible)}
 	l.clashes = promauto.With(config.Metrics).NewGaugeVec(prometheus.GaugeOpts{
 		Name: "mcm_vcd_owner_clash_vms",
 		Help: "VMs that bear the namespace and cluster of a class, but were made by another cluster.",
@@ -59,7 +56,7 @@ func New(config Config) *Loop {
 	return l
 }
 
-// ClassChanged looks at a class that is new, edited or gone.
+// ClassChanged queues a class that is new, edited or gone.
 func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
 	switch {
 	case after == nil:
@@ -69,44 +66,33 @@ func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
 	}
 }
 
-// SecretChanged looks at the classes whose VCD may have a new address.
+// SecretChanged queues the classes that use the Secret, since their VCD may have a new address.
 func (l *Loop) SecretChanged(before, after *corev1.Secret) {
-	for _, name := range l.Store.ClassesAffectedBy(before, after) {
-		l.Add(name)
-	}
+	l.Add(l.Store.ClassesAffectedBy(before, after)...)
 }
 
 func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error) {
 	class := l.Store.CachedClass(name)
 	if class == nil || !api.Serves(class) {
 		l.clashes.DeleteLabelValues(name)
-		l.news(name, driver.Clash{})
+		l.events.Forget(name)
 		return 0, nil
 	}
 	if l.Frozen(name) != nil {
-		return queue.FrozenRetry, nil //nolint:nilerr // A freeze is announced by the safety loop.
+		return queue.FrozenRetry, nil //nolint:nilerr // A freeze is no failure, and the safety loop has reported it.
 	}
-	clash, err := l.Driver.TendMarks(ctx, class, l.Store.SecretOf(class), 2*l.InventoryPeriod, l.MarksFrozen(name) == nil)
-	if err == nil || clash.VMs > 0 {
+
+	mayMark := l.MarksFrozen(name) == nil
+	clash, err := l.Driver.TendMarks(ctx, class, l.Store.SecretOf(class), 2*l.InventoryPeriod, mayMark)
+	// After an error, a count of zero may only mean that the VMs could not be listed. The last count then stays.
+	switch {
+	case clash.VMs > 0:
 		l.clashes.WithLabelValues(name).Set(float64(clash.VMs))
-		if l.news(name, clash) {
-			l.Store.Event(class, corev1.EventTypeWarning, "OwnerClash", clash.Message)
-		}
+		// The message changes whenever the other cluster scales, which is no reason for another Event.
+		l.events.FirstEvent(class, "clash", corev1.EventTypeWarning, "OwnerClash", clash.Message)
+	case err == nil:
+		l.clashes.WithLabelValues(name).Set(0)
+		l.events.Forget(name)
 	}
 	return wait.Jitter(l.InventoryPeriod, 0.1), err
-}
-
-// news reports whether an Event is due. The other cluster's scaling alone is no reason for one.
-func (l *Loop) news(class string, clash driver.Clash) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if clash.VMs == 0 {
-		delete(l.told, class)
-		return false
-	}
-	if time.Since(l.told[class]) < repeatEvent {
-		return false
-	}
-	l.told[class] = time.Now()
-	return true
 }

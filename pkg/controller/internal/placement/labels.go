@@ -10,8 +10,8 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
-// labelsOf has every key. An empty value means no label.
-func labelsOf(at spi.Location) map[string]string {
+// labelsFor returns all the placement labels. An empty value means that the Node should not have that label.
+func labelsFor(at spi.Location) map[string]string {
 	return map[string]string{
 		api.LabelVDC:             label.Value(at.VDC),
 		api.LabelVApp:            label.Value(at.VApp),
@@ -20,20 +20,33 @@ func labelsOf(at spi.Location) map[string]string {
 	}
 }
 
-func (l *Loop) patch(ctx context.Context, node *corev1.Node, at spi.Location) error {
-	var patch nodePatch
-	patch.Metadata.Labels = map[string]*string{}
-	for key, value := range labelsOf(at) {
-		switch value {
-		case node.Labels[key]:
-		case "":
-			patch.Metadata.Labels[key] = nil
-		default:
-			patch.Metadata.Labels[key] = &value
+// lostLabel reports whether a placement label that the Node had is now missing or different.
+func lostLabel(before, after *corev1.Node) bool {
+	for key := range labelsFor(spi.Location{}) {
+		if before.Labels[key] != "" && before.Labels[key] != after.Labels[key] {
+			return true
 		}
 	}
-	if len(patch.Metadata.Labels) == 0 {
+	return false
+}
+
+// setLabels sends no request if the Node's labels are right already.
+func (l *Loop) setLabels(ctx context.Context, node *corev1.Node, at spi.Location) error {
+	changes := map[string]*string{}
+	for key, wanted := range labelsFor(at) {
+		if wanted == node.Labels[key] {
+			continue
+		}
+		if wanted == "" {
+			changes[key] = nil
+		} else {
+			changes[key] = &wanted
+		}
+	}
+	if len(changes) == 0 {
 		return nil
 	}
-	return l.send(ctx, node, patch)
+	var patch nodePatch
+	patch.Metadata.Labels = changes
+	return l.patchNode(ctx, node, patch)
 }

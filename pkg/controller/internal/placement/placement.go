@@ -1,4 +1,5 @@
-// Package placement writes on each Node where its VM runs: labels, and the provider ID if the Node lacks one.
+// Package placement writes on each Node where its VM runs: labels for the VDC, vApp,
+// placement policy and host, and the provider ID if the Node lacks one.
 package placement
 
 import (
@@ -19,19 +20,19 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
 // Name is the loop's name in --controllers.
 const Name = "placement"
 
 const (
-	// gather lets the Nodes of one wave share a query.
-	gather = 2 * time.Second
-	// periodsPerLook keeps this query, which returns whole records, much rarer than the inventory's.
-	periodsPerLook = 10
-	// all is the only key, so that the classes of one VDC share each query.
-	all = ""
+	// batchDelay lets the Nodes of one scale-up share a query.
+	batchDelay = 2 * time.Second
+	// periodsPerRefresh is how many inventory periods pass between two refreshes if no Node changes.
+	// This loop's query returns whole records, so it costs VCD much more than the inventory's.
+	periodsPerRefresh = 10
+	// allNodes is the queue's only key, so that the classes of one VDC can share each query.
+	allNodes = ""
 )
 
 // Config is what the loop runs on. It needs a target cluster.
@@ -44,7 +45,7 @@ type Config struct {
 	Frozen          queue.Gate
 }
 
-// Loop keeps the labels current, as VMs move between hosts.
+// Loop labels new Nodes, and keeps the labels current as VMs move between hosts.
 type Loop struct {
 	*queue.Runner[string]
 	Config
@@ -57,81 +58,85 @@ func New(config Config) *Loop {
 	return l
 }
 
-// NodeChanged labels a new Node, and one that has lost a label.
+// NodeChanged asks for a refresh when a Node is new, or when one of its placement labels has been changed or removed.
 func (l *Loop) NodeChanged(before, after *corev1.Node) {
 	if after == nil {
 		return
 	}
-	lost := before == nil
-	for key := range labelsOf(spi.Location{}) {
-		lost = lost || before.Labels[key] != "" && before.Labels[key] != after.Labels[key]
-	}
-	if lost {
-		l.AddAfter(all, gather)
+	if before == nil || lostLabel(before, after) {
+		l.AddAfter(allNodes, batchDelay)
 	}
 }
 
-// MachineChanged covers a Node that has joined before its Machine had a provider ID.
+// MachineChanged asks for a refresh when a Machine gets its provider ID after its Node has already joined.
 func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
-	if after != nil && (before == nil || before.Spec.ProviderID != after.Spec.ProviderID) && l.node(after) != nil {
-		l.AddAfter(all, gather)
+	if after == nil {
+		return
+	}
+	newProviderID := before == nil || before.Spec.ProviderID != after.Spec.ProviderID
+	if newProviderID && l.nodeToLabel(after) != nil {
+		l.AddAfter(allNodes, batchDelay)
 	}
 }
 
-func (l *Loop) node(machine *v1alpha1.Machine) *corev1.Node {
+// nodeToLabel returns nil if the Machine is being deleted, or has no VM or no Node yet.
+func (l *Loop) nodeToLabel(machine *v1alpha1.Machine) *corev1.Node {
 	if machine.DeletionTimestamp != nil || machine.Spec.ProviderID == "" {
 		return nil
 	}
-	node, _ := l.Nodes.Get(machine.Name) // absence is the only error
+	node, _ := l.Nodes.Get(machine.Name) // Absence is the only error.
 	return node
 }
 
 func (l *Loop) reconcile(ctx context.Context, _ string) (time.Duration, error) {
-	nodes := map[string][]*corev1.Node{}
+	nodesByClass := map[string][]*corev1.Node{}
 	for _, machine := range l.Store.CachedMachines() {
-		if node := l.node(machine); node != nil {
-			nodes[machine.Spec.Class.Name] = append(nodes[machine.Spec.Class.Name], node)
+		if node := l.nodeToLabel(machine); node != nil {
+			nodesByClass[machine.Spec.Class.Name] = append(nodesByClass[machine.Spec.Class.Name], node)
 		}
 	}
 
-	again := periodsPerLook * l.InventoryPeriod
+	again := periodsPerRefresh * l.InventoryPeriod
 	var failures error
-	for name, ofClass := range nodes {
-		complete, err := l.label(ctx, l.Store.CachedClass(name), ofClass)
-		if failures = errors.Join(failures, err); !complete {
+	for name, nodes := range nodesByClass {
+		complete, err := l.updateNodes(ctx, l.Store.CachedClass(name), nodes)
+		failures = errors.Join(failures, err)
+		if !complete {
 			again = l.InventoryPeriod
 		}
 	}
 	return wait.Jitter(again, 0.1), failures
 }
 
-// label reports whether all Nodes have labels now. One whose VM the query lacks keeps those that it has.
-func (l *Loop) label(ctx context.Context, class *v1alpha1.MachineClass, nodes []*corev1.Node) (complete bool, err error) {
+// updateNodes updates the Nodes of one class. It reports false if a Node may still be waiting for its labels.
+func (l *Loop) updateNodes(ctx context.Context, class *v1alpha1.MachineClass, nodes []*corev1.Node) (complete bool, failures error) {
 	if class == nil || !api.Serves(class) {
 		return true, nil
 	}
 	if l.Frozen(class.Name) != nil {
-		return false, nil //nolint:nilerr // A freeze is announced by the safety loop.
+		return false, nil //nolint:nilerr // A freeze is no failure, and the safety loop has reported it.
 	}
 	for _, node := range nodes {
-		err = errors.Join(err, l.setProviderID(ctx, node))
+		failures = errors.Join(failures, l.setProviderID(ctx, node))
 	}
-	locations, unread := l.Driver.Locations(ctx, class, l.Store.SecretOf(class))
-	if unread != nil {
-		return false, errors.Join(err, unread)
+
+	locations, err := l.Driver.Locations(ctx, class, l.Store.SecretOf(class))
+	if err != nil {
+		return false, errors.Join(failures, err)
 	}
 	complete = true
 	for _, node := range nodes {
+		// A query can lag or skip a VM, so a Node whose VM it lacks keeps the labels that it has.
 		if at, found := locations[node.Name]; found {
-			err = errors.Join(err, l.patch(ctx, node, at))
+			failures = errors.Join(failures, l.setLabels(ctx, node, at))
 		} else if node.Labels[api.LabelVDC] == "" && store.Ready(node) {
 			complete = false
 		}
 	}
-	return complete, err
+	return complete, failures
 }
 
-// nodePatch is a JSON merge patch, in which a nil label is removed.
+// nodePatch is a JSON merge patch. A label whose value is nil is removed.
 type nodePatch struct {
 	Metadata struct {
 		UID    types.UID          `json:"uid"`
@@ -142,13 +147,14 @@ type nodePatch struct {
 	} `json:"spec,omitzero"`
 }
 
-// send changes only this Node, and not a later one of its name.
-func (l *Loop) send(ctx context.Context, node *corev1.Node, patch nodePatch) error {
+// patchNode sends the Node's UID with the patch, so that the API server refuses it for a later Node of the same name.
+func (l *Loop) patchNode(ctx context.Context, node *corev1.Node, patch nodePatch) error {
 	patch.Metadata.UID = node.UID
 	body, err := json.Marshal(patch)
-	if err == nil {
-		_, err = l.Store.Target.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, body, metav1.PatchOptions{})
+	if err != nil {
+		return err
 	}
+	_, err = l.Store.Target.CoreV1().Nodes().Patch(ctx, node.Name, types.MergePatchType, body, metav1.PatchOptions{})
 	if apierrors.IsNotFound(err) {
 		return nil
 	}

@@ -8,26 +8,29 @@ import (
 	corev1 "k8s.io/api/core/v1"
 )
 
-// uninitializedTaint is on a Node whose kubelet waits for a cloud controller.
-const uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+const (
+	// uninitializedTaint is on a Node whose kubelet waits for a cloud controller, which will set the provider ID.
+	uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+	// maxNodeAge is the age after which a Node is no longer given a provider ID.
+	maxNodeAge = time.Hour
+)
 
-const newNodeAge = time.Hour
-
-// setProviderID gives the Machine's provider ID to a Node that nothing else will give
-// one, as after a kubeadm join in the user data. The autoscaler and CSI drivers go by it.
+// setProviderID gives the Machine's provider ID to a Node that would get none otherwise, as after
+// a kubeadm join in the user data. The autoscaler and CSI drivers find a Node's VM by that ID.
 func (l *Loop) setProviderID(ctx context.Context, node *corev1.Node) error {
 	machine := l.Store.CachedMachine(node.Name)
 	awaitsCloudController := slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == uninitializedTaint })
 	if node.Spec.ProviderID != "" || awaitsCloudController || machine == nil {
 		return nil
 	}
-	// The ID can be set only once. So it must not go to the Node of an earlier Machine of this
-	// name, nor to one that has long run without it and that an upgrade should leave as it is.
-	if node.CreationTimestamp.Before(&machine.CreationTimestamp) || time.Since(node.CreationTimestamp.Time) > newNodeAge {
+	// The ID can be set only once. So it must not go to the Node of an earlier Machine of this name,
+	// nor to a Node that has long run without it, which an upgrade of the provider should not change.
+	olderThanMachine := node.CreationTimestamp.Before(&machine.CreationTimestamp)
+	if olderThanMachine || time.Since(node.CreationTimestamp.Time) > maxNodeAge {
 		return nil
 	}
 
 	var patch nodePatch
 	patch.Spec.ProviderID = machine.Spec.ProviderID
-	return l.send(ctx, node, patch)
+	return l.patchNode(ctx, node, patch)
 }

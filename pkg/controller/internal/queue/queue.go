@@ -1,4 +1,4 @@
-// Package queue is the workqueue runner that all of our loops share.
+// Package queue runs the work of a loop: it queues keys, hands them to workers, and retries what fails.
 package queue
 
 import (
@@ -24,11 +24,11 @@ const (
 	maxConflictRetry   = 30 * time.Second
 )
 
-// Reconciler brings the thing behind a key to its wanted state. After an error
-// the key is retried with back-off; otherwise after again, if that is not zero.
+// Reconciler brings the thing behind a key to its wanted state. If it returns an error, the key is
+// retried with back-off. Otherwise the key is reconciled anew after the time again, unless that is zero.
 type Reconciler[K comparable] func(ctx context.Context, key K) (again time.Duration, err error)
 
-// Gate returns why work on a class is frozen, or nil if it is not.
+// Gate tells a loop whether it may work on a class. It returns nil while it is open, and the reason while it is shut.
 type Gate func(class string) error
 
 // Or returns a gate that is shut while either is.
@@ -41,10 +41,10 @@ func (g Gate) Or(other Gate) Gate {
 	}
 }
 
-// FrozenRetry is how soon a loop asks its Gate again.
+// FrozenRetry is how soon a loop asks a shut Gate again.
 const FrozenRetry = 5 * time.Second
 
-// Runner feeds keys to a Reconciler, never one key to two workers at once.
+// Runner feeds keys to a Reconciler. It never gives one key to two workers at once.
 type Runner[K comparable] struct {
 	name      string
 	workers   int
@@ -67,13 +67,17 @@ func New[K comparable](name string, workers int, reconcile Reconciler[K]) *Runne
 	}
 }
 
-// Add asks for the key to be reconciled now.
-func (r *Runner[K]) Add(key K) { r.queue.Add(key) }
+// Add asks for the keys to be reconciled now.
+func (r *Runner[K]) Add(keys ...K) {
+	for _, key := range keys {
+		r.queue.Add(key)
+	}
+}
 
 // AddAfter asks for the key to be reconciled after a delay. Calls within the delay share one reconcile.
 func (r *Runner[K]) AddAfter(key K, delay time.Duration) { r.queue.AddAfter(key, delay) }
 
-// Run works until ctx ends, and returns once every worker has.
+// Run works until ctx ends, and returns once every worker has stopped.
 func (r *Runner[K]) Run(ctx context.Context) {
 	ctx = klog.NewContext(ctx, klog.FromContext(ctx).WithValues("loop", r.name))
 	context.AfterFunc(ctx, r.queue.ShutDown)
@@ -81,14 +85,15 @@ func (r *Runner[K]) Run(ctx context.Context) {
 	var workers sync.WaitGroup
 	for range r.workers {
 		workers.Go(func() {
-			for r.next(ctx) {
+			for r.processNext(ctx) {
 			}
 		})
 	}
 	workers.Wait()
 }
 
-func (r *Runner[K]) next(ctx context.Context) bool {
+// processNext waits for a key and reconciles it. It returns false when the worker should stop.
+func (r *Runner[K]) processNext(ctx context.Context) bool {
 	key, shutDown := r.queue.Get()
 	if shutDown {
 		return false
@@ -99,9 +104,9 @@ func (r *Runner[K]) next(ctx context.Context) bool {
 	}
 
 	logger := klog.FromContext(ctx).WithValues("key", key)
-	again, err := r.safely(klog.NewContext(ctx, logger), key)
+	again, err := r.reconcileOrRecover(klog.NewContext(ctx, logger), key)
 	switch {
-	case ctx.Err() != nil:
+	case ctx.Err() != nil: // The controller is stopping, so nothing is retried.
 	case onlyConflicts(err):
 		logger.V(2).Info("The object has changed meanwhile, so the reconcile will be retried", "err", err)
 		r.queue.AddAfter(key, wait.Jitter(r.conflicts.When(key), 0.5))
@@ -118,7 +123,8 @@ func (r *Runner[K]) next(ctx context.Context) bool {
 	return true
 }
 
-// onlyConflicts keeps a conflict from hiding another error that is joined to it.
+// onlyConflicts reports whether the error is a conflict, or joins nothing but conflicts.
+// apierrors.IsConflict alone would let a conflict hide a real failure that is joined to it.
 func onlyConflicts(err error) bool {
 	var joined interface{ Unwrap() []error }
 	if errors.As(err, &joined) {
@@ -127,8 +133,8 @@ func onlyConflicts(err error) bool {
 	return apierrors.IsConflict(err)
 }
 
-// safely keeps one bad object from taking the whole cluster's controller down.
-func (r *Runner[K]) safely(ctx context.Context, key K) (again time.Duration, err error) {
+// reconcileOrRecover turns a panic into an error, so that one bad object cannot stop the whole controller.
+func (r *Runner[K]) reconcileOrRecover(ctx context.Context, key K) (again time.Duration, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())

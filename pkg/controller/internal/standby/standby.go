@@ -1,12 +1,14 @@
-// Package standby keeps each class's standby VMs in stock, and tells of the VMs
-// that operators hand over. A class with standbys is held by a finalizer.
+// Package standby keeps as many standby VMs as each class asks for, and reports whether the VMs that operators hand over fit.
+//
+// Each class lists its standbys in a ledger, and a finalizer keeps the class until that ledger is empty.
+// This loop decides when to look, and writes the ledger. The work in VCD is done by internal/standby.
 package standby
 
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -18,6 +20,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/events"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
@@ -28,39 +31,37 @@ const Name = "standby"
 
 const (
 	workers = 8
-	// shortRetry is how soon a class that lacks standbys asks again whether it may refill.
-	shortRetry = 5 * time.Second
+	// refillRetry is how soon a class that lacks standbys tries again to make some.
+	refillRetry = 5 * time.Second
 )
 
 var ledger = store.Ledger{Annotation: api.AnnotationStandbys, Finalizer: api.FinalizerStandby}
 
-var errLeaving = errors.New("the class's deletion has begun")
+var errDeletionBegun = errors.New("the class's deletion has begun")
 
 // Config is what the loop runs on.
 type Config struct {
 	Store       *store.Store
 	Driver      *driver.Driver
 	Deployments machinelisters.MachineDeploymentLister
-	Period      time.Duration
-	Frozen      queue.Gate
-	Metrics     prometheus.Registerer
+	// Period is the usual time between two syncs of a class.
+	Period  time.Duration
+	Frozen  queue.Gate
+	Metrics prometheus.Registerer
 }
 
-// Loop tends one class for each key.
+// Loop syncs the standbys of each class.
 type Loop struct {
 	*queue.Runner[string]
 	Config
-	stock *prometheus.GaugeVec
-
-	mu sync.Mutex
-	// told holds, by class, the offers that Events have told of.
-	told map[string][]driver.Offer
+	standbys *prometheus.GaugeVec
+	events   *events.Deduper
 }
 
 // New returns the loop.
 func New(config Config) *Loop {
-	l := &Loop{Config: config, told: map[string][]driver.Offer{}}
-	l.stock = promauto.With(config.Metrics).NewGaugeVec(prometheus.GaugeOpts{
+	l := &Loop{Config: config, events: events.NewDeduper(config.Store, events.NeverRepeat)}
+	l.standbys = promauto.With(config.Metrics).NewGaugeVec(prometheus.GaugeOpts{
 		Name: "mcm_vcd_standby_vms",
 		Help: "Standby VMs of a class, by state (ready or wanted).",
 	}, []string{"class", "state"})
@@ -68,48 +69,54 @@ func New(config Config) *Loop {
 	return l
 }
 
-// ClassChanged sees MCM overwrite the finalizers from its cache. It ignores the
-// loop's own writes, which would cut short the back-off after a failure.
+// ClassChanged queues a class that is new, edited or gone, or whose finalizer disagrees with its ledger, as when MCM
+// has written the class from its cache. It ignores the loop's own writes, which would cut short the back-off after a failure.
 func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
-	switch {
-	case after == nil:
+	if after == nil {
 		l.Add(before.Name)
-	case before == nil || before.Generation != after.Generation,
-		slices.Contains(after.Finalizers, ledger.Finalizer) != (after.Annotations[ledger.Annotation] != ""):
+		return
+	}
+	hasFinalizer := slices.Contains(after.Finalizers, ledger.Finalizer)
+	if before == nil || before.Generation != after.Generation || hasFinalizer != listsStandbys(after) {
 		l.Add(after.Name)
 	}
 }
 
-// SecretChanged retries at once what old credentials could not do.
+// SecretChanged retries at once what may have failed with the old credentials.
 func (l *Loop) SecretChanged(before, after *corev1.Secret) {
-	for _, name := range l.Store.ClassesAffectedBy(before, after) {
-		l.Add(name)
-	}
+	l.Add(l.Store.ClassesAffectedBy(before, after)...)
 }
 
-// DeploymentChanged looks at a class that has just been put to use.
+// DeploymentChanged queues a class that a MachineDeployment has begun to use. A class that none uses gets no new standbys.
 func (l *Loop) DeploymentChanged(before, after *v1alpha1.MachineDeployment) {
-	if after != nil && (before == nil || classOf(before) != classOf(after)) {
+	if after == nil {
+		return
+	}
+	if before == nil || classOf(before) != classOf(after) {
 		l.Add(classOf(after))
 	}
 }
 
-// MachineChanged replaces a standby that a Machine may have claimed.
+// MachineChanged queues the class of a Machine that has got its VM, since that may have been a standby.
 func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
 	if before == nil || after == nil || before.Spec.ProviderID == after.Spec.ProviderID {
 		return
 	}
-	if class := l.Store.CachedClass(after.Spec.Class.Name); class != nil && class.Annotations[ledger.Annotation] != "" {
+	if class := l.Store.CachedClass(after.Spec.Class.Name); class != nil && listsStandbys(class) {
 		l.Add(class.Name)
 	}
+}
+
+func listsStandbys(class *v1alpha1.MachineClass) bool {
+	return class.Annotations[ledger.Annotation] != ""
 }
 
 func classOf(deployment *v1alpha1.MachineDeployment) string {
 	return deployment.Spec.Template.Spec.Class.Name
 }
 
-func (l *Loop) deploymentsOf(class string) (names []string) {
-	all, _ := l.Deployments.List(labels.Everything()) // a cache cannot fail
+func (l *Loop) deploymentsUsing(class string) (names []string) {
+	all, _ := l.Deployments.List(labels.Everything()) // A cache cannot fail.
 	for _, deployment := range all {
 		if classOf(deployment) == class && deployment.DeletionTimestamp == nil {
 			names = append(names, deployment.Name)
@@ -119,78 +126,88 @@ func (l *Loop) deploymentsOf(class string) (names []string) {
 }
 
 func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error) {
-	// The cache may not yet show the ledger that the last pass wrote.
+	// The class is read from the API server, since the cache may not yet show the ledger that the last sync wrote.
 	class, err := l.Store.Class(ctx, name)
-	switch {
-	case err != nil:
+	if err != nil {
 		return 0, err
-	case class == nil || !api.Serves(class):
-		l.report(name, driver.Stock{})
-		l.announce(name, nil)
+	}
+	if class == nil || !api.Serves(class) {
+		l.setGauge(name, driver.Stock{})
+		l.events.Forget(name)
 		return 0, nil
 	}
-	// The finalizer follows the ledger even during a freeze, so that an operator can let the class go.
+	// The finalizer follows the ledger even during a freeze, so that an operator can release the class by removing the annotation.
 	if err := l.Store.WriteLedger(ctx, class, ledger, class.Annotations[ledger.Annotation]); err != nil {
 		return 0, err
 	}
 	if l.Frozen(name) != nil {
-		return queue.FrozenRetry, nil //nolint:nilerr // A freeze is announced by the safety loop.
+		return queue.FrozenRetry, nil //nolint:nilerr // A freeze is no failure, and the safety loop has reported it.
 	}
 
-	secret, deployments := l.Store.SecretOf(class), l.deploymentsOf(name)
-	saved := class.Annotations[ledger.Annotation]
-	stock, err := l.Driver.TendStandbys(ctx, class, secret, len(deployments) > 0, func(text string) error {
-		if text == saved {
-			return nil
-		}
-		err := l.Store.EditLedger(ctx, name, ledger, func(current *v1alpha1.MachineClass) (string, error) {
-			// A class that is being deleted can get no finalizer, and so no new standby.
-			if current.DeletionTimestamp != nil && class.DeletionTimestamp == nil {
-				return "", errLeaving
-			}
-			return text, nil
-		})
-		saved = text
-		return err
-	})
-	l.report(name, stock)
-	if err != nil && ctx.Err() == nil && !errors.Is(err, errLeaving) && (stock.Wanted > 0 || saved != "") {
-		l.Store.Event(class, corev1.EventTypeWarning, "StandbyFailed", err.Error())
+	secret, deployments := l.Store.SecretOf(class), l.deploymentsUsing(name)
+	stock, syncErr := l.syncStandbys(ctx, class, secret, len(deployments) > 0)
+	l.setGauge(name, stock)
+
+	offers, offersErr := l.Driver.Offers(ctx, class, secret, deployments)
+	if offersErr == nil {
+		l.reportOffers(class, offers)
 	}
 
-	offers, failure := l.Driver.Offers(ctx, class, secret, deployments)
-	if failure == nil {
-		l.announce(name, offers)
-	}
 	again := wait.Jitter(l.Period, 0.1)
 	if stock.Short {
-		again = min(again, shortRetry)
+		again = min(again, refillRetry)
 	}
-	return again, errors.Join(err, failure)
+	return again, errors.Join(syncErr, offersErr)
 }
 
-func (l *Loop) report(class string, stock driver.Stock) {
+// syncStandbys has the driver remove the standbys that are not wanted and, if refill is set, make those that are missing.
+func (l *Loop) syncStandbys(ctx context.Context, class *v1alpha1.MachineClass, secret *corev1.Secret, refill bool) (driver.Stock, error) {
+	saved := class.Annotations[ledger.Annotation]
+	save := func(value string) error {
+		if value == saved {
+			return nil
+		}
+		saved = value
+		return l.Store.EditLedger(ctx, class.Name, ledger, func(current *v1alpha1.MachineClass) (string, error) {
+			// A class whose deletion has begun during this sync can get no finalizer, so it must get no new standby.
+			if current.DeletionTimestamp != nil && class.DeletionTimestamp == nil {
+				return "", errDeletionBegun
+			}
+			return value, nil
+		})
+	}
+	stock, err := l.Driver.TendStandbys(ctx, class, secret, refill, save)
+
+	interrupted := ctx.Err() != nil || errors.Is(err, errDeletionBegun)
+	usesStandbys := stock.Wanted > 0 || saved != ""
+	if err != nil && !interrupted && usesStandbys {
+		l.Store.Event(class, corev1.EventTypeWarning, "StandbyFailed", err.Error())
+	}
+	return stock, err
+}
+
+func (l *Loop) setGauge(class string, stock driver.Stock) {
 	if stock == (driver.Stock{}) {
-		l.stock.DeletePartialMatch(prometheus.Labels{"class": class})
+		l.standbys.DeletePartialMatch(prometheus.Labels{"class": class})
 		return
 	}
-	l.stock.WithLabelValues(class, "ready").Set(float64(stock.Ready))
-	l.stock.WithLabelValues(class, "wanted").Set(float64(stock.Wanted))
+	l.standbys.WithLabelValues(class, "ready").Set(float64(stock.Ready))
+	l.standbys.WithLabelValues(class, "wanted").Set(float64(stock.Wanted))
 }
 
-func (l *Loop) announce(name string, offers []driver.Offer) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+// reportOffers records an Event for each VM that has been handed over, or whose fit has changed, since the last sync.
+func (l *Loop) reportOffers(class *v1alpha1.MachineClass, offers []driver.Offer) {
+	var topics []string
 	for _, offer := range offers {
-		switch class := l.Store.CachedClass(name); {
-		case class == nil || slices.Contains(l.told[name], offer):
-		case offer.Misfit == "":
-			l.Store.Eventf(class, corev1.EventTypeNormal, "HandOverAccepted", "VM %q fits the class, and the pool's next Machine will claim it", offer.VM)
-		default:
-			l.Store.Eventf(class, corev1.EventTypeWarning, "HandOverRefused", "VM %q will not be claimed: %s", offer.VM, offer.Misfit)
+		eventType, reason := corev1.EventTypeNormal, "HandOverAccepted"
+		message := fmt.Sprintf("VM %q fits the class, and the pool's next Machine will claim it", offer.VM)
+		if offer.Misfit != "" {
+			eventType, reason = corev1.EventTypeWarning, "HandOverRefused"
+			message = fmt.Sprintf("VM %q will not be claimed: %s", offer.VM, offer.Misfit)
 		}
+		// The whole message is the topic, because VMs in different vApps can have the same name.
+		l.events.Event(class, message, eventType, reason, message)
+		topics = append(topics, message)
 	}
-	if l.told[name] = offers; len(offers) == 0 {
-		delete(l.told, name)
-	}
+	l.events.ForgetOthers(class.Name, topics...)
 }

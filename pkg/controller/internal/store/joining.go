@@ -9,7 +9,8 @@ import (
 // Joining reports whether the Machine's node has yet to join, and so needs its bootstrap token.
 func Joining(machine *v1alpha1.Machine) bool {
 	phase := machine.Status.CurrentStatus.Phase
-	return machine.DeletionTimestamp == nil && (phase == "" || phase == v1alpha1.MachinePending || phase == v1alpha1.MachineCrashLoopBackOff)
+	notYetRunning := phase == "" || phase == v1alpha1.MachinePending || phase == v1alpha1.MachineCrashLoopBackOff
+	return notYetRunning && machine.DeletionTimestamp == nil
 }
 
 // JoinsByKubeadm reports whether the provider joins the class's nodes by kubeadm. The class may be nil.

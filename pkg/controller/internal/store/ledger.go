@@ -6,19 +6,19 @@ import (
 	"slices"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// Ledger is an annotation that lists what a class has in VCD, and the finalizer
-// that keeps the class, and so its credentials, for as long as it lists anything.
+// Ledger names an annotation that lists what a class has in VCD, and a finalizer. The finalizer keeps the
+// class for as long as the annotation lists anything, since the class's credentials are needed to remove it.
 type Ledger struct {
 	Annotation, Finalizer string
 }
 
-// WriteLedger sets the annotation, and makes the finalizer agree. That also
-// restores one which MCM has overwritten from its cache. It fails with a
-// conflict if the class is not the latest.
+// WriteLedger sets the annotation and adds the finalizer or, for an empty value, removes both. Writing the value
+// that is there already restores a finalizer that MCM has dropped. It fails with a conflict if the class is not the latest version.
 func (s *Store) WriteLedger(ctx context.Context, class *v1alpha1.MachineClass, ledger Ledger, value string) error {
 	finalizers := slices.Clone(class.Finalizers)
 	if value == "" {
@@ -52,8 +52,18 @@ func (s *Store) WriteLedger(ctx context.Context, class *v1alpha1.MachineClass, l
 	return err
 }
 
-// EditLedger changes the ledger of the class as the API server has it now, for a
-// write that must be there before something is made. A class that is gone is an error.
+// WriteCachedLedger is WriteLedger for a class from the cache, in a loop that queues a class at every change.
+// It is no error if the class has changed or gone meanwhile, because the loop is about to hear of that.
+func (s *Store) WriteCachedLedger(ctx context.Context, class *v1alpha1.MachineClass, ledger Ledger, value string) error {
+	err := s.WriteLedger(ctx, class, ledger, value)
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// EditLedger reads the class from the API server and writes the value that edit returns, and repeats that after a conflict.
+// It is for an entry that must be stored before something is made in VCD, so it fails if the class is gone.
 func (s *Store) EditLedger(ctx context.Context, name string, ledger Ledger, edit func(*v1alpha1.MachineClass) (string, error)) error {
 	return RetryOnConflict(func() error {
 		class, err := s.API.MachineClasses(s.Namespace).Get(ctx, name, metav1.GetOptions{})

@@ -2,7 +2,7 @@ package store
 
 import corev1 "k8s.io/api/core/v1"
 
-// Readiness returns the Node's Ready condition, which is zero if it has none or is nil.
+// Readiness returns the Node's Ready condition, or the zero value if the Node has none or is nil.
 func Readiness(node *corev1.Node) corev1.NodeCondition {
 	if node != nil {
 		for _, condition := range node.Status.Conditions {

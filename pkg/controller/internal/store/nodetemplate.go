@@ -8,10 +8,11 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/label"
 )
 
-// CompleteNodeTemplate returns a copy of the class's nodeTemplate with
-// placeholders for what MCM demands of it, and the paths of what was missing.
+// CompleteNodeTemplate returns a copy of the class's nodeTemplate in which each field that MCM
+// requires and the class lacks has a placeholder. It also returns the paths of those fields.
 func CompleteNodeTemplate(class *v1alpha1.MachineClass) (template *v1alpha1.NodeTemplate, missing []string) {
-	if template = class.NodeTemplate.DeepCopy(); template == nil {
+	template = class.NodeTemplate.DeepCopy()
+	if template == nil {
 		template = &v1alpha1.NodeTemplate{}
 	}
 	if template.Capacity == nil {

@@ -9,8 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Refuse says on a Machine why it is not being created, where MCM would say
-// nothing because it gives up before it calls the driver.
+// Refuse says in a Machine's status, and in an Event, why it is not being created. It is for the cases in which MCM
+// gives up before it calls the driver, and so says nothing. It does nothing if the Machine already shows this reason.
 func (s *Store) Refuse(ctx context.Context, machine *v1alpha1.Machine, phase v1alpha1.MachinePhase, why string) error {
 	if machine.Status.LastOperation.Description == why {
 		return nil

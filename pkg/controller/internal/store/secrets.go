@@ -10,8 +10,8 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
 
-// SecretOf merges the class's Secrets as MCM does for the driver: the
-// credentials win, and a Secret that is missing adds nothing.
+// SecretOf merges the class's Secrets as MCM does for the driver. If both have a key,
+// credentialsSecretRef wins over secretRef. A Secret that is missing adds nothing.
 func (s *Store) SecretOf(class *v1alpha1.MachineClass) *corev1.Secret {
 	merged := &corev1.Secret{Data: map[string][]byte{}}
 	for _, ref := range secretRefs(class) {
@@ -57,6 +57,6 @@ func secretRefs(class *v1alpha1.MachineClass) (refs []corev1.SecretReference) {
 // HasVCDAddress reports whether the class's Secret says where VCD is. If it does
 // not, Driver.Ping returns nil without having asked anyone.
 func (s *Store) HasVCDAddress(class *v1alpha1.MachineClass) bool {
-	secret, _ := api.DecodeSecret(s.SecretOf(class).Data) // the class loop reports mistakes
+	secret, _ := api.DecodeSecret(s.SecretOf(class).Data) // The class loop reports mistakes.
 	return secret.URL != ""
 }

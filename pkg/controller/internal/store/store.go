@@ -1,9 +1,11 @@
-// Package store is the loops' and the driver's view of the two clusters.
+// Package store reads and writes the objects of Kubernetes for the loops and the driver: Machines,
+// MachineClasses and Secrets in the control cluster (the seed), and Nodes in the target cluster (the shoot).
 package store
 
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	machineclient "github.com/gardener/machine-controller-manager/pkg/client/clientset/versioned/typed/machine/v1alpha1"
@@ -18,7 +20,8 @@ import (
 	"k8s.io/client-go/tools/record"
 )
 
-// Store reads one control namespace and its shoot. Cached objects must not be changed.
+// Store serves one namespace of the control cluster, and its target cluster. It also records Events in the control cluster.
+// The objects from its caches are shared, so a caller must copy one before changing it.
 type Store struct {
 	record.EventRecorder
 
@@ -34,25 +37,30 @@ type Store struct {
 
 // CachedMachines returns all Machines.
 func (s *Store) CachedMachines() []*v1alpha1.Machine {
-	machines, _ := s.Machines.List(labels.Everything()) // a cache cannot fail
+	machines, _ := s.Machines.List(labels.Everything()) // A cache cannot fail.
 	return machines
+}
+
+// CachedMachinesOf returns the Machines that name the class, whether or not it exists.
+func (s *Store) CachedMachinesOf(class string) []*v1alpha1.Machine {
+	return slices.DeleteFunc(s.CachedMachines(), func(machine *v1alpha1.Machine) bool { return machine.Spec.Class.Name != class })
 }
 
 // CachedClasses returns all MachineClasses.
 func (s *Store) CachedClasses() []*v1alpha1.MachineClass {
-	classes, _ := s.Classes.List(labels.Everything()) // a cache cannot fail
+	classes, _ := s.Classes.List(labels.Everything()) // A cache cannot fail.
 	return classes
 }
 
 // CachedClass returns the MachineClass, or nil if there is none.
 func (s *Store) CachedClass(name string) *v1alpha1.MachineClass {
-	class, _ := s.Classes.MachineClasses(s.Namespace).Get(name) // absence is the only error
+	class, _ := s.Classes.MachineClasses(s.Namespace).Get(name) // Absence is the only error.
 	return class
 }
 
 // CachedMachine returns the Machine, or nil if there is none.
 func (s *Store) CachedMachine(name string) *v1alpha1.Machine {
-	machine, _ := s.Machines.Machines(s.Namespace).Get(name) // absence is the only error
+	machine, _ := s.Machines.Machines(s.Namespace).Get(name) // Absence is the only error.
 	return machine
 }
 
@@ -86,9 +94,8 @@ func orNil[T any](object *T, err error) (*T, error) {
 
 // Annotate sets one annotation on a Machine, which must be the caller's own copy.
 //
-// If that copy was current it is brought up to date. MCM writes the same copy
-// after the driver returns, and would otherwise conflict with this write, drop
-// the driver's answer and ask again.
+// If that copy was the latest version, it is brought up to date. MCM writes the same copy after the driver
+// returns. That write would otherwise conflict with this one, and MCM would drop the driver's answer and ask again.
 func (s *Store) Annotate(ctx context.Context, machine *v1alpha1.Machine, key, value string) error {
 	annotate := func(precondition metav1.ObjectMeta) (*v1alpha1.Machine, error) {
 		precondition.Annotations = map[string]string{key: value}
@@ -103,6 +110,8 @@ func (s *Store) Annotate(ctx context.Context, machine *v1alpha1.Machine, key, va
 	if err == nil {
 		*machine = *current
 	} else if apierrors.IsConflict(err) {
+		// The copy is old, and must stay so, or MCM would overwrite what it has not seen. The UID
+		// keeps the annotation from landing on a later Machine of the same name.
 		_, err = annotate(metav1.ObjectMeta{UID: machine.UID})
 	}
 	return err

@@ -1,4 +1,4 @@
-// Package token deletes the bootstrap token of a Machine that joins by kubeadm, once it has joined or never will.
+// Package token deletes the bootstrap token of a Machine that joins by kubeadm, once its node has joined or never will.
 package token
 
 import (
@@ -19,52 +19,59 @@ const Name = "token"
 
 const workers = 2
 
-// holder is all that is needed of a Machine, which may be gone when its turn comes.
-type holder struct {
+// machineRef is a key of the queue. It holds all that is needed to find a token, since the Machine may be gone by then.
+type machineRef struct {
 	name, class string
 	uid         types.UID
 }
 
-// Loop needs a target cluster. No freeze stops it, since a token that is not needed is only a risk.
+// Config is what the loop runs on. It needs a target cluster.
+// It has no gate, since a token that is no longer needed is a risk during a freeze or a pause too.
+type Config struct {
+	Store *store.Store
+	// Expiry returns when a Machine's token expires by itself.
+	Expiry func(*v1alpha1.Machine) time.Time
+}
+
+// Loop deletes each token as soon as its Machine stops joining.
 type Loop struct {
-	*queue.Runner[holder]
-	store  *store.Store
+	*queue.Runner[machineRef]
+	Config
 	target *join.Target
-	// expiry says when a Machine's token ends by itself.
-	expiry func(*v1alpha1.Machine) time.Time
 }
 
 // New returns the loop.
-func New(store *store.Store, expiry func(*v1alpha1.Machine) time.Time) *Loop {
-	l := &Loop{store: store, target: join.NewTarget(store.Target), expiry: expiry}
+func New(config Config) *Loop {
+	l := &Loop{Config: config, target: join.NewTarget(config.Store.Target)}
 	l.Runner = queue.New(Name, workers, l.reconcile)
 	return l
 }
 
-// MachineChanged looks at a Machine when it stops joining.
+// MachineChanged queues a Machine that no longer needs its token.
 func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
 	switch {
 	case after == nil:
 		// A create that was still running may have issued the token after the deletion began.
-		l.add(before)
-	case store.Joining(after):
+		l.addMachine(before)
+	case store.Joining(after): // The token is still needed.
 	case before == nil:
-		// The Machine may have joined while no controller ran.
-		if time.Now().Before(l.expiry(after)) {
-			l.add(after)
+		// The controller has just started, and the Machine may have joined while none was running.
+		if time.Now().Before(l.Expiry(after)) {
+			l.addMachine(after)
 		}
 	case store.Joining(before):
-		l.add(after)
+		l.addMachine(after)
 	}
 }
 
-func (l *Loop) add(machine *v1alpha1.Machine) {
-	l.Add(holder{name: machine.Name, class: machine.Spec.Class.Name, uid: machine.UID})
+func (l *Loop) addMachine(machine *v1alpha1.Machine) {
+	l.Add(machineRef{name: machine.Name, class: machine.Spec.Class.Name, uid: machine.UID})
 }
 
-func (l *Loop) reconcile(ctx context.Context, h holder) (time.Duration, error) {
-	if class := l.store.CachedClass(h.class); class != nil && !store.JoinsByKubeadm(class) {
+func (l *Loop) reconcile(ctx context.Context, ref machineRef) (time.Duration, error) {
+	// If the class is gone, it is not known how the Machine was to join, so the token is looked for.
+	if class := l.Store.CachedClass(ref.class); class != nil && !store.JoinsByKubeadm(class) {
 		return 0, nil
 	}
-	return 0, l.target.RevokeToken(ctx, &v1alpha1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: l.store.Namespace, Name: h.name, UID: h.uid}})
+	return 0, l.target.RevokeToken(ctx, &v1alpha1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: l.Store.Namespace, Name: ref.name, UID: ref.uid}})
 }

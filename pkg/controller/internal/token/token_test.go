@@ -25,7 +25,7 @@ const kubeadm = `"join": {"method": "kubeadm"}`
 func start(w *looptest.World) {
 	GinkgoHelper()
 	w.Start(func() {
-		l := token.New(w.Store, w.Driver.JoinDeadline)
+		l := token.New(token.Config{Store: w.Store, Expiry: w.Driver.JoinDeadline})
 		looptest.Watch(w.Informers.Machines, l.MachineChanged)
 		w.Go(l.Run)
 	})

@@ -1,5 +1,7 @@
-// Package vapp removes the vApps that the provider made once nothing names them
-// any more. A class that has had VMs is held by a finalizer until then.
+// Package vapp removes the vApps that the provider has made, once no class or Machine uses them.
+//
+// Each class lists its vApps in a ledger, and a finalizer keeps the class until that ledger is empty.
+// This loop decides when to look, and writes the ledger. The work in VCD is done by internal/vapp.
 package vapp
 
 import (
@@ -9,7 +11,6 @@ import (
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue"
@@ -25,87 +26,88 @@ const (
 	sweepPeriod = 10 * time.Minute
 )
 
-// job is the work on one class: tending its shared vApps, or sweeping its VDC for empty ones.
+var ledger = store.Ledger{Annotation: api.AnnotationVApps, Finalizer: api.FinalizerCleanup}
+
+// job is a key of the queue. It stands for a sync of the class's ledger or, if Sweep
+// is set, for a search of the class's VDC for the empty vApps of Machines that are gone.
 type job struct {
 	Class string
 	Sweep bool
 }
 
-// Loop keeps each class's list of vApps, and its finalizer, true.
+// Config is what the loop runs on.
+type Config struct {
+	Store  *store.Store
+	Driver *driver.Driver
+	Frozen queue.Gate
+}
+
+// Loop keeps each class's ledger of vApps, and its finalizer, up to date.
 type Loop struct {
 	*queue.Runner[job]
-	store  *store.Store
-	driver *driver.Driver
-	frozen queue.Gate
+	Config
 }
 
 // New returns the loop.
-func New(store *store.Store, driver *driver.Driver, frozen queue.Gate) *Loop {
-	l := &Loop{store: store, driver: driver, frozen: frozen}
+func New(config Config) *Loop {
+	l := &Loop{Config: config}
 	l.Runner = queue.New(Name, workers, l.reconcile)
 	return l
 }
 
-// ClassChanged looks at all classes, since they hand vApps over to each other.
-// It also sees MCM overwrite the finalizers from its cache, and restores ours.
+// ClassChanged queues all classes, since one may have to take over another's vApp. It does so for every
+// change, because MCM can drop our finalizer when it writes a class from its cache, and the loop must restore it.
 func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
-	l.addAll()
+	l.addAllClasses()
 	if before == nil {
 		l.Add(job{Class: after.Name, Sweep: true})
 	}
 }
 
-// SecretChanged retries at once what old credentials could not do.
+// SecretChanged retries at once what may have failed with the old credentials.
 func (l *Loop) SecretChanged(before, after *corev1.Secret) {
-	for _, name := range l.store.ClassesAffectedBy(before, after) {
+	for _, name := range l.Store.ClassesAffectedBy(before, after) {
 		l.Add(job{Class: name})
 	}
 }
 
-// MachineChanged reacts when a Machine enters or leaves a vApp or a class.
+// MachineChanged queues the classes concerned when a Machine enters or leaves a vApp or a class.
 func (l *Loop) MachineChanged(before, after *v1alpha1.Machine) {
+	changedClass := before != nil && after != nil && before.Spec.Class != after.Spec.Class
 	switch {
-	case after == nil || before != nil && before.Spec.Class != after.Spec.Class:
-		l.addAll()
+	case after == nil || changedClass:
+		l.addAllClasses()
 	case before == nil || before.Annotations[api.AnnotationPlacement] != after.Annotations[api.AnnotationPlacement]:
-		// The other classes hear of it if this one's list changes.
+		// If this changes the class's ledger, ClassChanged queues the other classes.
 		l.Add(job{Class: after.Spec.Class.Name})
 	}
 }
 
-func (l *Loop) addAll() {
-	for _, class := range l.store.CachedClasses() {
+func (l *Loop) addAllClasses() {
+	for _, class := range l.Store.CachedClasses() {
 		l.Add(job{Class: class.Name})
 	}
 }
 
 func (l *Loop) reconcile(ctx context.Context, j job) (time.Duration, error) {
-	class := l.store.CachedClass(j.Class)
+	class := l.Store.CachedClass(j.Class)
 	switch {
-	case class == nil || j.Sweep && !api.Serves(class):
+	case class == nil:
 		return 0, nil
-	case l.frozen(class.Name) != nil:
-		// The finalizer still follows the list, so that an operator can let the class go.
-		return queue.FrozenRetry, l.write(ctx, class, class.Annotations[api.AnnotationVApps])
+	case j.Sweep && !api.Serves(class):
+		return 0, nil
+	case l.Frozen(class.Name) != nil:
+		// The finalizer follows the ledger even now, so that an operator can release the class by removing the annotation.
+		return queue.FrozenRetry, l.Store.WriteCachedLedger(ctx, class, ledger, class.Annotations[ledger.Annotation])
 	case j.Sweep:
-		return sweepPeriod, l.driver.SweepVApps(ctx, class, l.store.SecretOf(class))
+		return sweepPeriod, l.Driver.SweepVApps(ctx, class, l.Store.SecretOf(class))
 	}
-	return l.tend(ctx, class)
-}
 
-func (l *Loop) tend(ctx context.Context, class *v1alpha1.MachineClass) (time.Duration, error) {
-	vApps, err := l.driver.TendVApps(ctx, class, l.store.SecretOf(class))
+	// The driver returns the right ledger even with an error, so it is always written.
+	vApps, err := l.Driver.TendVApps(ctx, class, l.Store.SecretOf(class))
 	if err != nil && ctx.Err() == nil {
-		l.store.Eventf(class, corev1.EventTypeWarning, "VAppNotRemoved", "Cannot clean up the class's vApps: %v; to leave them in VCD instead, remove annotation %s", err, api.AnnotationVApps)
+		l.Store.Eventf(class, corev1.EventTypeWarning, "VAppNotRemoved",
+			"Cannot clean up the class's vApps: %v; to leave them in VCD instead, remove annotation %s", err, ledger.Annotation)
 	}
-	return 0, errors.Join(err, l.write(ctx, class, vApps))
-}
-
-// write gives the class the finalizer exactly as long as it lists a vApp.
-func (l *Loop) write(ctx context.Context, class *v1alpha1.MachineClass, vApps string) error {
-	err := l.store.WriteLedger(ctx, class, store.Ledger{Annotation: api.AnnotationVApps, Finalizer: api.FinalizerCleanup}, vApps)
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return nil // the change that caused this is on its way to the queue
-	}
-	return err
+	return 0, errors.Join(err, l.Store.WriteCachedLedger(ctx, class, ledger, vApps))
 }

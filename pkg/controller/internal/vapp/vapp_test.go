@@ -18,7 +18,7 @@ func TestVApp(t *testing.T) { looptest.RunSpecs(t, "The vapp loop") }
 
 func start(w *looptest.World) {
 	w.Start(func() {
-		l := vapp.New(w.Store, w.Driver, w.FrozenOrPaused)
+		l := vapp.New(vapp.Config{Store: w.Store, Driver: w.Driver, Frozen: w.FrozenOrPaused})
 		looptest.Watch(w.Informers.Classes, l.ClassChanged)
 		looptest.Watch(w.Informers.Secrets, l.SecretChanged)
 		looptest.Watch(w.Informers.Machines, l.MachineChanged)
