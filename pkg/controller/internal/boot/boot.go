@@ -117,8 +117,8 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 	if class == nil || !api.Serves(class) {
 		return again, nil
 	}
-	if frozen := l.Frozen(class.Name) != nil; frozen {
-		return again, nil // The safety loop has an Event for that.
+	if l.Frozen(class.Name) != nil {
+		return again, nil //nolint:nilerr // A freeze is no failure of this loop, and the safety loop has an Event for it.
 	}
 
 	secret := l.Store.SecretOf(class)
