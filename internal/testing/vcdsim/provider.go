@@ -242,10 +242,6 @@ func (s *Simulator) SetMaxLease(runtime time.Duration) {
 	s.world.MaxLease = runtime
 }
 
-// A storage lease runs for a stopped vApp, and for a template since its last use. At its end
-// the thing is marked as expired, or deleted (VCD Tenant Guide, on an organization's policies).
-// No source has the words with which VCD then refuses it.
-
 // SetMaxStorageLease caps the storage leases of vApps that are granted from now on; zero lifts the cap.
 func (s *Simulator) SetMaxStorageLease(length time.Duration) {
 	s.world.Clock.Lock()

@@ -82,7 +82,8 @@ func (w *World) UpdateLease(by Caller, app *VApp, wanted request.LeaseSection) (
 	})
 }
 
-// syncStorageLease starts the storage lease of a vApp that is stopped, and stops that of one which runs.
+// syncStorageLease starts the storage lease of a vApp that is stopped, and stops that of one which runs. At the end of
+// the lease the vApp is marked as expired, or deleted (VCD Tenant Guide, on an organization's policies).
 func (w *World) syncStorageLease(app *VApp) {
 	if app.Deployed || app.Lease.Storage == 0 {
 		app.StorageEnds = time.Time{}
@@ -105,6 +106,7 @@ func (w *World) syncStorageLease(app *VApp) {
 	})
 }
 
+// refuseIfExpired refuses a vApp whose storage lease has ended. No source has VCD's words for that.
 func (a *VApp) refuseIfExpired() *refusal.Refusal {
 	return refusal.Unless(!a.expired, refusal.BadRequest(`The vApp "%s" has expired.`, a.Name))
 }

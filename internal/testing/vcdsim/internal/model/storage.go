@@ -44,6 +44,7 @@ func (w *World) storagePolicyFor(r *request.Reference, fallback *StoragePolicy) 
 	return p, refused
 }
 
+// refuseIfDisabled refuses a clone onto a disabled policy. No source has VCD's words for that.
 func (p *StoragePolicy) refuseIfDisabled() *refusal.Refusal {
 	return refusal.Unless(!p.Disabled, refusal.BadRequest(`The storage policy "%s" is disabled.`, p.Name))
 }

@@ -24,7 +24,7 @@ const (
 
 // Operation is a kind of task.
 type Operation struct {
-	// Name is the task's operationName; code names it in a BUSY_ENTITY message.
+	// Name is the task's operationName. Code names the operation in a BUSY_ENTITY message.
 	Name, Code string
 	Duration   time.Duration
 }
@@ -85,7 +85,7 @@ func (t *Task) Ref() xmldoc.Ref {
 	return xmldoc.Ref{Kind: "task", Path: "/api/task/" + t.id, Name: "task", URN: "urn:vcloud:task:" + t.id}
 }
 
-// Owner returns the object that the task works on, as VCD calls it.
+// Owner returns the object that the task works on, which VCD calls the task's owner.
 func (t *Task) Owner() *Entity {
 	switch {
 	case t.Object != nil:
