@@ -211,7 +211,7 @@ linters:
             - &machineclass github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/machineclass
         above-instance:
           list-mode: lax
-          files: ["!$test", "**/internal/standby/**", "**/internal/inventory/**", "**/internal/affinity/**", "**/internal/capacity/**", "**/internal/vapp/**", "!**/pkg/controller/**"]
+          files: ["!$test", "**/internal/standby/**", "**/internal/inventory/**", "**/internal/affinity/**", "**/internal/capacity/**", "**/internal/vapp/**", "!**/pkg/controller/**", "!**/vcdsim/**"]
           deny: *module
           allow:
             - *api

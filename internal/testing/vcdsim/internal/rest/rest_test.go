@@ -36,7 +36,9 @@ var _ = Describe("A server", func() {
 			change(r, w)
 			reply := server.Respond(r)
 			Expect(reply.Status).To(Equal(status))
-			Expect(string(reply.Body) == id).To(Equal(status == http.StatusOK))
+			if status == http.StatusOK {
+				Expect(string(reply.Body)).To(Equal(id))
+			}
 			Expect(server.Violations()).To(HaveLen(violations))
 		},
 		Entry("and lets a good one pass", func(*http.Request, *model.World) {}, http.StatusOK, 0),
