@@ -15,7 +15,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim"
 )
 
-var _ = Describe("The sample GPU pool", Ordered, func() {
+var _ = Describe("The sample GPU pool", Label("fast"), Ordered, func() {
 	var worker string
 
 	BeforeAll(func() {

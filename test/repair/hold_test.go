@@ -17,7 +17,7 @@ import (
 )
 
 var _ = Describe("The replacement of an unhealthy Machine", func() {
-	It("is held across a restart by a repair to come, by either annotation and by a pause", func(ctx context.Context) {
+	It("is held across a restart by a repair to come, by either annotation and by a pause", Label("fast"), func(ctx context.Context) {
 		s.AddClass("small", nil)
 		s.AddClass("paused", nil)
 		s.AddClass("bare", noRepair)

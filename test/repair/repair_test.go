@@ -32,7 +32,7 @@ var _ = Describe("Repair", func() {
 		Eventually(metrics).Should(ContainSubstring(`mcm_vcd_repairs_total{action="power_on",result="done"}`))
 	})
 
-	It("resets the only node of a cluster, and forgets that after a healthy spell", func() {
+	It("resets the only node of a cluster, and forgets that after a healthy spell", Label("fast"), func() {
 		name := runningPool(1, oneQuickReset)[0]
 
 		Expect(s.VCD.Hang(name)).To(Succeed())
@@ -60,7 +60,7 @@ var _ = Describe("Repair", func() {
 		awaitReplacementOf(name)
 	})
 
-	It("replaces a Machine whose VM has vanished, past a volume and a budget", func(ctx context.Context) {
+	It("replaces a Machine whose VM has vanished, past a volume and a budget", Label("fast"), func(ctx context.Context) {
 		name := runningPool(1, nil)[0]
 		s.AddPod(ctx, "database", name, s.AddNamedDisk(ctx, "data"))
 		s.KeepOnePod(ctx)
