@@ -129,7 +129,7 @@ func (s *Scope) ReadClaim(ctx context.Context) (*VM, map[string]string, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	tagged := s.Owner().Tagged(id, metadata) && metadata[owner.KeyMachine] == s.Machine.Name
+	tagged := s.taggedForMachine(id, metadata)
 	return &VM{VM: vm, Tagged: tagged}, metadata, nil
 }
 

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cluster"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/machineclass"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/owner"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/problem"
@@ -84,7 +84,7 @@ func (s *Sweeper) checkUnclaimed(ctx context.Context, name string, vm *spi.VM) e
 		return fmt.Errorf("check that VM %q is an orphan: %w", name, errors.Join(nodeErr, machineErr))
 	case machine != nil && mayReferTo(machine.Spec.ProviderID, vm):
 		return notOrphanError(name, "it has a Machine")
-	case node != nil && isReady(node) && mayReferTo(node.Spec.ProviderID, vm):
+	case node != nil && cluster.NodeReady(node) && mayReferTo(node.Spec.ProviderID, vm):
 		return notOrphanError(name, "its Node is Ready")
 	}
 	return nil
@@ -94,12 +94,6 @@ func (s *Sweeper) checkUnclaimed(ctx context.Context, name string, vm *spi.VM) e
 func mayReferTo(providerID string, vm *spi.VM) bool {
 	id, ourScheme := api.ParseProviderID(providerID)
 	return !ourScheme || id == vm.ID
-}
-
-func isReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 func notOrphanError(name, reason string) error {

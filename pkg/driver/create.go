@@ -174,6 +174,9 @@ func (d *Driver) reuseVM(ctx context.Context, scope *instance.Scope, at record.P
 	if !began.Before(d.instances.CloneDeadline(scope.Machine)) {
 		return nil, nil
 	}
+	if vm, err := scope.TakeOverVMOfNode(ctx); vm != nil || err != nil {
+		return vm, err
+	}
 	listed, ok, err := scope.ListForReuse(ctx, at.VDCID)
 	if !ok {
 		return nil, err

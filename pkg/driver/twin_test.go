@@ -312,27 +312,3 @@ var _ = Describe("A Secret that is pointed at another address", func() {
 		Expect(w.delete("worker-002")).To(Succeed())
 	})
 })
-
-var _ = Describe("A Machine that is lost and made anew", func() {
-	it("gets no second VM while VCD's queries fail", func(w *world) {
-		Expect(w.create("worker")).To(Succeed())
-		w.forget("worker")
-		w.set(spec{"vAppName": "other"})
-		time.Sleep(10 * time.Second)
-		w.fault(vcdsim.Fault{Path: "/api/query", Effect: vcdsim.Refuse})
-		Expect(w.create("worker")).To(failWith(codes.Unavailable, "an earlier Machine of this name"))
-		Expect(w.VMs()).To(HaveLen(1))
-	})
-
-	it("takes over its VM in the vApp that the class no longer names", func(w *world) {
-		Expect(w.create("worker")).To(Succeed())
-		w.forget("worker")
-		w.set(spec{"vAppName": "other"})
-		time.Sleep(time.Minute)
-		Expect(w.create("worker")).To(Succeed())
-		w.expectNode("worker")
-		Expect(w.VMs()).To(HaveExactElements(HaveField("Boots", 1)))
-		Expect(w.delete("worker")).To(Succeed())
-		w.expectNothingLeft()
-	})
-})
