@@ -142,7 +142,7 @@ func (s *Shoot) EditClass(name string, changes Spec) {
 	GinkgoHelper()
 	patch, err := json.Marshal(map[string]Spec{"providerSpec": changes})
 	Expect(err).NotTo(HaveOccurred())
-	s.Patch("machineclass", name, string(patch))
+	Expect(s.API().MachineClasses(s.Namespace).Patch(s.ctx, name, types.MergePatchType, patch, metav1.PatchOptions{})).Error().NotTo(HaveOccurred())
 }
 
 // AddPool creates the sample MachineDeployment under a name.
@@ -183,13 +183,19 @@ func (s *Shoot) Patch(kind, name, patch string) {
 // Scale sets a pool's replicas.
 func (s *Shoot) Scale(pool string, replicas int) {
 	GinkgoHelper()
-	s.Patch("machinedeployment", pool, fmt.Sprintf(`{"spec": {"replicas": %d}}`, replicas))
+	s.patchPool(pool, fmt.Sprintf(`{"spec": {"replicas": %d}}`, replicas))
 }
 
 // Roll points a pool at another class.
 func (s *Shoot) Roll(pool, class string) {
 	GinkgoHelper()
-	s.Patch("machinedeployment", pool, fmt.Sprintf(`{"spec": {"template": {"spec": {"class": {"name": %q}}}}}`, class))
+	s.patchPool(pool, fmt.Sprintf(`{"spec": {"template": {"spec": {"class": {"name": %q}}}}}`, class))
+}
+
+// patchPool spares the start of a kubectl, which takes a second on a busy machine.
+func (s *Shoot) patchPool(pool, patch string) {
+	GinkgoHelper()
+	Expect(s.API().MachineDeployments(s.Namespace).Patch(s.ctx, pool, types.MergePatchType, []byte(patch), metav1.PatchOptions{})).Error().NotTo(HaveOccurred())
 }
 
 // RestartController runs the controller anew, with these flags after Gardener's and the shoot's own.
