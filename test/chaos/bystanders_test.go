@@ -24,6 +24,7 @@ const (
 // bystanders are what must come to no harm: named disks, and VMs that are not the cluster's.
 type bystanders struct {
 	vcd         *vcdsim.Simulator
+	audit       *audit
 	attachments int
 
 	mu sync.Mutex
@@ -31,8 +32,8 @@ type bystanders struct {
 	vms map[string]vcdsim.VM
 }
 
-func addBystanders(vcd *vcdsim.Simulator) *bystanders {
-	b := &bystanders{vcd: vcd, vms: map[string]vcdsim.VM{}}
+func addBystanders(vcd *vcdsim.Simulator, audit *audit) *bystanders {
+	b := &bystanders{vcd: vcd, audit: audit, vms: map[string]vcdsim.VM{}}
 	for i := range namedDisks {
 		vcd.AddDisk(fmt.Sprint("pvc-", i))
 	}
@@ -84,8 +85,10 @@ func (b *bystanders) runningWorker(d dice) (vcdsim.VM, bool) {
 	return pick(d, running), true
 }
 
-// workers returns every VM that is not a bystander, marked or not.
-func (b *bystanders) workers() []vcdsim.VM { return b.only(false) }
+// workers returns every VM that is neither a bystander nor the twin's, marked or not.
+func (b *bystanders) workers() []vcdsim.VM {
+	return slices.DeleteFunc(b.only(false), func(vm vcdsim.VM) bool { return b.audit.madeByTwin(vm.ID) })
+}
 
 func (b *bystanders) foreign() []vcdsim.VM { return b.only(true) }
 

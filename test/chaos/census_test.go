@@ -3,6 +3,7 @@ package chaos_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -10,7 +11,6 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/client/informers/externalversions"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
 
@@ -18,9 +18,13 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim"
 )
 
-const poweredOn = "POWERED_ON"
+const (
+	poweredOn        = "POWERED_ON"
+	providerIDScheme = "vmware-cloud-director://"
+	standbyPrefix    = "standby-"
+)
 
-func providerID(vm vcdsim.VM) string { return "vmware-cloud-director://" + vm.ID }
+func providerID(vm vcdsim.VM) string { return providerIDScheme + vm.ID }
 
 // census follows every Machine. It checks what must hold at all times, because
 // the orphan sweep and the next roll would hide a mistake from a check at the end.
@@ -33,6 +37,10 @@ type census struct {
 	hasRun map[types.UID]bool
 	counts tally
 	leaks  []string
+	// lost holds the Machines that go without their VMs, since the operator has removed their finalizers.
+	lost map[types.UID]bool
+	// spared holds, by name, the provider IDs of the VMs that must keep running with or without a Machine.
+	spared map[string]string
 }
 
 // tally counts Machines. A life is that of one that was Running and is gone.
@@ -41,7 +49,7 @@ type tally struct{ joined, lives, cutShort int }
 func startCensus(s *shoot.Shoot, others *bystanders) *census {
 	GinkgoHelper()
 	informer := externalversions.NewSharedInformerFactory(s.Machines, 0).Machine().V1alpha1().Machines().Informer()
-	c := &census{shoot: s, others: others, store: informer.GetStore(), hasRun: map[types.UID]bool{}}
+	c := &census{shoot: s, others: others, store: informer.GetStore(), hasRun: map[types.UID]bool{}, lost: map[types.UID]bool{}, spared: map[string]string{}}
 	Expect(informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    c.seen,
 		UpdateFunc: func(_, object any) { c.seen(object) },
@@ -72,6 +80,9 @@ func (c *census) gone(object any) {
 	machine := object.(*v1alpha1.Machine)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.lost[machine.UID] {
+		return
+	}
 	if c.hasRun[machine.UID] {
 		c.counts.lives++
 	} else {
@@ -81,6 +92,18 @@ func (c *census) gone(object any) {
 		if vm.Name == machine.Name {
 			c.leaks = append(c.leaks, fmt.Sprintf("%s (%s, %s)", vm.Name, vm.ID, vm.Status))
 		}
+	}
+}
+
+// lose notes that a Machine is about to be lost. Its VM must keep running until release is called.
+func (c *census) lose(machine *v1alpha1.Machine) (release func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lost[machine.UID], c.spared[machine.Name] = true, machine.Spec.ProviderID
+	return func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		delete(c.spared, machine.Name)
 	}
 }
 
@@ -101,19 +124,23 @@ func (c *census) machines() (machines []v1alpha1.Machine) {
 func (c *census) verify() {
 	GinkgoHelper()
 	c.mu.Lock()
-	leaks := slices.Clone(c.leaks)
+	leaks, spared := slices.Clone(c.leaks), maps.Clone(c.spared)
 	c.mu.Unlock()
 	Expect(leaks).To(BeEmpty(), "leaked: these VMs have outlived their Machines")
 	Expect(c.shoot.VCD.Disks()).To(HaveLen(namedDisks), "a named disk is lost")
+	Expect(c.others.audit.trespasses()).To(BeEmpty(), "a cluster has changed what the other one made")
 
 	// Machines are read first: a provider ID among them is that of a VM that was running before.
 	machines := c.machines()
 	running := map[string]string{}
 	for _, vm := range c.others.workers() {
 		if vm.Status == poweredOn {
-			Expect(running).NotTo(HaveKey(vm.Name), "doubled: two VMs run under one name")
+			Expect(running[vm.Name]).To(BeEmpty(), "doubled: two VMs run under the name %s", vm.Name)
 			running[vm.Name] = providerID(vm)
 		}
+	}
+	for name, id := range spared {
+		Expect(running).To(HaveKeyWithValue(name, id), "wrongly stopped or deleted: the VM of a lost Machine, whose Node is Ready")
 	}
 	for _, machine := range machines {
 		if id := machine.Spec.ProviderID; id != "" && machine.DeletionTimestamp == nil && running[machine.Name] != id {
@@ -125,9 +152,7 @@ func (c *census) verify() {
 // expectDeleted asks the API server, since the cache may be behind.
 func (c *census) expectDeleted(name string) {
 	GinkgoHelper()
-	machine, err := c.shoot.Machine(name)()
-	if !apierrors.IsNotFound(err) {
-		Expect(err).NotTo(HaveOccurred())
+	if machine := machineNamed(c.shoot, name); machine != nil {
 		Expect(machine.DeletionTimestamp).NotTo(BeNil(), "wrongly stopped or deleted: the VM of the live Machine %s", name)
 	}
 }

@@ -5,17 +5,38 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/shoot"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim"
 )
+
+// controllerFlags are those of both clusters.
+var controllerFlags = []string{
+	"--v=2", "--disk-detach-wait=1s", "--resource-exhausted-retry=2s",
+	// A starved process must not lose its Lease, so that any exit but a kill is a crash.
+	"--leader-elect-lease-duration=2h", "--leader-elect-renew-deadline=1h",
+	// A VM that is taken for an orphan goes within seconds. Machines get their own timeout from allowTime.
+	"--machine-safety-orphan-vms-period=2s", "--machine-creation-timeout=3s",
+}
+
+// A pool that shrinks fast looks to the manager like one that overshoots, and is frozen for this long.
+var managerFlags = []string{"--v=2", "--machine-safety-overshooting-period=2s"}
+
+const speed = 200
+
+// allowTime gives a Machine the creation timeout that Gardener would.
+func allowTime(spec *v1alpha1.MachineSpec) {
+	spec.MachineConfiguration = &v1alpha1.MachineConfiguration{MachineCreationTimeout: &metav1.Duration{Duration: 20 * time.Minute}}
+}
 
 var _ = It("Machines, VMs and Nodes match after a storm, and nothing else is harmed", func(ctx context.Context) {
 	run := readSettings()
@@ -23,21 +44,19 @@ var _ = It("Machines, VMs and Nodes match after a storm, and nothing else is har
 	switches := drawSwitches(d)
 	GinkgoWriter.Printf("CHAOS_SEED=%d\nSwitches: %+v\n", run.seed, switches)
 
-	killer := &killer{}
-	s := shoot.Start(sandbox.Options{
-		Dir:       logFolder(),
-		Simulator: vcdsim.Config{Speed: 200, TaskJitter: 0.5, Seed: run.seed, Switches: switches, Observe: killer.observe},
-		ControllerFlags: []string{
-			"--v=2", "--disk-detach-wait=1s", "--resource-exhausted-retry=2s",
-			// A starved process must not lose its Lease, so that any exit but a kill is a crash.
-			"--leader-elect-lease-duration=2h", "--leader-elect-renew-deadline=1h",
-		},
-		// A pool that shrinks fast looks to the manager like one that overshoots, and is frozen for this long.
-		ManagerFlags: []string{"--v=2", "--machine-safety-overshooting-period=2s"},
-	})
-	killer.controller = s.Controller
-	others := addBystanders(s.VCD)
+	logs, killer, audit := logFolder(), &killer{}, newAudit()
+	simulator := vcdsim.Config{Speed: speed, TaskJitter: 0.5, Seed: run.seed, Switches: switches}
+	observed := simulator
+	observed.Observe = func(exchange vcdsim.Exchange) {
+		audit.observe(exchange)
+		killer.observe(exchange)
+	}
+	s := shoot.Start(sandbox.Options{Dir: filepath.Join(logs, "first"), Simulator: observed, ControllerFlags: controllerFlags, ManagerFlags: managerFlags})
+	killer.controller, audit.vcd = s.Controller, s.VCD
+	others := addBystanders(s.VCD, audit)
 	storm := &storm{Shoot: s, dice: d, goal: run, killer: killer, others: others, census: startCensus(s, others)}
+	storm.twin = startTwin(ctx, s, filepath.Join(logs, "twin"), audit, d)
+	storm.operator = newOperator(ctx, storm, simulator)
 
 	By("raging")
 	began := time.Now()
@@ -51,28 +70,41 @@ var _ = It("Machines, VMs and Nodes match after a storm, and nothing else is har
 	Eventually(func(g Gomega) {
 		storm.census.verify()
 		storm.hurrySlowRetries()
+		storm.operator.removeDeadNodes()
 		storm.expectSettled(g)
+		storm.twin.expectSettled(g)
 	}).WithPolling(250 * time.Millisecond).Should(Succeed())
 	others.expectUnharmed()
 
-	By("deleting the cluster")
-	s.Run("delete", "machinedeployments", "--all", "--wait=false")
-	Eventually(s.AllMachines).Should(BeEmpty())
-	s.Run("delete", "machineclasses", "--all", "--wait=false")
-	Eventually(func() string { return s.Run("get", "machineclasses", "-o", "name") }).Should(BeEmpty())
-	Eventually(s.Nodes).Should(BeEmpty())
-	Expect(others.workers()).To(BeEmpty())
-	Expect(s.VCD.AffinityRules()).To(BeEmpty())
+	By("deleting both clusters")
+	clusters := []*shoot.Shoot{s, storm.twin.Shoot}
+	for _, cluster := range clusters {
+		cluster.Run("delete", "machinedeployments,machines", "--all", "--wait=false")
+	}
+	for _, cluster := range clusters {
+		Eventually(cluster.AllMachines).Should(BeEmpty())
+		cluster.Run("delete", "machineclasses", "--all", "--wait=false")
+	}
+	for _, cluster := range clusters {
+		Eventually(func() string { return cluster.Run("get", "machineclasses", "-o", "name") }).Should(BeEmpty())
+		Eventually(cluster.Nodes).Should(BeEmpty())
+		Expect(strings.Contains(cluster.Controller.Log(), "panic")).To(BeFalse(), "a controller's log must tell of no panic")
+	}
+	Expect(s.VCD.VMs()).To(HaveLen(len(others.foreign())), "only foreign VMs may be left")
+	for _, rule := range s.VCD.AffinityRules() {
+		Expect(storm.operator.forgot(rule.Name)).To(BeTrue(), "the rule %s is left", rule.Name)
+	}
 	for _, vApp := range emptyVApps(s.VCD) {
+		Expect(vApp.Name).To(BeElementOf(sharedVApps))
 		// A shared vApp is never undeployed, so it stays on a VCD that does not do that by itself.
-		Expect(vApp).To(And(HaveField("Name", BeElementOf(sharedVApps)), HaveField("Deployed", true)))
+		Expect(vApp.Deployed || storm.operator.forgot(vApp.Name)).To(BeTrue(), "the vApp %s is left", vApp.Name)
 	}
 
 	storm.census.verify()
 	others.expectUnharmed()
 	Expect(s.VCD.Violations()).To(BeEmpty())
 	Expect(s.Controller.Restarts()).To(Equal(killer.kills()), "the controller must exit only when it is killed")
-	Expect(strings.Contains(s.Controller.Log(), "panic")).To(BeFalse(), "the controller's log must tell of no panic")
+	Expect(storm.twin.Controller.Restarts()).To(BeZero(), "the twin's controller must not exit")
 	Expect(storm.census.tally().lives).To(BeNumerically(">=", run.lives))
 	Expect(killer.kills()).To(BeNumerically(">=", run.kills))
 })
@@ -111,28 +143,11 @@ func logFolder() string {
 // expectSettled wants each pool at its size and class, one running VM and one
 // Node for each Machine, nothing more but standbys, and no empty vApp but those that classes name.
 func (s *storm) expectSettled(g Gomega) {
-	var wanted, vms, nodes []string
 	machines := s.AllMachines()
-	for _, machine := range machines {
-		g.Expect(machine.DeletionTimestamp == nil && machine.Status.CurrentStatus.Phase == v1alpha1.MachineRunning).To(BeTrue(),
-			"Machine %s is %s: %s", machine.Name, machine.Status.CurrentStatus.Phase, machine.Status.LastOperation.Description)
-		wanted = append(wanted, machine.Name+" "+machine.Spec.ProviderID)
-	}
+	expectOneToOne(g, machines, s.others.workers(), s.Nodes())
 	for _, p := range s.pools {
 		g.Expect(p.settled(machines)).To(BeTrue(), "pool %s must have %d Machines of class %s", p.name, p.replicas, p.class)
 	}
-	for _, vm := range s.others.workers() {
-		if strings.HasPrefix(vm.Name, "standby-") && vm.Status != poweredOn {
-			continue
-		}
-		g.Expect(vm.Status).To(Equal(poweredOn), "VM %s", vm.Name)
-		vms = append(vms, vm.Name+" "+providerID(vm))
-	}
-	for _, node := range s.Nodes() {
-		nodes = append(nodes, node.Name+" "+node.Spec.ProviderID)
-	}
-	g.Expect(vms).To(ConsistOf(wanted), "VMs")
-	g.Expect(nodes).To(ConsistOf(wanted), "Nodes")
 	for _, vApp := range emptyVApps(s.VCD) {
 		g.Expect(vApp.Name).To(BeElementOf(sharedVApps), "empty vApps")
 	}

@@ -7,6 +7,8 @@ import (
 	"sync"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim"
@@ -97,19 +99,32 @@ func (k *killer) killAtNextChange() { k.lurk(true) }
 
 func (k *killer) retire() { k.lurk(false) }
 
-func (k *killer) lurk(on bool) {
+// lurk returns whether the killer was lurking before.
+func (k *killer) lurk(on bool) (was bool) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	k.lurking = on
+	was, k.lurking = k.lurking, on
+	return was
 }
 
 func (k *killer) observe(exchange vcdsim.Exchange) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.lurking && (exchange.Status == http.StatusAccepted || exchange.Status == http.StatusCreated) {
+	if k.lurking && exchange.Login == firstLogin && accepted(exchange) {
 		k.lurking = false
 		k.strike()
 	}
+}
+
+// whileDown stops the controller, calls act, and starts the controller again.
+func (k *killer) whileDown(act func()) {
+	GinkgoHelper()
+	// A stop that came between a kill and its restart would make the two counts differ.
+	defer k.lurk(k.lurk(false))
+	Eventually(k.controller.Restarts).Should(Equal(k.kills()), "the controller must exit only when it is killed")
+	k.controller.Stop()
+	act()
+	Expect(k.controller.Start(controllerFlags...)).To(Succeed())
 }
 
 func (k *killer) kills() int {

@@ -20,6 +20,8 @@ import (
 const (
 	beat        = 200 * time.Millisecond
 	largestPool = 10
+	// Only a class that a pool names gets standbys. idlePool names stockedClass for good, and has no Machine.
+	idlePool, stockedClass = "idle", "shared-big"
 	// standstill is how long the storm may go without one more life before it counts as stuck.
 	standstill = 5 * time.Minute
 )
@@ -36,7 +38,7 @@ var classes = map[string]shoot.Spec{
 }
 
 var (
-	sharedVApps = []string{"dev", "dev-b"}
+	sharedVApps = []string{"dev", "dev-b", twinVApp}
 	classNames  = slices.Sorted(maps.Keys(classes))
 )
 
@@ -63,11 +65,13 @@ func (p *pool) settled(machines []v1alpha1.Machine) bool {
 // storm does to a shoot all that can be done to it at once.
 type storm struct {
 	*shoot.Shoot
-	dice   dice
-	goal   settings
-	killer *killer
-	others *bystanders
-	census *census
+	dice     dice
+	goal     settings
+	killer   *killer
+	others   *bystanders
+	census   *census
+	twin     *twin
+	operator *operator
 
 	pools                     []*pool
 	scalings, rolls, expiries int
@@ -93,16 +97,23 @@ func (s *storm) rage(ctx context.Context) {
 		{3, func() { s.others.moveDisk(s.dice) }},
 		{25, func() { s.others.copyWorker(s.dice) }},
 		{5, s.hurrySlowRetries},
+		{5, s.operator.removeDeadNodes},
+		{30, s.twin.scale},
+	}
+	plots := []*plot{
+		newPlot(func(p *plot) { s.operator.blunder(p, s.livedEnough) }),
+		newPlot(func(p *plot) { s.twin.copyAgainAndAgain(p, s.livedEnough) }),
 	}
 
 	beats := time.NewTicker(beat)
 	defer beats.Stop()
-	for lives, lastLife := 0, time.Now(); !s.done() && ctx.Err() == nil; <-beats.C {
+	for lives, lastLife := 0, time.Now(); (len(plots) > 0 || !s.done()) && ctx.Err() == nil; <-beats.C {
 		for _, move := range moves {
 			if s.dice.oneIn(move.oneIn) {
 				move.make()
 			}
 		}
+		plots = slices.DeleteFunc(plots, func(p *plot) bool { return !p.advance() })
 		s.census.verify()
 
 		if now := s.census.tally().lives; now > lives {
@@ -116,9 +127,11 @@ func (s *storm) rage(ctx context.Context) {
 	}
 }
 
+func (s *storm) livedEnough() bool { return s.census.tally().lives >= s.goal.lives }
+
 func (s *storm) done() bool {
 	stats := s.VCD.Stats()
-	return s.census.tally().lives >= s.goal.lives && s.killer.kills() >= s.goal.kills &&
+	return s.livedEnough() && s.killer.kills() >= s.goal.kills &&
 		len(stats.Faults) == len(effects) && stats.ByRoute[detachRoute] > 0 && s.rolls > 0 && s.expiries > 0
 }
 
@@ -127,6 +140,11 @@ func (s *storm) populate() {
 	for name, spec := range classes {
 		s.AddClass(name, spec)
 	}
+	s.AddPool(idlePool, stockedClass, 0)
+	// A shared vApp belongs to the cluster that makes it, and the twin is to be the newcomer.
+	Eventually(s.VAppNames).Should(ContainElement(sharedVApps[0]))
+	s.twin.populate()
+	s.operator.populate()
 	for i := range s.goal.pools {
 		// The first pools take turns at the two layouts.
 		p := &pool{name: fmt.Sprint("pool-", i), class: []string{"shared", "own"}[i%2], replicas: 1 + s.dice.IntN(largestPool)}
@@ -134,6 +152,7 @@ func (s *storm) populate() {
 		s.AddPool(p.name, p.class, int32(p.replicas), func(deployment *v1alpha1.MachineDeployment) {
 			steps := deployment.Spec.Strategy.RollingUpdate
 			steps.MaxSurge, steps.MaxUnavailable = new(intstr.FromString("100%")), new(intstr.FromString("50%"))
+			allowTime(&deployment.Spec.Template.Spec)
 		})
 	}
 }
@@ -198,13 +217,18 @@ func (s *storm) calm() {
 // hurrySlowRetries edits the class of each Machine that VCD has refused for good,
 // as an operator would who does not care to wait MCM's 3 minutes. Others get no help.
 func (s *storm) hurrySlowRetries() {
+	s.hurry(s.Shoot, slices.DeleteFunc(s.census.machines(), func(machine v1alpha1.Machine) bool { return machine.Spec.Class.Name == s.operator.lostClass }))
+	s.hurry(s.twin.Shoot, s.twin.ownMachines())
+}
+
+func (s *storm) hurry(cluster *shoot.Shoot, machines []v1alpha1.Machine) {
 	final := []string{codes.PermissionDenied.String(), codes.FailedPrecondition.String()}
-	for _, machine := range s.census.machines() {
+	for _, machine := range machines {
 		last := machine.Status.LastOperation
 		failure := machine.Name + machine.ResourceVersion
 		if last.State == v1alpha1.MachineStateFailed && slices.Contains(final, last.ErrorCode) && !s.hurried[failure] {
 			s.hurried[failure] = true
-			s.EditClass(machine.Spec.Class.Name, shoot.Spec{"zone": fmt.Sprint("zone-", len(s.hurried))})
+			cluster.EditClass(machine.Spec.Class.Name, shoot.Spec{"zone": fmt.Sprint("zone-", len(s.hurried))})
 		}
 	}
 }
@@ -221,7 +245,10 @@ Scalings: %d, rolls: %d
 VCD requests: %d, clones: %d
 Faults that struck: %d %v
 Session expiries: %d
-Named disks attached: %d, detach requests: %d, foreign VMs: %d`,
+Named disks attached: %d, detach requests: %d, foreign VMs: %d
+Operator's mistakes: %v
+The twin's clones: %d, copied classes: %d, copied Machines: %d`,
 		tally.lives, tally.cutShort, s.killer.kills(), s.scalings, s.rolls, stats.Requests, stats.Clones,
-		faults, stats.Faults, s.expiries, s.others.attachments, stats.ByRoute[detachRoute], len(s.others.foreign()))
+		faults, stats.Faults, s.expiries, s.others.attachments, stats.ByRoute[detachRoute], len(s.others.foreign()),
+		s.operator.made, s.others.audit.count(twinLogin, "VM"), s.twin.copiedClasses, s.twin.copiedMachines)
 }
