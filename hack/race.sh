@@ -6,8 +6,8 @@ cd "$(dirname "$0")/.."
 # A whole sandbox has the controller in another process, out of the detector's sight.
 sandbox=$(go list -m)/internal/testing/sandbox
 suites=$(go list -f '{{.ImportPath}} {{join .TestImports " "}} {{join .XTestImports " "}} ' ./pkg/... ./internal/... |
-  grep -F onsi/ginkgo | grep -vF "$sandbox " | cut -d ' ' -f 1)
+  grep -E 'onsi/ginkgo|internal/testing/virtual' | grep -vF "$sandbox " | cut -d ' ' -f 1)
 
 # The fault matrix would take the detector many minutes, over code that the other specs run too.
 # shellcheck disable=SC2086 # one word per package
-go test -race -timeout 30m $suites -ginkgo.skip 'fault matrix'
+go test -race -timeout 30m $suites -ginkgo.skip 'fault matrix' -ginkgo.label-filter='!slow'

@@ -22,7 +22,7 @@ func (c *Client) Uninstall(ctx context.Context, chart string) (removed bool, err
 
 func (c *Client) remove(ctx context.Context, h *history) error {
 	if c.pendingByOthers(h) {
-		return fmt.Errorf("somebody's helm is at work on release %s, which is %s; try again when that has ended", h, h.latest().status)
+		return fmt.Errorf("another Helm operation is running on release %s, which is %s; try again when that has ended", h, h.latest().status)
 	}
 	if err := c.CheckRights(ctx, h.Namespace); err != nil {
 		return err

@@ -34,7 +34,7 @@ func (s *Sweeper) Delete(ctx context.Context, class *machineclass.Class, name, p
 	}
 
 	unclaimed := func() error { return s.checkUnclaimed(ctx, name, vm) }
-	if due := s.sightings.note(vm.ID).Add(s.GracePeriod); time.Now().Before(due) {
+	if due := s.sightings.record(vm.ID).Add(s.GracePeriod); time.Now().Before(due) {
 		if err := unclaimed(); err != nil {
 			return err
 		}

@@ -55,7 +55,7 @@ func (s *Sweeper) List(ctx context.Context, class *machineclass.Class) (map[stri
 			s.sightings.forget(vmID)
 			continue
 		}
-		s.sightings.note(vmID)
+		s.sightings.record(vmID)
 		orphans = append(orphans, providerID)
 	}
 

@@ -19,8 +19,8 @@ type sightings struct {
 
 type sighting struct{ first, last time.Time }
 
-// note records that the VM has no Machine now. It returns since when that has been so.
-func (s *sightings) note(vmID string) (since time.Time) {
+// record notes that the VM has no Machine now. It returns since when that has been so.
+func (s *sightings) record(vmID string) (since time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()

@@ -44,7 +44,7 @@ func assembleOnFakes(ctx context.Context, vcd http.RoundTripper, metrics prometh
 	return a
 }
 
-var _ = Describe("All loops together", Label("counts"), func() {
+var _ = Describe("All loops together", Label("counts"), Label("slow"), func() {
 	const machines, classes = 500, 5
 
 	It("send VCD at most 12 requests a minute for 500 machines at rest", func() {

@@ -39,11 +39,13 @@ func (d *Driver) CreateMachine(ctx context.Context, req *mcm.CreateMachineReques
 	if err != nil {
 		return nil, forMCM(err)
 	}
-	create := d.create
-	if scope.Machine.Spec.ProviderID != "" {
-		create = finishExisting
+	var vm *instance.VM
+	if scope.Machine.Spec.ProviderID == "" {
+		vm, err = d.create(ctx, scope)
+	} else {
+		// MCM's copy of the Machine was out of date. The VM exists, and is finished as InitializeMachine would.
+		vm, err = finishExisting(ctx, scope)
 	}
-	vm, err := create(ctx, scope)
 	if errors.Is(err, spi.ErrTooLate) {
 		err = d.instances.Expire(ctx, req.Machine, err)
 	}
@@ -178,8 +180,11 @@ func (d *Driver) reuseVM(ctx context.Context, scope *instance.Scope, at record.P
 		return vm, err
 	}
 	listed, ok, err := scope.ListForReuse(ctx, at.VDCID)
-	if !ok {
+	if err != nil {
 		return nil, err
+	}
+	if !ok {
+		return nil, nil // VCD's queries fail, and this Machine can safely be cloned without them.
 	}
 	if vm, err := scope.TakeOverEarlierVM(ctx, at); vm != nil || err != nil {
 		return vm, err

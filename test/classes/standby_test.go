@@ -12,7 +12,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
 
-// readyStandbys returns their IDs.
+// readyStandbys returns the IDs of the standbys that are ready.
 func readyStandbys() (ids []string) {
 	for _, vm := range s.VCD.VMs() {
 		if strings.HasPrefix(vm.Metadata[api.Prefix+"standby"], "v1:") {
@@ -64,7 +64,7 @@ var _ = Describe("Standby VMs", func() {
 		s.AddClass("small", shoot.Spec{"standby": 1})
 		awaitEvent("small", "Warning StandbyFailed", "VAPP_CREATE")
 
-		// The loop's own writes to the class must not bring the next try on.
+		// The loop's own writes to the class must not shorten its back-off.
 		Eventually(log).Should(MatchRegexp(`loop="standby" key="small" retries=3`))
 		times := regexp.MustCompile(`(\d\d:\d\d:\d\d)\.\d+ .*loop="standby" key="small" retries=[23]`).FindAllStringSubmatch(s.Controller.Log(), -1)
 		Expect(times[len(times)-1][1]).NotTo(Equal(times[len(times)-2][1]))

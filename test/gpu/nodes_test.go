@@ -73,10 +73,10 @@ func wasTainted(name string) bool {
 	return found
 }
 
-// awaitLook returns once the controller has done all that it means to do to a GPU Node as things
-// stand. It leaves a stale note of MIG retries, which each look clears, and does so twice: the
-// second look begins only when the first has ended.
-func awaitLook(name string) {
+// awaitReconcile returns once the controller has done all that it means to do to a GPU Node as things
+// stand. It leaves a stale note of MIG retries, which each reconcile clears, and does so twice: the
+// second reconcile begins only when the first has ended.
+func awaitReconcile(name string) {
 	GinkgoHelper()
 	for range 2 {
 		patchNode(name, fmt.Sprintf(`{"metadata": {"labels": {%q: "success"}, "annotations": {%q: "{}"}}}`, migState, api.AnnotationMIGRetries))

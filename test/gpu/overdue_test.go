@@ -40,7 +40,7 @@ func awaitVerdicts(count int) (names []string) {
 		}
 	}).Should(Succeed())
 	for _, name := range names {
-		awaitLook(name)
+		awaitReconcile(name)
 	}
 	return names
 }
@@ -58,12 +58,12 @@ var _ = Describe("An overdue Node", func() {
 
 		write(settings{nodes: values{"timeout": "1ms"}})
 		Eventually(metrics).Should(overdue(1))
-		awaitLook(worker)
+		awaitReconcile(worker)
 		Expect(node(worker)()).To(beTainted())
 
 		s.Scale("plain", 0)
 		Eventually(node(worker)).ShouldNot(beTainted())
-		awaitLook(worker)
+		awaitReconcile(worker)
 		Expect(node(worker)()).NotTo(beTainted())
 		Expect(metrics()).To(overdue(1))
 	})
@@ -119,7 +119,7 @@ var _ = Describe("Nodes that get no GPU", Ordered, func() {
 	})
 
 	It("stay if they are preserved", func() {
-		awaitLook(first[2])
+		awaitReconcile(first[2])
 		Expect(survivors()).To(ContainElement(first[2]))
 		Eventually(metrics).Should(overdue(1))
 	})

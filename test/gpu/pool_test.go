@@ -81,7 +81,7 @@ var _ = Describe("The sample GPU pool", Label("fast"), Ordered, func() {
 
 		start(settings{nodes: values{"timeout": "1ms", "replace": true}})
 		awaitCurrent()
-		awaitLook(worker)
+		awaitReconcile(worker)
 
 		Expect(chartWrites()).To(Equal(writes))
 		Expect(s.Charts.Requests()).To(Equal(downloads))

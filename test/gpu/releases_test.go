@@ -80,7 +80,7 @@ var _ = Describe("A repository that is down", func() {
 		Eventually(s.Events("gpu")).Should(told("Warning ChartFailed", charts.Operator, "503"))
 		Eventually(metrics).Should(And(inState("failed", charts.Stack, charts.Operator), inState("waiting", charts.Adapter)))
 		Eventually(log).Should(MatchRegexp(`key="releases" retries=1`))
-		awaitLook(worker)
+		awaitReconcile(worker)
 		Expect(node(worker)()).NotTo(beTainted())
 
 		s.Charts.SetDown(false)

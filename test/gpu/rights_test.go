@@ -16,7 +16,7 @@ var _ = Describe("The rights for charts", func() {
 		addGPUPool("gpu", 1)
 		Eventually(s.Events("gpu")).Should(told("Warning ChartRightsMissing", "kubernetes/gpu/rbac.yaml", "--gpu-kubeconfig"))
 		worker := awaitOnlyNode()
-		awaitLook(worker)
+		awaitReconcile(worker)
 
 		var warnings []string
 		Expect(s.Events("gpu")()).To(ContainElement(HavePrefix("Warning"), &warnings))

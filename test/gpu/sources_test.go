@@ -82,7 +82,7 @@ var _ = Describe("The settings file", Ordered, func() {
 		start(misspelt)
 		addGPUPool("gpu", 1)
 		Eventually(s.Events("gpu")).Should(told("Warning GPUSettingsInvalid", "No chart is installed", "tiemout"))
-		awaitLook(awaitOnlyNode())
+		awaitReconcile(awaitOnlyNode())
 
 		Expect(s.Nodes()).NotTo(ContainElement(beTainted()))
 		Expect(metrics()).To(inState("failed", charts.Stack, charts.Operator, charts.Adapter))

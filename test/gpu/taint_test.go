@@ -22,7 +22,7 @@ var _ = Describe("The start-up taint", func() {
 		start(onlyOperator(off, "auto"))
 		addGPUPool("gpu", 1)
 		worker := awaitOnlyNode()
-		awaitLook(worker)
+		awaitReconcile(worker)
 		Expect(wasTainted(worker)).To(BeFalse())
 
 		By("being taken off if a kubelet has registered with it")
@@ -36,7 +36,7 @@ var _ = Describe("The start-up taint", func() {
 		By("being lifted on request, even under our operator")
 		write(onlyOperator(unmonitored, "never"))
 		Eventually(metrics).Should(inState("current", charts.Operator))
-		awaitLook(worker)
+		awaitReconcile(worker)
 		Expect(node(worker)()).NotTo(beTainted())
 
 		By("being set under our operator")
@@ -55,7 +55,7 @@ var _ = Describe("The start-up taint", func() {
 		start(wanted)
 		Eventually(metrics).Should(inState("foreign", charts.Operator))
 		for _, machine := range machines {
-			awaitLook(machine.Name)
+			awaitReconcile(machine.Name)
 			Expect(wasTainted(machine.Name)).To(BeFalse())
 			Expect(s.Machine(machine.Name)()).To(HaveField("DeletionTimestamp", BeNil()))
 		}

@@ -51,7 +51,7 @@ func (t *trial) ask(ctx context.Context) {
 
 // run removes a probe's VMs after it, so that few exist at a time.
 func (p *probes) run(ctx context.Context, probe func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	err := probe(ctx)
 	if p.first != nil {

@@ -22,8 +22,8 @@ import (
 )
 
 const (
-	// patience bounds each check, each probe and the clean-up.
-	patience = 30 * time.Minute
+	// stepTimeout bounds each check, each probe and the clean-up.
+	stepTimeout = 30 * time.Minute
 	// lagPatience bounds the wait for a query to catch up.
 	lagPatience = 5 * time.Minute
 )
@@ -112,7 +112,7 @@ Two of the VMs get the size of class %q and are started, one after the other, wi
 
 // connect checks the class through the driver's own transport, which the tap then replaces.
 func (t *trial) connect(ctx, lifetime context.Context) (err error) {
-	options := driver.Options{CreationTimeout: patience, MaxOrphans: 1}
+	options := driver.Options{CreationTimeout: stepTimeout, MaxOrphans: 1}
 	plain := driver.New(spi.NewPool(lifetime, spi.Options{Transport: t.network}), &t.cluster, options)
 	checked, err := plain.Check(ctx, t.shared, t.secret)
 	for _, warning := range checked.Warnings {
@@ -144,7 +144,7 @@ func (t *trial) connect(ctx, lifetime context.Context) (err error) {
 // check runs one step, records how it went, and reports whether it passed.
 func (t *trial) check(ctx context.Context, name string, step func(context.Context) error) bool {
 	fmt.Fprintln(t.out, name, "...")
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	began := time.Now()
 	err := step(ctx)

@@ -31,8 +31,8 @@ func TestRealCharts(t *testing.T) {
 	shoot.RunJourneys(t, "The makers' charts")
 }
 
-// patience allows for megabytes of CRDs on a busy machine.
-const patience = 5 * time.Minute
+// stepTimeout allows for megabytes of CRDs on a busy machine.
+const stepTimeout = 5 * time.Minute
 
 var chartNames = []string{"kube-prometheus-stack", "gpu-operator", "prometheus-adapter"}
 
@@ -86,7 +86,7 @@ var _ = Describe("The makers' charts", Label("charts"), Ordered, func() {
 	awaitVersions := func(pick func([]archive) archive) {
 		GinkgoHelper()
 		for _, chart := range chartNames {
-			Eventually(s.Events("gpu")).WithTimeout(patience).Should(ContainElement(shoot.Containing(
+			Eventually(s.Events("gpu")).WithTimeout(stepTimeout).Should(ContainElement(shoot.Containing(
 				"ChartDeployed", "/"+chart+" is deployed at version "+pick(archivesOf(chart)).version.Original())))
 		}
 	}
@@ -156,7 +156,7 @@ var _ = Describe("The makers' charts", Label("charts"), Ordered, func() {
 	DescribeTable("take the sample settings",
 		func(sample, path, want string) {
 			use(sample, true)
-			Eventually(policy(path)).WithTimeout(patience).Should(Equal(want))
+			Eventually(policy(path)).WithTimeout(stepTimeout).Should(Equal(want))
 		},
 		Entry(nil, "settings-vgpu.yaml", "{.spec.driver.version} {.spec.driver.imagePullSecrets[0]} {.spec.driver.licensingConfig.secretName}", "580.95.05-grid vgpu-registry vgpu-license"),
 		Entry(nil, "settings-garden-linux.yaml", "{.spec.driver.usePrecompiled} {.spec.toolkit.installDir}", "true /opt/nvidia"),

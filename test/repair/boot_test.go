@@ -57,7 +57,7 @@ var _ = Describe("A guest that does not join", func() {
 			awaitEvent(name, "BootFailed")
 			Eventually(s.MachineNames).ShouldNot(ContainElement(names[0]))
 		}
-		// A further report shows that the look which could have failed it is over.
+		// A further report shows that the reconcile which could have failed it is over.
 		Expect(s.VCD.SetGuestInfo(names[1], "post_customization_script_execution_status", "2")).To(Succeed())
 		awaitEvent(names[1], "BootFailed", "exit status 2")
 		Expect(s.Machine(names[1])()).To(shoot.InPhase(v1alpha1.MachinePending))

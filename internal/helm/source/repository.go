@@ -72,7 +72,7 @@ func lookUp(data []byte, chart, version string) (indexEntry, error) {
 	if len(entries) == 0 {
 		return indexEntry{}, errors.New("the index has no such chart")
 	}
-	return indexEntry{}, fmt.Errorf("the index has no such version; it has %s, for one", entries[0].Version)
+	return indexEntry{}, fmt.Errorf("the index has no such version; choose one that it lists, such as %s", entries[0].Version)
 }
 
 func (r repository) get(ctx context.Context, address *url.URL, limit int64) ([]byte, error) {

@@ -26,8 +26,8 @@ const (
 type Service struct {
 	*child.Supervisor
 	name, path string
-	// gardeners are the flags that it always has, after localize.
-	gardeners []string
+	// baseFlags are the flags that Gardener passes, adapted to the sandbox by localize.
+	baseFlags []string
 	probe     string
 }
 
@@ -52,7 +52,7 @@ func endpoints(p *child.Process) string {
 // Start runs the service again after Stop, with these flags after Gardener's in place of its earlier
 // ones. It does not wait; WaitReady does.
 func (s *Service) Start(flags ...string) error {
-	return s.Supervisor.Start(child.Command{Path: s.path, Args: slices.Concat(s.gardeners, flags)})
+	return s.Supervisor.Start(child.Command{Path: s.path, Args: slices.Concat(s.baseFlags, flags)})
 }
 
 // WaitReady returns once the service answers its probe. If it keeps exiting instead, the error
@@ -87,12 +87,12 @@ func (s *Sandbox) startServices(ctx context.Context, o Options) error {
 	return together(ctx, s.Controller.WaitReady, s.Manager.WaitReady)
 }
 
-func (s *Sandbox) supervise(service *Service, gardeners, extra []string) error {
+func (s *Sandbox) supervise(service *Service, baseFlags, extra []string) error {
 	port, err := s.reservePort()
 	if err != nil {
 		return err
 	}
-	service.gardeners = s.localize(gardeners, port)
+	service.baseFlags = s.localize(baseFlags, port)
 	service.Supervisor = child.NewSupervisor(s.newLog(service.name), s.Path(service.name+".pid"))
 	s.onStop(func() { service.Stop() })
 	return service.Start(extra...)
@@ -101,7 +101,7 @@ func (s *Sandbox) supervise(service *Service, gardeners, extra []string) error {
 // RunController starts a further copy of the controller, with Gardener's flags and then these, on a
 // port of its own. It logs to the file name.log. Stop ends it, if it still runs then.
 func (s *Sandbox) RunController(name string, flags ...string) (*Process, error) {
-	_, gardeners, err := gardenerFlags()
+	_, baseFlags, err := gardenerFlags()
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +109,7 @@ func (s *Sandbox) RunController(name string, flags ...string) (*Process, error) 
 	if err != nil {
 		return nil, err
 	}
-	command := child.Command{Path: s.programs.controller, Args: slices.Concat(s.localize(gardeners, port), s.gpuFlags(), flags)}
+	command := child.Command{Path: s.programs.controller, Args: slices.Concat(s.localize(baseFlags, port), s.gpuFlags(), flags)}
 	p, err := command.Start(s.newLog(name))
 	if err != nil {
 		return nil, err

@@ -16,7 +16,7 @@ const (
 	SweepOften = "--machine-safety-orphan-vms-period=1s"
 	// NoVMIsYoung takes away the time for which an orphan is kept. Only a Machine WithTimeToJoin can be made with it.
 	NoVMIsYoung = "--machine-creation-timeout=1ms"
-	// FailAtOnce fails a Machine at the first look after it has turned Unknown.
+	// FailAtOnce fails a Machine at the first reconcile after it has turned Unknown.
 	FailAtOnce = "--machine-health-timeout=1ms"
 )
 

@@ -48,7 +48,7 @@ func (r Runner) Run(ctx context.Context, cases []Case) {
 			r.start(ctx, cases[started])
 		}
 		By(c.Name)
-		if err := InterceptGomegaFailure(func() { r.judge(c) }); err != nil {
+		if err := InterceptGomegaFailure(func() { r.check(c) }); err != nil {
 			failures = append(failures, fmt.Sprintf("Case %s: %v", c.Name, err))
 		}
 		r.Shoot.DeleteMachine(c.Name)
@@ -74,7 +74,7 @@ func (r Runner) start(ctx context.Context, c Case) {
 	r.Shoot.AddMachine(c.Name, c.Name)
 }
 
-func (r Runner) judge(c Case) {
+func (r Runner) check(c Case) {
 	vm, refusal := r.awaitOutcome(c.Name)
 	if c.Refused != nil {
 		Expect(refusal).To(shoot.Containing(c.Refused...), "the controller's refusal")

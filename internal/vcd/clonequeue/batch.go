@@ -51,7 +51,7 @@ func (c *Cloner[T]) cloneOrSplit(ctx context.Context, jobs []*Job[T]) {
 		return
 	}
 	for _, job := range jobs {
-		c.shortages.note(job.Demand, err)
+		c.shortages.record(job.Demand, err)
 		job.fail(err)
 	}
 }

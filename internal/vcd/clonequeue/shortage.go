@@ -24,8 +24,8 @@ type shortage struct {
 	err   error
 }
 
-// note remembers the error of a clone if it says that VCD has no room.
-func (s *shortages) note(demand string, err error) {
+// record remembers the error of a clone if it says that VCD has no room.
+func (s *shortages) record(demand string, err error) {
 	if !errors.Is(err, rest.ErrExhausted) {
 		return
 	}

@@ -47,7 +47,7 @@ func (c *Client) session(ctx context.Context) (*session, error) {
 			return nil, err
 		}
 		s, err := c.login(ctx)
-		c.loginBackoff.note(err)
+		c.loginBackoff.record(err)
 		c.factory.options.Meter.Login(resultOf(err))
 		return s, err
 	})
@@ -189,7 +189,7 @@ func (b *loginBackoff) check() error {
 	return nil
 }
 
-func (b *loginBackoff) note(err error) {
+func (b *loginBackoff) record(err error) {
 	switch {
 	case err == nil:
 		*b = loginBackoff{}

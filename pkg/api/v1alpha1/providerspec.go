@@ -33,7 +33,7 @@ type ProviderSpec struct {
 	// +default=the MachineDeployment
 	WorkerPoolName string `json:"workerPoolName,omitempty"`
 
-	// Zone is the name of a zone. It is only written to the VM's metadata.
+	// Zone is the name of a zone. It is written to the VM's metadata. With `join` it is also the Node's zone label, unless `nodeTemplate` names a zone.
 	Zone string `json:"zone,omitempty"`
 
 	// CatalogName is the catalog that holds the template. Another org may share it with yours.

@@ -49,7 +49,7 @@ func (s *Supervisor) launch(c Command) error {
 	if err != nil {
 		return err
 	}
-	// By way of a rename, so that a script never reads an empty file.
+	// The file is renamed into place, so that a script never reads an empty file.
 	draft := s.pidFile + ".new"
 	err = os.WriteFile(draft, []byte(strconv.Itoa(p.PID())+"\n"), 0o600)
 	if err = errors.Join(err, os.Rename(draft, s.pidFile)); err != nil {

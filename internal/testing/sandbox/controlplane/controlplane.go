@@ -45,7 +45,7 @@ func Start(ctx context.Context, o Options) (stop func(), err error) {
 		"--cluster-signing-key-file=" + o.Server.CA.Key,
 		"--root-ca-file=" + o.Server.CA.Cert,
 		"--service-account-private-key-file=" + o.Server.ServiceAccountKey,
-		// It would make its default folder on the machine.
+		// Without this flag, kube-controller-manager makes its plugin folder on the host.
 		"--flex-volume-plugin-dir=" + filepath.Join(o.Dir, "flex-volumes"),
 		// By default a dead node is noticed after 50 seconds.
 		"--node-monitor-grace-period=15s",

@@ -26,8 +26,8 @@ import (
 )
 
 const (
-	// lookInterval is how often the simulator's memory is read. The API server is never polled.
-	lookInterval = 100 * time.Millisecond
+	// syncInterval is how often the simulator's memory is read. The API server is never polled.
+	syncInterval = 100 * time.Millisecond
 	// realBootTime is an assumption. A guest that joined at once would do so before MCM has learned
 	// its Node's name, and MCM would then leave that Node without a finalizer.
 	realBootTime = 30 * time.Second
@@ -66,7 +66,7 @@ type Fleet struct {
 	heartbeatLoop   *loop.Loop[*heartbeat]
 	heartbeatPeriod time.Duration
 
-	// boots holds the running guests by VM ID. Only look uses it.
+	// boots holds the running guests by VM ID. Only syncGuests uses it.
 	boots map[string]*boot
 
 	mu sync.Mutex
@@ -130,12 +130,12 @@ func (f *Fleet) Run(ctx context.Context) {
 	running.Go(func() { f.podLoop.Run(ctx, workers) })
 	// One worker is enough, and keeps the heartbeats of a large fleet from crowding out other requests.
 	running.Go(func() { f.heartbeatLoop.Run(ctx, 1) })
-	wait.Until(f.look, lookInterval, ctx.Done())
+	wait.Until(f.syncGuests, syncInterval, ctx.Done())
 	running.Wait()
 }
 
-// look boots the guests whose VMs have come on, and ends those whose VMs no longer run.
-func (f *Fleet) look() {
+// syncGuests boots the guests whose VMs have come on, and ends those whose VMs no longer run.
+func (f *Fleet) syncGuests() {
 	running := make(map[string]*boot, len(f.boots))
 	var started []*boot
 	exists := map[string]bool{}

@@ -17,7 +17,7 @@ import (
 
 var _ = Describe("A reserved port", func() {
 	It("takes a server again and again, and is given to no one else in between", func(ctx context.Context) {
-		// So many that a port which was merely free would be drawn again.
+		// With this many ports, one that was not really reserved would be handed out twice.
 		const count = 100
 		reserved := map[string]bool{}
 		for range count {

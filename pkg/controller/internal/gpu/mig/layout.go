@@ -39,7 +39,7 @@ type Manager struct {
 	// DrainTimeout bounds the drain for a new layout, unless the Machine has a timeout of its own.
 	DrainTimeout time.Duration
 
-	// changingLayout keeps two workers from each giving a Node the turn.
+	// changingLayout keeps two workers from starting a change of layout on two Nodes at once.
 	changingLayout sync.Mutex
 }
 

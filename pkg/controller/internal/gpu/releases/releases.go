@@ -232,7 +232,7 @@ func (m *Manager) ensure(ctx context.Context, s *settings.Settings, summary pool
 		state, eventType, reason, message = stateFailed, corev1.EventTypeWarning, "ChartFailed", err.Error()
 	case after.State == helm.Pending:
 		state, reason = stateWaiting, "ChartPending"
-		message = fmt.Sprintf("Somebody's helm is at work on release %s/%s, so it is left alone for now and looked at again later", after.Namespace, after.Name)
+		message = fmt.Sprintf("Another Helm operation is running on release %s/%s, so it is left alone for now and looked at again later", after.Namespace, after.Name)
 	case after.State == helm.Foreign:
 		state, reason = stateForeign, "ChartForeign"
 		message = fmt.Sprintf("Somebody else's release %s/%s stands in the place of chart %s; it is left alone, and no second one is installed", after.Namespace, after.Name, c.Name)

@@ -14,8 +14,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim"
 )
 
-// That something has not happened says little until its chance has passed.
-// These show that it has.
+// These functions wait until the controller has had its chance to act, so that a spec can assert that it did not.
 
 // LogFromNow returns a poller for what the "controller" or the "manager" logs after this call.
 func (s *Shoot) LogFromNow(service string) func() (string, error) {
