@@ -5,8 +5,6 @@ package clash
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -59,7 +57,10 @@ func describe(o owner.Owner, machines []*v1alpha1.Machine, listed []spi.ListedVM
 	// The take-over must also name the IDs in the placements of restored Machines. After an upgrade, a VM
 	// has the ID of its cluster, while its vApp and its placement still have none.
 	ids := []string{others[0].Metadata[owner.KeyIdentity]}
-	names := sets.New(slices.Collect(maps.Values(inventory.MachineNames(machines, others)))...)
+	names, byVMID := sets.New[string](), inventory.MachineNames(machines, others)
+	for _, vm := range others {
+		names.Insert(byVMID[vm.ID])
+	}
 	for _, machine := range machines {
 		if at, _ := record.PlacementOf(machine); at != nil && names.Has(machine.Name) && !o.Self.Owns(o.String(), at.Identity) {
 			ids = append(ids, at.Identity)
