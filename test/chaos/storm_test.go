@@ -155,6 +155,7 @@ func (s *storm) populate() {
 			allowTime(&deployment.Spec.Template.Spec)
 		})
 	}
+	Eventually(s.twin.expectStocked).Should(Succeed())
 }
 
 // changeSettledPools keeps Machines coming and going as fast as they can. The

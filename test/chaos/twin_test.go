@@ -108,9 +108,9 @@ func (t *twin) copyAgainAndAgain(p *plot, enough func() bool) {
 
 func (t *twin) copyAndDelete(p *plot) {
 	var originals []v1alpha1.Machine
-	p.await("the first cluster has a Running Machine and a standby to copy", func() bool {
+	p.await("the first cluster has a Running Machine to copy", func() bool {
 		originals = slices.DeleteFunc(t.first.AllMachines(), func(machine v1alpha1.Machine) bool { return !running(&machine) })
-		return len(originals) > 0 && hasStandby(t.ctx, t.first)
+		return len(originals) > 0
 	})
 	classes := t.copyClasses()
 	// While the operator has lost a class, its Machines would be copied without one.
@@ -162,23 +162,19 @@ func (t *twin) copyMachines(originals []v1alpha1.Machine) (names []string) {
 	return names
 }
 
-// expectSettled also wants the twin to have a standby and a rule, without which the first cluster could not have harmed one.
+// expectStocked wants a standby and a rule, which the first cluster could then harm. It holds only before
+// the storm, since a quota error keeps a cluster from making standbys for minutes.
+func (t *twin) expectStocked(g Gomega) {
+	g.Expect(t.vms.VMs()).To(ContainElement(And(HaveField("Name", HavePrefix(standbyPrefix)), HaveField("Metadata", Not(BeEmpty())))))
+	g.Expect(t.vms.audit.count(twinLogin, "rule")).NotTo(BeZero(), "the twin must have made a rule")
+}
+
 func (t *twin) expectSettled(g Gomega) {
 	machines := t.AllMachines()
 	for name, replicas := range t.replicas {
 		g.Expect((&pool{name: name, class: name, replicas: replicas}).settled(machines)).To(BeTrue(), "the twin's pool %s must have %d Machines", name, replicas)
 	}
-	vms := t.vms.VMs()
-	expectOneToOne(g, machines, vms, t.Nodes())
-	g.Expect(vms).To(HaveLen(len(machines)+1), "the twin must have one standby")
-	g.Expect(t.vms.audit.count(twinLogin, "rule")).NotTo(BeZero(), "the twin must have made a rule")
-}
-
-// hasStandby is true if a class that the twin would copy has a ledger of standbys.
-func hasStandby(ctx context.Context, cluster *shoot.Shoot) bool {
-	return slices.ContainsFunc(classesOf(ctx, cluster), func(class v1alpha1.MachineClass) bool {
-		return twinClasses[class.Name] == nil && class.Annotations[api.AnnotationStandbys] != ""
-	})
+	expectOneToOne(g, machines, t.vms.VMs(), t.Nodes())
 }
 
 func classesOf(ctx context.Context, cluster *shoot.Shoot) []v1alpha1.MachineClass {
