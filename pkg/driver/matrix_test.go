@@ -41,7 +41,7 @@ var switches = map[string]vcdsim.Switches{
 	"hosts in sight":              {ShowHosts: true},
 	"vApps of two VMs":            {MaxVMsPerVApp: 2},
 	"late quota errors":           {LateQuotaErrors: true},
-	"refused leases":              {RefuseLongLease: true},
+	"strict leases":               {RefuseLongLease: true, DeleteExpired: true},
 	"VCD 10.4.0":                  {APIVersion: "37.0"},
 	"no API version 37":           {MinAPIVersion: "38.0"},
 }
