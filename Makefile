@@ -16,7 +16,7 @@ demo-real: build ## Watch real nodes join by kubeadm, run pods, get repaired and
 sandbox: build ## Run the demo's world until Ctrl-C, to try it with kubectl
 	@bin/sandbox up --dir .sandbox
 
-test: ## Run the specs of every package, and the main journeys
+test: ## Run the specs of the product, and the main journeys
 	@hack/test.sh fast
 
 test-all: test ## Also run the slow ones: the other journeys, the whole fault matrix, chaos and the upgrade

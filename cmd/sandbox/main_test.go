@@ -36,7 +36,7 @@ func TestCommand(t *testing.T) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(2 * time.Minute)
 	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
-	RunSpecs(t, "Sandbox command")
+	RunSpecs(t, "Sandbox command", Label("slow"))
 }
 
 var _ = BeforeSuite(func(ctx context.Context) { Expect(sandbox.Prepare(ctx, GinkgoWriter)).To(Succeed()) })

@@ -100,7 +100,7 @@ func verdictsOf(switches vcdsim.Switches) map[question]string {
 	}
 }
 
-var _ = Describe("The report", func() {
+var _ = Describe("The report", Label("slow"), func() {
 	DescribeTable("over HTTPS matches the simulator, with", func(ctx context.Context, switches vcdsim.Switches) {
 		sim, expectUnchanged := inhabited(vcdsim.Config{Speed: 200, Switches: switches})
 		defer sim.Close()
@@ -162,7 +162,7 @@ var _ = Describe("The report", func() {
 	})
 })
 
-var _ = Describe("A run", func() {
+var _ = Describe("A run", Label("slow"), func() {
 	It("keeps to its plan, and gives no VM the Secret's user data", func() {
 		var (
 			sim  *vcdsim.Simulator

@@ -14,5 +14,5 @@ func TestSandbox(t *testing.T) {
 	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
 	SetDefaultConsistentlyDuration(time.Second)
 	SetDefaultConsistentlyPollingInterval(50 * time.Millisecond)
-	RunSpecs(t, "Sandbox")
+	RunSpecs(t, "Sandbox", Label("slow"))
 }

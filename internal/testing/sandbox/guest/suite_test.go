@@ -14,5 +14,5 @@ func TestGuest(t *testing.T) {
 	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
 	SetDefaultConsistentlyDuration(time.Second)
 	SetDefaultConsistentlyPollingInterval(50 * time.Millisecond)
-	RunSpecs(t, "Guest")
+	RunSpecs(t, "Guest", Label("slow"))
 }

@@ -14,5 +14,5 @@ func TestStandIn(t *testing.T) {
 	SetDefaultEventuallyPollingInterval(50 * time.Millisecond)
 	SetDefaultConsistentlyDuration(time.Second)
 	SetDefaultConsistentlyPollingInterval(50 * time.Millisecond)
-	RunSpecs(t, "StandIn")
+	RunSpecs(t, "StandIn", Label("slow"))
 }
