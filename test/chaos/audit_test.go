@@ -142,12 +142,11 @@ func (a *audit) madeByTwin(urn string) bool {
 	return a.things[urn[strings.LastIndex(urn, ":")+1:]].maker == twinLogin
 }
 
-// count returns how many things of a kind a cluster has made.
-func (a *audit) count(login, kind string) (n int) {
+func (a *audit) clonesOfTwin() (n int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, made := range a.things {
-		if made.maker == login && made.kind == kind {
+		if made.maker == twinLogin && made.kind == "VM" {
 			n++
 		}
 	}

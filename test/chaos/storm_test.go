@@ -251,5 +251,5 @@ Operator's mistakes: %v
 The twin's clones: %d, copied classes: %d, copied Machines: %d`,
 		tally.lives, tally.cutShort, s.killer.kills(), s.scalings, s.rolls, stats.Requests, stats.Clones,
 		faults, stats.Faults, s.expiries, s.others.attachments, stats.ByRoute[detachRoute], len(s.others.foreign()),
-		s.operator.made, s.others.audit.count(twinLogin, "VM"), s.twin.copiedClasses, s.twin.copiedMachines)
+		s.operator.made, s.others.audit.clonesOfTwin(), s.twin.copiedClasses, s.twin.copiedMachines)
 }

@@ -166,7 +166,7 @@ func (t *twin) copyMachines(originals []v1alpha1.Machine) (names []string) {
 // the storm, since a quota error keeps a cluster from making standbys for minutes.
 func (t *twin) expectStocked(g Gomega) {
 	g.Expect(t.vms.VMs()).To(ContainElement(And(HaveField("Name", HavePrefix(standbyPrefix)), HaveField("Metadata", Not(BeEmpty())))))
-	g.Expect(t.vms.audit.count(twinLogin, "rule")).NotTo(BeZero(), "the twin must have made a rule")
+	g.Expect(t.vms.AffinityRules()).To(ContainElement(HaveField("VMs", ContainElement(BeElementOf(t.MachineNames())))), "the twin must have made a rule")
 }
 
 func (t *twin) expectSettled(g Gomega) {
