@@ -58,8 +58,9 @@ func (g realGuest) ExpectNetwork(nics []vcdsim.NIC) {
 // ExpectValidToken looks for the token's Secret, which stays because this user data joins nothing.
 func (g realGuest) ExpectValidToken(token string) {
 	id, secret, _ := strings.Cut(token, ".")
-	Expect(s.Target.CoreV1().Secrets(metav1.NamespaceSystem).Get(context.Background(), "bootstrap-token-"+id, metav1.GetOptions{})).
-		To(HaveField("Data", HaveKeyWithValue("token-secret", BeEquivalentTo(secret))))
+	// Cases with similar names share a token, whose Secret is missing for a moment when the next one extends it.
+	Eventually(s.Target.CoreV1().Secrets(metav1.NamespaceSystem).Get).WithArguments(context.Background(), "bootstrap-token-"+id, metav1.GetOptions{}).
+		Should(HaveField("Data", HaveKeyWithValue("token-secret", BeEquivalentTo(secret))))
 }
 
 // networkPatience is for a lease that comes after cloud-init has ended.
