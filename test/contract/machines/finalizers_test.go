@@ -1,10 +1,13 @@
 package machines_test
 
 import (
+	"context"
+
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/shoot"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
@@ -48,13 +51,15 @@ var _ = Describe("Finalizers", func() {
 		Expect(s.VAppNames()).NotTo(ContainElement("dev"))
 	})
 
-	It("keep a class without a shared vApp while the VM of a lost Machine is left", func() {
+	It("keep a class without a shared vApp while the VM of a lost Machine is left", func(ctx context.Context) {
 		s.AddClass("small", shoot.Spec{"vAppName": nil})
 		s.AddMachine("worker", "small")
 		s.AwaitRunning(1)
 		Eventually(s.Class("small")).Should(heldByUs)
 
+		s.Controller.Stop()
 		s.Lose("machine/worker")
+		s.RestartController()
 		s.Run("delete", "machineclass", "small", "--wait=false")
 		Eventually(s.Events("small")).Should(ContainElement(shoot.Containing("Warning VAppNotRemoved", `still holds VM "worker"`)))
 		Expect(s.Class("small")()).To(heldByUs)
@@ -63,6 +68,9 @@ var _ = Describe("Finalizers", func() {
 		s.UseFlags(shoot.SweepOften, shoot.NoVMIsYoung)
 		awaitClassGone("small")
 		Expect(s.VMNames()).To(BeEmpty())
+
+		// That is the cloud controller's job, which the sandbox lacks.
+		Expect(s.Target.CoreV1().Nodes().Delete(ctx, "worker", metav1.DeleteOptions{})).To(Succeed())
 	})
 
 	It("pass a shared vApp from class to class, and remove it with the last that names it", func() {
