@@ -7,7 +7,8 @@ found=0
 while IFS=: read -r file declaration; do
   package=./$(dirname "$file") target=${declaration#func }
   echo "$target in $package"
-  go test -run '^$' -fuzz "^$target\$" -fuzztime "${FUZZTIME:-10s}" "$package" </dev/null
+  # Left alone, Go can spend a minute on shortening each input that reaches new code.
+  go test -run '^$' -fuzz "^$target\$" -fuzztime "${FUZZTIME:-10s}" -fuzzminimizetime 100x "$package" </dev/null
   found=$((found + 1))
 done < <(grep -ro --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' internal pkg)
 
