@@ -8,6 +8,11 @@ sandbox=$(go list -m)/internal/testing/sandbox
 suites=$(go list -f '{{.ImportPath}} {{join .TestImports " "}} {{join .XTestImports " "}} ' ./pkg/... ./internal/... |
   grep -E 'onsi/ginkgo|internal/testing/virtual' | grep -vF "$sandbox " | cut -d ' ' -f 1)
 
+# OMIT names one package to leave out, by its folder.
+if [ -n "${OMIT:-}" ]; then
+  suites=$(grep -vxF "$(go list -m)/$OMIT" <<<"$suites")
+fi
+
 # The fault matrix would take the detector many minutes, over code that the other specs run too.
 # shellcheck disable=SC2086 # one word per package
 go test -race -timeout 30m $suites -ginkgo.skip 'fault matrix' -ginkgo.label-filter='!slow'
