@@ -113,7 +113,7 @@ var _ = Describe("An interrupted release", func() {
 		them.upgrade(strategy("none"))
 		them.restate(release.StatusPendingUpgrade)
 		leave(helm.Pending)
-		Expect(client.Uninstall(ctx, wanted.Chart)).Error().To(MatchError(ContainSubstring("somebody's helm")))
+		Expect(client.Uninstall(ctx, wanted.Chart)).Error().To(MatchError(ContainSubstring("another Helm operation")))
 
 		client.SetMaxPendingAge(0)
 		converge(helm.Pending)
