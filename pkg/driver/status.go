@@ -1,7 +1,9 @@
 package driver
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
@@ -27,6 +29,10 @@ func (d *Driver) GetMachineStatus(ctx context.Context, req *mcm.GetMachineStatus
 		vm, err = scope.Find(ctx)
 	}
 	deleting := req.Machine.DeletionTimestamp != nil
+	if deleting && errors.Is(err, absence.ErrGone) && scope != nil && scope.Placement != nil {
+		// After a NotFound, MCM never asks for the Node's name again. So only the VCD that holds the VM may say it, or the Node would be left.
+		err = cmp.Or(scope.Class.ProverAt(scope.Placement.Site).CheckSameVCD(), err)
+	}
 	if err != nil && deleting && markedVMGone(req.Machine) {
 		// An error here would stop the deletion before DeleteMachine could honour the annotation.
 		return nil, forMCM(absence.ErrGone)

@@ -299,6 +299,15 @@ var _ = Describe("A cluster's identity", func() {
 })
 
 var _ = Describe("A Secret that is pointed at another address", func() {
+	it("does not tell MCM that a Machine without a provider ID has no VM, and so no Node to delete", func(w *world) {
+		Expect(w.create("worker")).To(Succeed())
+		Expect(w.Vanish("worker")).To(Succeed())
+		w.edit("worker", func(m *v1alpha1.Machine) { m.Spec.ProviderID, m.DeletionTimestamp = "", new(metav1.Now()) })
+		Expect(w.status("worker")).Error().To(failWith(codes.NotFound))
+		w.setSecret("url", "restored.example.com")
+		Expect(w.status("worker")).Error().To(failWith(codes.Unavailable, "restored.example.com"))
+	})
+
 	it("proves no VM gone there, unless that VCD has shown it", func(w *world) {
 		Expect(together(names(3), w.create)).To(BeEmpty())
 		Expect(w.Vanish("worker-000")).To(Succeed())
