@@ -44,6 +44,13 @@ func (s *Scope) Find(ctx context.Context) (*VM, error) {
 	if err != nil {
 		return nil, err
 	}
+	if len(own) == 0 && s.Machine.DeletionTimestamp != nil {
+		// MCM asks only once, and after "gone" it neither drains nor deletes the Node. So another VCD must not answer.
+		if err := s.Class.ProverAt(s.Placement.Site).CheckSameVCD(); err != nil {
+			s.RecordWarning("DeleteFailed", "%v", err) // At this step MCM leaves the error out of the Machine's status.
+			return nil, err
+		}
+	}
 	if len(own) == 0 {
 		return nil, absence.ErrGone
 	}

@@ -320,4 +320,16 @@ var _ = Describe("A Secret that is pointed at another address", func() {
 		Expect(w.Vanish("worker-002")).To(Succeed())
 		Expect(w.delete("worker-002")).To(Succeed())
 	})
+
+	it("does not tell MCM that a deleted Machine without a provider ID has no Node to drain and remove", func(w *world) {
+		Expect(w.create("worker")).To(Succeed())
+		w.edit("worker", func(m *v1alpha1.Machine) { m.Spec.ProviderID, m.DeletionTimestamp = "", new(metav1.Now()) })
+		Expect(w.Vanish("worker")).To(Succeed())
+		w.setSecret("url", "restored.example.com")
+		Expect(w.status("worker")).Error().To(failWith(codes.Unavailable, "has never shown it"))
+		Expect(w.cluster.Events).To(ContainElement(HavePrefix("DeleteFailed: cannot prove that the VM is gone")))
+
+		w.edit("worker", func(m *v1alpha1.Machine) { m.Annotations[api.AnnotationVMGone] = "true" })
+		Expect(w.status("worker")).Error().To(failWith(codes.NotFound))
+	})
 })
