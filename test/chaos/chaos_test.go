@@ -96,8 +96,7 @@ var _ = It("Machines, VMs and Nodes match after a storm, and nothing else is har
 	}
 	for _, vApp := range emptyVApps(s.VCD) {
 		Expect(vApp.Name).To(BeElementOf(sharedVApps))
-		// The specs of pkg/driver show that a vApp which VCD keeps deployed is removed, so this run does not insist on it.
-		Expect(vApp.Deployed || storm.operator.forgot(vApp.Name)).To(BeTrue(), "the vApp %s is left", vApp.Name)
+		Expect(storm.operator.forgot(vApp.Name)).To(BeTrue(), "the vApp %s is left", vApp.Name)
 	}
 
 	storm.census.verify()
