@@ -45,8 +45,11 @@ func ParseMark(description string) (name, id string) {
 	return name, parts[2]
 }
 
-// Made reports whether the vApp's description says that the owner has made it.
+// Made reports whether the vApp's description says that the owner has made it to hold VMs.
 func (o Owner) Made(vApp *spi.VApp) bool {
+	if _, servesOtherPurpose := ParsePurpose(vApp.Description); servesOtherPurpose {
+		return false // The vApp of the cluster's record is empty, and must not be removed for that.
+	}
 	name, id := ParseMark(vApp.Description)
 	return name == o.String() && o.Self.Owns(name, id)
 }

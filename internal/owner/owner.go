@@ -17,6 +17,10 @@ type Owner struct {
 	Namespace string
 	Cluster   string
 	Self      identity.Identity
+	// UniqueName says that no other cluster can have this name, since it holds a UID that an API server has chosen,
+	// such as a Shoot's. PurposeOf then goes by the name, whatever the ID. That serves a program which works
+	// before the cluster exists and after it has gone, and so cannot know its ID.
+	UniqueName bool
 }
 
 // String returns the owner's name, as it stands in every mark.
