@@ -23,6 +23,8 @@ func (h *host) addDead(names ...string) *host {
 	return h
 }
 
+func hasPhase(machine *v1alpha1.Machine) bool { return machine.Status.CurrentStatus.Phase != "" }
+
 func (h *host) failed() (names []string) {
 	list, err := h.Store.API.Machines(h.Store.Namespace).List(h.ctx, metav1.ListOptions{})
 	Expect(err).NotTo(HaveOccurred())
@@ -36,12 +38,12 @@ func (h *host) failed() (names []string) {
 
 var _ = Describe("Two dead Machines of a pool, while the cache is behind,", func() {
 	It("are both failed by the library", func() {
-		h := newHost().withTarget().freezeCache().addDead("dead-1", "dead-2").startBare()
+		h := newHost().withTarget().freezeCacheOnce(hasPhase).addDead("dead-1", "dead-2").startBare()
 		Eventually(h.failed).Should(HaveLen(2))
 	})
 
 	It("are failed one at a time with the shim", func() {
-		h := newHost().withTarget().freezeCache().addDead("late-1", "late-2").startShimmed()
+		h := newHost().withTarget().freezeCacheOnce(hasPhase).addDead("late-1", "late-2").startShimmed()
 		Eventually(logs.Contents).Should(heldBack("late"))
 		Expect(h.failed()).To(HaveLen(1))
 	})

@@ -191,9 +191,19 @@ func (h *host) addMachine(name string, edits ...func(*v1alpha1.Machine)) {
 
 // freezeCache keeps each Machine in the cache as it was first seen, like a watch that is far behind.
 func (h *host) freezeCache() *host {
+	return h.freezeCacheOnce(func(*v1alpha1.Machine) bool { return true })
+}
+
+// freezeCacheOnce is freezeCache from the moment that a Machine is seen in the wanted state. The API server may give a
+// new informer a list that is a little old, so the first that it sees of a Machine may lack the status.
+func (h *host) freezeCacheOnce(reached func(*v1alpha1.Machine) bool) *host {
 	var firstSeen sync.Map
-	Expect(h.handlers.MachineInformer.Informer().SetTransform(func(machine any) (any, error) {
-		first, _ := firstSeen.LoadOrStore(machine.(*v1alpha1.Machine).Name, machine)
+	Expect(h.handlers.MachineInformer.Informer().SetTransform(func(object any) (any, error) {
+		machine := object.(*v1alpha1.Machine)
+		if !reached(machine) {
+			return machine, nil
+		}
+		first, _ := firstSeen.LoadOrStore(machine.Name, machine)
 		return first, nil
 	})).To(Succeed())
 	return h
