@@ -11,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/faultmatrix"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim"
 )
 
@@ -44,19 +45,17 @@ var _ = Describe("An anti-affinity rule", func() {
 		Expect(w.Stats().ByRoute).NotTo(HaveKey(HavePrefix("PUT /api/vdc/")))
 	})
 
-	for _, m := range append(mishaps, failTask) {
-		It("ends up right if any of its requests "+m.name, func() {
+	for _, m := range faultmatrix.All() {
+		It("ends up right if any of its requests "+string(m), func() {
 			for target, requests := 1, 1; target <= requests; target++ {
 				inWorld(vcdsim.Config{Speed: 100}, func(w *world) {
 					w.set(spec{"antiAffinity": "required"})
 					Expect(together(names(3), w.create)).To(BeEmpty())
-					s := &saboteur{w: w, vcd: w.transport, target: target, mishap: m}
-					w.transport = s
-					w.restart()
+					s := w.sabotage(faultmatrix.Strike{Mishap: m, Target: target})
 
 					for _, leaving := range names(3) {
 						if err := w.setRules(); err != nil {
-							Expect(m.hidden).To(BeFalse(), "%v", err)
+							Expect(m.Hidden()).To(BeFalse(), "%v", err)
 							w.restart()
 							Expect(w.setRules()).To(Succeed())
 						}
@@ -67,7 +66,7 @@ var _ = Describe("An anti-affinity rule", func() {
 						w.edit(leaving, func(m *v1alpha1.Machine) { m.DeletionTimestamp = new(metav1.Now()) })
 					}
 					Expect(w.AffinityRules()).To(BeEmpty())
-					requests = len(s.seen)
+					requests = len(s.Seen())
 				})
 			}
 		})

@@ -2,25 +2,21 @@ package driver_test
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"reflect"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/faultmatrix"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim"
 )
 
 // The fault matrix makes each request of a create and of a delete go wrong in
-// each way, in both layouts and under each of the simulator's switches. It
-// counts the requests itself, so a new step is covered without being listed.
+// each way, in both layouts and under each of the simulator's switches.
 
 var switches = map[string]vcdsim.Switches{
 	"the likeliest VCD":           {},
@@ -49,71 +45,15 @@ var switches = map[string]vcdsim.Switches{
 // The further scenarios, and the class that asks for everything, are played under the switches that bear on them.
 var further = []string{"the likeliest VCD", "dropped descriptions", "lagging queries", "policies that get reset", "VCD 10.4.0"}
 
-// mishap is one way for a request to go wrong.
-type mishap struct {
-	name string
-	// hidden mishaps must be overcome within the call, since any error aborts Gardener's reconcile.
-	hidden bool
-	strike func(w *world, req *http.Request, vcd http.RoundTripper) (*http.Response, error)
+// sabotage restarts the driver behind a transport that makes one request go wrong.
+func (w *world) sabotage(strike faultmatrix.Strike) *faultmatrix.Saboteur {
+	s := &faultmatrix.Saboteur{Strike: strike, Simulator: w.Simulator, VCD: w.transport, Kill: func() { w.kill() }}
+	w.transport = s
+	w.restart()
+	return s
 }
 
-func answer(status int, minorCode string) *http.Response {
-	body := fmt.Sprintf(`<Error xmlns="http://www.vmware.com/vcloud/v1.5" majorErrorCode="%d" minorErrorCode=%q message="[ 1 ] No."/>`, status, minorCode)
-	return &http.Response{StatusCode: status, Header: http.Header{}, Body: io.NopCloser(strings.NewReader(body))}
-}
-
-func sendAndDiscard(req *http.Request, vcd http.RoundTripper) error {
-	if resp, err := vcd.RoundTrip(req); err == nil {
-		_ = resp.Body.Close()
-	}
-	return errors.New("connection reset")
-}
-
-var (
-	stop = mishap{"is the last before the driver stops", false, func(w *world, req *http.Request, vcd http.RoundTripper) (*http.Response, error) {
-		defer w.kill()
-		return nil, sendAndDiscard(req, vcd)
-	}}
-	mishaps = []mishap{
-		stop,
-		{"fails", true, func(*world, *http.Request, http.RoundTripper) (*http.Response, error) {
-			return answer(500, "INTERNAL_SERVER_ERROR"), nil
-		}},
-		{"is refused as if its object were gone", false, func(*world, *http.Request, http.RoundTripper) (*http.Response, error) {
-			return answer(403, "ACCESS_TO_RESOURCE_IS_FORBIDDEN"), nil
-		}},
-		{"loses its reply", true, func(_ *world, req *http.Request, vcd http.RoundTripper) (*http.Response, error) {
-			return nil, sendAndDiscard(req, vcd)
-		}},
-	}
-	// failTask strikes only requests that start a task.
-	failTask = mishap{"starts a task that fails", true, func(w *world, req *http.Request, vcd http.RoundTripper) (*http.Response, error) {
-		w.fault(vcdsim.Fault{Method: req.Method, Path: req.URL.Path, Count: 1, Effect: vcdsim.FailTask})
-		return vcd.RoundTrip(req)
-	}}
-)
-
-// saboteur lets all requests pass but one.
-type saboteur struct {
-	w   *world
-	vcd http.RoundTripper
-
-	mu     sync.Mutex
-	seen   []*http.Request
-	target int
-	mishap mishap
-}
-
-func (s *saboteur) RoundTrip(req *http.Request) (*http.Response, error) {
-	s.mu.Lock()
-	s.seen = append(s.seen, req)
-	struck := len(s.seen) == s.target
-	s.mu.Unlock()
-	if struck {
-		return s.mishap.strike(s.w, req, s.vcd)
-	}
-	return s.vcd.RoundTrip(req)
-}
+var onlyStop = []faultmatrix.Mishap{faultmatrix.Stop}
 
 // scenario is one column of the matrix.
 type scenario struct {
@@ -124,7 +64,7 @@ type scenario struct {
 	// act runs under the mishap, and resume after it.
 	act, resume func(w *world, name string) error
 	verify      func(w *world, machines []string)
-	mishaps     []mishap
+	mishaps     []faultmatrix.Mishap
 }
 
 func expectNodes(w *world, machines []string) {
@@ -148,13 +88,13 @@ func tendFor(w *world, _ string) error {
 }
 
 var scenarios = []scenario{
-	{name: "a create", act: (*world).create, resume: (*world).create, verify: expectNodes, mishaps: append(mishaps, failTask)},
+	{name: "a create", act: (*world).create, resume: (*world).create, verify: expectNodes, mishaps: faultmatrix.All()},
 	{
-		name: "a create whose Machine is then deleted", act: (*world).create, resume: (*world).delete, mishaps: []mishap{stop},
+		name: "a create whose Machine is then deleted", act: (*world).create, resume: (*world).delete, mishaps: onlyStop,
 		verify: func(w *world, _ []string) { w.expectNothingLeft() },
 	},
 	{
-		name: "a delete", act: (*world).delete, resume: (*world).delete, mishaps: append(mishaps, failTask),
+		name: "a delete", act: (*world).delete, resume: (*world).delete, mishaps: faultmatrix.All(),
 		prepare: func(w *world, machines []string) {
 			Expect(together(machines, w.create)).To(BeEmpty())
 			w.AddDisk("data")
@@ -166,7 +106,7 @@ var scenarios = []scenario{
 		},
 	},
 	{
-		name: "a claim", spare: true, prepare: stockOne, act: (*world).create, resume: (*world).create, mishaps: append(mishaps, failTask),
+		name: "a claim", spare: true, prepare: stockOne, act: (*world).create, resume: (*world).create, mishaps: faultmatrix.All(),
 		verify: func(w *world, machines []string) {
 			Expect(w.removeClass()).To(Succeed())
 			Expect(w.VMs()).To(ConsistOf(HaveField("Boots", 1)))
@@ -175,7 +115,7 @@ var scenarios = []scenario{
 		},
 	},
 	{
-		name: "a claim whose Machine is then deleted", spare: true, prepare: stockOne, act: (*world).create, resume: (*world).delete, mishaps: []mishap{stop},
+		name: "a claim whose Machine is then deleted", spare: true, prepare: stockOne, act: (*world).create, resume: (*world).delete, mishaps: onlyStop,
 		verify: func(w *world, _ []string) {
 			Expect(w.VMs()).To(And(Equal(w.standbys()), Not(ContainElement(HaveField("ExtraConfig", Not(BeEmpty()))))))
 			Expect(w.removeClass()).To(Succeed())
@@ -183,7 +123,7 @@ var scenarios = []scenario{
 		},
 	},
 	{
-		name: "the claim of a VM that was handed over", spare: true, act: (*world).create, resume: (*world).create, mishaps: []mishap{stop},
+		name: "the claim of a VM that was handed over", spare: true, act: (*world).create, resume: (*world).create, mishaps: onlyStop,
 		prepare: func(w *world, _ []string) { w.handOver("prepared") },
 		verify: func(w *world, machines []string) {
 			Expect(w.VMs()).To(HaveLen(1))
@@ -191,7 +131,7 @@ var scenarios = []scenario{
 		},
 	},
 	{
-		name: "the replacement of a standby", spare: true, act: tendFor, resume: tendFor, mishaps: append(mishaps, failTask),
+		name: "the replacement of a standby", spare: true, act: tendFor, resume: tendFor, mishaps: faultmatrix.All(),
 		prepare: func(w *world, machines []string) {
 			stockOne(w, machines)
 			w.set(spec{"vCPU": 8})
@@ -210,8 +150,8 @@ var everything = spec{
 	"dataDisks": []spec{{"size": 10, "storagePolicy": vcdsim.FastStoragePolicy}}, "extraConfig": spec{"a": "b"},
 }
 
-// play runs a scenario with one request struck, or none for target 0. It returns the requests of act.
-func (sc scenario) play(config vcdsim.Config, layout spec, m mishap, target int) (requests []*http.Request) {
+// play runs a scenario with one request struck, or none. It returns the requests of act.
+func (sc scenario) play(config vcdsim.Config, layout spec, strike faultmatrix.Strike) (requests []*http.Request) {
 	inWorld(config, func(w *world) {
 		w.set(layout)
 		machines := names(1)
@@ -230,20 +170,17 @@ func (sc scenario) play(config vcdsim.Config, layout spec, m mishap, target int)
 		if sc.prepare != nil {
 			sc.prepare(w, machines)
 		}
-		s := &saboteur{w: w, vcd: w.transport, target: target, mishap: m}
-		w.transport = s
-		w.restart()
+		s := w.sabotage(strike)
 
 		failures := together(machines, func(name string) error { return sc.act(w, name) })
-		s.mu.Lock()
-		requests = s.seen
-		s.mu.Unlock()
-		if target == 0 || m.hidden {
+		requests = s.Seen()
+		// A hidden mishap must be overcome within the call, since any error aborts Gardener's reconcile.
+		if strike.Target == 0 || strike.Mishap.Hidden() {
 			Expect(failures).To(BeEmpty())
 		}
 
-		if !m.hidden {
-			w.transport = s.vcd
+		if !strike.Mishap.Hidden() {
+			w.transport = s.VCD
 			w.restart()
 			remaining := slices.DeleteFunc(slices.Clone(machines), func(name string) bool { return w.cluster.Get(name) == nil })
 			Expect(together(remaining, func(name string) error { return sc.resume(w, name) })).To(BeEmpty())
@@ -254,10 +191,6 @@ func (sc scenario) play(config vcdsim.Config, layout spec, m mishap, target int)
 		sc.verify(w, machines)
 	})
 	return requests
-}
-
-func startsTask(req *http.Request) bool {
-	return req.Method != http.MethodGet && strings.HasPrefix(req.URL.Path, "/api/")
 }
 
 var _ = Describe("The fault matrix", func() {
@@ -281,22 +214,8 @@ var _ = Describe("The fault matrix", func() {
 				It(fmt.Sprintf("survives each mishap in %s, with %s and %s", sc.name, layout.name, vcd), labels, func() {
 					// At this speed a task takes a few polls instead of dozens that are all alike.
 					config := vcdsim.Config{Speed: 100, Switches: flipped}
-					cases := 0
-					for i, req := range sc.play(config, layout.spec, mishap{}, 0) {
-						for _, m := range sc.mishaps {
-							if m.name == failTask.name && !startsTask(req) {
-								continue
-							}
-							cases++
-							GinkgoWriter.Printf("request %d, %s %s, %s\n", i+1, req.Method, req.URL.Path, m.name)
-							sc.play(config, layout.spec, m, i+1)
-							if CurrentSpecReport().Failed() {
-								return
-							}
-						}
-					}
+					cases := faultmatrix.Play(sc.mishaps, func(strike faultmatrix.Strike) []*http.Request { return sc.play(config, layout.spec, strike) })
 					Expect(cases).To(BeNumerically(">", 10))
-					AddReportEntry("cases", cases, ReportEntryVisibilityFailureOrVerbose)
 				})
 			}
 		}
