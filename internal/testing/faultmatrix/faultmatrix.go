@@ -11,8 +11,8 @@ import (
 	"strings"
 	"sync"
 
-	. "github.com/onsi/ginkgo/v2"
-	. "github.com/onsi/gomega"
+	"github.com/onsi/ginkgo/v2"
+	"github.com/onsi/gomega"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim"
 )
@@ -50,14 +50,14 @@ func Play(mishaps []Mishap, play func(Strike) []*http.Request) (cases int) {
 				continue
 			}
 			cases++
-			GinkgoWriter.Printf("request %d, %s %s, %s\n", i+1, req.Method, req.URL.Path, mishap)
+			ginkgo.GinkgoWriter.Printf("request %d, %s %s, %s\n", i+1, req.Method, req.URL.Path, mishap)
 			play(Strike{Mishap: mishap, Target: i + 1})
-			if CurrentSpecReport().Failed() {
+			if ginkgo.CurrentSpecReport().Failed() {
 				return cases
 			}
 		}
 	}
-	AddReportEntry("cases", cases, ReportEntryVisibilityFailureOrVerbose)
+	ginkgo.AddReportEntry("cases", cases, ginkgo.ReportEntryVisibilityFailureOrVerbose)
 	return cases
 }
 
@@ -108,7 +108,7 @@ func (s *Saboteur) RoundTrip(req *http.Request) (*http.Response, error) {
 	case LoseReply:
 		return nil, s.sendAndDiscard(req)
 	case FailTask:
-		Expect(s.Simulator.AddFault(vcdsim.Fault{Method: req.Method, Path: req.URL.Path, Count: 1, Effect: vcdsim.FailTask})).To(Succeed())
+		gomega.Expect(s.Simulator.AddFault(vcdsim.Fault{Method: req.Method, Path: req.URL.Path, Count: 1, Effect: vcdsim.FailTask})).To(gomega.Succeed())
 	}
 	return s.VCD.RoundTrip(req)
 }
