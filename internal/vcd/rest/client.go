@@ -2,6 +2,7 @@ package rest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"encoding/xml"
@@ -38,6 +39,17 @@ type Request struct {
 	Query       url.Values
 	ContentType string
 	Body        []byte
+
+	// The fields below are for the OpenAPI, and may be empty.
+
+	// APIVersion replaces the login's version, for a route or a field that came later. See Client.Offers.
+	APIVersion string
+	// IfMatch is the ETag that the entity must still have. See IsStale.
+	IfMatch string
+	// PageSize is for a list whose pages must be smaller than 128.
+	PageSize int
+	// Operation names the request's task for the Meter. The poller expects tasks of one name to take equally long.
+	Operation string
 }
 
 // Get returns a request that reads the path.
@@ -109,7 +121,10 @@ func (c *Client) sendAs(ctx context.Context, s *session, r Request) (reply, erro
 		req.Header.Set("Content-Type", r.ContentType)
 	}
 	if r.isOpenAPI() {
-		req.Header.Set("Accept", "application/json;version="+s.sdk.APIVersion)
+		req.Header.Set("Accept", "application/json;version="+cmp.Or(r.APIVersion, s.sdk.APIVersion))
+	}
+	if r.IfMatch != "" {
+		req.Header.Set("If-Match", r.IfMatch)
 	}
 	return c.conn.exchange(req)
 }
@@ -154,26 +169,15 @@ func RootElement(decoder *xml.Decoder) (xml.StartElement, error) {
 // Run makes one attempt at a change, and waits for the task that VCD starts for it.
 func (c *Client) Run(ctx context.Context, r Request) error {
 	if r.isOpenAPI() {
-		return c.runOpenAPI(ctx, r)
+		taskID, err := c.Start(ctx, r)
+		if err != nil {
+			return err
+		}
+		return c.AwaitID(ctx, taskID, r.Operation)
 	}
 	task, err := Read[types.Task](ctx, c, r, "Task")
 	if err != nil {
 		return err
 	}
 	return c.Await(ctx, task)
-}
-
-// runOpenAPI differs from the XML API in that the reply holds no task. The OpenAPI either
-// makes the change at once, or answers with a 202 whose Location header is a link to the task.
-func (c *Client) runOpenAPI(ctx context.Context, r Request) error {
-	response, err := c.send(ctx, r)
-	switch {
-	case err != nil:
-		return err
-	case response.status == http.StatusAccepted:
-		return c.Await(ctx, &types.Task{HREF: response.header.Get("Location")})
-	case len(response.body) > 0 && !json.Valid(response.body):
-		return Errorf(ErrUnavailable, "%s %s: expected JSON from VCD, but got %s", r.Method, r.Path, Excerpt(response.body))
-	}
-	return nil
 }

@@ -5,9 +5,9 @@
 // A call to the XML API or to the OpenAPI is built from these parts:
 //
 //   - Get, WithXML and WithJSON make a Request.
-//   - Client.Send sends it, and Read also decodes an XML reply.
-//   - Client.Run sends a change and waits for its task.
-//   - Records reads all pages of a query, and Values all pages of a list in the OpenAPI.
+//   - Client.Send sends it, and Read or ReadJSON also decodes the reply.
+//   - Client.Run sends a change and waits for its task. For the OpenAPI, Start, AwaitID and Outcome do that in steps.
+//   - Records reads all pages of a query, and Values or CursorPages all pages of a list in the OpenAPI.
 //   - Each of these makes one attempt. Retry repeats an attempt while VCD is busy or unavailable.
 //
 // For example:

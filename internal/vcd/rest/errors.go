@@ -41,7 +41,9 @@ type kindError struct {
 	message string
 
 	// fromTask is true if a task has failed, and false if a request has.
-	fromTask  bool
+	fromTask bool
+	// status is the HTTP status of an error that VCD itself has sent.
+	status    int
 	minorCode string
 	// textWithoutNames is VCD's code and message without the quoted names in it.
 	// Otherwise a network named "quota" would match the pattern for a full quota.
@@ -76,6 +78,9 @@ func replyError(req *http.Request, response reply, secrets []string) *kindError 
 		e.classify(response.status, vcdErr, secrets)
 	} else {
 		e.kind = kindOfForeignReply(response.status)
+		if response.status == http.StatusPreconditionFailed {
+			e.status = response.status
+		}
 		e.message = summary + " " + http.StatusText(response.status) + describeForeignReply(response, secrets)
 	}
 	if id := Scrub(response.header.Get(requestIDHeader), secrets...); !strings.Contains(e.message, id) {
@@ -116,6 +121,8 @@ func kindOfForeignReply(status int) error {
 		return ErrUnauthenticated
 	case http.StatusTooManyRequests:
 		return ErrBusy
+	case http.StatusPreconditionFailed: // It answers our own If-Match, and VCD's need not have a body.
+		return ErrRejected
 	}
 	return ErrUnavailable
 }
@@ -140,6 +147,19 @@ func retryAfter(header http.Header) time.Duration {
 // IsWithheld reports whether VCD has refused to answer a read. Callers use it for
 // facts that they can do without, since a user who may not see those can still make VMs.
 func IsWithheld(err error) bool { return errors.Is(err, ErrForbidden) || errors.Is(err, ErrRejected) }
+
+// IsMissing reports whether VCD has answered as it does for an entity that is gone: with a 403 or, on some
+// routes of the OpenAPI, a 404. That is no proof, since it gives the same answer for what the user may not see.
+func IsMissing(err error) bool {
+	return errors.Is(err, ErrForbidden) || detailsOf(err).status == http.StatusNotFound
+}
+
+// IsStale reports whether VCD has refused a change because the entity's ETag or version has changed since it was read.
+func IsStale(err error) bool {
+	status := detailsOf(err).status
+	conflicts := status == http.StatusConflict && !IsDuplicateName(err) && !errors.Is(err, ErrBusy)
+	return status == http.StatusPreconditionFailed || conflicts
+}
 
 // IsTaskFailure reports whether err is the failure of a task, as opposed to that of a request.
 func IsTaskFailure(err error) bool { return detailsOf(err).fromTask }

@@ -29,6 +29,8 @@ type session struct {
 	sdk      *govcd.Client
 	user     User
 	features Features
+	// newest is the newest API version that VCD offers.
+	newest string
 }
 
 // Login logs in, unless that has been done, and returns the user.
@@ -75,7 +77,7 @@ func (c *Client) login(ctx context.Context) (*session, error) {
 		return nil, Errorf(ErrUnavailable, "the reply to the login holds no token; a proxy may have removed the header %s", govcd.BearerTokenHeader)
 	}
 
-	s := &session{sdk: &vcd.Client, features: Features{HidesExtraConfig: newest == oldestAPIVersion, SetsFirmware: used != oldestAPIVersion}}
+	s := &session{sdk: &vcd.Client, newest: newest, features: Features{HidesExtraConfig: newest == oldestAPIVersion, SetsFirmware: used != oldestAPIVersion}}
 	if s.user, err = c.currentUser(ctx, s); err != nil {
 		return nil, err
 	}

@@ -2,9 +2,7 @@ package rest
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"maps"
 	"net/url"
 	"regexp"
 	"strconv"
@@ -63,31 +61,6 @@ func Records[R any](ctx context.Context, c *Client, q Query, recordsOf func(*typ
 		}
 	}
 	return nil, Errorf(ErrRejected, "the %s query has more than the limit of %d pages", q.Type, maxPages)
-}
-
-// Values returns the values of all pages of a list in VCD's OpenAPI, or an error. The request may have a filter in its Query.
-func Values[V any](ctx context.Context, c *Client, r Request) (all []V, _ error) {
-	query := url.Values{}
-	maps.Copy(query, r.Query)
-	query.Set("pageSize", strconv.Itoa(pageSize))
-	r.Query = query
-
-	for page, pages := 1, 1; page <= min(pages, maxPages); page++ {
-		query.Set("page", strconv.Itoa(page))
-		body, err := c.Send(ctx, r)
-		if err != nil {
-			return nil, err
-		}
-		var reply struct {
-			PageCount int `json:"pageCount"`
-			Values    []V `json:"values"`
-		}
-		if json.Unmarshal(body, &reply) != nil || reply.Values == nil {
-			return nil, Errorf(ErrUnavailable, "expected a list from VCD at %s, but got %s", r.Path, Excerpt(body))
-		}
-		pages, all = reply.PageCount, append(all, reply.Values...)
-	}
-	return all, nil
 }
 
 // FilterValue returns a pattern for a filter that matches the name, and perhaps others,

@@ -32,6 +32,25 @@ func (c *Client) Features(ctx context.Context) (Features, error) {
 	return s.features, nil
 }
 
+// Offers reports whether VCD is at least as new as the API version. It logs in, unless that has been done, and does not retry.
+//
+// If so, it also returns what to put into Request.APIVersion. That is empty if the login's own version is as new,
+// since VCD drops old versions in time.
+func (c *Client) Offers(ctx context.Context, apiVersion string) (toRequest string, offered bool, err error) {
+	s, err := c.session(ctx)
+	if err != nil {
+		return "", false, err
+	}
+	wanted := version.MustParseGeneric(apiVersion)
+	switch {
+	case version.MustParseGeneric(s.sdk.APIVersion).AtLeast(wanted):
+		return "", true, nil
+	case version.MustParseGeneric(s.newest).AtLeast(wanted):
+		return apiVersion, true, nil
+	}
+	return "", false, nil
+}
+
 // tooOldError means that VCD answers, but offers no API version that will do.
 type tooOldError struct{ error }
 

@@ -53,7 +53,7 @@ var (
 
 // classify sets the error's kind from an error of VCD's, and appends VCD's words to its message.
 func (e *kindError) classify(status int, vcdErr types.Error, secrets []string) {
-	e.minorCode = vcdErr.MinorErrorCode
+	e.status, e.minorCode = status, vcdErr.MinorErrorCode
 	e.textWithoutNames = vcdErr.MinorErrorCode + " " + quotedName.ReplaceAllString(vcdErr.Message, "")
 	e.message += Scrub(vcdErr.MinorErrorCode+": "+vcdErr.Message, secrets...)
 
