@@ -86,7 +86,7 @@ linters:
 
         leaves:
           list-mode: lax
-          files: ["!$test", "**/pkg/api/v1alpha1/**", "**/internal/label/**", "**/internal/safeyaml/**", "**/internal/servingcert/**", "**/internal/vcd/readcache/**", "**/internal/version/**", "**/internal/waiting/**"]
+          files: ["!$test", "**/pkg/api/v1alpha1/**", "**/internal/events/**", "**/internal/label/**", "**/internal/queue/**", "**/internal/safeyaml/**", "**/internal/servingcert/**", "**/internal/vcd/readcache/**", "**/internal/version/**", "**/internal/waiting/**"]
           deny: &module
             - pkg: github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/
               desc: it points against the layers in .golangci.yml
@@ -320,10 +320,10 @@ linters:
             - *waiting
             - *version
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lifecycle/sharedtoken
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/queue
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gauge
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/events
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/events
         gpu-parts:
           list-mode: lax
           files: ["!$test", "**/internal/gpu/*/*.go"]
@@ -334,8 +334,8 @@ linters:
             - *safeyaml
             - *waiting
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/helm
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/events
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/events
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/queue
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/settings
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/operator
@@ -347,7 +347,7 @@ linters:
           deny: *module
           allow:
             - *waiting
-            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/queue
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/queue
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu/
         controller:
