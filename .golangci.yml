@@ -97,6 +97,13 @@ linters:
           allow:
             - &v1alpha1 github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api/v1alpha1
             - &safeyaml github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml
+        leaving:
+          list-mode: lax
+          files: ["!$test", "**/internal/leaving/**"]
+          deny: *module
+          allow:
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/waiting
         helm:
           list-mode: lax
           files: ["!$test", "**/internal/helm/**", "**/internal/manifest/**"]
@@ -290,6 +297,7 @@ linters:
             - *vapp
             - *clash
             - &lease github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/lease
+            - &leaving github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/leaving
             - &preflight github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/preflight
             - &orphan github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/orphan
         cli:
@@ -315,6 +323,7 @@ linters:
             - *record
             - *join
             - *label
+            - *leaving
             - *safeyaml
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/servingcert
             - *waiting

@@ -13,21 +13,22 @@ type Reason string
 
 // The reasons are listed in the order in which a Machine can meet them.
 const (
-	Class       Reason = "class"
-	VCD         Reason = "vcd"
-	Shoot       Reason = "shoot"
-	Capacity    Reason = "capacity"
-	Creation    Reason = "creation"
-	VMwareTools Reason = "vmware_tools"
-	Join        Reason = "join"
-	NodeReady   Reason = "node_ready"
-	GPU         Reason = "gpu"
-	MIGLayout   Reason = "mig_layout"
-	Hold        Reason = "hold"
-	Replacement Reason = "replacement"
-	Drain       Reason = "drain"
-	Budget      Reason = "disruption_budget"
-	Deletion    Reason = "deletion"
+	Class        Reason = "class"
+	VCD          Reason = "vcd"
+	Shoot        Reason = "shoot"
+	Capacity     Reason = "capacity"
+	Creation     Reason = "creation"
+	VMwareTools  Reason = "vmware_tools"
+	Join         Reason = "join"
+	NodeReady    Reason = "node_ready"
+	GPU          Reason = "gpu"
+	MIGLayout    Reason = "mig_layout"
+	Hold         Reason = "hold"
+	Replacement  Reason = "replacement"
+	Drain        Reason = "drain"
+	Budget       Reason = "disruption_budget"
+	LoadBalancer Reason = "load_balancer"
+	Deletion     Reason = "deletion"
 )
 
 // WhileRunning reports whether a Machine in the phase Running can wait for this.

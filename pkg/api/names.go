@@ -35,6 +35,12 @@ const (
 	// AnnotationPausedUntil holds, on a MachineClass, the end of a maintenance window in RFC 3339.
 	AnnotationPausedUntil = Prefix + "paused-until"
 
+	// AnnotationLoadBalanced is kept on a Node by the cloud controller while a load balancer may lead to the Node.
+	AnnotationLoadBalanced = Prefix + "load-balanced"
+
+	// AnnotationLeavingSince says on a Node since when the deletion of its VM has waited for AnnotationLoadBalanced to go.
+	AnnotationLeavingSince = Prefix + "leaving-since"
+
 	// AnnotationGPUSeen marks a Node that has had a GPU, and so is never tainted or replaced for lack of one.
 	AnnotationGPUSeen = Prefix + "gpu-seen"
 

@@ -69,6 +69,9 @@ func (c *Controller) newAssembly(ctx context.Context, recorder record.EventRecor
 	driverOptions := c.options.driverOptions()
 	driverOptions.StepTook = measurements.Step
 	driverOptions.Target = c.clients.target
+	if a.hasTarget() {
+		driverOptions.Nodes = a.targetInformers.Core().V1().Nodes().Lister()
+	}
 	a.driver = driver.New(spi.NewPool(ctx, vcdOptions), a.store, driverOptions)
 
 	a.safety = safety.New(a.store, a.driver, c.options.mcm.SafetyOptions, a.metrics)

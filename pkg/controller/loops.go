@@ -248,16 +248,18 @@ func tokenLoop(a *assembly) loop {
 // Nothing freezes it. Its gates only tell it that an outage is the reason for a wait.
 func waitsLoop(a *assembly) loop {
 	config := waits.Config{
-		Store:        a.store,
-		After:        a.options.reportWaitsAfter,
-		Timeouts:     a.options.mcm.SafetyOptions,
-		JoinDeadline: a.driver.JoinDeadline,
-		VCDFrozen:    a.safety.Gate(safety.VCD),
-		ShootFrozen:  a.safety.Gate(safety.Shoot),
-		Metrics:      a.metrics,
+		Store:            a.store,
+		After:            a.options.reportWaitsAfter,
+		Timeouts:         a.options.mcm.SafetyOptions,
+		JoinDeadline:     a.driver.JoinDeadline,
+		LoadBalancerWait: a.options.loadBalancerWait,
+		VCDFrozen:        a.safety.Gate(safety.VCD),
+		ShootFrozen:      a.safety.Gate(safety.Shoot),
+		Metrics:          a.metrics,
 	}
 	if a.hasTarget() {
-		// These two caches cost nothing extra, since MCM keeps them for its drains.
+		// These caches cost nothing extra, since MCM keeps them too.
+		config.Nodes = a.targetInformers.Core().V1().Nodes().Lister()
 		config.Pods = a.targetInformers.Core().V1().Pods().Lister()
 		config.Budgets = a.targetInformers.Policy().V1().PodDisruptionBudgets().Lister()
 	}

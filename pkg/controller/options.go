@@ -29,6 +29,7 @@ type Options struct {
 	vcd              spi.Options
 	controllers      []string
 	diskDetachWait   time.Duration
+	loadBalancerWait time.Duration
 	maxOrphans       int
 	inventoryPeriod  time.Duration
 	reportWaitsAfter time.Duration
@@ -49,6 +50,8 @@ func NewOptions() *Options {
 		"Our loops to run beside MCM's machine controller: '*' for all, 'name' for one, '-name' to leave one out. The loops are "+strings.Join(loopNames(), ", ")+".")
 	ours.DurationVar(&o.diskDetachWait, "disk-detach-wait", time.Minute,
 		"How long the CSI driver gets to detach named disks from a running VM that is to be deleted. Then the VM is powered off and they are detached for it.")
+	ours.DurationVar(&o.loadBalancerWait, "load-balancer-wait", 5*time.Minute,
+		"How long the deletion of a Machine waits for it to be taken out of the load balancers that lead to it. Then the deletion goes on, with a warning.")
 	ours.IntVar(&o.maxOrphans, "max-orphan-deletions", 10,
 		"The most VMs without a Machine that one sweep of a VDC may delete. If it finds more, it deletes none.")
 	ours.IntVar(&o.vcd.MaxInFlight, "vcd-max-in-flight", spi.DefaultMaxInFlight, "The most requests to VCD that may be under way at once.")
@@ -124,6 +127,9 @@ func (o *Options) validate() error {
 	if o.diskDetachWait < 0 {
 		errs = append(errs, errors.New("--disk-detach-wait must not be negative"))
 	}
+	if o.loadBalancerWait < 0 {
+		errs = append(errs, errors.New("--load-balancer-wait must not be negative"))
+	}
 	if o.maxOrphans < 0 {
 		errs = append(errs, errors.New("--max-orphan-deletions must not be negative"))
 	}
@@ -166,10 +172,11 @@ func (o *Options) hasTarget() bool {
 
 func (o *Options) driverOptions() driver.Options {
 	return driver.Options{
-		CreationTimeout: o.mcm.SafetyOptions.MachineCreationTimeout.Duration,
-		DiskDetachWait:  o.diskDetachWait,
-		MaxOrphans:      o.maxOrphans,
-		HintAge:         o.inventoryPeriod * 6 / 5, // The inventory loop's latest listing is always young enough.
-		AwaitAddress:    !o.hasTarget(),
+		CreationTimeout:  o.mcm.SafetyOptions.MachineCreationTimeout.Duration,
+		DiskDetachWait:   o.diskDetachWait,
+		LoadBalancerWait: o.loadBalancerWait,
+		MaxOrphans:       o.maxOrphans,
+		HintAge:          o.inventoryPeriod * 6 / 5, // The inventory loop's latest listing is always young enough.
+		AwaitAddress:     !o.hasTarget(),
 	}
 }

@@ -1,7 +1,9 @@
 package driver
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -11,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/instance"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/leaving"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/problem"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
@@ -65,7 +68,32 @@ func (d *Driver) deleteMachine(ctx context.Context, req *mcm.DeleteMachineReques
 	if err := scope.SavePlacementOf(ctx, vms, hadPlacement); err != nil {
 		return err
 	}
+	if err := d.leaveLoadBalancers(ctx, machine, vms); err != nil {
+		return err
+	}
 	return scope.Delete(ctx, vms)
+}
+
+// leaveLoadBalancers waits until no Service's load balancer leads to a running VM. Even a drained node
+// passes requests on to the pods of other nodes, and those would fail when its VM stops.
+//
+// Orphans and repairs need no such wait: they stop only a VM whose Node is not Ready, which the cloud controller takes out by itself.
+func (d *Driver) leaveLoadBalancers(ctx context.Context, machine *v1alpha1.Machine, vms []*instance.VM) error {
+	waiter := leaving.Waiter{Client: d.options.Target, Nodes: d.options.Nodes, Timeout: d.options.LoadBalancerWait}
+	for _, vm := range vms {
+		if !vm.PoweredOn() {
+			continue
+		}
+		err := waiter.Await(ctx, cmp.Or(machine.Labels[v1alpha1.NodeLabelKey], machine.Name), vm.ID)
+		if errors.Is(err, leaving.ErrTimedOut) {
+			d.cluster.Eventf(machine, corev1.EventTypeWarning, "StillLoadBalanced",
+				"Stopping the VM although requests may still be sent to it: %v. Look at the cloud controller's log. If there is none any more, remove the annotation %s from the Nodes",
+				err, api.AnnotationLoadBalanced)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // unlessMarkedVMGone returns the error of the search for a Machine's VM, unless an operator has said that there is none.

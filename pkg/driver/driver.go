@@ -12,6 +12,7 @@ import (
 
 	mcm "github.com/gardener/machine-controller-manager/pkg/util/provider/driver"
 	"k8s.io/client-go/kubernetes"
+	corelisters "k8s.io/client-go/listers/core/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cluster"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/instance"
@@ -35,6 +36,8 @@ type Options struct {
 	CreationTimeout time.Duration
 	// DiskDetachWait is how long the CSI driver is given to detach named disks from a VM that is to go.
 	DiskDetachWait time.Duration
+	// LoadBalancerWait is how long a VM that is to go keeps running while a load balancer still leads to it.
+	LoadBalancerWait time.Duration
 	// MaxOrphans is the most VMs that one sweep of one VDC may remove.
 	MaxOrphans int
 	// HintAge is how old a listing may be for periodic work that takes only hints from it.
@@ -47,6 +50,8 @@ type Options struct {
 	// Target is the cluster that nodes join, and holds their bootstrap tokens and its own identity.
 	// Without it, no class can have the key join, and only the owner's name tells two clusters apart.
 	Target kubernetes.Interface
+	// Nodes is a cache of the Target's Nodes. Without it, no deletion waits for the load balancers of Services.
+	Nodes corelisters.NodeLister
 }
 
 // Driver makes, finds and deletes the VMs of Machines. It is safe for concurrent use.

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/leaving"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/waiting"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
@@ -156,6 +157,12 @@ func lacksRoom(machine *v1alpha1.Machine) bool {
 }
 
 func (l *Loop) waitToDelete(machine *v1alpha1.Machine) *waiting.Wait {
+	if l.Nodes != nil {
+		node, _ := l.Nodes.Get(machine.Labels[v1alpha1.NodeLabelKey]) // Absence is the only error.
+		if wait := leaving.WaitOf(node, l.LoadBalancerWait); wait != nil {
+			return wait
+		}
+	}
 	wait := &waiting.Wait{For: waiting.Deletion, Since: machine.DeletionTimestamp.Time}
 	// MCM keeps the next step of a deletion nowhere but in the description.
 	switch last := machine.Status.LastOperation; {

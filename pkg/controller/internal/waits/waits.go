@@ -34,6 +34,8 @@ const (
 	// reportBudgetAfter is how soon a wait for a PodDisruptionBudget is reported. It is
 	// shorter than the default of Config.After, since that wait may not end unless somebody acts.
 	reportBudgetAfter = 10 * time.Second
+	// reportLoadBalancerAfter is shorter too, since that wait usually takes one change on the gateway.
+	reportLoadBalancerAfter = 30 * time.Second
 )
 
 // Config is what the loop needs.
@@ -45,13 +47,16 @@ type Config struct {
 	Timeouts options.SafetyOptions
 	// JoinDeadline says when a Machine times out unless it has joined.
 	JoinDeadline func(*v1alpha1.Machine) time.Time
+	// LoadBalancerWait is how long a deletion waits for the Node to leave the load balancers.
+	LoadBalancerWait time.Duration
 	// VCDFrozen says whether a class's VCD cannot be reached.
 	VCDFrozen queue.Gate
 	// ShootFrozen says whether the target cluster cannot be reached.
 	ShootFrozen queue.Gate
 	Metrics     prometheus.Registerer
 
-	// Pods and Budgets are nil without a target cluster.
+	// Nodes, Pods and Budgets are nil without a target cluster.
+	Nodes   corelisters.NodeLister
 	Pods    corelisters.PodLister
 	Budgets policylisters.PodDisruptionBudgetLister
 	// BootProgress returns what was last seen of a Pending Machine's VM. It is nil if the boot loop does not run.
@@ -131,10 +136,14 @@ func (l *Loop) clearReport(ctx context.Context, machine *v1alpha1.Machine) error
 
 // reportAfter returns how long a wait of this kind must have lasted to be reported.
 func (l *Loop) reportAfter(reason waiting.Reason) time.Duration {
-	if reason == waiting.Budget {
+	switch reason {
+	case waiting.Budget:
 		return min(l.After, reportBudgetAfter)
+	case waiting.LoadBalancer:
+		return min(l.After, reportLoadBalancerAfter)
+	default:
+		return l.After
 	}
-	return l.After
 }
 
 // needsEvent reports whether the Machine waits for something new, or for other budgets. Other details change too
@@ -149,7 +158,7 @@ func needsEvent(reported, current *waiting.Wait) bool {
 // eventType is Normal for work that is merely slow, or that has Events of its own when it fails.
 func eventType(reason waiting.Reason) string {
 	switch reason {
-	case waiting.Creation, waiting.Drain, waiting.Deletion, waiting.Hold, waiting.GPU, waiting.MIGLayout:
+	case waiting.Creation, waiting.Drain, waiting.LoadBalancer, waiting.Deletion, waiting.Hold, waiting.GPU, waiting.MIGLayout:
 		return corev1.EventTypeNormal
 	default:
 		return corev1.EventTypeWarning

@@ -23,9 +23,10 @@ import (
 func TestWaits(t *testing.T) { looptest.RunSpecs(t, "Waits") }
 
 const (
-	reportAfter   = 2 * time.Minute
-	healthTimeout = 10 * time.Minute
-	drainTimeout  = 2 * time.Hour
+	reportAfter      = 2 * time.Minute
+	healthTimeout    = 10 * time.Minute
+	drainTimeout     = 2 * time.Hour
+	loadBalancerWait = 5 * time.Minute
 	// nextCheck is the loop's period.
 	nextCheck  = 5 * time.Second
 	noDeadline = time.Duration(0)
@@ -51,6 +52,7 @@ func (w *world) start() *world {
 		config.Store, config.Metrics, config.After, config.JoinDeadline = w.Store, w.Metrics, reportAfter, w.Driver.JoinDeadline
 		config.Timeouts = options.SafetyOptions{MachineHealthTimeout: metav1.Duration{Duration: healthTimeout}, MachineDrainTimeout: metav1.Duration{Duration: drainTimeout}}
 		config.Pods, config.Budgets = w.Informers.Target.Core().V1().Pods().Lister(), w.Informers.Target.Policy().V1().PodDisruptionBudgets().Lister()
+		config.Nodes, config.LoadBalancerWait = w.Informers.Target.Core().V1().Nodes().Lister(), loadBalancerWait
 		l := waits.New(config)
 		looptest.Watch(w.Informers.Machines, l.MachineChanged)
 		looptest.Watch(w.Informers.Nodes, l.NodeChanged)
@@ -210,6 +212,12 @@ var _ = DescribeTable("A Machine says in an annotation, an Event and a metric th
 		w.addPod("db")
 		w.addBudget("first", "db", 1)
 		w.addBudget("second", "db", 1)
+	}),
+	Entry("for its Node to leave the load balancers", waiting.LoadBalancer, "Normal", loadBalancerWait, "take the Node out of the load balancers", func(w *world) {
+		w.deleteAt(machineutils.InitiateVMDeletion)
+		looptest.Create(w.TargetClient().CoreV1().Nodes(), &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a", Annotations: map[string]string{
+			api.AnnotationLoadBalanced: "10.0.0.2", api.AnnotationLeavingSince: time.Now().Format(time.RFC3339),
+		}}})
 	}),
 	Entry("for its deletion, even while the shoot is down", waiting.Deletion, "Normal", noDeadline, "no VM is left behind. The vApp is busy", func(w *world) {
 		w.deleteAt("The vApp is busy")
