@@ -86,7 +86,7 @@ linters:
 
         leaves:
           list-mode: lax
-          files: ["!$test", "**/pkg/api/v1alpha1/**", "**/internal/events/**", "**/internal/label/**", "**/internal/queue/**", "**/internal/safeyaml/**", "**/internal/servingcert/**", "**/internal/vcd/readcache/**", "**/internal/version/**", "**/internal/waiting/**"]
+          files: ["!$test", "**/pkg/api/v1alpha1/**", "**/internal/events/**", "**/internal/label/**", "**/internal/queue/**", "**/internal/safeyaml/**", "**/internal/servingcert/**", "**/internal/usertext/**", "**/internal/vcd/readcache/**", "**/internal/version/**", "**/internal/waiting/**"]
           deny: &module
             - pkg: github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/
               desc: it points against the layers in .golangci.yml
@@ -96,6 +96,7 @@ linters:
           deny: *module
           allow:
             - &v1alpha1 github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api/v1alpha1
+            - &usertext github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/usertext
             - &safeyaml github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml
         leaving:
           list-mode: lax

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/usertext"
 )
 
 // AnnotationWarnings describes the annotations of a Machine or Node that were meant for this provider, but have no effect.
@@ -12,7 +14,7 @@ func AnnotationWarnings(annotations map[string]string) []string {
 	warnings := slices.Concat(unclearRepairAnnotations(annotations), misspeltAnnotation(annotations, AnnotationVMGone))
 	text := annotations[AnnotationVMGone]
 	if isBoolean := strings.EqualFold(text, "true") || strings.EqualFold(text, "false"); text != "" && !isBoolean {
-		warnings = append(warnings, fmt.Sprintf("annotation %s holds %q, and only true counts", AnnotationVMGone, truncate(text)))
+		warnings = append(warnings, fmt.Sprintf("annotation %s holds %q, and only true counts", AnnotationVMGone, usertext.Truncate(text)))
 	}
 	if _, present := annotations[AnnotationPausedUntil]; present {
 		warnings = append(warnings, fmt.Sprintf("annotation %s is ignored, since it counts only on a MachineClass", AnnotationPausedUntil))
@@ -24,9 +26,9 @@ func AnnotationWarnings(annotations map[string]string) []string {
 func unclearRepairAnnotations(annotations map[string]string) []string {
 	warnings := misspeltAnnotation(annotations, AnnotationRepair)
 	for _, key := range []string{AnnotationRepair, forkAutoRepair} {
-		text := trimPasted(annotations[key])
-		if _, err := parseBool(text); err != nil && text != "" {
-			warnings = append(warnings, fmt.Sprintf("annotation %s holds %q instead of true or false", key, truncate(text)))
+		text := usertext.Trim(annotations[key])
+		if _, err := usertext.Bool(text); err != nil && text != "" {
+			warnings = append(warnings, fmt.Sprintf("annotation %s holds %q instead of true or false", key, usertext.Truncate(text)))
 		}
 	}
 	return warnings
@@ -45,8 +47,8 @@ func misspeltAnnotation(annotations map[string]string, wanted string) (warnings 
 		if key == AnnotationRepairs && strings.HasPrefix(annotations[key], "{") {
 			continue
 		}
-		if prefix, name, _ := strings.Cut(key, "/"); sameOrResembles(name, wantedName) && sameOrResembles(prefix, wantedPrefix) {
-			warnings = append(warnings, fmt.Sprintf("annotation %q is ignored; did you mean %q?", truncate(key), wanted))
+		if prefix, name, _ := strings.Cut(key, "/"); usertext.SameOrResembles(name, wantedName) && usertext.SameOrResembles(prefix, wantedPrefix) {
+			warnings = append(warnings, fmt.Sprintf("annotation %q is ignored; did you mean %q?", usertext.Truncate(key), wanted))
 		}
 	}
 	return warnings

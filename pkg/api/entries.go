@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/usertext"
 )
 
 // These are VCD's limits on the keys and values of metadata and extraConfig.
@@ -77,7 +79,7 @@ func entries(dst *map[string]string, maxValueBytes int, checkKey func(string) er
 		}
 		*dst = map[string]string{}
 		for _, name := range slices.Sorted(maps.Keys(members)) {
-			member, memberPath := value(members[name]), path.Child(truncate(name))
+			member, memberPath := value(members[name]), path.Child(usertext.Truncate(name))
 			text, err := readEntry(name, member)
 			if err != nil {
 				errs = append(errs, invalid(memberPath, err.Error())...)

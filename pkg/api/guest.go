@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/safeyaml"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/usertext"
 )
 
 // Channel is the way by which user data reaches a guest.
@@ -151,7 +152,7 @@ func publicKeys(dst *string) reader {
 		}
 		var keys []string
 		for line := range strings.Lines(text) {
-			if line = trimPasted(line); line == "" {
+			if line = usertext.Trim(line); line == "" {
 				continue
 			}
 			// Every key in OpenSSH's format begins with a 32-bit length, which encodes as AAAA.

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/usertext"
 )
 
 // IPMode says how a NIC gets its address.
@@ -112,7 +114,7 @@ func gpuPool(dst *bool) reader {
 		if len(errs) > 0 || *dst || saysNoGPU.MatchString(text) {
 			return errs
 		}
-		return warning(path, fmt.Sprintf("is %q, which does not make a GPU pool; write gpu for one, or else none", truncate(text)))
+		return warning(path, fmt.Sprintf("is %q, which does not make a GPU pool; write gpu for one, or else none", usertext.Truncate(text)))
 	}
 	return r
 }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/usertext"
 )
 
 // misspeltKeys warns of each key that looks like a known one, unless the known one is there too.
@@ -19,8 +21,8 @@ func misspeltKeys[K ~string, V any](where string, given map[K]V, known ...string
 		}
 		for _, key := range slices.Sorted(maps.Keys(given)) {
 			typed := string(key)
-			if !slices.Contains(known, typed) && sameOrResembles(typed, name) {
-				warnings = append(warnings, fmt.Sprintf("%s has the unknown key %q, which is ignored; did you mean %q?", where, truncate(typed), name))
+			if !slices.Contains(known, typed) && usertext.SameOrResembles(typed, name) {
+				warnings = append(warnings, fmt.Sprintf("%s has the unknown key %q, which is ignored; did you mean %q?", where, usertext.Truncate(typed), name))
 			}
 		}
 	}
@@ -40,7 +42,7 @@ func misspeltInClass(class *v1alpha1.MachineClass) []string {
 // nearestKey guesses which key was meant. It prefers a key that is one letter away, then one that begins
 // with the typed word or that other tools call by it, and then the one that is the fewest edits away.
 func nearestKey(typed string, keys []key) string {
-	typed = strings.ToLower(truncate(typed))
+	typed = strings.ToLower(usertext.Truncate(typed))
 	distance := func(k key) int {
 		known := strings.ToLower(k.name)
 		edits := levenshtein.ComputeDistance(typed, known)
@@ -58,15 +60,4 @@ func nearestKey(typed string, keys []key) string {
 	}
 	visible := slices.DeleteFunc(slices.Clone(keys), func(k key) bool { return k.hidden })
 	return slices.MinFunc(visible, func(a, b key) int { return distance(a) - distance(b) }).name
-}
-
-// resembles reports whether typed looks like a misspelling of name.
-func resembles(typed, name string) bool {
-	edits := levenshtein.ComputeDistance(strings.ToLower(truncate(typed)), strings.ToLower(name))
-	return edits > 0 && edits <= len(name)/3
-}
-
-// sameOrResembles also takes the name itself, in any letter case.
-func sameOrResembles(typed, name string) bool {
-	return strings.EqualFold(typed, name) || resembles(typed, name)
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/usertext"
 )
 
 // maxSpecBytes is the size limit of a providerSpec.
@@ -42,12 +44,12 @@ func decodeObject(raw []byte, path *field.Path, keys []key) fieldErrors {
 	// One key may be given several times, each time in another letter case.
 	spellings := map[string][]string{}
 	for _, typed := range slices.Sorted(maps.Keys(members)) {
-		i := slices.IndexFunc(keys, func(k key) bool { return strings.EqualFold(k.name, trimPasted(typed)) })
+		i := slices.IndexFunc(keys, func(k key) bool { return strings.EqualFold(k.name, usertext.Trim(typed)) })
 		switch {
 		case i < 0:
 			// The value stays out of the message: under a misspelt key it may be a secret.
 			hint := fmt.Sprintf("unknown key; did you mean %q?", nearestKey(typed, keys))
-			errs = append(errs, field.Forbidden(path.Child(truncate(typed)), hint))
+			errs = append(errs, field.Forbidden(path.Child(usertext.Truncate(typed)), hint))
 		case !value(members[typed]).blank():
 			spellings[keys[i].name] = append(spellings[keys[i].name], typed)
 		}

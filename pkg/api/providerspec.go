@@ -6,6 +6,8 @@ import (
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/usertext"
 )
 
 // AntiAffinity says how firmly the VMs of a pool are kept on different hosts.
@@ -115,7 +117,7 @@ func DecodeProviderSpecFromMachineClass(class *v1alpha1.MachineClass) (*Provider
 
 // Serves reports whether the class names this provider, or the fork that it replaces.
 func Serves(class *v1alpha1.MachineClass) bool {
-	provider := strings.ToLower(trimPasted(class.Provider))
+	provider := strings.ToLower(usertext.Trim(class.Provider))
 	return provider == "vcd" || strings.HasPrefix(provider, "fptcloud")
 }
 

@@ -8,6 +8,8 @@ import (
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/usertext"
 )
 
 // Repair is the key repair of a providerSpec. A nil field leaves that setting to the controller's flags.
@@ -38,7 +40,7 @@ const forkAutoRepair = "worker.fptcloud.com/node-auto-repair"
 // RepairSwitchedOff reports whether the annotations of a Machine or Node exempt it from repair.
 func RepairSwitchedOff(annotations map[string]string) bool {
 	for _, key := range []string{AnnotationRepair, forkAutoRepair} {
-		if on, err := parseBool(trimPasted(annotations[key])); err == nil && !on {
+		if on, err := usertext.Bool(usertext.Trim(annotations[key])); err == nil && !on {
 			return true
 		}
 	}
@@ -65,7 +67,7 @@ func RepairUnclear(class *v1alpha1.MachineClass, annotations ...map[string]strin
 		if end := strings.IndexAny(topKey, ".["); end >= 0 {
 			topKey = topKey[:end]
 		}
-		return slices.ContainsFunc(known, func(k key) bool { return k.name != "repair" && strings.EqualFold(k.name, trimPasted(topKey)) })
+		return slices.ContainsFunc(known, func(k key) bool { return k.name != "repair" && strings.EqualFold(k.name, usertext.Trim(topKey)) })
 	}
 	return slices.DeleteFunc(errs, isAboutAnotherKey).asError()
 }

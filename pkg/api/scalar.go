@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/usertext"
 )
 
 // scalar makes a reader from a function that parses text. Its errors quote the value.
@@ -19,7 +21,7 @@ func scalar[T any](dst *T, parse func(string) (T, error)) reader {
 		}
 		parsed, err := parse(text)
 		if err != nil {
-			return fmt.Errorf("%q: %w", truncate(text), err)
+			return fmt.Errorf("%q: %w", usertext.Truncate(text), err)
 		}
 		*dst = parsed
 		return nil
@@ -65,17 +67,7 @@ func number(dst *int, minimum, maximum int) reader {
 }
 
 func boolean(dst *bool) reader {
-	return scalar(dst, parseBool)
-}
-
-func parseBool(s string) (bool, error) {
-	switch strings.ToLower(s) {
-	case "true", "yes", "on", "1":
-		return true, nil
-	case "false", "no", "off", "0":
-		return false, nil
-	}
-	return false, errors.New("must be true or false")
+	return scalar(dst, usertext.Bool)
 }
 
 // oneOf reads a choice in any letter case.

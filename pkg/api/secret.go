@@ -15,6 +15,8 @@ import (
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/usertext"
 )
 
 // UserDataKey is the Secret key that MCM reads user data from, in exactly this spelling.
@@ -89,12 +91,12 @@ func DecodeSecret(data map[string][]byte) (*Secret, error) {
 
 	// A mistake in the remaining keys does not prevent a login. Without them, TLS is only verified more strictly.
 	s.VDC = d.text("vdc", "fptcloudVDC")
-	d.parseIfSet("caBundle", d.valueOf(trimPasted, "caBundle"), func(text string) (err error) {
+	d.parseIfSet("caBundle", d.valueOf(usertext.Trim, "caBundle"), func(text string) (err error) {
 		s.CABundle, err = parseCABundle(text)
 		return err
 	})
 	d.parseIfSet("insecure", d.text("insecure"), func(text string) (err error) {
-		s.Insecure, err = parseBool(text)
+		s.Insecure, err = usertext.Bool(text)
 		return err
 	})
 	return s, d.errs.asError()
@@ -132,7 +134,7 @@ func (d *secretDecoder) readLogin(s *Secret) {
 
 // text returns the value of a key, without what pasting has added around it.
 func (d *secretDecoder) text(names ...string) string {
-	return d.singleLine(trimPasted, names...)
+	return d.singleLine(usertext.Trim, names...)
 }
 
 // singleLine returns a value that must be one line of text. It refuses characters that nobody can have
@@ -197,7 +199,7 @@ func (d *secretDecoder) parseIfSet(name, text string, parse func(string) error) 
 // addRequired reports a missing key, and points to a key that may be a misspelling of it.
 func (d *secretDecoder) addRequired(name, what string) {
 	for _, typed := range slices.Sorted(maps.Keys(d.data)) {
-		if resembles(typed, name) {
+		if usertext.Resembles(typed, name) {
 			what += fmt.Sprintf(" (is %q a misspelling of it?)", typed)
 			break
 		}
@@ -213,7 +215,7 @@ func parseCABundle(text string) (string, error) {
 	}
 	var bundle strings.Builder
 	for line := range strings.Lines(text) {
-		bundle.WriteString(trimPasted(line) + "\n")
+		bundle.WriteString(usertext.Trim(line) + "\n")
 	}
 	if !x509.NewCertPool().AppendCertsFromPEM([]byte(bundle.String())) {
 		return "", errors.New("holds no PEM certificate; it should be UTF-8 text that begins with -----BEGIN CERTIFICATE-----, which Windows exports as Base-64 and not as DER")

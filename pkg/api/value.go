@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/usertext"
 )
 
 // value is one JSON value, as the API server stored it.
@@ -14,7 +16,7 @@ type value json.RawMessage
 // All three are taken, because YAML turns `zone: 1` into a number, and people put numbers in quotes.
 func (v value) text() (string, error) {
 	text, err := v.exactText()
-	return trimPasted(text), err
+	return usertext.Trim(text), err
 }
 
 // exactText is like text, but trims nothing.
