@@ -196,6 +196,9 @@ func (sc scenario) play(config vcdsim.Config, layout spec, strike faultmatrix.St
 var _ = Describe("The fault matrix", func() {
 	It("flips every switch", func() {
 		for field := range reflect.TypeFor[vcdsim.Switches]().Fields() {
+			if field.Name == "Gateway" {
+				continue // The driver never asks a gateway for anything.
+			}
 			Expect(switches).To(ContainElement(HaveField(field.Name, Not(BeZero()))), field.Name)
 		}
 	})

@@ -10,6 +10,8 @@ import (
 type (
 	// Switches holds the open questions about VCD.
 	Switches = model.Switches
+	// GatewaySwitches holds those about edge gateways.
+	GatewaySwitches = model.GatewaySwitches
 	// Leftovers is what remains of the VMs of a failed recompose.
 	Leftovers = model.Leftovers
 	// Quota limits each VDC.
@@ -62,4 +64,19 @@ const (
 	RightViewNetworks = model.RightViewNetworks
 	RightViewPolicies = model.RightViewPolicies
 	RightViewDisks    = model.RightViewDisks
+)
+
+// These are the rights on edge gateways.
+const (
+	RightViewGateway      = model.RightViewGateway
+	RightViewLoadBalancer = model.RightViewLoadBalancer
+	RightLoadBalancer     = model.RightLoadBalancer
+	RightViewNAT          = model.RightViewNAT
+	RightNAT              = model.RightNAT
+	RightViewFirewall     = model.RightViewFirewall
+	RightFirewall         = model.RightFirewall
+	RightViewCertificates = model.RightViewCertificates
+	RightViewIPSpaces     = model.RightViewIPSpaces
+	RightAllocate         = model.RightAllocate
+	RightManageIPSpaces   = model.RightManageIPSpaces
 )

@@ -28,6 +28,11 @@ const (
 	// OtherNetwork is 10.21.0.0/16, with a pool and no DHCP.
 	OtherNetwork = "storage"
 
+	// Gateway is the edge gateway of VDC, to which the routed networks connect. Under the switch OwnedByGroup it
+	// belongs to VDCGroup.
+	Gateway  = "acme-edge"
+	VDCGroup = model.GroupName
+
 	// StoragePolicy is the default of both VDCs.
 	StoragePolicy     = "standard"
 	FastStoragePolicy = "fast"
@@ -66,6 +71,7 @@ func (s *Simulator) addDefaultInventory() {
 	s.world.Users[AdminUser] = &model.User{ID: s.world.NewID(), Name: AdminUser, Password: AdminPassword, Admin: true}
 	s.addVDC(VDC)
 	s.addVDC(OtherVDC)
+	s.world.AddGateway(Gateway)
 	s.AddStoragePolicy(StoragePolicy)
 	s.AddStoragePolicy(FastStoragePolicy)
 	s.AddNetwork(NetworkConfig{Name: Network, PoolSize: model.MaxPoolSize, DHCP: true})

@@ -41,6 +41,8 @@ type Entity struct {
 	// Tasks holds the unfinished tasks and the failed ones, which stay for about
 	// 90 days (recordings of xlab-si/fog-vcloud-director).
 	Tasks []*Task
+	// lockedBy holds the tasks of the JSON API that make the object busy until they end.
+	lockedBy []*Task
 }
 
 func (e *Entity) Ref() xmldoc.Ref {

@@ -41,6 +41,33 @@ const (
 	RightViewDisks Right = "ORG_VDC_DISK_VIEW"
 )
 
+// These are the rights on edge gateways. The README of vmware/cloud-provider-for-cloud-director names those that load
+// balancers need. Which request needs which is deduced from their names.
+const (
+	// RightViewGateway covers reading gateways and their used addresses.
+	RightViewGateway Right = "GATEWAY_VIEW"
+	// RightViewLoadBalancer covers reading the settings, engine groups, pools and virtual services.
+	RightViewLoadBalancer Right = "GATEWAY_LOAD_BALANCER_VIEW"
+	// RightLoadBalancer covers writing pools and virtual services.
+	RightLoadBalancer Right = "GATEWAY_LOAD_BALANCER_CONFIGURE"
+	// RightViewNAT covers reading NAT rules.
+	RightViewNAT Right = "GATEWAY_NAT_VIEW"
+	// RightNAT covers writing NAT rules. It or RightFirewall covers writing port profiles.
+	RightNAT Right = "GATEWAY_NAT_CONFIGURE"
+	// RightViewFirewall covers reading firewall rules and IP sets.
+	RightViewFirewall Right = "GATEWAY_FIREWALL_VIEW"
+	// RightFirewall covers writing firewall rules and IP sets.
+	RightFirewall Right = "GATEWAY_FIREWALL_CONFIGURE"
+	// RightViewCertificates covers reading the certificate library.
+	RightViewCertificates Right = "CERTIFICATE_LIBRARY_VIEW"
+	// RightViewIPSpaces covers reading IP Spaces and their allocations.
+	RightViewIPSpaces Right = "PRIVATE_IP_SPACES_VIEW"
+	// RightAllocate covers allocating and releasing an address.
+	RightAllocate Right = "IP_SPACES_ALLOCATE"
+	// RightManageIPSpaces covers marking an allocation.
+	RightManageIPSpaces Right = "PRIVATE_IP_SPACES_MANAGE"
+)
+
 // RightNames are those in the roles that VMware's Container Service Extension sets up.
 var RightNames = map[Right][]string{
 	RightExtraConfig: {"vApp: Allow All Extra Config"},
@@ -61,4 +88,17 @@ var RightNames = map[Right][]string{
 	RightViewNetworks: {"Organization vDC Network: View Properties"},
 	RightViewPolicies: {"Organization vDC Compute Policy: View"},
 	RightViewDisks:    {"Organization vDC Named Disk: View Properties"},
+
+	// These are spelt as in the manual and the tests of vmware/terraform-provider-vcd.
+	RightViewGateway:      {"Organization vDC Gateway: View"},
+	RightViewLoadBalancer: {"Organization vDC Gateway: View Load Balancer"},
+	RightLoadBalancer:     {"Organization vDC Gateway: Configure Load Balancer"},
+	RightViewNAT:          {"Organization vDC Gateway: View NAT"},
+	RightNAT:              {"Organization vDC Gateway: Configure NAT"},
+	RightViewFirewall:     {"Organization vDC Gateway: View Firewall"},
+	RightFirewall:         {"Organization vDC Gateway: Configure Firewall"},
+	RightViewCertificates: {"Certificate Library: View"},
+	RightViewIPSpaces:     {"Private IP Spaces: View"},
+	RightAllocate:         {"IP Spaces: Allocate"},
+	RightManageIPSpaces:   {"Private IP Spaces: Manage"},
 }

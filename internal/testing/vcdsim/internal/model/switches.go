@@ -58,6 +58,8 @@ type Switches struct {
 	APIVersion string
 	// MinAPIVersion is the lowest version on offer. Empty means 35.0.
 	MinAPIVersion string
+	// Gateway holds the open questions about edge gateways, and the ways in which sites set them up.
+	Gateway GatewaySwitches
 }
 
 // Leftovers is what remains of the VMs of a failed recompose.

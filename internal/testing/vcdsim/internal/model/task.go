@@ -69,6 +69,8 @@ type Task struct {
 	Org           *Org
 	Start, End    time.Time
 	Failure       *refusal.Refusal
+	// Result is the content of the task's result. Few tasks have one.
+	Result string
 
 	// Object is set for a task that belongs to no vApp, such as that of an affinity rule. All other tasks have a VApp.
 	Object *Entity

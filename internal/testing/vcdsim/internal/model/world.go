@@ -20,6 +20,8 @@ const (
 	OrgName = "acme"
 	// MainVDCName is the only VDC that has named disks, and compute policies beside the default one.
 	MainVDCName = "workers"
+	// GroupName is that of the VDC group, if there is one.
+	GroupName = "acme-group"
 	// TokenUserName is the user as whom the two tokens log in.
 	TokenUserName       = "gardener"
 	APIToken            = "simulated-api-token"
@@ -62,6 +64,12 @@ type World struct {
 	MaxStorageLease time.Duration
 	MaxPageSize     int
 	FastProvisioned bool
+
+	// The first gateway is the default one. Group is nil unless a VDC group owns the gateways.
+	Gateways []*Gateway
+	Group    *VDCGroup
+	// NetworkingWatchers are called, under the lock, by NetworkingChanged.
+	NetworkingWatchers []func()
 
 	// The tenant makes these. The maps are keyed by UUID.
 	VApps      map[string]*VApp

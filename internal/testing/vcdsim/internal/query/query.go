@@ -119,6 +119,10 @@ func (q *Query) Matches(visible func(*Row) bool) []*Row {
 			rows = append(rows, r)
 		}
 	}
+	return q.sorted(rows)
+}
+
+func (q *Query) sorted(rows []*Row) []*Row {
 	if q.sortBy != "" {
 		slices.SortStableFunc(rows, func(a, b *Row) int { return compareValues(a.Fields[q.sortBy], b.Fields[q.sortBy]) })
 		if q.descending {

@@ -18,10 +18,10 @@ type Call struct {
 	Content   []byte
 	RequestID string
 	route     Route
-	// Target is the UUID in the path.
-	Target  string
-	Version string
-	Session *model.Session
+	// Target is the first UUID in the path, and Child the second.
+	Target, Child string
+	Version       string
+	Session       *model.Session
 	// stallEnd is closed when the call, if it is stalled, is to be cut.
 	stallEnd <-chan struct{}
 }

@@ -96,10 +96,5 @@ func JSONPage(c *Call, all []map[string]any) (Reply, *refusal.Refusal) {
 	if refused != nil {
 		return Reply{}, refused
 	}
-	pages := (len(all) + q.PageSize - 1) / q.PageSize
-	first := min(min(q.Page-1, pages)*q.PageSize, len(all))
-	return JSONReply(http.StatusOK, map[string]any{
-		"resultTotal": len(all), "pageCount": pages, "page": q.Page, "pageSize": q.PageSize,
-		"associations": nil, "values": all[first:min(first+q.PageSize, len(all))],
-	}), nil
+	return pageOf(q, all), nil
 }

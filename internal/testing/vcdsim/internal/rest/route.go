@@ -11,11 +11,16 @@ type Handler func(*Call) (Reply, *refusal.Refusal)
 
 // Route is one method and path of VCD's API. The Server checks all that the fields ask for before it calls Handle.
 type Route struct {
-	// Name is the method and the path, with {id} in the place of a UUID. It is also the route's key in the statistics.
+	// Name is the method and the path, with {id} in the place of each UUID. Any other word in braces stands for a whole
+	// segment, which Call.PathValue returns. The name is also the route's key in the statistics.
 	Name   string
 	Handle Handler
 	// Body is the root element of the XML body. If it is empty, the route takes no body.
 	Body string
+	// JSON says that the route takes a JSON body instead, which the handler reads with DecodeJSON.
+	JSON bool
+	// Since is the API version that brought the route. An older one does not find it.
+	Since string
 	// Right and AlsoNeeds are the rights that the user must have. Either may be empty.
 	Right, AlsoNeeds model.Right
 	// TakesQuery allows a query string.

@@ -126,7 +126,7 @@ func (s *Server) process(c *Call) (Reply, fault.Effect) {
 	w.Clock.Lock()
 	defer w.Clock.Unlock()
 	c.RequestID, c.stallEnd = w.NewID(), w.Faults.NextCut()
-	c.route, c.Target = s.lookUp(c.Method, c.URL.Path)
+	c.route = s.lookUp(c)
 	w.Stats.Requests++
 	w.Stats.ByRoute[c.routeName()]++
 
@@ -148,19 +148,44 @@ func (s *Server) process(c *Call) (Reply, fault.Effect) {
 	return answer, hit.Effect
 }
 
-// lookUp returns the route of a request, and the UUID or the org's name in its path.
-func (s *Server) lookUp(method, path string) (route Route, target string) {
-	pattern := strings.TrimSuffix(path, "/")
-	if match := tokenPath.FindStringSubmatch(pattern); match != nil {
-		pattern, target = "/oauth/tenant/{org}/token", match[1]
-	} else if target = xmldoc.FindUUID(pattern); target != "" {
-		pattern = strings.Replace(pattern, target, "{id}", 1)
+// lookUp returns the route of a call, and notes in the call what its path names.
+func (s *Server) lookUp(c *Call) Route {
+	path := strings.TrimSuffix(c.URL.Path, "/")
+	pattern := path
+	if match := tokenPath.FindStringSubmatch(path); match != nil {
+		pattern, c.Target = "/oauth/tenant/{org}/token", match[1]
+	} else if c.Target = xmldoc.FindUUID(path); c.Target != "" {
+		pattern = strings.Replace(pattern, c.Target, "{id}", 1)
+		if c.Child = xmldoc.FindUUID(pattern); c.Child != "" {
+			pattern = strings.Replace(pattern, c.Child, "{id}", 1)
+		}
 	}
-	route, known := s.routes[method+" "+pattern]
-	if !known {
-		return Route{Name: unknownRoute}, ""
+	if route, known := s.routes[c.Method+" "+pattern]; known {
+		return route
 	}
-	return route, target
+	for _, name := range slices.Sorted(maps.Keys(s.routes)) {
+		if c.matchWildcards(name, c.Method+" "+pattern, path) {
+			return s.routes[name]
+		}
+	}
+	c.Target, c.Child = "", ""
+	return Route{Name: unknownRoute}
+}
+
+// matchWildcards reports whether a route's name differs from the call's pattern only in segments such as {key}. If so,
+// it notes their values.
+func (c *Call) matchWildcards(name, pattern, path string) bool {
+	wanted, given := strings.Split(name, "/"), strings.Split(pattern, "/")
+	isWildcard := func(segment string) bool { return strings.HasPrefix(segment, "{") && segment != "{id}" }
+	if !slices.EqualFunc(wanted, given, func(w, g string) bool { return w == g || isWildcard(w) }) {
+		return false
+	}
+	for i, value := range strings.Split(path, "/") {
+		if isWildcard(wanted[i]) {
+			c.SetPathValue(strings.Trim(wanted[i], "{}"), value)
+		}
+	}
+	return true
 }
 
 // dispatch makes the checks that all routes share, and then calls the route's handler.
@@ -169,11 +194,18 @@ func (c *Call) dispatch() (Reply, *refusal.Refusal) {
 	if route.Name == unknownRoute {
 		return Reply{}, refusal.Invalid("Resource not found: the simulator has no such route.").WithStatus(http.StatusNotFound, "RESOURCE_NOT_FOUND")
 	}
+	// A proxy in front of VCD refuses this (vmware/cloud-provider-for-cloud-director#37).
+	if len(c.Header.Values("Authorization")) > 1 {
+		return Reply{}, refusal.Invalid("The request has more than one Authorization header.")
+	}
 	if route.Unchecked {
 		return route.Handle(c)
 	}
 	if refused := c.negotiateVersion(); refused != nil {
 		return Reply{}, refused
+	}
+	if c.Version < route.Since {
+		return Reply{}, refusal.Invalid("Resource not found: the route needs API version %s.", route.Since).WithStatus(http.StatusNotFound, "RESOURCE_NOT_FOUND")
 	}
 	if !route.NoSession {
 		c.Session = c.resumeSession()
@@ -184,7 +216,7 @@ func (c *Call) dispatch() (Reply, *refusal.Refusal) {
 	if c.URL.RawQuery != "" && !route.TakesQuery {
 		return Reply{}, refusal.Invalid("This route takes no query parameters.")
 	}
-	if refused := request.Check(route.Body, c.Header.Get("Content-Type"), c.Content); refused != nil {
+	if refused := c.checkBody(); refused != nil {
 		return Reply{}, refused
 	}
 	for _, right := range []model.Right{route.Right, route.AlsoNeeds} {

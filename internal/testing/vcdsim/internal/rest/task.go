@@ -32,11 +32,16 @@ func (c *Call) TaskElement(t *model.Task) *xmldoc.Element {
 		e.Add(t.Failure.Element(t.RequestID))
 		details = t.Failure.Text(t.RequestID)
 	}
+	var result *xmldoc.Element
+	if t.Result != "" {
+		result = xmldoc.New("Result").Add(xmldoc.Leaf("ResultContent", t.Result))
+	}
 	return e.Add(
 		c.Resource("User", t.User.Ref()),
 		c.Resource("Organization", t.Org.Ref()),
 		xmldoc.Leaf("Progress", t.Progress()),
 		xmldoc.New("Details").WithText(details),
+		result,
 	)
 }
 
