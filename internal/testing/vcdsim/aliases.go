@@ -16,8 +16,6 @@ type (
 	Leftovers = model.Leftovers
 	// Quota limits each VDC.
 	Quota = model.Quota
-	// NetworkConfig describes an org VDC network.
-	NetworkConfig = model.NetworkConfig
 	// PolicyConfig describes a compute policy.
 	PolicyConfig = model.PolicyConfig
 	// TemplateState is how far a template's upload has come.
@@ -75,6 +73,9 @@ const (
 	RightNAT              = model.RightNAT
 	RightViewFirewall     = model.RightViewFirewall
 	RightFirewall         = model.RightFirewall
+	RightNetworks         = model.RightNetworks
+	RightViewDHCP         = model.RightViewDHCP
+	RightDHCP             = model.RightDHCP
 	RightViewCertificates = model.RightViewCertificates
 	RightViewIPSpaces     = model.RightViewIPSpaces
 	RightAllocate         = model.RightAllocate

@@ -19,6 +19,7 @@ func (s *Simulator) controlRoutes() http.Handler {
 	mux.Handle("GET /sim/vms", serveJSON(s.VMs))
 	mux.Handle("GET /sim/vapps", serveJSON(s.VApps))
 	mux.Handle("GET /sim/disks", serveJSON(s.Disks))
+	mux.Handle("GET /sim/networks", serveJSON(s.Networks))
 	mux.Handle("GET /sim/rules", serveJSON(s.AffinityRules))
 	mux.Handle("GET /sim/stats", serveJSON(s.Stats))
 	mux.Handle("GET /sim/violations", serveJSON(func() []string { return append([]string{}, s.Violations()...) }))

@@ -22,6 +22,7 @@
 //	model     holds VMs, vApps, tasks and the inventory, and the rules by which they change
 //	rest      takes a request through faults, version, session and rights to its route
 //	routes    holds the routes of the model's objects, and renders those objects
+//	network   holds the JSON routes of org VDC networks, and the rules by which a tenant changes them
 //	affinity  holds one kind of resource, with its state, its rules and its routes
 //
 // # Where things go

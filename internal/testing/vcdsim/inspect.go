@@ -177,7 +177,7 @@ func snapshotVM(v *model.VM) VM {
 func snapshotNIC(n model.NIC, status model.Status) NIC {
 	out := NIC{
 		Network: n.Network.Name, Mode: n.Mode, Adapter: n.Adapter, MAC: n.MAC, IP: n.ReportedIP(status),
-		Primary: n.Primary, Connected: n.Connected, Gateway: n.Network.Gateway().String(), PrefixLength: model.PrefixLength,
+		Primary: n.Primary, Connected: n.Connected, Gateway: n.Network.Router.String(), PrefixLength: n.Network.Prefix.Bits(),
 	}
 	if n.Connected {
 		out.DHCPLease = model.AddressText(n.Lease)

@@ -74,7 +74,7 @@ func (s *Simulator) addDefaultInventory() {
 	s.world.AddGateway(Gateway)
 	s.AddStoragePolicy(StoragePolicy)
 	s.AddStoragePolicy(FastStoragePolicy)
-	s.AddNetwork(NetworkConfig{Name: Network, PoolSize: model.MaxPoolSize, DHCP: true})
+	s.AddNetwork(NetworkConfig{Name: Network, PoolSize: maxPoolSize, DHCP: true})
 	s.AddNetwork(NetworkConfig{Name: OtherNetwork, PoolSize: 1000})
 	s.AddCatalog(Org, Catalog, Template, NextTemplate)
 	s.AddSizingPolicy(PolicyConfig{Name: DefaultComputePolicy})

@@ -3,7 +3,6 @@ package vcdsim
 import (
 	"fmt"
 	"math"
-	"net/netip"
 	"slices"
 	"time"
 
@@ -88,14 +87,6 @@ func (s *Simulator) editTemplates(name string, edit func(*model.Template)) error
 		}
 	}
 	return err
-}
-
-// AddNetwork adds a network to both VDCs, on the next /16 after 10.21.0.0.
-func (s *Simulator) AddNetwork(config NetworkConfig) {
-	s.world.Clock.Lock()
-	defer s.world.Clock.Unlock()
-	config.PoolSize = min(config.PoolSize, model.MaxPoolSize)
-	s.world.Networks = append(s.world.Networks, &model.Network{NetworkConfig: config, ID: s.world.NewID(), Octet: 20 + len(s.world.Networks), Taken: map[netip.Addr]bool{}})
 }
 
 // AddStoragePolicy adds a storage policy to both VDCs.

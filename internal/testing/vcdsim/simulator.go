@@ -8,6 +8,7 @@ import (
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/affinity"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/model"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/network"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/rest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/routes"
 )
@@ -63,7 +64,7 @@ func New(config Config) *Simulator {
 		SessionIdleTimeout: cmp.Or(config.SessionIdleTimeout, defaultIdleTimeout),
 		Switches:           switches,
 	})}
-	s.api = rest.NewServer(s.world, slices.Concat(routes.All(), s.affinity.Routes()), config.Observe)
+	s.api = rest.NewServer(s.world, slices.Concat(routes.All(), network.Routes(), s.affinity.Routes()), config.Observe)
 	s.control = s.controlRoutes()
 	s.addDefaultInventory()
 	return s

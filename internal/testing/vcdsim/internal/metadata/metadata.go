@@ -36,16 +36,21 @@ type TypedValue struct {
 	Value string `xml:"Value"`
 }
 
-// Update is the body of a request that adds or changes entries.
-type Update struct {
-	Entries []struct {
-		Domain string     `xml:"Domain"`
-		Key    string     `xml:"Key"`
-		Value  TypedValue `xml:"TypedValue"`
-	} `xml:"MetadataEntry"`
+// Entry is a key with its value. In the body of a request for one key it has no Key, since that is in the path.
+type Entry struct {
+	Domain string     `xml:"Domain"`
+	Key    string     `xml:"Key"`
+	Value  TypedValue `xml:"TypedValue"`
 }
 
-// Merged returns a copy of m with the entries of a request added. The object's ID only serves for a refusal.
+// Update is the body of a request that adds or changes entries.
+type Update struct {
+	Entries []Entry `xml:"MetadataEntry"`
+	// Removed holds the keys that a DELETE takes away.
+	Removed []string `xml:"-"`
+}
+
+// Merged returns a copy of m with the changes of a request. The object's ID only serves for a refusal.
 func (m Map) Merged(params Update, objectID string) (Map, *refusal.Refusal) {
 	next := maps.Clone(m)
 	for _, entry := range params.Entries {
@@ -60,6 +65,9 @@ func (m Map) Merged(params Update, objectID string) (Map, *refusal.Refusal) {
 			return nil, refusal.BadRequest(`Invalid metadata key "%s".`, entry.Key)
 		}
 		next[entry.Key] = entry.Value
+	}
+	for _, key := range params.Removed {
+		delete(next, key)
 	}
 	return next, refusal.Unless(len(next) <= maxEntries && next.size() <= maxBytes,
 		refusal.BadRequest("An object can have %d metadata entries of %d bytes in all.", maxEntries, maxBytes))
@@ -76,11 +84,13 @@ func (m Map) size() (total int) {
 func (m Map) Entries(parent *xmldoc.Element, keys []string) *xmldoc.Element {
 	for _, key := range keys {
 		if typed, ok := m[key]; ok {
-			parent.Add(xmldoc.New("MetadataEntry").Add(
-				xmldoc.Leaf("Key", key),
-				xmldoc.New("TypedValue", "xsi:type", typed.Type).Add(xmldoc.New("Value").WithText(typed.Value)),
-			))
+			parent.Add(xmldoc.New("MetadataEntry").Add(xmldoc.Leaf("Key", key), typed.Element()))
 		}
 	}
 	return parent
+}
+
+// Element renders the value.
+func (v TypedValue) Element() *xmldoc.Element {
+	return xmldoc.New("TypedValue", "xsi:type", v.Type).Add(xmldoc.New("Value").WithText(v.Value))
 }

@@ -36,7 +36,12 @@ func (w *World) startComposition(by Caller, op Operation, app *VApp, plan *compo
 		if plan.deploy && plan.powerOn && len(app.VMs) > 0 {
 			d += bootTime
 		}
-		w.FinishAfter(w.Clock.TaskTime(d), plan.task, func() *refusal.Refusal { return w.finishComposition(plan) })
+		w.FinishAfter(w.Clock.TaskTime(d), plan.task, func() *refusal.Refusal {
+			if op == opCompose {
+				w.lockNetworksOf(app)
+			}
+			return w.finishComposition(plan)
+		})
 	}
 	if copies == 0 {
 		finishAfter(op.Duration)

@@ -67,6 +67,9 @@ func (w *World) refuseRecompose(app *VApp, newName string) *refusal.Refusal {
 	if refused := app.RefuseIfBusy(conflicts); refused != nil {
 		return refused
 	}
+	if refused := w.refuseIfNetworkLocked(app); refused != nil {
+		return refused
+	}
 	if app.broken {
 		return refusal.BadRequest(`The requested operation could not be executed since vApp "%s" is in state %s.`, app.Name, FailedCreation)
 	}

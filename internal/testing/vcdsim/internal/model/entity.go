@@ -51,6 +51,9 @@ func (e *Entity) Ref() xmldoc.Ref {
 	return r
 }
 
+// Base returns the Entity of the object that embeds it.
+func (e *Entity) Base() *Entity { return e }
+
 // runningTask returns an unfinished task that matches, or nil.
 func (e *Entity) runningTask(match func(Operation) bool) *Task {
 	return Find(e.Tasks, func(t *Task) bool { return !t.ended() && match(t.Op) })

@@ -16,6 +16,9 @@ type GatewaySwitches struct {
 	SeparateLocks bool
 	// GroupLock makes all gateways of a VDC group share one lock.
 	GroupLock bool
+	// NetworkLockAfterCompose is how long the networks of a new vApp stay busy after its task has ended. Meanwhile they
+	// take no change, and their vApps no recompose. It is not divided by Speed.
+	NetworkLockAfterCompose time.Duration
 	// RealizeLag is how long an object stays PENDING or CONFIGURING after its task has ended.
 	RealizeLag time.Duration
 	// ListLag is how long lists leave out a new object after its task has ended. Neither lag is divided by Speed.

@@ -82,7 +82,7 @@ func nicOf(c request.Connection, networks []*Network) (NIC, *refusal.Refusal) {
 		return n, refusal.BadRequest(`The entity network "%s" does not exist in the vApp.`, c.Network)
 	case n.Mode == modeManual:
 		n.static, _ = netip.ParseAddr(c.IP)
-		if !netip.PrefixFrom(n.Network.Gateway(), PrefixLength).Contains(n.static) {
+		if !n.Network.Prefix.Contains(n.static) {
 			return n, refusal.BadRequest(`The IP address "%s" is not in the network "%s".`, c.IP, c.Network)
 		}
 	}
@@ -127,16 +127,14 @@ func (w *World) connect(n *NIC) *refusal.Refusal {
 	case n.static.IsValid():
 		n.Network.Taken[n.static] = true
 	case n.Mode == ModePool:
-		n.static = n.Network.take(PoolStart, n.Network.PoolSize)
+		n.static = n.Network.take(n.Network.Pools)
 		if !n.static.IsValid() {
 			// The first sentence is from vmware/terraform-provider-vcd#49.
 			return refusal.BadRequest("There are insufficient IP addresses to complete operation. " +
 				"You need to add IP addresses to the network that is associated with the object being created or deployed.")
 		}
 	}
-	if n.Network.DHCP {
-		n.Lease = n.Network.take(dhcpStart, MaxPoolSize)
-	}
+	n.Lease = n.Network.take(n.Network.LeasePools())
 	if n.MAC == "" {
 		w.nicsMade++
 		n.MAC = fmt.Sprintf("00:50:56:%02x:%02x:%02x", w.nicsMade>>16&0xff, w.nicsMade>>8&0xff, w.nicsMade&0xff)

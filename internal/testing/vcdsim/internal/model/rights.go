@@ -58,6 +58,11 @@ const (
 	RightViewFirewall Right = "GATEWAY_FIREWALL_VIEW"
 	// RightFirewall covers writing firewall rules and IP sets.
 	RightFirewall Right = "GATEWAY_FIREWALL_CONFIGURE"
+	// RightNetworks covers making, changing and deleting an org VDC network.
+	RightNetworks Right = "ORG_VDC_NETWORK_EDIT"
+	// RightViewDHCP covers reading a network's DHCP service, and RightDHCP writing it.
+	RightViewDHCP Right = "GATEWAY_DHCP_VIEW"
+	RightDHCP     Right = "GATEWAY_DHCP_CONFIGURE"
 	// RightViewCertificates covers reading the certificate library.
 	RightViewCertificates Right = "CERTIFICATE_LIBRARY_VIEW"
 	// RightViewIPSpaces covers reading IP Spaces and their allocations.
@@ -97,6 +102,9 @@ var RightNames = map[Right][]string{
 	RightNAT:              {"Organization vDC Gateway: Configure NAT"},
 	RightViewFirewall:     {"Organization vDC Gateway: View Firewall"},
 	RightFirewall:         {"Organization vDC Gateway: Configure Firewall"},
+	RightNetworks:         {"Organization vDC Network: Edit Properties"},
+	RightViewDHCP:         {"Organization vDC Gateway: View DHCP"},
+	RightDHCP:             {"Organization vDC Gateway: Configure DHCP"},
 	RightViewCertificates: {"Certificate Library: View"},
 	RightViewIPSpaces:     {"Private IP Spaces: View"},
 	RightAllocate:         {"IP Spaces: Allocate"},

@@ -90,6 +90,7 @@ var contentModels = map[string]string{
 
 	"Metadata":      "@href @type Link* MetadataEntry*",
 	"MetadataEntry": "@href @type Link* Domain Key! TypedValue!",
+	"MetadataValue": "@href @type Link* Domain TypedValue!",
 	"Domain":        "@visibility!",
 	"TypedValue":    "@xsi:type! Value!",
 
@@ -124,9 +125,9 @@ func Check(root, contentType string, body []byte) *refusal.Refusal {
 	case root == "":
 		return nil
 	}
-	// Each media type but one is named after its root element. VCD ignores the case:
+	// Each media type but two is named after its root element. VCD ignores the case:
 	// go-vcloud-director sends networkconfigsection.
-	want := xmldoc.MediaType(strings.NewReplacer("ovf:", "", "ProductSectionList", "productSections").Replace(root))
+	want := xmldoc.MediaType(strings.NewReplacer("ovf:", "", "ProductSectionList", "productSections", "MetadataValue", "metadata.value").Replace(root))
 	if got, _, _ := mime.ParseMediaType(contentType); !strings.EqualFold(got, want) {
 		return refusal.Invalid("Unsupported media type %q, expected %s.", got, strings.ToLower(want)).
 			WithStatus(http.StatusUnsupportedMediaType, "UNSUPPORTED_MEDIA_TYPE")

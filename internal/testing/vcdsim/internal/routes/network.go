@@ -3,7 +3,7 @@ package routes
 import (
 	"cmp"
 	"fmt"
-	"net/http"
+	"net"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/model"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/refusal"
@@ -17,50 +17,33 @@ func getNetwork(c *rest.Call) (rest.Reply, *refusal.Refusal) {
 		return rest.Reply{}, refused
 	}
 	state, fenceMode := "1", "natRouted"
-	if n.Unfinished {
+	if n.Unfinished() {
 		state = "0"
 	}
-	if n.Isolated {
+	if n.Edge == nil {
 		fenceMode = "isolated"
 	}
 	return c.OK("orgVdcNetwork", c.Resource("OrgVdcNetwork", n.Ref()).With("status", state).Add(
+		xmldoc.Leaf("Description", n.Description),
 		xmldoc.New("Configuration").Add(ipScopes(n, false), xmldoc.Leaf("FenceMode", fenceMode), xmldoc.Leaf("RetainNetInfoAcrossDeployments", false)),
-		xmldoc.Leaf("IsShared", true),
+		xmldoc.Leaf("IsShared", n.Shared || n.Group != nil),
 	))
-}
-
-// getNetworkUsage answers with part of an OpenApiOrgVdcNetwork (types/v56 in go-vcloud-director).
-func getNetworkUsage(c *rest.Call) (rest.Reply, *refusal.Refusal) {
-	n, refused := c.World.NetworkOf(c.Target)
-	if refused != nil {
-		return rest.Reply{}, refused
-	}
-	used := 0
-	for host := model.PoolStart; host < model.PoolStart+n.PoolSize; host++ {
-		if n.Taken[n.Address(host)] {
-			used++
-		}
-	}
-	return rest.JSONReply(http.StatusOK, map[string]any{"id": n.Ref().URN, "name": n.Name, "totalIpCount": n.PoolSize, "usedIpCount": used}), nil
 }
 
 func ipScopes(n *model.Network, inherited bool) *xmldoc.Element {
 	scope := xmldoc.New("IpScope").Add(xmldoc.Leaf("IsInherited", inherited))
-	if !n.NoGateway {
-		scope.Add(xmldoc.Leaf("Gateway", n.Gateway()))
+	if !n.HideRouter {
+		scope.Add(xmldoc.Leaf("Gateway", n.Router))
 	}
-	scope.Add(xmldoc.Leaf("Netmask", "255.255.0.0"))
-	if !n.NoDNS {
-		scope.Add(xmldoc.Leaf("Dns1", n.Address(2)), xmldoc.Leaf("Dns2", n.Address(3)))
+	scope.Add(xmldoc.Leaf("Netmask", net.IP(net.CIDRMask(n.Prefix.Bits(), n.Router.BitLen())).String()))
+	for i, server := range n.DNS {
+		scope.Add(xmldoc.Leaf(fmt.Sprintf("Dns%d", i+1), server))
 	}
-	scope.Add(xmldoc.Leaf("DnsSuffix", model.OrgName+".example"), xmldoc.Leaf("IsEnabled", !n.Disabled))
-	if n.PoolSize > 0 {
-		scope.Add(xmldoc.New("IpRanges").Add(xmldoc.New("IpRange").Add(
-			xmldoc.Leaf("StartAddress", n.Address(model.PoolStart)),
-			xmldoc.Leaf("EndAddress", n.Address(model.PoolStart+n.PoolSize-1)),
-		)))
+	ranges := xmldoc.New("IpRanges")
+	for _, r := range n.Pools {
+		ranges.Add(xmldoc.New("IpRange").Add(xmldoc.Leaf("StartAddress", r.First), xmldoc.Leaf("EndAddress", r.Last)))
 	}
-	return xmldoc.New("IpScopes").Add(scope)
+	return xmldoc.New("IpScopes").Add(scope.Add(xmldoc.Leaf("DnsSuffix", n.DNSSuffix), xmldoc.Leaf("IsEnabled", !n.Disabled), ranges.UnlessEmpty()))
 }
 
 func getVAppNetworks(c *rest.Call, app *model.VApp) (rest.Reply, *refusal.Refusal) {

@@ -3,6 +3,8 @@
 package routes
 
 import (
+	"slices"
+
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/model"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/rest"
 )
@@ -10,7 +12,8 @@ import (
 // All returns the routes of this package.
 func All() []rest.Route {
 	const vAppPath, vmPath = " /api/vApp/vapp-{id}", " /api/vApp/vm-{id}"
-	return []rest.Route{
+	byKey := slices.Concat(metadataKeyRoutes(vAppPath, findVApp, (*model.World).MergeVAppMetadata), metadataKeyRoutes(vmPath, findVM, (*model.World).MergeVMMetadata))
+	return append(byKey, []rest.Route{
 		{Name: "GET /api/versions", Handle: getVersions, Unchecked: true},
 		{Name: "POST /cloudapi/1.0.0/sessions", Handle: logIn, NoSession: true},
 		{Name: "POST /oauth/tenant/{org}/token", Handle: exchangeToken, Unchecked: true},
@@ -24,7 +27,7 @@ func All() []rest.Route {
 		{Name: "GET /api/vdc/{id}", Handle: rest.On(rest.FindVDC, getVDC)},
 		{Name: "GET /cloudapi/2.0.0/vdcs/urn:vcloud:vdc:{id}/computePolicies", Handle: rest.On(rest.FindVDC, getComputePolicies), Right: model.RightViewPolicies, TakesQuery: true},
 		{Name: "GET /api/network/{id}", Handle: getNetwork, Right: model.RightViewNetworks},
-		{Name: "GET /cloudapi/1.0.0/orgVdcNetworks/urn:vcloud:network:{id}", Handle: getNetworkUsage, Right: model.RightViewNetworks},
+		{Name: "GET /cloudapi/1.0.0/vdcComputePolicies", Handle: listComputePolicies, Right: model.RightViewPolicies, TakesQuery: true},
 		{Name: "GET /api/vdcStorageProfile/{id}", Handle: getStoragePolicy},
 		{Name: "GET /cloudapi/1.0.0/roles/urn:vcloud:role:{id}/rights", Handle: getRights, Right: model.RightViewRoles, TakesQuery: true},
 		{Name: "GET /api/catalog/{id}", Handle: getCatalog, Right: model.RightViewCatalogs},
@@ -99,5 +102,5 @@ func All() []rest.Route {
 			Name: "POST" + vmPath + "/disk/action/detach", Handle: rest.StartWithBody(findVM, (*model.World).DetachDisk),
 			Body: "DiskAttachOrDetachParams", Right: model.RightDisks, AlsoNeeds: model.RightViewDisks,
 		},
-	}
+	}...)
 }

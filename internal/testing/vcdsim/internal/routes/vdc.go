@@ -2,6 +2,7 @@ package routes
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/model"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/refusal"
@@ -27,7 +28,9 @@ func getOrg(c *rest.Call) (rest.Reply, *refusal.Refusal) {
 func getVDC(c *rest.Call, v *model.VDC) (rest.Reply, *refusal.Refusal) {
 	networks, policies := xmldoc.New("AvailableNetworks"), xmldoc.New("VdcStorageProfiles")
 	for _, n := range c.World.Networks {
-		networks.Add(c.Resource("Network", n.Ref()))
+		if n.AvailableIn(v) {
+			networks.Add(c.Resource("Network", n.Ref()))
+		}
 	}
 	for _, p := range c.World.StoragePolicies {
 		policies.Add(c.Resource("VdcStorageProfile", p.Ref(v)))
@@ -104,6 +107,34 @@ func getComputePolicies(c *rest.Call, in *model.VDC) (rest.Reply, *refusal.Refus
 		all = append(all, policyRecord(p))
 	}
 	return rest.JSONPage(c, all)
+}
+
+// listComputePolicies answers with pages of VdcComputePolicy (VMware's OpenAPI description), for the whole org or for the VDC that
+// the filter _context names. This older route knows no kinds of policy. That it leaves out the vGPU policies follows
+// go-vcloud-director, which reads those only by version 2.0.0.
+func listComputePolicies(c *rest.Call) (rest.Reply, *refusal.Refusal) {
+	policies, vdcURN := c.World.ComputePolicies, c.FilterValue("_context")
+	if vdcURN != "" {
+		in, refused := c.World.VDCByID(xmldoc.FindUUID(vdcURN))
+		if refused != nil {
+			return rest.Reply{}, refused
+		}
+		policies = c.World.PoliciesOf(in)
+	}
+	var records []map[string]any
+	for _, p := range policies {
+		if p.Kind != model.GPUKind {
+			record := policyRecord(p)
+			delete(record, "policyType")
+			delete(record, "isVgpuPolicy")
+			records = append(records, record)
+		}
+	}
+	fields := map[string]func(map[string]any) string{"_context": func(map[string]any) string { return vdcURN }}
+	for _, name := range []string{"id", "name", "isSizingOnly"} {
+		fields[name] = func(record map[string]any) string { return fmt.Sprint(record[name]) }
+	}
+	return rest.Listing[map[string]any]{Fields: fields}.Page(c, records)
 }
 
 func policyRecord(p *model.ComputePolicy) map[string]any {
