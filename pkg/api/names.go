@@ -22,6 +22,12 @@ const (
 	// AnnotationStandbys lists on a MachineClass its standby VMs. Each is listed before its clone is requested.
 	AnnotationStandbys = Prefix + "standbys"
 
+	// AnnotationEndpoints lists on a MachineClass the endpoints that may still have to be removed.
+	AnnotationEndpoints = Prefix + "endpoints"
+
+	// AnnotationEndpointAddress shows on a MachineClass the address and the first port of its endpoint, as in 203.0.113.10:6443.
+	AnnotationEndpointAddress = Prefix + "endpoint-address"
+
 	// AnnotationRepair, set to "false" on a Machine or its Node, switches off both
 	// its repair and its replacement for ill health.
 	AnnotationRepair = Prefix + "repair"
@@ -66,6 +72,9 @@ const (
 
 	// FinalizerStandby keeps a MachineClass until its standby VMs are gone.
 	FinalizerStandby = Prefix + "standby"
+
+	// FinalizerEndpoint keeps a MachineClass until its endpoint is gone, or another class has it.
+	FinalizerEndpoint = Prefix + "endpoint"
 )
 
 // These labels say on a Node where its VM runs.

@@ -85,6 +85,8 @@ type ProviderSpec struct {
 	Repair       Repair
 	// Standby is how many VMs are kept cloned and ready.
 	Standby int
+	// Endpoint is nil if the class has none, or if that key has a mistake.
+	Endpoint *Endpoint
 
 	// Warnings describe input that is accepted but may not do what its author meant.
 	Warnings []string
@@ -174,6 +176,7 @@ func (s *ProviderSpec) keys(portalKeys *[]string) []key {
 			[]AntiAffinity{AntiAffinityNone, AntiAffinityPreferred, AntiAffinityRequired}, map[string]AntiAffinity{"false": AntiAffinityNone, "true": AntiAffinityPreferred})},
 		{name: "repair", read: s.Repair.reader()},
 		{name: "standby", read: number(&s.Standby, 0, maxStandby)},
+		{name: "endpoint", otherToolsWord: "loadbalancer", read: optional(&s.Endpoint, (*Endpoint).reader)},
 
 		// Any value of these two has always been accepted, so refusing one now could break a class that is in use.
 		{name: "apiVersion", hidden: true, read: ignore()},

@@ -155,6 +155,11 @@ type ProviderSpec struct {
 	// +default=the flags
 	// +see=[repair settings](../repair.md#settings)
 	Repair *Repair `json:"repair,omitempty"`
+
+	// Endpoint is a stable, load-balanced address that leads to the pool's running machines.
+	// +right=load balancer
+	// +see=[Endpoints](../endpoint.md)
+	Endpoint *Endpoint `json:"endpoint,omitempty"`
 }
 
 // VGPUPool is the value of ProviderSpec.VGPU that makes a GPU pool.

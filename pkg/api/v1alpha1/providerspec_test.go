@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
+	"net/netip"
 	"os"
 	"reflect"
 	"strings"
@@ -112,6 +113,12 @@ var _ = Describe("A marshalled ProviderSpec", func() {
 			ExtraConfig: map[string]string{"guestinfo.stage": "true"}, Metadata: map[string]string{"cost-centre": "0123"},
 			AntiAffinity: v1alpha1.AntiAffinityRequired, Standby: new(int32(2)),
 			Repair: &v1alpha1.Repair{Enabled: new(true), ResetAfter: &metav1.Duration{Duration: 90 * time.Second}, Attempts: new(int32(3)), FailOnBootError: true},
+			Endpoint: &v1alpha1.Endpoint{
+				Name: "ingress", EndpointPort: v1alpha1.EndpointPort{Port: 443, TargetPort: 30443, Protocol: v1alpha1.ProtocolTCP},
+				AdditionalPorts: v1alpha1.EndpointPorts{{Port: 53, TargetPort: 30053, Protocol: v1alpha1.ProtocolUDP}},
+				Address:         "10.9.0.5", Internal: true, InternalRange: "10.9.0.2-10.9.0.9", SourceRanges: []string{"10.0.0.0/8"},
+				ServiceEngineGroup: "engines", IPSpace: "internet", ReplaceFirewallRules: true,
+			},
 		}
 		meant := &api.ProviderSpec{
 			Cluster: "dev", VAppName: "1.30", VDC: "workers", WorkerPoolName: "pool", Zone: "1",
@@ -133,6 +140,13 @@ var _ = Describe("A marshalled ProviderSpec", func() {
 			ExtraConfig: map[string]string{"guestinfo.stage": "true"}, Metadata: map[string]string{"cost-centre": "0123"},
 			AntiAffinity: api.AntiAffinityRequired, Standby: 2,
 			Repair: api.Repair{Enabled: new(true), ResetAfter: new(90 * time.Second), Attempts: new(3), FailOnBootError: true},
+			Endpoint: &api.Endpoint{
+				Name: "ingress", EndpointPort: api.EndpointPort{Port: 443, TargetPort: 30443, Protocol: api.ProtocolTCP},
+				AdditionalPorts: []api.EndpointPort{{Port: 53, TargetPort: 30053, Protocol: api.ProtocolUDP}},
+				Address:         netip.MustParseAddr("10.9.0.5"), Internal: true, SourceRanges: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")},
+				InternalRange:      api.AddressRange{First: netip.MustParseAddr("10.9.0.2"), Last: netip.MustParseAddr("10.9.0.9")},
+				ServiceEngineGroup: "engines", IPSpace: "internet", ReplaceFirewallRules: true,
+			},
 		}
 		Expect(unsetFields("", reflect.ValueOf(spec))).To(ConsistOf(".PlacementPolicy", ".NIC.IsPrimary"), "give a new field a value in this spec")
 		raw := must(json.Marshal(spec))
@@ -213,6 +227,7 @@ var _ = Describe("An unmarshalled ProviderSpec", func() {
 		Entry(nil, "join: kubeadm", "join: {method: kubeadm}"),
 		Entry(nil, "dataDisks: [10, 2.5, 1Ti, {size: 5}]", `dataDisks: [{size: 10}, {size: "2.5"}, {size: 1Ti}, {size: 5}]`),
 		Entry(nil, "additionalNetworks: [a, {networkName: b}]", "additionalNetworks: [{networkName: a}, {networkName: b}]"),
+		Entry(nil, "endpoint: {name: a, port: 1, additionalPorts: [2, {port: 3}]}", "endpoint: {name: a, port: 1, additionalPorts: [{port: 2}, {port: 3}]}"),
 		Entry(nil, "guest: {proxy: 'http://p:1'}", "guest: {proxy: {httpProxy: 'http://p:1'}}"),
 		Entry(nil, "guest: {proxy: {httpProxy: 'http://p:1', noProxy: 'a, b'}}", "guest: {proxy: {httpProxy: 'http://p:1', noProxy: [a, b]}}"),
 		Entry(nil, "guest: {cloudConfig: {runcmd: [date]}}", `guest: {cloudConfig: "runcmd:\n- date\n"}`),

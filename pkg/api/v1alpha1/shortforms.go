@@ -37,19 +37,31 @@ func (r *Repair) UnmarshalJSON(data []byte) error {
 //
 // NIC itself must not have this method: ProviderSpec embeds a NIC, and would inherit it.
 func (n *NICs) UnmarshalJSON(data []byte) error {
-	var items []json.RawMessage
-	if err := json.Unmarshal(data, &items); err != nil {
+	return unmarshalItems(data, (*[]NIC)(n), func(nic *NIC) *string { return &nic.NetworkName })
+}
+
+// UnmarshalJSON reads a list whose items are objects or numbers of ports. It refuses an unknown key.
+//
+// EndpointPort itself must not have this method, since Endpoint embeds one.
+func (p *EndpointPorts) UnmarshalJSON(data []byte) error {
+	return unmarshalItems(data, (*[]EndpointPort)(p), func(port *EndpointPort) *int32 { return &port.Port })
+}
+
+// unmarshalItems reads a list. An item that is no object goes into the field that short returns.
+func unmarshalItems[Item, Short any](data []byte, list *[]Item, short func(*Item) *Short) error {
+	var raw []json.RawMessage
+	if err := json.Unmarshal(data, &raw); err != nil {
 		return err
 	}
-	var nics NICs
-	for _, item := range items {
-		var nic NIC
-		if err := unmarshalEither(item, &nic, &nic.NetworkName); err != nil {
+	var items []Item
+	for _, text := range raw {
+		var item Item
+		if err := unmarshalEither(text, &item, short(&item)); err != nil {
 			return err
 		}
-		nics = append(nics, nic)
+		items = append(items, item)
 	}
-	*n = nics
+	*list = items
 	return nil
 }
 
