@@ -27,13 +27,13 @@ func (c *checker) checkFirmware(ctx context.Context, template *spi.Template) {
 	}
 	switch firmware := cmp.Or(spec.Firmware, api.Firmware(template.Firmware)); {
 	case spec.Firmware != "" && unsettable != nil:
-		c.fail(check, "providerSpec.firmware: "+unsettable.Error(), advice)
+		c.Fail(check, "providerSpec.firmware: "+unsettable.Error(), advice)
 	case firmware == "":
-		c.warn(check, "VCD does not show the template's firmware"+needsEFI, advice)
+		c.Warn(check, "VCD does not show the template's firmware"+needsEFI, advice)
 	case spec.GPU && firmware != api.FirmwareEFI:
-		c.warn(check, "VMs boot by BIOS"+needsEFI, advice)
+		c.Warn(check, "VMs boot by BIOS"+needsEFI, advice)
 	default:
-		c.pass(check, "VMs boot by %s", strings.ToUpper(string(firmware)))
+		c.Pass(check, "VMs boot by %s", strings.ToUpper(string(firmware)))
 	}
 }
 
@@ -46,7 +46,7 @@ func (c *checker) checkUnnamedGPU(ctx context.Context, vdcID string, resolved *m
 	for _, policy := range resolved.Final {
 		switch policy.Kind() {
 		case spi.GPUPolicy:
-			c.warn(check, fmt.Sprintf(message, "the template's final policy", policy.Name), "name that policy in vGpuId, or use another template")
+			c.Warn(check, fmt.Sprintf(message, "the template's final policy", policy.Name), "name that policy in vGpuId, or use another template")
 			return
 		case spi.PlacementPolicy:
 			return // It takes the place of a default vGPU policy.
@@ -55,6 +55,6 @@ func (c *checker) checkUnnamedGPU(ctx context.Context, vdcID string, resolved *m
 	}
 	// A class that names no policy needs no right to read them, so a failure is no finding.
 	if policy, err := c.class.VCD.DefaultComputePolicy(ctx, vdcID); err == nil && policy != nil && policy.Kind() == spi.GPUPolicy {
-		c.warn(check, fmt.Sprintf(message, "the VDC's default", policy.Name), "name a placementPolicy, or ask the provider for another default")
+		c.Warn(check, fmt.Sprintf(message, "the VDC's default", policy.Name), "name a placementPolicy, or ask the provider for another default")
 	}
 }

@@ -25,9 +25,9 @@ func (c *checker) checkVDC(ctx context.Context) (id string) {
 		id, err = vdc.ID, c.class.VCD.CheckVDC(ctx, vdc.ID)
 	}
 	if err != nil {
-		c.failLookup("vdc", err, "name a VDC that is enabled, and to which the user has access")
+		c.FailLookup("vdc", err, "name a VDC that is enabled, and to which the user has access")
 	} else {
-		c.pass("vdc", "%s", vdc.Name)
+		c.Pass("vdc", "%s", vdc.Name)
 	}
 	return id
 }
@@ -40,11 +40,11 @@ func (c *checker) checkTemplate(ctx context.Context, r *machineclass.Resolver) {
 	err := r.ImageLookups().Run(ctx)
 	switch warnings := templateWarnings(spec, r.Template); {
 	case len(warnings) > 0:
-		c.warn("template", strings.Join(warnings, "; "), "ask the provider to let the org's templates be stored without expiry")
+		c.Warn("template", strings.Join(warnings, "; "), "ask the provider to let the org's templates be stored without expiry")
 	case err != nil:
-		c.failLookup("template", err, nameAdvice)
+		c.FailLookup("template", err, nameAdvice)
 	default:
-		c.pass("template", "%q in catalog %q", spec.VAppTemplateName, spec.CatalogName)
+		c.Pass("template", "%q in catalog %q", spec.VAppTemplateName, spec.CatalogName)
 	}
 }
 
@@ -53,10 +53,10 @@ func (c *checker) checkNetworks(ctx context.Context, r *machineclass.Resolver) {
 		return
 	}
 	if err := slices.Concat(r.NetworkLookups(), r.VAppLookups()).Run(ctx); err != nil {
-		c.failLookup("networks", err, nameAdvice)
+		c.FailLookup("networks", err, nameAdvice)
 		return
 	}
-	c.review("networks", nil, networkWarnings(r.NICs), "edit the network in VCD, or the class; see docs/reference/machine-class.md", strings.Join(r.NICNames(), ", "))
+	c.Review("networks", nil, networkWarnings(r.NICs), "edit the network in VCD, or the class; see docs/reference/machine-class.md", strings.Join(r.NICNames(), ", "))
 }
 
 func (c *checker) checkPolicies(ctx context.Context, r *machineclass.Resolver, vdcID string) {
@@ -65,10 +65,10 @@ func (c *checker) checkPolicies(ctx context.Context, r *machineclass.Resolver, v
 		err = c.class.StorageChecks(&r.Resolved).Run(ctx)
 	}
 	if err != nil {
-		c.failLookup("policies", err, nameAdvice)
+		c.FailLookup("policies", err, nameAdvice)
 		return
 	}
-	c.review("policies", nil, c.defaultPolicyWarnings(ctx, vdcID, &r.Resolved), "name a sizingPolicy that has, or leaves open, the size you want",
+	c.Review("policies", nil, c.defaultPolicyWarnings(ctx, vdcID, &r.Resolved), "name a sizingPolicy that has, or leaves open, the size you want",
 		"the policies that the class names exist, and agree with its sizes")
 	c.checkUnnamedGPU(ctx, vdcID, &r.Resolved)
 }
@@ -94,7 +94,7 @@ func (c *checker) checkSize(ctx context.Context, r *machineclass.Resolver) {
 		return
 	}
 	size := r.Size()
-	c.review("size", r.SizeLookups().Run(ctx), nodeTemplateWarnings(c.class, size), "make the class's sizes agree with its template and its nodeTemplate",
+	c.Review("size", r.SizeLookups().Run(ctx), nodeTemplateWarnings(c.class, size), "make the class's sizes agree with its template and its nodeTemplate",
 		fmt.Sprintf("%d CPUs, %d MiB of memory and a root disk of %d MiB", size.CPUs, size.MemoryMiB, size.DiskMiB))
 }
 
@@ -108,13 +108,13 @@ func (c *checker) checkGuest(ctx context.Context, template *spi.Template) api.Ch
 	}
 	image, err := class.VCD.TemplateGuest(ctx, template)
 	if err != nil {
-		c.warn(check, "the template's guest settings cannot be read: "+err.Error(), "run the check again")
+		c.Warn(check, "the template's guest settings cannot be read: "+err.Error(), "run the check again")
 		return class.Spec.Guest.Channel
 	}
 	channel := class.TrialGuest().Channel(image.Properties)
 	warnings, err := class.CheckImage(ctx, template, join.Cluster{})
 	warnings = slices.DeleteFunc(warnings, func(warning string) bool { return slices.Contains(class.UserDataWarnings, warning) })
-	c.review(check, err, warnings, advice,
+	c.Review(check, err, warnings, advice,
 		fmt.Sprintf("the template runs %s, and gets its user data by the channel %s", cmp.Or(image.OS, "a system that VCD does not name"), channel))
 	return channel
 }

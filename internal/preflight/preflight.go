@@ -1,3 +1,4 @@
+// Package preflight checks a class before a Machine depends on it, by the look-ups that a create makes. It changes nothing.
 package preflight
 
 import (
@@ -10,12 +11,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cluster"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/finding"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/machineclass"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // checker is one run of checks. It skips the checks that an earlier failure makes impossible.
 type checker struct {
-	findings
+	finding.List
 	class *machineclass.Class
 	// cluster is nil in a run that asks nothing of VCD.
 	cluster *cluster.View
@@ -24,18 +27,18 @@ type checker struct {
 }
 
 // Offline checks a class, and its Secret unless that is nil, without asking VCD.
-func Offline(object *v1alpha1.MachineClass, secret *corev1.Secret) []Finding {
+func Offline(object *v1alpha1.MachineClass, secret *corev1.Secret) []finding.Finding {
 	c := &checker{class: machineclass.Read(object, cmp.Or(secret, &corev1.Secret{}))}
 	c.checkSpec()
 	if secret != nil {
 		c.checkSecret()
 	}
 	c.checkLayout(nil)
-	return c.findings
+	return c.List
 }
 
 // Run checks all that a create depends on, and whether that many machines would fit.
-func Run(ctx context.Context, classes machineclass.Opener, object *v1alpha1.MachineClass, secret *corev1.Secret, machines int, hintAge time.Duration) []Finding {
+func Run(ctx context.Context, classes machineclass.Opener, object *v1alpha1.MachineClass, secret *corev1.Secret, machines int, hintAge time.Duration) []finding.Finding {
 	c := &checker{class: machineclass.Read(object, secret), cluster: classes.Cluster, hintAge: hintAge}
 	c.checkSpec()
 	c.checkSecret()
@@ -44,18 +47,18 @@ func Run(ctx context.Context, classes machineclass.Opener, object *v1alpha1.Mach
 		c.checkVCD(ctx, machines)
 	}
 	c.checkLayout(c.cluster.CachedClasses())
-	return c.findings
+	return c.List
 }
 
 func (c *checker) checkSpec() {
-	c.review("spec", c.class.SpecErr, c.class.Spec.Warnings, "edit the class; docs/reference/machine-class.md lists every key", "the providerSpec is valid")
+	c.Review("spec", c.class.SpecErr, c.class.Spec.Warnings, "edit the class; docs/reference/machine-class.md lists every key", "the providerSpec is valid")
 }
 
 func (c *checker) checkSecret() {
 	class := c.class
-	c.review("secret", class.SecretErr, class.SecretWarnings, "edit the Secret; docs/reference/machine-class.md lists every key", class.Secret.String())
+	c.Review("secret", class.SecretErr, class.SecretWarnings, "edit the Secret; docs/reference/machine-class.md lists every key", class.Secret.String())
 	if warnings := class.ReviewUserData(); class.UserDataErr != nil || len(class.UserData) > 0 || len(warnings) > 0 {
-		c.review("user data", class.UserDataErr, warnings, "edit the Secret's userData or the class; see docs/guests.md",
+		c.Review("user data", class.UserDataErr, warnings, "edit the Secret's userData or the class; see docs/guests.md",
 			fmt.Sprintf("%d bytes, in a form that a guest can read", len(class.UserData)))
 	}
 }
@@ -85,28 +88,33 @@ func (c *checker) checkVCD(ctx context.Context, machines int) {
 // checkAccess reports whether the user could log in.
 func (c *checker) checkAccess(ctx context.Context) bool {
 	vcd, secret := c.class.VCD, c.class.Secret
-	switch err := vcd.Reach(ctx); {
-	case err != nil:
-		c.fail("tls", err.Error(), "check the Secret's url, caBundle and proxyURL, and that this machine may reach VCD")
+	reachErr := vcd.Reach(ctx)
+	switch {
+	case reachErr != nil && !rest.IsServerError(reachErr):
+		c.Fail("tls", reachErr.Error(), "check the Secret's url, caBundle and proxyURL, and that this machine may reach VCD")
 		return false
 	case secret.Insecure:
-		c.warn("tls", "VCD answers, but its certificate is not verified", "put its CA into the Secret's caBundle, and remove insecure")
+		c.Warn("tls", "VCD answers, but its certificate is not verified", "put its CA into the Secret's caBundle, and remove insecure")
 	default:
-		c.pass("tls", "%s answers, with a trusted certificate", secret.URL)
+		c.Pass("tls", "%s answers, with a trusted certificate", secret.URL)
+	}
+	if reachErr != nil {
+		c.Fail("availability", reachErr.Error(), "run the check again later; VCD is down or in maintenance, which its provider can confirm")
+		return false
 	}
 
 	used, newest, err := vcd.APIVersions(ctx)
 	if err != nil {
-		c.fail("api version", err.Error(), "ask the provider for VCD 10.4 or later")
+		c.Fail("api version", err.Error(), "ask the provider for VCD 10.4 or later")
 		return false
 	}
-	c.pass("api version", "using %s; VCD offers up to %s", used, newest)
+	c.Pass("api version", "using %s; VCD offers up to %s", used, newest)
 
 	user, err := vcd.Login(ctx)
 	if err != nil {
-		c.fail("login", err.Error(), "correct the Secret's org and credentials before you try again, since failures can lock the account")
+		c.Fail("login", err.Error(), "correct the Secret's org and credentials before you try again, since failures can lock the account")
 		return false
 	}
-	c.pass("login", "logged in as %q", user.Name)
+	c.Pass("login", "logged in as %q", user.Name)
 	return true
 }

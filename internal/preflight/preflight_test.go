@@ -10,23 +10,24 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/finding"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/preflight"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/drivertest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim"
 )
 
-func run(w *world, machines int) []preflight.Finding {
+func run(w *world, machines int) []finding.Finding {
 	return preflight.Run(w.Ctx, w.Classes, w.Class, w.Secret, machines, 0)
 }
 
-func checksOf(findings []preflight.Finding) (checks []string) {
-	for _, finding := range findings {
-		checks = append(checks, finding.Check)
+func checksOf(findings []finding.Finding) (checks []string) {
+	for _, f := range findings {
+		checks = append(checks, f.Check)
 	}
 	return checks
 }
 
-func haveFinding(check string, result preflight.Result, words string) types.GomegaMatcher {
+func haveFinding(check string, result finding.Result, words string) types.GomegaMatcher {
 	return ContainElement(And(HaveField("Check", check), HaveField("Result", result), HaveField("Message", ContainSubstring(words))))
 }
 
@@ -35,80 +36,87 @@ var _ = Describe("A run of the checks", func() {
 		findings := run(w, 1)
 		Expect(checksOf(findings)).To(HaveExactElements("spec", "secret", "user data", "tls", "api version", "login", "vdc", "template", "networks",
 			"policies", "size", "addresses", "quota", "owner", "lease", "guest", "rights", "cpi and csi"))
-		Expect(findings).To(HaveEach(And(HaveField("Result", preflight.Pass), HaveField("Message", Not(BeEmpty())), HaveField("Advice", BeEmpty()))))
+		Expect(findings).To(HaveEach(And(HaveField("Result", finding.Pass), HaveField("Message", Not(BeEmpty())), HaveField("Advice", BeEmpty()))))
 		Expect(w.VApps()).To(BeEmpty())
 	})
 
 	it("asks VCD nothing more after one failed login", func(w *world) {
 		w.SetSecret("password", "wrong")
 		findings := run(w, 1)
-		Expect(findings).To(haveFinding("login", preflight.Fail, ""))
+		Expect(findings).To(haveFinding("login", finding.Fail, ""))
 		Expect(checksOf(findings)).To(HaveExactElements("spec", "secret", "user data", "tls", "api version", "login", "cpi and csi"))
 		Expect(w.Stats().FailedLogins).To(Equal(1))
+	})
+
+	it("does not blame TLS for a VCD that is in maintenance", func(w *world) {
+		w.Refuse("/api/versions", 503)
+		findings := run(w, 1)
+		Expect(findings).To(And(haveFinding("tls", finding.Pass, ""), haveFinding("availability", finding.Fail, "HTTP 503")))
+		Expect(checksOf(findings)).NotTo(ContainElement("login"))
 	})
 
 	it("goes on without a VDC with the checks that need none", func(w *world) {
 		w.SetSecret("vdc", "unknown")
 		findings := run(w, 1)
-		Expect(findings).To(And(haveFinding("vdc", preflight.Fail, "unknown"), haveFinding("template", preflight.Pass, ""), haveFinding("rights", preflight.Pass, "")))
+		Expect(findings).To(And(haveFinding("vdc", finding.Fail, "unknown"), haveFinding("template", finding.Pass, ""), haveFinding("rights", finding.Pass, "")))
 		Expect(checksOf(findings)).NotTo(ContainElement(BeElementOf("networks", "quota", "owner")))
 	})
 
-	DescribeTable("finds", func(prepare func(*world), check string, result preflight.Result, words string) {
+	DescribeTable("finds", func(prepare func(*world), check string, result finding.Result, words string) {
 		drivertest.Run(vcdsim.Config{}, func(w *world) {
 			prepare(w)
 			findings := run(w, 3)
 			Expect(findings).To(haveFinding(check, result, words))
-			Expect(findings).To(HaveEach(Or(HaveField("Result", preflight.Pass), HaveField("Advice", Not(BeEmpty())))))
+			Expect(findings).To(HaveEach(Or(HaveField("Result", finding.Pass), HaveField("Advice", Not(BeEmpty())))))
 		})
 	},
-		Entry("a certificate that is not verified", func(w *world) { w.SetSecret("insecure", "true") }, "tls", preflight.Warn, "not verified"),
-		Entry("an unknown template", func(w *world) { w.Set(spec{"vAppTemplateName": "unknown"}) }, "template", preflight.Fail, "vAppTemplateName"),
-		Entry("a disk below the template's", func(w *world) { w.Set(spec{"disk": 5}) }, "size", preflight.Fail, "providerSpec.disk"),
+		Entry("a certificate that is not verified", func(w *world) { w.SetSecret("insecure", "true") }, "tls", finding.Warn, "not verified"),
+		Entry("an unknown template", func(w *world) { w.Set(spec{"vAppTemplateName": "unknown"}) }, "template", finding.Fail, "vAppTemplateName"),
+		Entry("a disk below the template's", func(w *world) { w.Set(spec{"disk": 5}) }, "size", finding.Fail, "providerSpec.disk"),
 		Entry("a nodeTemplate with a larger disk", func(w *world) {
 			w.Class.NodeTemplate = &v1alpha1.NodeTemplate{Capacity: corev1.ResourceList{"ephemeral-storage": resource.MustParse("51Gi")}}
-		}, "size", preflight.Warn, "ephemeral-storage"),
-		Entry("just enough room", func(w *world) { w.SetQuota(vcdsim.Quota{CPUs: 12}) }, "quota", preflight.Pass, "room for 3"),
-		Entry("room for too few", func(w *world) { w.SetQuota(vcdsim.Quota{CPUs: 11}) }, "quota", preflight.Warn, "room for 2"),
-		Entry("room for none", func(w *world) { w.SetQuota(vcdsim.Quota{CPUs: 3}) }, "quota", preflight.Fail, "room for 0"),
+		}, "size", finding.Warn, "ephemeral-storage"),
+		Entry("just enough room", func(w *world) { w.SetQuota(vcdsim.Quota{CPUs: 12}) }, "quota", finding.Pass, "room for 3"),
+		Entry("room for too few", func(w *world) { w.SetQuota(vcdsim.Quota{CPUs: 11}) }, "quota", finding.Warn, "room for 2"),
+		Entry("room for none", func(w *world) { w.SetQuota(vcdsim.Quota{CPUs: 3}) }, "quota", finding.Fail, "room for 0"),
 		Entry("room for none, where a standby may be claimed", func(w *world) {
 			w.SetQuota(vcdsim.Quota{CPUs: 3})
 			w.Set(spec{"standby": 1})
-		}, "quota", preflight.Warn, "room for 0"),
-		Entry("another cluster of the same name", func(w *world) { w.Twin().Create("twin") }, "owner", preflight.Warn, `such as "twin"`),
+		}, "quota", finding.Warn, "room for 0"),
+		Entry("another cluster of the same name", func(w *world) { w.Twin().Create("twin") }, "owner", finding.Warn, `such as "twin"`),
 		Entry("no other cluster in this one's own VMs", func(w *world) {
 			w.Create("worker")
 			w.Restart(nil)
-		}, "owner", preflight.Pass, ""),
+		}, "owner", finding.Pass, ""),
 		Entry("the cap on leases in a single vApp", func(w *world) {
 			w.SetMaxLease(time.Hour)
 			w.Set(spec{"vAppName": nil})
 			w.Create("worker")
-		}, "lease", preflight.Warn, "after 1h"),
-		Entry("a right that every class needs", func(w *world) { w.Revoke(vcdsim.RightDelete) }, "rights", preflight.Fail, "vApp: Delete"),
+		}, "lease", finding.Warn, "after 1h"),
+		Entry("a right that every class needs", func(w *world) { w.Revoke(vcdsim.RightDelete) }, "rights", finding.Fail, "vApp: Delete"),
 		Entry("a right that only rules need", func(w *world) {
 			w.Revoke(vcdsim.RightAffinity)
 			w.Set(spec{"antiAffinity": "preferred"})
-		}, "rights", preflight.Warn, "Affinity Edit"),
-		Entry("no fault in a right that the class does not use", func(w *world) { w.Revoke(vcdsim.RightAffinity) }, "rights", preflight.Pass, ""),
+		}, "rights", finding.Warn, "Affinity Edit"),
+		Entry("no fault in a right that the class does not use", func(w *world) { w.Revoke(vcdsim.RightAffinity) }, "rights", finding.Pass, ""),
 		Entry("another class of the cluster in another vApp", func(w *world) {
 			other := w.Class.DeepCopy()
 			other.Name = "large"
 			w.Cluster.Classes = append(w.Cluster.Classes, other)
 			w.Set(spec{"vAppName": "other"})
-		}, "cpi and csi", preflight.Warn, `class "large"`),
+		}, "cpi and csi", finding.Warn, `class "large"`),
 	)
 
 	it("points to the user's role, and not to the class, when VCD refuses a look-up", func(w *world) {
 		w.Refuse("/api/network/", 403)
-		Expect(run(w, 1)).To(ContainElement(And(HaveField("Check", "networks"), HaveField("Result", preflight.Fail), HaveField("Advice", ContainSubstring("role")))))
+		Expect(run(w, 1)).To(ContainElement(And(HaveField("Check", "networks"), HaveField("Result", finding.Fail), HaveField("Advice", ContainSubstring("role")))))
 	})
 })
 
 var _ = it("The offline checks look at the Secret only if there is one", func(w *world) {
 	Expect(checksOf(preflight.Offline(w.Class, nil))).To(HaveExactElements("spec", "cpi and csi"))
 	w.Set(spec{"vCPU": -1})
-	Expect(preflight.Offline(w.Class, &corev1.Secret{})).To(And(haveFinding("spec", preflight.Fail, "vCPU"), haveFinding("secret", preflight.Fail, "secretRef")))
+	Expect(preflight.Offline(w.Class, &corev1.Secret{})).To(And(haveFinding("spec", finding.Fail, "vCPU"), haveFinding("secret", finding.Fail, "secretRef")))
 })
 
 var _ = Describe("The controller's short check", func() {

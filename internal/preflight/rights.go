@@ -45,7 +45,7 @@ func (c *checker) checkRights(ctx context.Context, channel api.Channel) {
 	const check, advice = "rights", "have them added to the user's role and the org's rights bundle; docs/rights.md says what each is for"
 	has, err := c.class.VCD.Rights(ctx)
 	if err != nil {
-		c.warn(check, "the user's rights cannot be read, which is usual for a tenant: "+err.Error(), "compare the user's role with docs/rights.md, or run make test-live")
+		c.Warn(check, "the user's rights cannot be read, which is usual for a tenant: "+err.Error(), "compare the user's role with docs/rights.md, or run make test-live")
 		return
 	}
 	lacking := func(rights []string) []string {
@@ -55,10 +55,10 @@ func (c *checker) checkRights(ctx context.Context, channel api.Channel) {
 	needed, useful = lacking(needed), lacking(useful)
 	switch {
 	case len(needed) > 0:
-		c.fail(check, `the user lacks "`+strings.Join(slices.Concat(needed, useful), `", "`)+`"`, advice)
+		c.Fail(check, `the user lacks "`+strings.Join(slices.Concat(needed, useful), `", "`)+`"`, advice)
 	case len(useful) > 0:
-		c.warn(check, `VMs can be made, but the class may need "`+strings.Join(useful, `", "`)+`"`, advice)
+		c.Warn(check, `VMs can be made, but the class may need "`+strings.Join(useful, `", "`)+`"`, advice)
 	default:
-		c.pass(check, "the user has all that the class needs")
+		c.Pass(check, "the user has all that the class needs")
 	}
 }

@@ -24,24 +24,24 @@ func (c *checker) checkRoom(ctx context.Context, vdcID string, resolved *machine
 
 func (c *checker) reviewLimits(check string, limits []capacity.Limit, err error, machines int, advice string) {
 	if err != nil {
-		c.warn(check, "the limits cannot be read: "+err.Error(), "look them up in VCD's portal")
+		c.Warn(check, "the limits cannot be read: "+err.Error(), "look them up in VCD's portal")
 		return
 	}
 	if len(limits) == 0 {
-		c.pass(check, "VCD shows no limit")
+		c.Pass(check, "VCD shows no limit")
 		return
 	}
 	tightest := limits[0]
 	if tightest.Machines >= int64(machines) {
-		c.pass(check, "room for %d more machines, limited by %s", tightest.Machines, tightest)
+		c.Pass(check, "room for %d more machines, limited by %s", tightest.Machines, tightest)
 		return
 	}
 	message := fmt.Sprintf("room for %d more machines where %d may be needed, limited by %s: %d free, and each takes %d",
 		tightest.Machines, machines, tightest, tightest.Free, tightest.PerMachine)
 	// Standbys hold room that a Machine can claim, so a class that has some may work in a full VDC.
 	if tightest.Machines == 0 && c.class.Spec.Standby == 0 {
-		c.fail(check, message, advice)
+		c.Fail(check, message, advice)
 	} else {
-		c.warn(check, message, advice)
+		c.Warn(check, message, advice)
 	}
 }

@@ -26,7 +26,7 @@ func (c *checker) checkOwner(ctx context.Context, vdcID string) {
 	}
 	listed, err := class.ListVMs(ctx, vdcID, owner.RecentListing)
 	if err != nil {
-		c.warn(check, "the VMs of the VDC cannot be read: "+err.Error(), "run the check again")
+		c.Warn(check, "the VMs of the VDC cannot be read: "+err.Error(), "run the check again")
 		return
 	}
 	clash.PresumeIdentity(c.cluster, class, listed)
@@ -42,7 +42,7 @@ func (c *checker) checkOwner(ctx context.Context, vdcID string) {
 	if len(others) > 0 {
 		warnings = append(warnings, fmt.Sprintf("%d VMs, such as %q, already bear the owner %s, and no Machine or class that this command sees has made them", len(others), others[0].Name, us))
 	}
-	c.review(check, nil, warnings, "if they are another cluster's, give this one its own providerSpec.cluster and vAppName; if they are this one's, run the check with --context",
+	c.Review(check, nil, warnings, "if they are another cluster's, give this one its own providerSpec.cluster and vAppName; if they are this one's, run the check with --context",
 		fmt.Sprintf("no other cluster is seen to use the owner %s", us))
 }
 
@@ -60,26 +60,28 @@ func (c *checker) checkLease(ctx context.Context, vdcID string) {
 	}
 	switch {
 	case err != nil:
-		c.warn("lease", "the lease of the cluster's vApp cannot be read: "+err.Error(), "ask the provider whether the org caps the leases of vApps")
+		c.Warn("lease", "the lease of the cluster's vApp cannot be read: "+err.Error(), "ask the provider whether the org caps the leases of vApps")
 	case vApp == nil:
-		c.pass("lease", "there is no vApp yet; if the org caps leases, the first vApp will show that, and the controller then renews its lease")
+		c.Pass("lease", "there is no vApp yet; if the org caps leases, the first vApp will show that, and the controller then renews its lease")
 	case vApp.RuntimeLease == 0 && vApp.StorageLease != 0:
-		c.warn("lease", fmt.Sprintf("VCD expires or deletes vApp %q once it has been stopped for %s, unless the controller runs to renew its lease", vApp.Name, vApp.StorageLease),
+		c.Warn("lease", fmt.Sprintf("VCD expires or deletes vApp %q once it has been stopped for %s, unless the controller runs to renew its lease", vApp.Name, vApp.StorageLease),
 			"ask the provider to let the org's vApps be stored without expiry")
 	case vApp.RuntimeLease == 0:
-		c.pass("lease", "vApp %q runs without expiry", vApp.Name)
+		c.Pass("lease", "vApp %q runs without expiry", vApp.Name)
 	default:
-		c.warn("lease", fmt.Sprintf("VCD stops vApp %q after %s unless the controller runs to renew its lease", vApp.Name, vApp.RuntimeLease.Round(time.Second)),
+		c.Warn("lease", fmt.Sprintf("VCD stops vApp %q after %s unless the controller runs to renew its lease", vApp.Name, vApp.RuntimeLease.Round(time.Second)),
 			"ask the provider to let the org's vApps run without expiry")
 	}
 }
 
 // checkLayout says whether VMware's cloud controller and CSI driver, which look in one vApp, would find all VMs.
 func (c *checker) checkLayout(classes []*v1alpha1.MachineClass) {
-	const check, advice = "cpi and csi", "if the cluster runs VMware's cloud controller or CSI driver, give all its classes the one vAppName and vdc that those are set to"
+	const check = "cpi and csi"
+	const advice = "if the cluster runs VMware's cloud controller or CSI driver, give all its classes the one vAppName and vdc that those are set to; " +
+		"this project's cloud-controller has no such limit, and finds VMs in any vApp and VDC"
 	class := c.class
 	if class.Spec.VAppName == "" {
-		c.warn(check, "each VM gets a vApp of its own, where VMware's cloud controller and CSI driver would not find it; that cloud controller would delete its Node", advice)
+		c.Warn(check, "each VM gets a vApp of its own, where VMware's cloud controller and CSI driver would not find it; that cloud controller would delete its Node", advice)
 		return
 	}
 	for _, other := range classes {
@@ -87,9 +89,9 @@ func (c *checker) checkLayout(classes []*v1alpha1.MachineClass) {
 		sameCluster := api.Serves(other) && other.Namespace == class.Object.Namespace && spec.Cluster == class.Spec.Cluster
 		samePlace := strings.EqualFold(spec.VAppName, class.Spec.VAppName) && strings.EqualFold(cmp.Or(spec.VDC, class.Secret.VDC), class.VDCName())
 		if sameCluster && !samePlace {
-			c.warn(check, fmt.Sprintf("class %q of the same cluster uses another vApp or VDC, and VMware's cloud controller and CSI driver can find the VMs of only one", other.Name), advice)
+			c.Warn(check, fmt.Sprintf("class %q of the same cluster uses another vApp or VDC, and VMware's cloud controller and CSI driver can find the VMs of only one", other.Name), advice)
 			return
 		}
 	}
-	c.pass(check, "VMware's cloud controller and CSI driver find the VMs if their vAppName is %q", class.Spec.VAppName)
+	c.Pass(check, "VMware's cloud controller and CSI driver find the VMs if their vAppName is %q; this project's cloud-controller finds them in any vApp", class.Spec.VAppName)
 }

@@ -5,6 +5,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/capacity"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/clash"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cluster"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/finding"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/instance"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/inventory"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/orphan"
@@ -36,9 +37,9 @@ type (
 	// Report describes a class that can make VMs, by a Summary and Warnings.
 	Report = preflight.Report
 	// Finding is the outcome of one check.
-	Finding = preflight.Finding
+	Finding = finding.Finding
 	// Result is how a check has come out.
-	Result = preflight.Result
+	Result = finding.Result
 	// SurveyedVM is a VM of the cluster as a listing shows it, with its Role.
 	SurveyedVM = orphan.SurveyedVM
 	// Role is what a VM is to its cluster.
@@ -58,11 +59,11 @@ const (
 
 const (
 	// Pass needs nothing done.
-	Pass = preflight.Pass
+	Pass = finding.Pass
 	// Warn lets VMs be made, but needs a look.
-	Warn = preflight.Warn
+	Warn = finding.Warn
 	// Fail keeps VMs from being made or removed.
-	Fail = preflight.Fail
+	Fail = finding.Fail
 )
 
 const (

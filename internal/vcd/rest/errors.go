@@ -161,6 +161,9 @@ func IsStale(err error) bool {
 	return status == http.StatusPreconditionFailed || conflicts
 }
 
+// IsServerError reports whether VCD, or a server in front of it, has answered with a 5xx status. The connection has worked then.
+func IsServerError(err error) bool { return detailsOf(err).status >= http.StatusInternalServerError }
+
 // IsTaskFailure reports whether err is the failure of a task, as opposed to that of a request.
 func IsTaskFailure(err error) bool { return detailsOf(err).fromTask }
 
