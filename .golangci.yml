@@ -143,6 +143,13 @@ linters:
           allow:
             - &api github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
             - &spi github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi
+        findings:
+          list-mode: lax
+          files: ["!$test", "**/internal/finding/**", "**/internal/nodetemplate/**"]
+          deny: *module
+          allow:
+            - *spi
+            - &label github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/label
         guest:
           list-mode: lax
           files: ["!$test", "**/internal/guest/**", "!**/pkg/controller/**"]
@@ -215,7 +222,7 @@ linters:
             - *absence
             - *guest
             - *join
-            - &label github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/label
+            - *label
             - &machineclass github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/machineclass
         above-instance:
           list-mode: lax
@@ -257,6 +264,8 @@ linters:
             - *join
             - *machineclass
             - *inventory
+            - *rest
+            - &finding github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/finding
             - &capacity github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/capacity
             - &clash github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/clash
         orphan:
@@ -299,6 +308,7 @@ linters:
             - *clash
             - &lease github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/lease
             - &leaving github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/leaving
+            - *finding
             - &preflight github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/preflight
             - &orphan github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/orphan
         cli:
@@ -310,6 +320,7 @@ linters:
             - *spi
             - &driver github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver
             - *join
+            - &nodetemplate github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/nodetemplate
             - &manifest github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/manifest
             - &waiting github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/waiting
             - *version
@@ -326,6 +337,7 @@ linters:
             - *label
             - *leaving
             - *safeyaml
+            - *nodetemplate
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/servingcert
             - *waiting
             - *version

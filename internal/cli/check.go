@@ -29,7 +29,7 @@ func check(ctx context.Context, in *input) report {
 	r := checkReport{Result: driver.Pass}
 	for _, class := range in.selected {
 		secret, missingSecrets := in.secretOf(class)
-		findings := slices.Concat(in.checkManifests(class), checkSecretRefs(class), missingSecrets, in.checkClassIsUsed(class), in.checkMachines(class))
+		findings := slices.Concat(in.checkManifests(class), checkSecretRefs(class), missingSecrets, checkNodeTemplate(class), in.checkClassIsUsed(class), in.checkMachines(class))
 		if in.offline || secret == nil {
 			findings = append(findings, driver.PreflightOffline(class, secret)...)
 		} else {

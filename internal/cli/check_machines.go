@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/nodetemplate"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
 )
@@ -142,8 +143,20 @@ func (in *input) checkClassIsUsed(class *v1alpha1.MachineClass) []driver.Finding
 	if len(in.machinesOf(class)) > 0 || len(in.Deployments) == 0 || len(in.poolsOf(class)) > 0 {
 		return nil
 	}
-	return []driver.Finding{finding("pools", driver.Warn, "give the MachineDeployment that is to use it with -f, with the class's name and namespace",
-		"no MachineDeployment names the class, so room is checked for only one machine")}
+	message := "no MachineDeployment names the class"
+	if !in.offline {
+		message += ", so room is checked for only one machine"
+	}
+	return []driver.Finding{finding("pools", driver.Warn, "give the MachineDeployment that is to use it with -f, with the class's name and namespace", "%s", message)}
+}
+
+// checkNodeTemplate gives the warning that the controller would give the class.
+func checkNodeTemplate(class *v1alpha1.MachineClass) []driver.Finding {
+	warning := nodetemplate.Warning(class)
+	if warning == "" {
+		return nil
+	}
+	return []driver.Finding{finding("nodeTemplate", driver.Warn, "add them if the autoscaler manages the pool; kubernetes/machine-class.yaml is an example", "%s", warning)}
 }
 
 // machinesNeeded returns how many more VMs the class's pools may need at once: the replicas that they

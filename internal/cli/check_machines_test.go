@@ -44,3 +44,16 @@ var _ = Describe("check", func() {
 		Expect(run(ctx, strings.NewReader(files), "check", "--offline", "-f", "-", "vcd-small").Out).NotTo(ContainSubstring("second"))
 	})
 })
+
+var _ = Describe("An offline check", func() {
+	It("warns of an incomplete nodeTemplate, as the controller does", func(ctx context.Context) {
+		Expect(checkEdited(ctx).Out).NotTo(ContainSubstring("nodeTemplate"))
+		Expect(checkEdited(ctx, "instanceType: vcd-small", "").Out).To(MatchRegexp(`WARN +nodeTemplate .* without nodeTemplate.instanceType`))
+	})
+
+	It("says nothing of room, which it does not check", func(ctx context.Context) {
+		class := samples([]string{"machine-class"}, "name: vcd-small", "name: unused")
+		result := run(ctx, strings.NewReader(class+samples([]string{"machine-deployment"})), "check", "--offline", "-f", "-")
+		Expect(result.Out).To(And(ContainSubstring("no MachineDeployment names the class"), Not(ContainSubstring("room"))))
+	})
+})

@@ -172,7 +172,9 @@ func (r vmsReport) writeTable(table io.Writer) {
 		writeRow(table, vm.Name, vm.VApp, string(vm.Role), vm.Machine, vm.Phase, node, vm.Power, vm.Address, age, lease)
 	}
 	for _, vm := range r.VMs {
-		if vm.Note != "" {
+		// The message of a wait often quotes MCM's description.
+		quoted := vm.Waiting != nil && strings.Contains(vm.Waiting.Message, vm.Note)
+		if vm.Note != "" && !quoted {
 			writeRow(table, "Machine "+vm.Machine+": "+vm.Note)
 		}
 		if vm.Waiting != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/nodetemplate"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
@@ -105,8 +106,8 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 		return 0, err
 	}
 
-	if _, missing := store.CompleteNodeTemplate(class); len(missing) > 0 {
-		report.Warnings = append(report.Warnings, "the autoscaler cannot scale this class from zero without "+strings.Join(missing, ", "))
+	if warning := nodetemplate.Warning(class); warning != "" {
+		report.Warnings = append(report.Warnings, warning)
 	}
 	if len(report.Warnings) > 0 {
 		l.Store.Event(class, corev1.EventTypeWarning, "ClassWarning", strings.Join(report.Warnings, "; "))

@@ -30,6 +30,7 @@ import (
 	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/nodetemplate"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/cluster"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/cluster/clustertest"
@@ -176,7 +177,7 @@ func (h *host) addClass(name string, template *v1alpha1.NodeTemplate) {
 // addMachine makes a Machine, and a good class for it unless there is a class.
 func (h *host) addMachine(name string, edits ...func(*v1alpha1.Machine)) {
 	if _, err := h.Store.API.MachineClasses(h.Store.Namespace).Get(h.ctx, "class", metav1.GetOptions{}); err != nil {
-		template, _ := store.CompleteNodeTemplate(&v1alpha1.MachineClass{})
+		template, _ := nodetemplate.Complete(&v1alpha1.MachineClass{})
 		h.addClass("class", template)
 	}
 	machine := &v1alpha1.Machine{

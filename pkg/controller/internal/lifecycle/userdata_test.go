@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/nodetemplate"
 )
 
 func (h *host) addSecret(name string, data map[string]string) *corev1.SecretReference {
@@ -27,7 +27,7 @@ func (h *host) addSecret(name string, data map[string]string) *corev1.SecretRefe
 // addClassOf makes the class that addMachine uses.
 func (h *host) addClassOf(providerSpec string, secret, credentials *corev1.SecretReference) {
 	GinkgoHelper()
-	template, _ := store.CompleteNodeTemplate(&v1alpha1.MachineClass{})
+	template, _ := nodetemplate.Complete(&v1alpha1.MachineClass{})
 	Expect(h.Store.API.MachineClasses(h.Store.Namespace).Create(h.ctx, &v1alpha1.MachineClass{
 		ObjectMeta: metav1.ObjectMeta{Name: "class", Finalizers: []string{library.MCMFinalizerName}},
 		Provider:   "VCD", SecretRef: secret, CredentialsSecretRef: credentials, NodeTemplate: template,

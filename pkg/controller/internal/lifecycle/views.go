@@ -9,8 +9,8 @@ import (
 	machinelisters "github.com/gardener/machine-controller-manager/pkg/client/listers/machine/v1alpha1"
 	"k8s.io/client-go/tools/cache"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/nodetemplate"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/queue"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
 // view changes the objects that the library gets from a cache by name, and leaves the cache and its lists as they are.
@@ -38,7 +38,7 @@ type classView struct {
 func (c classView) Lister() machinelisters.MachineClassLister {
 	return machinelisters.NewMachineClassLister(view[v1alpha1.MachineClass]{c.Informer().GetIndexer(), func(cached *v1alpha1.MachineClass) *v1alpha1.MachineClass {
 		shown := *cached
-		shown.NodeTemplate, _ = store.CompleteNodeTemplate(cached)
+		shown.NodeTemplate, _ = nodetemplate.Complete(cached)
 		return &shown
 	}})
 }

@@ -14,8 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/nodetemplate"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/queue"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
 var _ = Describe("A mended Secret", func() {
@@ -105,7 +105,7 @@ var _ = Describe("A lost class that comes back while a Running Machine is being 
 		}
 		Eventually(logs.Contents).Should(ContainSubstring(h.Store.Namespace + `/worker" after 10m0s`))
 
-		template, _ := store.CompleteNodeTemplate(&v1alpha1.MachineClass{})
+		template, _ := nodetemplate.Complete(&v1alpha1.MachineClass{})
 		h.addClass("class", template)
 		return h
 	}

@@ -8,7 +8,6 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clienttesting "k8s.io/client-go/testing"
 
@@ -132,18 +131,5 @@ var _ = Describe("A ledger", func() {
 			return "thing", nil
 		})).To(Succeed())
 		Expect(current(w).Finalizers).To(ConsistOf(theirs, "example.com/late", ledger.Finalizer))
-	})
-})
-
-var _ = Describe("CompleteNodeTemplate", func() {
-	It("fills in and names only what is missing, in a copy", func() {
-		class := &v1alpha1.MachineClass{NodeTemplate: &v1alpha1.NodeTemplate{
-			Capacity: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("2"), corev1.ResourceMemory: resource.MustParse("2Gi")},
-			Region:   "north", InstanceType: "small",
-		}}
-		template, missing := store.CompleteNodeTemplate(class)
-		Expect(missing).To(ConsistOf("nodeTemplate.capacity.gpu", "nodeTemplate.zone"))
-		Expect(template).To(And(HaveField("Region", "north"), HaveField("Zone", Not(BeEmpty())), HaveField("Capacity", HaveLen(3))))
-		Expect(class.NodeTemplate.Capacity).To(HaveLen(2))
 	})
 })

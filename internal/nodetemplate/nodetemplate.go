@@ -1,6 +1,9 @@
-package store
+// Package nodetemplate finds what the nodeTemplate of a class lacks.
+package nodetemplate
 
 import (
+	"strings"
+
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -8,9 +11,9 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/label"
 )
 
-// CompleteNodeTemplate returns a copy of the class's nodeTemplate in which each field that MCM
+// Complete returns a copy of the class's nodeTemplate in which each field that MCM
 // requires and the class lacks has a placeholder. It also returns the paths of those fields.
-func CompleteNodeTemplate(class *v1alpha1.MachineClass) (template *v1alpha1.NodeTemplate, missing []string) {
+func Complete(class *v1alpha1.MachineClass) (template *v1alpha1.NodeTemplate, missing []string) {
 	template = class.NodeTemplate.DeepCopy()
 	if template == nil {
 		template = &v1alpha1.NodeTemplate{}
@@ -34,4 +37,12 @@ func CompleteNodeTemplate(class *v1alpha1.MachineClass) (template *v1alpha1.Node
 		}
 	}
 	return template, missing
+}
+
+// Warning says what an incomplete nodeTemplate costs. It is empty for a complete one.
+func Warning(class *v1alpha1.MachineClass) string {
+	if _, missing := Complete(class); len(missing) > 0 {
+		return "the autoscaler cannot scale this class from zero without " + strings.Join(missing, ", ")
+	}
+	return ""
 }
