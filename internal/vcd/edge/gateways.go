@@ -65,6 +65,22 @@ func (all *Gateways) ByName(ctx context.Context, client *rest.Client, name strin
 	return all.byURN(ctx, client, id)
 }
 
+// All returns every gateway that the user can see.
+func (all *Gateways) All(ctx context.Context, client *rest.Client) (gateways []*Gateway, _ error) {
+	listed, err := rest.Retry(ctx, func() ([]Ref, error) { return rest.Values[Ref](ctx, client, rest.Get(root+"/edgeGateways")) })
+	if err != nil {
+		return nil, rest.Wrap(err, "list the edge gateways")
+	}
+	for _, entry := range listed {
+		gateway, err := all.byURN(ctx, client, entry.ID)
+		if err != nil {
+			return nil, err
+		}
+		gateways = append(gateways, gateway)
+	}
+	return gateways, nil
+}
+
 // OfNetwork returns the gateway that routes an org VDC network, which is given by its name, URN or ID.
 // It returns an ErrInvalid if the network is not routed.
 func (all *Gateways) OfNetwork(ctx context.Context, client *rest.Client, network string) (*Gateway, error) {
