@@ -57,6 +57,8 @@ var _ = Describe("VMware's schemas", Label("external"), func() {
 		}}, func(t *tenant) {
 			walkInventory(t)
 			walkLife(t)
+			walkNetworks(t)
+			walkMetadataKeys(t)
 			t.done(t.clone(t.vApp("for-admins"), "listed"))
 			t.as(vcdsim.AdminUser, vcdsim.AdminPassword).get(queryURL("adminVM", ""))
 			for _, route := range t.RouteNames() {
