@@ -41,7 +41,7 @@ type gatewayState struct {
 	loadBalancer  collection.Reads[LoadBalancer]
 	engineGroups  collection.Reads[[]EngineGroup]
 	certificates  collection.Reads[Ref]
-	ipSpaceIDs    collection.Reads[[]string]
+	ipSpaceIDs    collection.Reads[ipSpaceIDs]
 }
 
 // shared holds the reads of one kind of object.

@@ -74,3 +74,29 @@ func (c *Client) Await(ctx context.Context, task *types.Task) (err error) {
 func TaskName(task *types.Task) string {
 	return fmt.Sprintf("task %s (%s)", UUIDOf(task.HREF), Scrub(task.OperationName))
 }
+
+// PastTask is a task that VCD remembers.
+type PastTask struct {
+	ID      string
+	Started time.Time
+}
+
+// OwnTasksOn makes one attempt at listing the tasks that this user has started on an entity.
+func (c *Client) OwnTasksOn(ctx context.Context, entityID, entityName string) ([]PastTask, error) {
+	s, err := c.session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	query := Query{Type: types.QtTask, Filter: "objectName==" + FilterValue(entityName) + ";ownerName==" + FilterValue(s.user.Name)}
+	records, err := Records(ctx, c, query, func(page *types.QueryResultRecordsType) []*types.QueryResultTaskRecordType { return page.TaskRecord })
+
+	var tasks []PastTask
+	for _, record := range records {
+		// An entity of the OpenAPI has no link in the XML API, so its record may hold only its name.
+		onEntity := UUIDOf(record.Object) == UUIDOf(entityID) || (record.Object == "" && record.ObjectName == entityName)
+		if started, err := time.Parse(time.RFC3339, record.StartDate); err == nil && onEntity && record.OwnerName == s.user.Name {
+			tasks = append(tasks, PastTask{ID: UUIDOf(record.HREF), Started: started})
+		}
+	}
+	return tasks, err
+}
