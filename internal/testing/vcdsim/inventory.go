@@ -1,6 +1,9 @@
 package vcdsim
 
-import "github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/model"
+import (
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/gateway"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/model"
+)
 
 // These are the names in the default inventory.
 const (
@@ -32,6 +35,10 @@ const (
 	// belongs to VDCGroup.
 	Gateway  = "acme-edge"
 	VDCGroup = model.GroupName
+	// EngineGroup is the gateway's service engine group, with room for 200 virtual services.
+	EngineGroup = gateway.EngineGroupName
+	// IPSpace holds the external addresses under the switch IPSpaces. With or without it, 203.0.113.3 to 203.0.113.99 are free.
+	IPSpace = gateway.IPSpaceName
 
 	// StoragePolicy is the default of both VDCs.
 	StoragePolicy     = "standard"
@@ -71,7 +78,7 @@ func (s *Simulator) addDefaultInventory() {
 	s.world.Users[AdminUser] = &model.User{ID: s.world.NewID(), Name: AdminUser, Password: AdminPassword, Admin: true}
 	s.addVDC(VDC)
 	s.addVDC(OtherVDC)
-	s.world.AddGateway(Gateway)
+	s.gateways.AddDefaults(Gateway)
 	s.AddStoragePolicy(StoragePolicy)
 	s.AddStoragePolicy(FastStoragePolicy)
 	s.AddNetwork(NetworkConfig{Name: Network, PoolSize: maxPoolSize, DHCP: true})

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/affinity"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/gateway"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/model"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/network"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/rest"
@@ -45,6 +46,7 @@ type Config struct {
 type Simulator struct {
 	world    *model.World
 	affinity affinity.Rules
+	gateways *gateway.State
 	// api serves VCD's routes, and control the simulator's own.
 	api     *rest.Server
 	control http.Handler
@@ -64,7 +66,8 @@ func New(config Config) *Simulator {
 		SessionIdleTimeout: cmp.Or(config.SessionIdleTimeout, defaultIdleTimeout),
 		Switches:           switches,
 	})}
-	s.api = rest.NewServer(s.world, slices.Concat(routes.All(), network.Routes(), s.affinity.Routes()), config.Observe)
+	s.gateways = gateway.New(s.world)
+	s.api = rest.NewServer(s.world, slices.Concat(routes.All(), network.Routes(), s.affinity.Routes(), s.gateways.Routes()), config.Observe)
 	s.control = s.controlRoutes()
 	s.addDefaultInventory()
 	return s

@@ -105,7 +105,7 @@ func (w *World) StartChange(by Caller, change Change) (*Task, *refusal.Refusal) 
 		return nil, change.Refused
 	}
 	for _, lock := range locks {
-		if busy := lock.refuseIfLocked(); busy != nil {
+		if busy := lock.RefuseIfLocked(); busy != nil {
 			return w.refuseNowOrByTask(by, change, busy, switches.BusyFailsTask)
 		}
 	}
@@ -166,8 +166,12 @@ func (w *World) refuseNowOrByTask(by Caller, change Change, refused *refusal.Ref
 
 func (e *Entity) lock(t *Task) { e.lockedBy = append(slices.DeleteFunc(e.lockedBy, (*Task).ended), t) }
 
-// refuseIfLocked is worded as in orange-cloudavenue/terraform-provider-cloudavenue#841.
-func (e *Entity) refuseIfLocked() *refusal.Refusal {
+// Locked reports whether a task of the JSON API makes the object busy.
+func (e *Entity) Locked() bool { return e.RefuseIfLocked() != nil }
+
+// RefuseIfLocked refuses a change of an object that is locked. It is worded as in
+// orange-cloudavenue/terraform-provider-cloudavenue#841.
+func (e *Entity) RefuseIfLocked() *refusal.Refusal {
 	t := Find(e.lockedBy, func(t *Task) bool { return !t.ended() })
 	if t == nil {
 		return nil

@@ -160,7 +160,7 @@ func (w *World) lockNetworksOf(app *VApp) {
 // refuseIfNetworkLocked refuses to recompose a vApp while one of its networks is busy, where networks are locked at all.
 func (w *World) refuseIfNetworkLocked(app *VApp) *refusal.Refusal {
 	for _, n := range app.Networks {
-		if busy := n.refuseIfLocked(); busy != nil && w.Switches.Gateway.NetworkLockAfterCompose > 0 {
+		if busy := n.RefuseIfLocked(); busy != nil && w.Switches.Gateway.NetworkLockAfterCompose > 0 {
 			return busy
 		}
 	}
