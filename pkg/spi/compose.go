@@ -17,13 +17,9 @@ import (
 // asked never to expire. vApp is the result of a settled read, and nil if there is no vApp yet.
 func (c *Client) prepareVApp(ctx context.Context, vApp *VApp, requests []*CloneRequest) (*VApp, error) {
 	first := requests[0]
-	leftByFailedCompose := vApp.existsEmpty() && vApp.status == statusFailedCreation && vApp.Description == first.VAppDescription
-	if leftByFailedCompose {
-		// Such a vApp can take no VMs, and its name keeps a new one from being made.
-		if err := c.deleteVApp(ctx, first.Place, vApp); err != nil {
-			return nil, err
-		}
-		vApp = nil
+	vApp, err := c.removeIfComposeFailed(ctx, first.Place, vApp, first.VAppDescription)
+	if err != nil {
+		return nil, err
 	}
 	var nics []NICRequest
 	for _, request := range requests {
@@ -34,7 +30,7 @@ func (c *Client) prepareVApp(ctx context.Context, vApp *VApp, requests []*CloneR
 		return nil, err
 	}
 	if vApp == nil {
-		id, err := c.compose(ctx, first, missing)
+		id, err := c.compose(ctx, first.Place, first.VAppDescription, missing)
 		return &VApp{ID: id, Name: first.Place.VApp, Description: first.VAppDescription}, rest.Wrap(err, "create vApp %q", first.Place.VApp)
 	}
 
@@ -49,6 +45,34 @@ func (c *Client) prepareVApp(ctx context.Context, vApp *VApp, requests []*CloneR
 		}
 	}
 	return vApp, c.requestNoExpiry(ctx, vApp)
+}
+
+// removeIfComposeFailed deletes the vApp, which may be nil, if a failed compose with this description has left it.
+// Such a vApp is of no use, and its name keeps a new one from being made. It returns the vApp if that stays.
+func (c *Client) removeIfComposeFailed(ctx context.Context, place Place, vApp *VApp, description string) (*VApp, error) {
+	if vApp.existsEmpty() && vApp.status == statusFailedCreation && vApp.Description == description {
+		return nil, c.deleteVApp(ctx, place, vApp)
+	}
+	return vApp, nil
+}
+
+// EnsureVApp makes a vApp without VMs and networks, unless the VDC has one of that name.
+// It returns the vApp of that name, and leaves it to the caller to check whose it is.
+func (c *Client) EnsureVApp(ctx context.Context, place Place, description string) (*VApp, error) {
+	return rest.Retry(ctx, func() (*VApp, error) {
+		vApp, err := c.readSettledVApp(ctx, place)
+		if err != nil {
+			return nil, err
+		}
+		if vApp, err = c.removeIfComposeFailed(ctx, place, vApp, description); err != nil || vApp != nil {
+			return vApp, err
+		}
+		id, err := c.compose(ctx, place, description, nil)
+		if err != nil {
+			return nil, rest.Wrap(err, "create vApp %q", place.VApp)
+		}
+		return c.readVApp(ctx, id)
+	})
 }
 
 // bridgedNetwork connects a vApp straight to the VDC network of the same name.
@@ -103,12 +127,12 @@ type composeParams struct {
 
 // compose makes an empty vApp and returns its ID. VMs are always added afterwards, by a recompose.
 // Otherwise one failed clone could break a vApp that other VMs are to share.
-func (c *Client) compose(ctx context.Context, r *CloneRequest, networks []bridgedNetwork) (string, error) {
-	params := composeParams{Ovf: types.XMLNamespaceOVF, Name: r.Place.VApp, Description: r.VAppDescription}
+func (c *Client) compose(ctx context.Context, place Place, description string, networks []bridgedNetwork) (string, error) {
+	params := composeParams{Ovf: types.XMLNamespaceOVF, Name: place.VApp, Description: description}
 	params.Sections.Networks.Info, params.Sections.Networks.Networks = "Networks", networks
 	send := func(lease *types.UpdateLeaseSettingsSection) (*types.VApp, error) {
 		params.Sections.Lease = lease
-		return rest.Read[types.VApp](ctx, c.rest, rest.WithXML(http.MethodPost, "/api/vdc/"+r.Place.VDCID+"/action/composeVApp", types.MimeComposeVappParams, params), "VApp")
+		return rest.Read[types.VApp](ctx, c.rest, rest.WithXML(http.MethodPost, "/api/vdc/"+place.VDCID+"/action/composeVApp", types.MimeComposeVappParams, params), "VApp")
 	}
 
 	reply, err := send(leaseSection(0, 0))
@@ -124,7 +148,7 @@ func (c *Client) compose(ctx context.Context, r *CloneRequest, networks []bridge
 	}
 
 	id := rest.UUIDOf(reply.HREF)
-	c.vAppIDs.Store(r.Place, id)
+	c.vAppIDs.Store(place, id)
 	c.noExpiryRequested.Store(id, true)
 	if reply.Tasks != nil {
 		for _, task := range reply.Tasks.Task {

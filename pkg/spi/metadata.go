@@ -14,8 +14,17 @@ import (
 
 // Metadata returns the VM's metadata in the GENERAL domain.
 func (c *Client) Metadata(ctx context.Context, vmID string) (map[string]string, error) {
+	return c.readMetadata(ctx, vmPath(vmID))
+}
+
+// VAppMetadata returns the vApp's metadata in the GENERAL domain.
+func (c *Client) VAppMetadata(ctx context.Context, vAppID string) (map[string]string, error) {
+	return c.readMetadata(ctx, vAppPath(vAppID))
+}
+
+func (c *Client) readMetadata(ctx context.Context, objectPath string) (map[string]string, error) {
 	return rest.Retry(ctx, func() (map[string]string, error) {
-		reply, err := rest.Read[types.Metadata](ctx, c.rest, rest.Get(vmPath(vmID)+"/metadata"), "Metadata")
+		reply, err := rest.Read[types.Metadata](ctx, c.rest, rest.Get(objectPath+"/metadata"), "Metadata")
 		return metadataOf(reply), err
 	})
 }
@@ -40,14 +49,19 @@ func (c *Client) SetMetadata(ctx context.Context, vm *VM, entries map[string]str
 	defer c.operations.Begin(vm.VAppID)()
 	defer c.listings.ForgetAll()
 	return rest.RetryVoid(ctx, func() error {
-		err := c.rest.Run(ctx, metadataRequest(vm.ID, entries))
+		err := c.rest.Run(ctx, metadataRequest(vmPath(vm.ID), entries))
 		c.operations.NoteResult(err)
 		return err
 	})
 }
 
+// SetVAppMetadata merges entries into the vApp's metadata, in one task.
+func (c *Client) SetVAppMetadata(ctx context.Context, vAppID string, entries map[string]string) error {
+	return rest.RetryVoid(ctx, func() error { return c.rest.Run(ctx, metadataRequest(vAppPath(vAppID), entries)) })
+}
+
 // metadataRequest uses types of its own, since the SDK's send empty hrefs and namespaces.
-func metadataRequest(vmID string, entries map[string]string) rest.Request {
+func metadataRequest(objectPath string, entries map[string]string) rest.Request {
 	type typedValue struct {
 		Type  string `xml:"xsi:type,attr"`
 		Value string
@@ -65,5 +79,5 @@ func metadataRequest(vmID string, entries map[string]string) rest.Request {
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
 		payload.Entries = append(payload.Entries, entry{key, typedValue{types.MetadataStringValue, entries[key]}})
 	}
-	return rest.WithXML(http.MethodPost, vmPath(vmID)+"/metadata", types.MimeMetaData, payload)
+	return rest.WithXML(http.MethodPost, objectPath+"/metadata", types.MimeMetaData, payload)
 }
