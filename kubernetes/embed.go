@@ -6,5 +6,5 @@ import "embed"
 
 // Files is every manifest in this folder and in gpu/, by its path from here.
 //
-//go:embed *.yaml gpu/*.yaml
+//go:embed *.yaml gpu/*.yaml cluster-entity-type.json
 var Files embed.FS

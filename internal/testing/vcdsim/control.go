@@ -20,6 +20,7 @@ func (s *Simulator) controlRoutes() http.Handler {
 	mux.Handle("GET /sim/vapps", serveJSON(s.VApps))
 	mux.Handle("GET /sim/disks", serveJSON(s.Disks))
 	mux.Handle("GET /sim/networks", serveJSON(s.Networks))
+	mux.Handle("GET /sim/entities", serveJSON(s.Entities))
 	mux.Handle("GET /sim/rules", serveJSON(s.AffinityRules))
 	mux.Handle("GET /sim/loadbalancers", serveJSON(s.LoadBalancers))
 	mux.Handle("GET /sim/nat", serveJSON(s.NATRules))

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/affinity"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/definedentity"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/gateway"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/model"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/network"
@@ -46,6 +47,7 @@ type Config struct {
 type Simulator struct {
 	world    *model.World
 	affinity affinity.Rules
+	entities definedentity.Store
 	gateways *gateway.State
 	// api serves VCD's routes, and control the simulator's own.
 	api     *rest.Server
@@ -67,7 +69,7 @@ func New(config Config) *Simulator {
 		Switches:           switches,
 	})}
 	s.gateways = gateway.New(s.world)
-	s.api = rest.NewServer(s.world, slices.Concat(routes.All(), network.Routes(), s.affinity.Routes(), s.gateways.Routes()), config.Observe)
+	s.api = rest.NewServer(s.world, slices.Concat(routes.All(), network.Routes(), s.affinity.Routes(), s.entities.Routes(), s.gateways.Routes()), config.Observe)
 	s.control = s.controlRoutes()
 	s.addDefaultInventory()
 	return s

@@ -85,7 +85,8 @@ func (w *World) UpdateLease(by Caller, app *VApp, wanted request.LeaseSection) (
 // syncStorageLease starts the storage lease of a vApp that is stopped, and stops that of one which runs. At the end of
 // the lease the vApp is marked as expired, or deleted (VCD Tenant Guide, on an organization's policies).
 func (w *World) syncStorageLease(app *VApp) {
-	if app.Deployed || app.Lease.Storage == 0 {
+	exempt := w.Switches.EmptyVAppsDoNotExpire && len(app.VMs) == 0
+	if app.Deployed || app.Lease.Storage == 0 || exempt {
 		app.StorageEnds = time.Time{}
 		return
 	}

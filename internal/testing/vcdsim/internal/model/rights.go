@@ -73,6 +73,12 @@ const (
 	RightManageIPSpaces Right = "PRIVATE_IP_SPACES_MANAGE"
 )
 
+// These are the rights on defined entities. VCD names them after each type, so RightNames lacks them.
+const (
+	RightViewEntities Right = "DEFINED_ENTITY_VIEW"
+	RightEntities     Right = "DEFINED_ENTITY_FULL_ACCESS"
+)
+
 // RightNames are those in the roles that VMware's Container Service Extension sets up.
 var RightNames = map[Right][]string{
 	RightExtraConfig: {"vApp: Allow All Extra Config"},

@@ -53,6 +53,10 @@ type Switches struct {
 	RefuseLongLease bool
 	// DeleteExpired deletes a vApp or a template at the end of its storage lease, instead of marking it as expired.
 	DeleteExpired bool
+	// EmptyVAppsDoNotExpire stops the storage lease of a vApp that has no VM.
+	EmptyVAppsDoNotExpire bool
+	// EntityNeedsETag refuses a PUT of a defined entity that has no If-Match header.
+	EntityNeedsETag bool
 	// APIVersion is the highest version on offer. Empty means 39.1. At 37.0
 	// (VCD 10.4.0) ExtraConfig is stored but never reported.
 	APIVersion string
