@@ -1,18 +1,14 @@
 package instance
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
 
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/guest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/label"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/machineclass"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/problem"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
@@ -34,7 +30,7 @@ func (s *Scope) installer(ctx context.Context, vm *spi.VM, vdcName string) (*gue
 	node := join.Node{
 		Name:       s.Machine.Name,
 		ProviderID: s.ProviderID(&VM{VM: vm}),
-		Labels:     topologyLabels(s.Class, vdcName),
+		Labels:     s.topologyLabels(vdcName),
 		Taints:     template.Spec.Taints,
 	}
 	maps.Copy(node.Labels, template.Labels)
@@ -43,19 +39,4 @@ func (s *Scope) installer(ctx context.Context, vm *spi.VM, vdcName string) (*gue
 		node.Address = vm.NICs[0].Address
 	}
 	return join.Installer(s.Class.Spec.Join, joined, node, token)
-}
-
-// topologyLabels agree with the class's nodeTemplate, from which the autoscaler predicts them. Where the
-// class names none, the zone is the VDC and the region is the org.
-func topologyLabels(class *machineclass.Class, vdcName string) map[string]string {
-	zone, region := cmp.Or(class.Spec.Zone, vdcName), class.Secret.Org
-	if template := class.Object.NodeTemplate; template != nil {
-		if template.Zone != "" && template.Zone != label.Unknown {
-			zone = template.Zone
-		}
-		if template.Region != "" && template.Region != label.Unknown {
-			region = template.Region
-		}
-	}
-	return map[string]string{corev1.LabelTopologyZone: label.Value(zone), corev1.LabelTopologyRegion: label.Value(region)}
 }

@@ -109,6 +109,7 @@ func (s *Scope) configured(vm *VM) bool {
 
 func (s *Scope) tag(ctx context.Context, vm *VM) (*spi.VM, error) {
 	metadata := map[string]string{owner.KeyPool: s.Pool(), owner.KeyZone: s.Class.Spec.Zone}
+	maps.Copy(metadata, s.promisedLabels())
 	maps.Copy(metadata, s.Class.Spec.Metadata)
 	if s.Placement.IsClaim() {
 		// A VM that was handed over gets this key too. It may be a copy of a standby, and would then still look like one.

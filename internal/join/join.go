@@ -73,7 +73,7 @@ func Installer(class *api.Join, cluster Cluster, node Node, token string) (*gues
 	files := []guest.File{
 		{Path: scriptPath, Mode: 0o700, Content: script},
 		{Path: installerDir + "/settings", Mode: 0o600, Content: installerSettings(class, cluster)},
-		{Path: installerDir + "/kubeadm.yaml", Mode: 0o600, Content: joinConfiguration(node)},
+		{Path: installerDir + "/kubeadm.yaml", Mode: 0o600, Content: joinConfiguration(class, node)},
 		{Path: kubeconfigPath, Mode: 0o600, Content: kubeconfig},
 		// A kubelet otherwise signs its own serving certificate, which nothing can verify.
 		{Path: patchesDir + "/kubeletconfiguration+merge.json", Mode: 0o644, Content: `{"serverTLSBootstrap": true}`},

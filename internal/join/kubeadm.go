@@ -11,6 +11,8 @@ import (
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	kubeletapis "k8s.io/kubelet/pkg/apis"
 	"sigs.k8s.io/yaml"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
 
 // kubeadmConfig is the part of kubeadm's JoinConfiguration that we set. kubeadm's own
@@ -42,7 +44,7 @@ type kubeletArgument struct {
 	Value string `json:"value"`
 }
 
-func joinConfiguration(node Node) string {
+func joinConfiguration(class *api.Join, node Node) string {
 	config := kubeadmConfig{APIVersion: "kubeadm.k8s.io/v1beta4", Kind: "JoinConfiguration"}
 	// With discovery by token, kubeadm would use the endpoint in cluster-info, even if the class names another.
 	config.Discovery.File.KubeConfigPath = kubeconfigPath
@@ -59,6 +61,9 @@ func joinConfiguration(node Node) string {
 	}
 	if node.Address.IsValid() {
 		registration.KubeletExtraArgs = append(registration.KubeletExtraArgs, kubeletArgument{"node-ip", node.Address.String()})
+	}
+	if class.ExternalCloudProvider {
+		registration.KubeletExtraArgs = append(registration.KubeletExtraArgs, kubeletArgument{"cloud-provider", "external"})
 	}
 	text, _ := yaml.Marshal(config) // The configuration holds nothing that could fail to marshal.
 	return string(text)

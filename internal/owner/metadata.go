@@ -31,6 +31,13 @@ const (
 	KeyHandOver = api.Prefix + "hand-over"
 )
 
+// These keys hold the labels that a VM's class or Machine promises for its Node. The cloud controller, which sees neither, sets them.
+const (
+	KeyNodeZone     = api.Prefix + "node-zone"
+	KeyNodeRegion   = api.Prefix + "node-region"
+	KeyInstanceType = api.Prefix + "instance-type"
+)
+
 // Claimed and Retired overwrite KeyStandby and KeyHandOver, since one task cannot both write and remove entries.
 const (
 	Claimed = "claimed"

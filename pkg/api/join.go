@@ -38,6 +38,8 @@ type Join struct {
 	MirrorCABundle string
 	// OS is what the template runs, if VCD does not know or is wrong.
 	OS OS
+	// ExternalCloudProvider makes the kubelet wait for a cloud controller.
+	ExternalCloudProvider bool
 }
 
 func (j *Join) reader() reader {
@@ -49,6 +51,7 @@ func (j *Join) reader() reader {
 		{name: "mirror", read: sensitive(&j.Mirror, parseMirror)},
 		{name: "mirrorCABundle", otherToolsWord: "cabundle", read: sensitive(&j.MirrorCABundle, parseCABundle)},
 		{name: "os", read: oneOf(&j.OS, OSUbuntu, OSDebian, OSFlatcar)},
+		{name: "externalCloudProvider", otherToolsWord: "cloud", read: boolean(&j.ExternalCloudProvider)},
 	}).orShortForm(method)
 }
 

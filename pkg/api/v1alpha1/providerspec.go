@@ -344,6 +344,10 @@ type Join struct {
 	// OS is the operating system of the template. Set it if VCD names it wrongly.
 	// +default=what VCD says
 	OS OS `json:"os,omitempty"`
+
+	// ExternalCloudProvider starts the kubelet with `--cloud-provider=external`. Its Node then takes no pods until a cloud controller has initialized it.
+	// +default=`false`
+	ExternalCloudProvider bool `json:"externalCloudProvider,omitempty"`
 }
 
 // JoinMethod is the way in which the provider joins a node to the cluster.

@@ -108,7 +108,7 @@ var _ = Describe("A marshalled ProviderSpec", func() {
 			},
 			Join: &v1alpha1.Join{
 				Method: v1alpha1.JoinKubeadm, Endpoint: "api.example.com:6443", Version: "v1.34.3",
-				Mirror: "https://mirror.example.com/files", MirrorCABundle: ca, OS: v1alpha1.OSDebian,
+				Mirror: "https://mirror.example.com/files", MirrorCABundle: ca, OS: v1alpha1.OSDebian, ExternalCloudProvider: true,
 			},
 			ExtraConfig: map[string]string{"guestinfo.stage": "true"}, Metadata: map[string]string{"cost-centre": "0123"},
 			AntiAffinity: v1alpha1.AntiAffinityRequired, Standby: new(int32(2)),
@@ -135,7 +135,7 @@ var _ = Describe("A marshalled ProviderSpec", func() {
 			},
 			Join: &api.Join{
 				Method: api.JoinKubeadm, Endpoint: "api.example.com:6443", Version: "v1.34.3",
-				Mirror: "https://mirror.example.com/files", MirrorCABundle: ca, OS: api.OSDebian,
+				Mirror: "https://mirror.example.com/files", MirrorCABundle: ca, OS: api.OSDebian, ExternalCloudProvider: true,
 			},
 			ExtraConfig: map[string]string{"guestinfo.stage": "true"}, Metadata: map[string]string{"cost-centre": "0123"},
 			AntiAffinity: api.AntiAffinityRequired, Standby: 2,
