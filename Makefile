@@ -4,7 +4,7 @@
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
-build: ## Build bin/machine-controller and bin/sandbox
+build: ## Build bin/machine-controller, bin/cloud-controller and bin/sandbox
 	@hack/build.sh
 
 demo: build ## Watch a pool scale up, roll and scale down on a simulated VCD

@@ -1,0 +1,114 @@
+// Command cloud-controller connects the Nodes and Services of a Kubernetes cluster to VMware Cloud Director.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/pflag"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+	cliflag "k8s.io/component-base/cli/flag"
+	"k8s.io/component-base/logs"
+	"k8s.io/klog/v2"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/commands"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/version"
+)
+
+const about = `cloud-controller gives the Nodes of a cluster on VMware Cloud Director their provider ID, address
+and zone, removes those whose VM is gone, and gives Services of the type LoadBalancer an address.
+
+Usage:
+  cloud-controller --cloud-config FILE [--vcd-credentials FOLDER] [--kubeconfig FILE] [flags]
+  cloud-controller COMMAND [flags]
+
+Without a command it runs, and serves /healthz and /metrics over HTTPS on --secure-port.
+
+Each of these commands has its own --help:
+`
+
+const (
+	helpWidth = 110
+
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+func main() {
+	args := os.Args[1:]
+	if len(args) > 0 && !strings.HasPrefix(args[0], "-") {
+		os.Exit(commands.Run(context.Background(), args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+	}
+	os.Exit(run(args))
+}
+
+func run(args []string) int {
+	options, err := cloudcontroller.NewOptions()
+	if err != nil {
+		return fail(exitFailure, err)
+	}
+	common, rest := options.Flags()
+	other := common.FlagSet("other")
+	help := other.BoolP("help", "h", false, "Print this help and exit.")
+	helpAll := other.Bool("help-all", false, "Also print the other flags that every Kubernetes cloud controller has.")
+	showVersion := other.Bool("version", false, "Print the version and exit.")
+
+	if err := parse(args, common, rest); err != nil {
+		return fail(exitUsage, fmt.Errorf("%w (see --help)", err))
+	}
+	switch {
+	case *help || *helpAll:
+		fmt.Print(about, commands.Summary())
+		cliflag.PrintSections(os.Stdout, common, helpWidth)
+		if *helpAll {
+			cliflag.PrintSections(os.Stdout, rest, helpWidth)
+		}
+		return 0
+	case *showVersion:
+		fmt.Println("cloud-controller", version.Get())
+		return 0
+	}
+
+	logs.InitLogs()
+	defer logs.FlushLogs()
+	c, err := cloudcontroller.New(options)
+	if err != nil {
+		return fail(exitUsage, err)
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	defer stop()
+	if err := c.Run(ctx); err != nil {
+		klog.ErrorS(err, "Stopping")
+		return exitFailure
+	}
+	klog.InfoS("Stopping on a signal")
+	return 0
+}
+
+func parse(args []string, groups ...cliflag.NamedFlagSets) error {
+	flags := pflag.NewFlagSet("cloud-controller", pflag.ContinueOnError)
+	flags.SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
+	for _, group := range groups {
+		for _, section := range group.FlagSets {
+			flags.AddFlagSet(section)
+		}
+	}
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	if flags.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q; a command comes before all flags", flags.Arg(0))
+	}
+	return nil
+}
+
+func fail(code int, err error) int {
+	fmt.Fprintln(os.Stderr, "cloud-controller:", err)
+	return code
+}

@@ -1,0 +1,18 @@
+package cloudcontroller
+
+import (
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/env"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/nodes"
+)
+
+// newProvider builds every part of the program. Nothing may ask VCD while it is built, so that the program starts while VCD is down.
+func newProvider(e *env.Env, _ *Options) *provider {
+	p := &provider{}
+	p.addNodes(e)
+	return p
+}
+
+func (p *provider) addNodes(e *env.Env) {
+	instances := nodes.New(e)
+	p.instances, p.loops = instances, append(p.loops, instances.Run)
+}
