@@ -179,6 +179,7 @@ linters:
           allow:
             - *api
             - *spi
+            - *identity
             - &problem github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/problem
             - &owner github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/owner
         cluster:
@@ -252,6 +253,31 @@ linters:
             - *machineclass
             - *instance
             - &inventory github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/inventory
+        gatewaycheck:
+          list-mode: lax
+          files: ["!$test", "**/internal/gatewaycheck/**", "!**/pkg/controller/**"]
+          deny: *module
+          allow:
+            - *owner
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/finding
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/externalip
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/firewall
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/loadbalancer
+        endpoint:
+          list-mode: lax
+          files: ["!$test", "**/internal/endpoint/**", "!**/pkg/controller/**"]
+          deny: *module
+          allow:
+            - *api
+            - *rest
+            - *identity
+            - *owner
+            - *record
+            - *absence
+            - *machineclass
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/loadbalancer
         preflight:
           list-mode: lax
           files: ["!$test", "**/internal/preflight/**"]
@@ -265,6 +291,10 @@ linters:
             - *machineclass
             - *inventory
             - *rest
+            - *record
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/gatewaycheck
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/endpoint
             - &finding github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/finding
             - &capacity github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/capacity
             - &clash github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/clash
@@ -285,6 +315,26 @@ linters:
             - *inventory
             - &vapp github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vapp
             - *clash
+        resources:
+          list-mode: lax
+          files: ["!$test", "**/internal/resources/**", "!**/pkg/controller/**"]
+          deny: *module
+          allow:
+            - *api
+            - *spi
+            - *rest
+            - *identity
+            - *owner
+            - *record
+            - *machineclass
+            - *clash
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/orphan
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/endpoint
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/orgnetwork
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/externalip
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/loadbalancer
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/clusterrecord
         driver:
           list-mode: lax
           files: ["!$test", "**/pkg/driver/**"]
@@ -310,6 +360,8 @@ linters:
             - &leaving github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/leaving
             - *finding
             - &preflight github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/preflight
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/endpoint
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/resources
             - &orphan github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/orphan
         cli:
           list-mode: lax
@@ -321,6 +373,8 @@ linters:
             - &driver github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver
             - *join
             - &nodetemplate github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/nodetemplate
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/endpoint
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/resources
             - &manifest github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/manifest
             - &waiting github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/waiting
             - *version
@@ -338,6 +392,7 @@ linters:
             - *leaving
             - *safeyaml
             - *nodetemplate
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/endpoint
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/servingcert
             - *waiting
             - *version

@@ -2,9 +2,9 @@ package preflight
 
 import (
 	"context"
-	"slices"
 	"strings"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/finding"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/machineclass"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
@@ -42,23 +42,7 @@ func rightsOf(class *machineclass.Class, channel api.Channel) (needed, useful []
 }
 
 func (c *checker) checkRights(ctx context.Context, channel api.Channel) {
-	const check, advice = "rights", "have them added to the user's role and the org's rights bundle; docs/rights.md says what each is for"
 	has, err := c.class.VCD.Rights(ctx)
-	if err != nil {
-		c.Warn(check, "the user's rights cannot be read, which is usual for a tenant: "+err.Error(), "compare the user's role with docs/rights.md, or run make test-live")
-		return
-	}
-	lacking := func(rights []string) []string {
-		return slices.DeleteFunc(rights, func(right string) bool { return slices.Contains(has, right) })
-	}
 	needed, useful := rightsOf(c.class, channel)
-	needed, useful = lacking(needed), lacking(useful)
-	switch {
-	case len(needed) > 0:
-		c.Fail(check, `the user lacks "`+strings.Join(slices.Concat(needed, useful), `", "`)+`"`, advice)
-	case len(useful) > 0:
-		c.Warn(check, `VMs can be made, but the class may need "`+strings.Join(useful, `", "`)+`"`, advice)
-	default:
-		c.Pass(check, "the user has all that the class needs")
-	}
+	c.ReviewRights("rights", finding.Rights{Has: has, Err: err, Needed: needed, Useful: useful}, "VMs can be made, but the class may need", "the user has all that the class needs")
 }
