@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/console"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
 )
 
@@ -25,7 +26,7 @@ type classCapacity struct {
 }
 
 // capacity is the command that estimates how many more Machines of each class fit into VCD.
-func capacity(ctx context.Context, in *input) report {
+func capacity(ctx context.Context, in *input) console.Report {
 	var r capacityReport
 	for _, class := range in.selected {
 		c := classCapacity{Namespace: class.Namespace, Name: class.Name, Limits: []driver.Limit{}}
@@ -46,24 +47,24 @@ func capacity(ctx context.Context, in *input) report {
 	return r
 }
 
-func (r capacityReport) failed() bool {
+func (r capacityReport) Failed() bool {
 	return slices.ContainsFunc(r.Classes, func(c classCapacity) bool { return c.Error != "" })
 }
 
-func (r capacityReport) writeTable(table io.Writer) {
-	writeRow(table, "CLASS", "MORE MACHINES", "LIMITED BY", "OTHER LIMITS")
+func (r capacityReport) WriteTable(table io.Writer) {
+	console.WriteRow(table, "CLASS", "MORE MACHINES", "LIMITED BY", "OTHER LIMITS")
 	for _, c := range r.Classes {
 		switch {
 		case c.Error != "":
-			writeRow(table, c.Name, "unknown", "", "error: "+c.Error)
+			console.WriteRow(table, c.Name, "unknown", "", "error: "+c.Error)
 		case c.Machines == nil:
-			writeRow(table, c.Name, "no limit shown", "", "")
+			console.WriteRow(table, c.Name, "no limit shown", "", "")
 		default:
 			var others []string
 			for _, limit := range c.Limits[1:] {
 				others = append(others, fmt.Sprintf("%s: %d", limit, limit.Machines))
 			}
-			writeRow(table, c.Name, fmt.Sprint(*c.Machines), c.Limits[0].String(), strings.Join(others, ", "))
+			console.WriteRow(table, c.Name, fmt.Sprint(*c.Machines), c.Limits[0].String(), strings.Join(others, ", "))
 		}
 	}
 }

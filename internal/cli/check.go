@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/console"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
 )
 
@@ -25,7 +25,7 @@ type checkedClass struct {
 }
 
 // check is the command that looks for all that would keep each class from giving a node.
-func check(ctx context.Context, in *input) report {
+func check(ctx context.Context, in *input) console.Report {
 	r := checkReport{Result: driver.Pass}
 	for _, class := range in.selected {
 		secret, missingSecrets := in.secretOf(class)
@@ -36,13 +36,13 @@ func check(ctx context.Context, in *input) report {
 			in.waitForVCD(ctx, class, secret)
 			findings = append(findings, in.driverFor(class).Preflight(ctx, class, secret, in.machinesNeeded(class))...)
 		}
-		checked := checkedClass{Namespace: class.Namespace, Name: class.Name, Result: worstResult(findings), Findings: findings}
+		checked := checkedClass{Namespace: class.Namespace, Name: class.Name, Result: console.Worst(findings), Findings: findings}
 		r.Classes = append(r.Classes, checked)
-		r.Result = worseOf(r.Result, checked.Result)
+		r.Result = console.Worse(r.Result, checked.Result)
 	}
 	if in.allClasses {
 		r.Findings = in.checkClassesExist()
-		r.Result = worseOf(r.Result, worstResult(r.Findings))
+		r.Result = console.Worse(r.Result, console.Worst(r.Findings))
 	}
 	return r
 }
@@ -51,40 +51,18 @@ func finding(check string, result driver.Result, advice, format string, args ...
 	return driver.Finding{Check: check, Result: result, Message: fmt.Sprintf(format, args...), Advice: advice}
 }
 
-func worseOf(a, b driver.Result) driver.Result {
-	order := []driver.Result{driver.Pass, driver.Warn, driver.Fail}
-	return order[max(slices.Index(order, a), slices.Index(order, b))]
-}
+func (r checkReport) Failed() bool { return r.Result == driver.Fail }
 
-func worstResult(findings []driver.Finding) driver.Result {
-	result := driver.Pass
-	for _, f := range findings {
-		result = worseOf(result, f.Result)
-	}
-	return result
-}
-
-func (r checkReport) failed() bool { return r.Result == driver.Fail }
-
-func (r checkReport) writeTable(table io.Writer) {
+func (r checkReport) WriteTable(table io.Writer) {
 	for i, class := range r.Classes {
 		if i > 0 {
 			fmt.Fprintln(table)
 		}
-		writeRow(table, fmt.Sprintf("MachineClass %s/%s: %s", class.Namespace, class.Name, class.Result))
-		writeFindings(table, class.Findings)
+		console.WriteRow(table, fmt.Sprintf("MachineClass %s/%s: %s", class.Namespace, class.Name, class.Result))
+		console.WriteFindings(table, class.Findings)
 	}
 	if len(r.Findings) > 0 {
-		fmt.Fprintf(table, "\nWithout a class: %s\n", worstResult(r.Findings))
-		writeFindings(table, r.Findings)
-	}
-}
-
-func writeFindings(table io.Writer, findings []driver.Finding) {
-	for _, f := range findings {
-		writeRow(table, "  "+strings.ToUpper(string(f.Result)), f.Check, f.Message)
-		if f.Advice != "" {
-			writeRow(table, " ", " ", "To do: "+f.Advice)
-		}
+		fmt.Fprintf(table, "\nWithout a class: %s\n", console.Worst(r.Findings))
+		console.WriteFindings(table, r.Findings)
 	}
 }

@@ -4,33 +4,19 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
-	"strings"
-	"time"
+	"io"
 
-	"github.com/go-logr/logr"
 	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
-	"k8s.io/klog/v2"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/console"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/version"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
-// These are the exit statuses.
-const (
-	exitOK = iota
-	// exitFailed means that a check has failed, or that VCD could not be read.
-	exitFailed
-	// exitBadInput means that the command line is wrong, or that the files or the cluster could not be read.
-	exitBadInput
-)
-
 type command struct {
 	name, summary string
-	run           func(context.Context, *input) report
+	run           func(context.Context, *input) console.Report
 }
 
 var commands = []command{
@@ -40,71 +26,30 @@ var commands = []command{
 }
 
 // Summary lists the commands, for the program's help.
-func Summary() string {
-	var text strings.Builder
-	for _, c := range commands {
-		fmt.Fprintf(&text, "  %-10s%s\n", c.name, c.summary)
-	}
-	return text.String()
-}
+func Summary() string { return program().Summary() }
 
 // Run runs the command that args begin with, and returns the exit status.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
-	status, err := runCommand(ctx, args, streams)
-	if err != nil {
-		fmt.Fprintf(streams.ErrOut, "machine-controller: %v\n", err)
-	}
-	return status
+	return program().Run(ctx, args, streams)
 }
 
-// runCommand returns no error for a failure that the command's report already shows.
-func runCommand(ctx context.Context, args []string, streams genericiooptions.IOStreams) (status int, _ error) {
-	i := slices.IndexFunc(commands, func(c command) bool { return c.name == args[0] })
-	if i < 0 {
-		return exitBadInput, fmt.Errorf("there is no command %q; the commands are\n%s", args[0], strings.TrimRight(Summary(), "\n"))
+func program() console.Program {
+	p := console.Program{Name: "machine-controller"}
+	for _, c := range commands {
+		p.Commands = append(p.Commands, console.Command{Name: c.name, Summary: c.summary, Define: c.define})
 	}
-	cmd := commands[i]
-	o, err := cmd.parse(args[1:], streams.Out)
-	if errors.Is(err, pflag.ErrHelp) {
-		return exitOK, nil
-	}
-	if err != nil {
-		return exitBadInput, fmt.Errorf("%w (see %s --help)", err, cmd.name)
-	}
+	return p
+}
 
-	// The driver's log lines are meant for the controller's log, and would only clutter a report.
-	ctx, cancel := context.WithCancel(klog.NewContext(ctx, logr.Discard()))
-	defer cancel()
-	if o.timeout != 0 {
-		ctx, cancel = context.WithTimeoutCause(ctx, o.timeout, fmt.Errorf("--timeout of %s has passed", o.timeout))
-		defer cancel()
+func (c command) define(flags *pflag.FlagSet) (string, console.Load) {
+	o, help := c.addFlags(flags)
+	return help, func(ctx context.Context, args []string, stdin io.Reader, progress *console.Progress) (console.Work, error) {
+		o.classes = args
+		in, err := load(ctx, o, stdin, progress)
+		if err != nil {
+			return nil, err
+		}
+		in.vcd = spi.NewPool(ctx, spi.Options{UserAgent: version.UserAgent()})
+		return func(ctx context.Context) console.Report { return c.run(ctx, in) }, nil
 	}
-	progress := &progress{out: streams.ErrOut, started: time.Now()}
-
-	var (
-		in      *input
-		loadErr error
-	)
-	if _, err := progress.run(ctx, func() { in, loadErr = load(ctx, o, streams.In, progress) }); err != nil {
-		return exitBadInput, err
-	}
-	if loadErr != nil {
-		return exitBadInput, loadErr
-	}
-	in.vcd = spi.NewPool(ctx, spi.Options{UserAgent: version.UserAgent()})
-
-	// A command that runs out of time may still return a partial report, which is printed before the error.
-	var result report
-	progress.waitFor(ctx, "the input to be checked")
-	returned, timeoutErr := progress.run(ctx, func() { result = cmd.run(ctx, in) })
-	if !returned {
-		return exitFailed, timeoutErr
-	}
-	if err := write(result, o.output, streams.Out); err != nil {
-		return exitBadInput, err
-	}
-	if timeoutErr != nil || result.failed() {
-		return exitFailed, timeoutErr
-	}
-	return exitOK, nil
 }

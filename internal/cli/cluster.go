@@ -14,12 +14,12 @@ import (
 // readCluster adds the objects that the cluster has and the files lack. It reads the namespaces of the
 // classes in the files or, if there are none, the given namespace.
 func (in *input) readCluster(ctx context.Context, flags *genericclioptions.ConfigFlags, namespace string) error {
-	in.progress.waitFor(ctx, "the kubeconfig to be read")
+	in.progress.WaitFor(ctx, "the kubeconfig to be read")
 	config, err := flags.ToRawKubeConfigLoader().ClientConfig()
 	if err != nil {
 		return fmt.Errorf("read the kubeconfig: %w", err)
 	}
-	in.progress.waitFor(ctx, "the API server at %s", config.Host)
+	in.progress.WaitFor(ctx, "the API server at %s", config.Host)
 	machines, err := machineclient.NewForConfig(config)
 	if err != nil {
 		return err

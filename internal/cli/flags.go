@@ -2,9 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"io"
-	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
@@ -14,19 +11,14 @@ import (
 type options struct {
 	classes []string
 	files   []string
-	output  string
 	offline bool
-	timeout time.Duration
 	kube    *genericclioptions.ConfigFlags
 }
 
-// parse reads the command line. For --help it prints the usage, and returns pflag.ErrHelp.
-func (c command) parse(args []string, help io.Writer) (*options, error) {
-	o := &options{kube: genericclioptions.NewConfigFlags(false)}
-	own := pflag.NewFlagSet(c.name, pflag.ContinueOnError)
+// addFlags adds the command's own flags and kubectl's, and returns the help that lists them apart.
+func (c command) addFlags(own *pflag.FlagSet) (o *options, help string) {
+	o = &options{kube: genericclioptions.NewConfigFlags(false)}
 	own.StringArrayVarP(&o.files, "filename", "f", nil, "A file or folder of manifests, or - for standard input. May be repeated.")
-	own.StringVarP(&o.output, "output", "o", "table", "table or json.")
-	own.DurationVar(&o.timeout, "timeout", 5*time.Minute, "How long the whole command may take. 0 is no limit.")
 	if c.name == "check" {
 		own.BoolVar(&o.offline, "offline", false, "Check only what can be without VCD. The Secret may then be left out.")
 	}
@@ -34,19 +26,9 @@ func (c command) parse(args []string, help io.Writer) (*options, error) {
 	o.kube.CacheDir = nil // This leaves out --cache-dir, since the commands cache nothing.
 	o.kube.AddFlags(kubectl)
 
-	all := pflag.NewFlagSet(c.name, pflag.ContinueOnError)
-	all.AddFlagSet(own)
-	all.AddFlagSet(kubectl)
-	all.SetOutput(io.Discard)
-	all.Usage = func() { fmt.Fprintf(help, usage, c.summary, c.name, own.FlagUsages(), kubectl.FlagUsages()) }
-	if err := all.Parse(args); err != nil {
-		return nil, err
-	}
-	o.classes, o.output = all.Args(), strings.ToLower(o.output)
-	if o.output != "table" && o.output != "json" {
-		return nil, fmt.Errorf("--output must be table or json, not %q", o.output)
-	}
-	return o, nil
+	help = fmt.Sprintf(usage, c.summary, c.name, own.FlagUsages(), kubectl.FlagUsages())
+	own.AddFlagSet(kubectl)
+	return o, help
 }
 
 const usage = `%s It changes nothing.

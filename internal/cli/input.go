@@ -14,6 +14,7 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/console"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/manifest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
@@ -29,12 +30,12 @@ type input struct {
 	// allClasses says that no class was named on the command line.
 	allClasses bool
 	offline    bool
-	progress   *progress
+	progress   *console.Progress
 	vcd        *spi.Pool
 }
 
 // load reads the files, the cluster or both, as the command line asks.
-func load(ctx context.Context, o *options, stdin io.Reader, progress *progress) (*input, error) {
+func load(ctx context.Context, o *options, stdin io.Reader, progress *console.Progress) (*input, error) {
 	in := &input{offline: o.offline, allClasses: len(o.classes) == 0, progress: progress}
 	in.fromCluster = len(o.files) == 0 || *o.kube.KubeConfig != "" || *o.kube.Context != ""
 	for _, path := range o.files {
@@ -69,13 +70,13 @@ func load(ctx context.Context, o *options, stdin io.Reader, progress *progress) 
 // readPath reads a file, the manifests in a folder, or standard input for "-".
 func (in *input) readPath(ctx context.Context, path string, stdin io.Reader) error {
 	if path == "-" {
-		in.progress.waitFor(ctx, "the end of standard input")
+		in.progress.WaitFor(ctx, "the end of standard input")
 		if err := in.Read(stdin); err != nil {
 			return fmt.Errorf("standard input: %w", err)
 		}
 		return nil
 	}
-	in.progress.waitFor(ctx, "%s to be read", path)
+	in.progress.WaitFor(ctx, "%s to be read", path)
 	entries, err := os.ReadDir(path)
 	if err != nil {
 		return in.ReadFile(path) // The path is no folder. If it is no file either, ReadFile says so.

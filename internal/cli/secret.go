@@ -82,5 +82,5 @@ func (in *input) usableSecretOf(class *v1alpha1.MachineClass) (*corev1.Secret, e
 // waitForVCD notes that the command now asks the VCD of a class.
 func (in *input) waitForVCD(ctx context.Context, class *v1alpha1.MachineClass, secret *corev1.Secret) {
 	access, _ := api.DecodeSecret(secret.Data) // The driver reports the mistakes.
-	in.progress.waitFor(ctx, "VCD at %s, for class %q", access.URL, class.Name)
+	in.progress.WaitFor(ctx, "VCD at %s, for class %q", access.URL, class.Name)
 }

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/console"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/waiting"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
@@ -51,7 +52,7 @@ type vmRow struct {
 const roleNoVM driver.Role = "no-vm"
 
 // vms is the command that lists the VMs of the selected classes, each with its Machine.
-func vms(ctx context.Context, in *input) report {
+func vms(ctx context.Context, in *input) console.Report {
 	r := vmsReport{VMs: []vmRow{}}
 	for _, namespace := range in.namespaces() {
 		r.addNamespace(ctx, in, namespace)
@@ -154,10 +155,10 @@ func (row *vmRow) describe(machine *v1alpha1.Machine) {
 	}
 }
 
-func (r vmsReport) failed() bool { return len(r.Errors) > 0 }
+func (r vmsReport) Failed() bool { return len(r.Errors) > 0 }
 
-func (r vmsReport) writeTable(table io.Writer) {
-	writeRow(table, "VM", "VAPP", "ROLE", "MACHINE", "PHASE", "NODE", "POWER", "ADDRESS", "AGE", "LEASE")
+func (r vmsReport) WriteTable(table io.Writer) {
+	console.WriteRow(table, "VM", "VAPP", "ROLE", "MACHINE", "PHASE", "NODE", "POWER", "ADDRESS", "AGE", "LEASE")
 	for _, vm := range r.VMs {
 		node, age, lease := vm.Node, "", ""
 		if node != "" && !vm.NodeReady {
@@ -169,22 +170,22 @@ func (r vmsReport) writeTable(table io.Writer) {
 		if !vm.LeaseEnds.IsZero() {
 			lease = duration.HumanDuration(max(time.Until(vm.LeaseEnds), 0))
 		}
-		writeRow(table, vm.Name, vm.VApp, string(vm.Role), vm.Machine, vm.Phase, node, vm.Power, vm.Address, age, lease)
+		console.WriteRow(table, vm.Name, vm.VApp, string(vm.Role), vm.Machine, vm.Phase, node, vm.Power, vm.Address, age, lease)
 	}
 	for _, vm := range r.VMs {
 		// The message of a wait often quotes MCM's description.
 		quoted := vm.Waiting != nil && strings.Contains(vm.Waiting.Message, vm.Note)
 		if vm.Note != "" && !quoted {
-			writeRow(table, "Machine "+vm.Machine+": "+vm.Note)
+			console.WriteRow(table, "Machine "+vm.Machine+": "+vm.Note)
 		}
 		if vm.Waiting != nil {
-			writeRow(table, "Machine "+vm.Machine+": "+vm.Waiting.String())
+			console.WriteRow(table, "Machine "+vm.Machine+": "+vm.Waiting.String())
 		}
 	}
 	for _, warning := range r.Warnings {
-		writeRow(table, "Warning: "+warning)
+		console.WriteRow(table, "Warning: "+warning)
 	}
 	for _, failure := range r.Errors {
-		writeRow(table, "Error: "+failure)
+		console.WriteRow(table, "Error: "+failure)
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cluster"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/finding"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/machineclass"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 // checker is one run of checks. It skips the checks that an earlier failure makes impossible.
@@ -64,7 +63,7 @@ func (c *checker) checkSecret() {
 }
 
 func (c *checker) checkVCD(ctx context.Context, machines int) {
-	if !c.checkAccess(ctx) {
+	if !CheckAccess(ctx, &c.List, c.class.VCD, c.class.Secret) {
 		return
 	}
 	vdcID := c.checkVDC(ctx)
@@ -83,38 +82,4 @@ func (c *checker) checkVCD(ctx context.Context, machines int) {
 	}
 	channel := c.checkGuest(ctx, r.Template)
 	c.checkRights(ctx, channel)
-}
-
-// checkAccess reports whether the user could log in.
-func (c *checker) checkAccess(ctx context.Context) bool {
-	vcd, secret := c.class.VCD, c.class.Secret
-	reachErr := vcd.Reach(ctx)
-	switch {
-	case reachErr != nil && !rest.IsServerError(reachErr):
-		c.Fail("tls", reachErr.Error(), "check the Secret's url, caBundle and proxyURL, and that this machine may reach VCD")
-		return false
-	case secret.Insecure:
-		c.Warn("tls", "VCD answers, but its certificate is not verified", "put its CA into the Secret's caBundle, and remove insecure")
-	default:
-		c.Pass("tls", "%s answers, with a trusted certificate", secret.URL)
-	}
-	if reachErr != nil {
-		c.Fail("availability", reachErr.Error(), "run the check again later; VCD is down or in maintenance, which its provider can confirm")
-		return false
-	}
-
-	used, newest, err := vcd.APIVersions(ctx)
-	if err != nil {
-		c.Fail("api version", err.Error(), "ask the provider for VCD 10.4 or later")
-		return false
-	}
-	c.Pass("api version", "using %s; VCD offers up to %s", used, newest)
-
-	user, err := vcd.Login(ctx)
-	if err != nil {
-		c.Fail("login", err.Error(), "correct the Secret's org and credentials before you try again, since failures can lock the account")
-		return false
-	}
-	c.Pass("login", "logged in as %q", user.Name)
-	return true
 }
