@@ -9,8 +9,13 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/console"
 )
 
+// helpWidth is where the help of a flag is wrapped.
+const helpWidth = 110
+
 func program() console.Program {
-	return console.Program{Name: "cloud-controller", Commands: []console.Command{}}
+	return console.Program{Name: "cloud-controller", Commands: []console.Command{
+		{Name: "check", Summary: checkSummary, Define: defineCheck},
+	}}
 }
 
 // Summary lists the commands, for the program's help.

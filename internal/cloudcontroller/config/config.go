@@ -53,6 +53,13 @@ type VDC struct {
 	Zone string `json:"zone,omitempty"`
 }
 
+// NamesVApp reports whether an item of VApps stands for the vApp. It also stands for those of a Cluster API
+// cluster with zones, whose names go on with the ID of their VDC.
+func NamesVApp(item, vApp, vdcID string) bool {
+	item, vApp = strings.ToLower(item), strings.ToLower(vApp)
+	return vApp == item || strings.HasPrefix(vApp, item+"_"+vdcID)
+}
+
 // LoadBalancers says where and how the load balancers of Services are made.
 type LoadBalancers struct {
 	// Network is a routed org VDC network, and stands for its edge gateway. Either it or EdgeGateway is set.

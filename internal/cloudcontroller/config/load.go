@@ -42,6 +42,9 @@ func (f *Files) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&f.VMwareZones, "vmware-zones", vmwareZonesPath, "The zones file of VMware's cloud controller. It is read if VMware's file sets isZoneEnabledCluster.")
 }
 
+// CredentialsError is the error of Load for a mistake in the credentials, and not in the configuration.
+type CredentialsError struct{ error }
+
 // Load reads and validates the configuration and the credentials. It asks nothing of VCD.
 func (f Files) Load() (*Config, *credentials.Folder, error) {
 	if f.Config == "" {
@@ -75,7 +78,7 @@ func (f Files) Load() (*Config, *credentials.Folder, error) {
 
 	secret, err := folder.Secret()
 	if err != nil {
-		return nil, nil, fmt.Errorf("--vcd-credentials: %w", err)
+		return nil, nil, CredentialsError{fmt.Errorf("--vcd-credentials: %w", err)}
 	}
 	if len(c.VDCs) == 0 {
 		if secret.VDC == "" {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/config"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/owner"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
@@ -82,18 +83,12 @@ func (i *Instances) evidenceFor(ctx context.Context, s subject, listed listedVM)
 		return noEvidence, nil
 	}
 	switch {
-	case slices.ContainsFunc(i.env.Config.VApps, listed.isIn):
+	case slices.ContainsFunc(i.env.Config.VApps, func(item string) bool { return config.NamesVApp(item, listed.VAppName, listed.vdc.id) }):
 		return inClusterVApp, nil
 	case vm.Power() == spi.PowerOn && hasAnyOf(vm, slices.Concat(kubeletIPs(s.node), internalIPs(s.node))):
 		return sameAddress, nil
 	}
 	return noEvidence, nil
-}
-
-// isIn also takes the vApps of a Cluster API cluster with zones, whose names go on with the ID of their VDC.
-func (vm listedVM) isIn(vApp string) bool {
-	name, wanted := strings.ToLower(vm.VAppName), strings.ToLower(vApp)
-	return name == wanted || strings.HasPrefix(name, wanted+"_"+vm.vdc.id)
 }
 
 func describeAll(vms []listedVM) string {

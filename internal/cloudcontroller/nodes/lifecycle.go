@@ -110,7 +110,7 @@ func isStopped(power spi.Power) bool { return power == spi.PowerOff || power == 
 func (i *Instances) reportUnjudged(node *corev1.Node, state string, why error, consequence string) {
 	// The proof's own advice is for a Machine, which this Node may not have.
 	cause := strings.TrimSuffix(why.Error(), "; "+absence.VMGoneHint)
-	i.events.Event(node, state, corev1.EventTypeWarning, reasonUnjudged, fmt.Sprintf("Cannot tell whether the Node's VM is %s: %s. %s", state, cause, consequence))
+	i.warn(node, reasonUnjudged, fmt.Sprintf("Cannot tell whether the Node's VM is %s: %s. %s", state, cause, consequence))
 }
 
 func foreignIDError(node *corev1.Node) error {

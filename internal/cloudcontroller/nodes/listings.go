@@ -16,8 +16,8 @@ import (
 const (
 	// pageSize is how many VMs one request lists.
 	pageSize = 128
-	// timePerPage spaces the listings, so that they cost five requests a minute however many VMs and VDCs there are.
-	timePerPage = 12 * time.Second
+	// timePerPage spaces the listings, so that they cost four requests a minute however many VMs and VDCs there are.
+	timePerPage = 15 * time.Second
 
 	// A VDC's name is looked up again after vdcTTL, or after vdcRetry if it was not found.
 	vdcTTL   = time.Hour

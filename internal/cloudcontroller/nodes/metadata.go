@@ -28,7 +28,7 @@ func (i *Instances) InstanceMetadata(ctx context.Context, node *corev1.Node) (*c
 	}
 	described, err := i.describe(ctx, node)
 	if err != nil {
-		i.events.Event(node, reasonNotInitialized, corev1.EventTypeWarning, reasonNotInitialized, "The Node keeps its taint, and is tried again: "+err.Error())
+		i.warn(node, reasonNotInitialized, "The Node keeps its taint, and is tried again: "+err.Error())
 	}
 	return described, err
 }

@@ -1,0 +1,167 @@
+package commands
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/config"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/console"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/finding"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/label"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/owner"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/preflight"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/connect"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/version"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
+)
+
+const (
+	checkSummary = "Check the configuration, the login, and all that Nodes and load balancers need of VCD."
+	checkUsage   = checkSummary + `
+It changes nothing, and needs no cluster.
+
+Usage:
+  cloud-controller check --cloud-config FILE [--vcd-credentials FOLDER] [flags]
+
+The exit status is 0 if all is well, 1 after a failure, and 2 for a command line that cannot be used.
+
+Flags:
+`
+)
+
+type checkReport struct {
+	Result   finding.Result `json:"result"`
+	File     string         `json:"file"`
+	Findings finding.List   `json:"findings"`
+}
+
+func (r checkReport) Failed() bool { return r.Result == finding.Fail }
+
+func (r checkReport) WriteTable(table io.Writer) {
+	console.WriteRow(table, fmt.Sprintf("Cloud controller with %s: %s", r.File, r.Result))
+	console.WriteFindings(table, r.Findings)
+}
+
+// checker is one run of checks. It skips the checks that an earlier failure makes impossible.
+type checker struct {
+	finding.List
+	files    config.Files
+	offline  bool
+	progress *console.Progress
+}
+
+func defineCheck(flags *pflag.FlagSet) (string, console.Load) {
+	c := &checker{}
+	c.files.AddFlags(flags)
+	flags.BoolVar(&c.offline, "offline", false, "Check only the files, and ask nothing of VCD.")
+	return checkUsage + flags.FlagUsagesWrapped(helpWidth), func(_ context.Context, args []string, _ io.Reader, progress *console.Progress) (console.Work, error) {
+		if len(args) > 0 {
+			return nil, fmt.Errorf("unexpected argument %q; the file is given by --cloud-config", args[0])
+		}
+		if c.files.Config == "" {
+			return nil, errors.New("--cloud-config is required (see check --help)")
+		}
+		c.progress = progress
+		return func(ctx context.Context) console.Report {
+			c.run(ctx)
+			return checkReport{Result: console.Worst(c.List), File: c.files.Config, Findings: c.List}
+		}, nil
+	}
+}
+
+func (c *checker) run(ctx context.Context) {
+	c.progress.WaitFor(ctx, "%s and the credentials to be read", c.files.Config)
+	settings, folder, err := c.files.Load()
+	if errors.As(err, &config.CredentialsError{}) {
+		c.Fail("secret", err.Error(), "edit the Secret; docs/reference/cloud-config.md lists its keys")
+		return
+	} else if err != nil {
+		c.Fail("config", err.Error(), "edit the file; docs/reference/cloud-config.md lists every key")
+		return
+	}
+	c.Pass("config", "%s", describe(settings))
+	secret, err := folder.Secret()
+	c.Review("secret", err, folder.Warnings(), "edit the Secret; docs/reference/cloud-config.md lists its keys", fmt.Sprint(secret))
+	if err == nil && !c.offline {
+		c.checkVCD(ctx, settings, secret)
+	}
+}
+
+func describe(settings *config.Config) string {
+	text := fmt.Sprintf("cluster %s/%s", settings.Namespace, settings.Cluster)
+	if settings.LoadBalancers == nil {
+		text += ", without load balancers"
+	}
+	if id := settings.VMware.ClusterID; id != "" {
+		text += ", in place of VMware's cloud controller for " + id
+	}
+	return text
+}
+
+func (c *checker) checkVCD(ctx context.Context, settings *config.Config, secret *api.Secret) {
+	c.progress.WaitFor(ctx, "VCD at %s", secret.URL)
+	client, err := connect.Client(spi.NewPool(ctx, spi.Options{UserAgent: version.UserAgent()}), secret)
+	if err != nil {
+		c.Fail("tls", err.Error(), "check the Secret's url, caBundle and proxyURL")
+		return
+	}
+	if !preflight.CheckAccess(ctx, &c.List, client, secret) {
+		return
+	}
+
+	var vms []listedVM
+	firstOfVDCs := len(c.List)
+	for _, vdc := range settings.VDCs {
+		c.progress.WaitFor(ctx, "VCD at %s, for VDC %q", secret.URL, vdc.Name)
+		vms = append(vms, c.checkVDC(ctx, client, vdc)...)
+	}
+	if console.Worst(c.List[firstOfVDCs:]) != finding.Fail {
+		c.checkVApps(settings.VApps, vms)
+	}
+}
+
+// listedVM is a VM, and the ID of its VDC.
+type listedVM struct {
+	spi.ListedVM
+	vdcID string
+}
+
+func (c *checker) checkVDC(ctx context.Context, client *spi.Client, wanted config.VDC) (vms []listedVM) {
+	const check = "vdc"
+	vdc, err := client.VDC(ctx, wanted.Name)
+	if err != nil {
+		c.FailLookup(check, err, "correct the name in the configuration, or in the Secret's key vdc")
+		return nil
+	}
+	listed, err := owner.ListVMs(ctx, client, vdc.ID, owner.RecentListing)
+	if err != nil {
+		c.FailLookup(check, fmt.Errorf("list the VMs of VDC %q: %w", vdc.Name, err), "compare the user's role with docs/rights.md")
+		return nil
+	}
+	if len(listed) == 0 {
+		c.Warn(check, fmt.Sprintf("the user sees no VM in VDC %q", vdc.Name), "if it has nodes already, use the account that made them, or share their vApps with this one")
+	} else {
+		c.Pass(check, "%q, whose zone is %q unless a class names another; VMs that the user sees: %d", vdc.Name, label.Value(cmp.Or(wanted.Zone, vdc.Name)), len(listed))
+	}
+	for _, vm := range listed {
+		vms = append(vms, listedVM{vm, vdc.ID})
+	}
+	return vms
+}
+
+func (c *checker) checkVApps(names []string, vms []listedVM) {
+	for _, name := range names {
+		if slices.ContainsFunc(vms, func(vm listedVM) bool { return config.NamesVApp(name, vm.VAppName, vm.vdcID) }) {
+			c.Pass("vapp", "%q holds VMs, which are taken for the Nodes of their names", name)
+		} else {
+			c.Warn("vapp", fmt.Sprintf("the user sees no VM in a vApp %q in those VDCs", name), "correct the name, or share the vApp with the user")
+		}
+	}
+}
