@@ -35,8 +35,8 @@ func (t *tenant) network(name string) *types.OpenApiOrgVdcNetwork {
 	return t.listNetworks("filter=name==" + name).Values[0]
 }
 
-// writeNetwork sends a JSON body, and answers with the task if the request has started one.
-func (t *tenant) writeNetwork(method, href string, body any) response {
+// writeJSON sends a JSON body, and answers with the task if the request has started one.
+func (t *tenant) writeJSON(method, href string, body any) response {
 	text := ""
 	if body != nil {
 		text = string(must(json.Marshal(body)))
@@ -61,7 +61,7 @@ func routedLike(sibling *types.OpenApiOrgVdcNetwork, name, firstOctets string) *
 }
 
 func (t *tenant) createNetwork(name, firstOctets string) response {
-	return t.writeNetwork(http.MethodPost, networksURL, routedLike(t.network(vcdsim.Network), name, firstOctets))
+	return t.writeJSON(http.MethodPost, networksURL, routedLike(t.network(vcdsim.Network), name, firstOctets))
 }
 
 func (t *tenant) networkURL(name string) string { return networksURL + "/" + t.network(name).ID }
@@ -74,13 +74,13 @@ func dhcpFrom(first, last string) *types.OpenApiOrgVdcNetworkDhcp {
 func walkNetworks(t *tenant) {
 	t.done(t.createNetwork("walked", "172.16.0"))
 	href := t.networkURL("walked")
-	t.done(t.writeNetwork(http.MethodPut, href, t.network("walked")))
-	t.done(t.writeNetwork(http.MethodPut, href+"/dhcp", dhcpFrom("172.16.0.100", "172.16.0.199")))
+	t.done(t.writeJSON(http.MethodPut, href, t.network("walked")))
+	t.done(t.writeJSON(http.MethodPut, href+"/dhcp", dhcpFrom("172.16.0.100", "172.16.0.199")))
 	for _, below := range []string{"", "/dhcp", "/allocatedIpAddresses?page=1&pageSize=128"} {
 		Expect(t.get(href + below).Status).To(Equal(http.StatusOK))
 	}
-	t.done(t.writeNetwork(http.MethodDelete, href+"/dhcp", nil))
-	t.done(t.writeNetwork(http.MethodDelete, href, nil))
+	t.done(t.writeJSON(http.MethodDelete, href+"/dhcp", nil))
+	t.done(t.writeJSON(http.MethodDelete, href, nil))
 	Expect(t.get(host + "/cloudapi/1.0.0/vdcComputePolicies?page=1&pageSize=128").Status).To(Equal(http.StatusOK))
 }
 
@@ -140,7 +140,7 @@ var _ = Describe("An org VDC network", func() {
 	It("gives a clone an address of its pool, and a lease once it has DHCP", in(func(t *tenant) {
 		t.done(t.createNetwork("mine", "172.16.0"))
 		t.done(t.recompose(t.vApp("app", "mine"), stayOff, t.item("a", connection("mine", "POOL"))))
-		t.done(t.writeNetwork(http.MethodPut, t.networkURL("mine")+"/dhcp", dhcpFrom("172.16.0.100", "172.16.0.199")))
+		t.done(t.writeJSON(http.MethodPut, t.networkURL("mine")+"/dhcp", dhcpFrom("172.16.0.100", "172.16.0.199")))
 
 		Expect(t.truth("a").NICs[0]).To(And(
 			HaveField("IP", "172.16.0.10"), HaveField("Gateway", "172.16.0.1"), HaveField("PrefixLength", 24), HaveField("DHCPLease", "172.16.0.100"),
@@ -154,7 +154,7 @@ var _ = Describe("An org VDC network", func() {
 		t.done(t.createNetwork("mine", "172.16.0"))
 		Expect(t.createNetwork("mine", "172.16.1")).To(refused(http.StatusBadRequest, "DUPLICATE_NAME"))
 		Expect(t.createNetwork("inside", "10.20.7")).To(refused(http.StatusBadRequest, "overlaps with the subnet 10.20.0.0/16"))
-		Expect(t.writeNetwork(http.MethodPut, t.networkURL("mine")+"/dhcp", dhcpFrom("172.16.0.19", "172.16.0.99"))).To(refused(http.StatusBadRequest, "overlaps"))
+		Expect(t.writeJSON(http.MethodPut, t.networkURL("mine")+"/dhcp", dhcpFrom("172.16.0.19", "172.16.0.99"))).To(refused(http.StatusBadRequest, "overlaps"))
 	}))
 
 	It("keeps what is in use: an address of its pool, and itself", in(func(t *tenant) {
@@ -163,12 +163,12 @@ var _ = Describe("An org VDC network", func() {
 		t.done(t.recompose(vApp, stayOff, t.item("a", connection("mine", "POOL"))))
 		smaller := t.network("mine")
 		smaller.Subnets.Values[0].IPRanges.Values[0].StartAddress = "172.16.0.11"
-		Expect(t.writeNetwork(http.MethodPut, t.networkURL("mine"), smaller)).To(refused(http.StatusBadRequest, "allocated"))
+		Expect(t.writeJSON(http.MethodPut, t.networkURL("mine"), smaller)).To(refused(http.StatusBadRequest, "allocated"))
 
 		t.done(t.delete(t.href("a")))
-		Expect(t.writeNetwork(http.MethodDelete, t.networkURL("mine"), nil)).To(refused(http.StatusBadRequest, "in use"))
+		Expect(t.writeJSON(http.MethodDelete, t.networkURL("mine"), nil)).To(refused(http.StatusBadRequest, "in use"))
 		t.done(t.delete(vApp))
-		t.done(t.writeNetwork(http.MethodDelete, t.networkURL("mine"), nil))
+		t.done(t.writeJSON(http.MethodDelete, t.networkURL("mine"), nil))
 		Expect(t.Networks()).To(HaveLen(2))
 	}))
 
@@ -207,7 +207,7 @@ var _ = Describe("An org VDC network", func() {
 	It("may be busy just after a vApp is made", underGateway(vcdsim.GatewaySwitches{NetworkLockAfterCompose: 15 * time.Second}, func(t *tenant) {
 		vApp := t.vApp("app")
 		Expect(t.clone(vApp, "a")).To(busyWith("entity.network:"))
-		Expect(t.writeNetwork(http.MethodPut, t.networkURL(vcdsim.Network), t.network(vcdsim.Network))).To(refused(http.StatusBadRequest, "BUSY_ENTITY"))
+		Expect(t.writeJSON(http.MethodPut, t.networkURL(vcdsim.Network), t.network(vcdsim.Network))).To(refused(http.StatusBadRequest, "BUSY_ENTITY"))
 		time.Sleep(15 * time.Second)
 		t.done(t.clone(vApp, "a"))
 	}))
@@ -216,7 +216,7 @@ var _ = Describe("An org VDC network", func() {
 		lawlessWorld(vcdsim.Config{}, func(t *tenant) {
 			body := routedLike(t.network(vcdsim.Network), "mine", "172.16.0")
 			spoil(body)
-			Expect(t.writeNetwork(http.MethodPost, networksURL, body)).To(refused(http.StatusBadRequest, words))
+			Expect(t.writeJSON(http.MethodPost, networksURL, body)).To(refused(http.StatusBadRequest, words))
 			Expect(t.Violations()).To(HaveLen(1))
 		})
 	},

@@ -1,6 +1,7 @@
 package vcdsim_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/xml"
@@ -64,7 +65,7 @@ func under(switches vcdsim.Switches, body func(*tenant)) func() {
 // with returns a client that sends another value in one header.
 func (t *tenant) with(key, value string) *tenant {
 	other := *t
-	other.header = http.Header{"Accept": {"application/*;version=37.0"}, "Authorization": t.header["Authorization"]}
+	other.header = http.Header{"Accept": {cmp.Or(t.header.Get("Accept"), "application/*;version=37.0")}, "Authorization": t.header["Authorization"]}
 	other.header.Set(key, value)
 	return &other
 }
