@@ -43,7 +43,7 @@ test-live: ## Check the driver against a real VCD (SECRET=file CLASS=file)
 check: ## Check formatting, go vet, the linters and go.mod
 	@hack/check.sh
 
-verify-external: ## Check against outside files: VCD_REFERENCE_DIR, GPU_CHARTS_DIR, CLOUD_INIT_ROOT; promtool
+verify-external: ## Check against outside files: VCD_OPENAPI_FILE, VCD_REFERENCE_DIR, GPU_CHARTS_DIR, CLOUD_INIT_ROOT; promtool
 	@hack/verify-external.sh
 
 dist: ## Write archives for Linux, with checksums, to dist/ (VERSION; ARCHES, default amd64 arm64)

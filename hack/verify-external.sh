@@ -17,6 +17,25 @@ verify() {
   go test -tags external -count=1 -timeout 30m $packages -ginkgo.label-filter="$1" -ginkgo.fail-on-empty
 }
 
+openapi=${VCD_OPENAPI_FILE:-}
+unset VCD_OPENAPI_FILE
+if [ -z "$openapi" ] && [ -n "${VCD_REFERENCE_DIR:-}" ] && [ -f "$VCD_REFERENCE_DIR/swagger.yaml" ]; then
+  openapi=$VCD_REFERENCE_DIR/swagger.yaml
+fi
+if [ -n "$openapi" ]; then
+  [ -f "$openapi" ] || fail "VCD_OPENAPI_FILE ($openapi) is not a file"
+  openapi=$(cd "$(dirname "$openapi")" && pwd)/$(basename "$openapi")
+  VCD_OPENAPI_FILE=$openapi verify openapi
+  # With the tag and the file, the simulator takes each departure from the description for a violation. So the ordinary
+  # specs of the packages that use the JSON API check their real requests.
+  VCD_OPENAPI_FILE=$openapi go test -tags external -count=1 -timeout 30m \
+    ./internal/{vcd/edge,vcd/orgnetwork,externalip,firewall,loadbalancer,infrastructure,clusterrecord,gatewaycheck}/... -ginkgo.label-filter='!slow'
+else
+  echo "Left out: VMware's OpenAPI description."
+  echo "To check the simulator's JSON and our requests against it, set VCD_OPENAPI_FILE to pkg/vcdswaggerclient_37_2/api/swagger.yaml"
+  echo "of github.com/vmware/cloud-provider-for-cloud-director."
+fi
+
 if [ -n "${VCD_REFERENCE_DIR:-}" ]; then
   for entry in validate xsd recordings; do
     [ -e "$VCD_REFERENCE_DIR/$entry" ] || fail "VCD_REFERENCE_DIR ($VCD_REFERENCE_DIR) has no $entry"

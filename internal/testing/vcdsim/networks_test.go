@@ -32,7 +32,7 @@ func (t *tenant) listNetworks(query string) (page networkPage) {
 }
 
 func (t *tenant) network(name string) *types.OpenApiOrgVdcNetwork {
-	return t.listNetworks("filter=name==" + name).Values[0]
+	return t.listNetworks("page=1&pageSize=32&filter=name==" + name).Values[0]
 }
 
 // writeJSON sends a JSON body, and answers with the task if the request has started one.

@@ -47,22 +47,10 @@ var _ = Describe("VMware's schemas", Label("external"), func() {
 		Expect(reference).NotTo(BeEmpty(), "VCD_REFERENCE_DIR must name the folder with the schemas and their validate script")
 
 		replies := map[string]vcdsim.Exchange{}
-		answered := map[string]bool{}
-		world(vcdsim.Config{Observe: func(e vcdsim.Exchange) {
-			answered[e.Route] = answered[e.Route] || e.Status < 300
+		walkEveryRoute(func(e vcdsim.Exchange) {
 			// The versions have a schema of their own, versions.xsd, which validate does not load.
 			if strings.Contains(e.ContentType, "xml") && e.Route != "GET /api/versions" {
 				replies[shape(e.ReplyBody)] = e
-			}
-		}}, func(t *tenant) {
-			walkInventory(t)
-			walkLife(t)
-			walkNetworks(t)
-			walkMetadataKeys(t)
-			t.done(t.clone(t.vApp("for-admins"), "listed"))
-			t.as(vcdsim.AdminUser, vcdsim.AdminPassword).get(queryURL("adminVM", ""))
-			for _, route := range t.RouteNames() {
-				Expect(answered).To(HaveKeyWithValue(route, true))
 			}
 		})
 
@@ -77,6 +65,49 @@ var _ = Describe("VMware's schemas", Label("external"), func() {
 		AddReportEntry("validate", string(bytes.TrimSpace(output)))
 	})
 })
+
+// audit_external.go turns what departs from the description into a violation, of which a world must have none.
+var _ = Describe("VMware's OpenAPI description", Label("openapi"), func() {
+	BeforeEach(func() {
+		Expect(os.Getenv("VCD_OPENAPI_FILE")).NotTo(BeEmpty(), "VCD_OPENAPI_FILE must name the description")
+	})
+
+	It("accepts the JSON of every route", func() { walkEveryRoute(func(vcdsim.Exchange) {}) })
+
+	It("accepts a gateway with addresses of its own", onGateway(ways{}, func(a *admin) { a.read(a.url) }))
+
+	It("refuses what the simulator alone lets pass", func() {
+		lawlessWorld(vcdsim.Config{}, func(t *tenant) {
+			Expect(t.get(cloudAPI + "edgeGateways?page=1&pageSize=129").Status).To(Equal(http.StatusOK))
+			Expect(t.Violations()).To(ConsistOf(ContainSubstring("128 at most")))
+		})
+	})
+})
+
+// walkEveryRoute fails unless each route of the simulator has answered with success.
+func walkEveryRoute(observe func(vcdsim.Exchange)) {
+	GinkgoHelper()
+	answered := map[string]bool{}
+	for _, site := range []ways{{}, {IPSpaces: true, OwnedByGroup: true}} {
+		world(vcdsim.Config{Switches: vcdsim.Switches{Gateway: site}, Observe: func(e vcdsim.Exchange) {
+			answered[e.Route] = answered[e.Route] || e.Status < 300
+			observe(e)
+		}}, func(t *tenant) {
+			if site.IPSpaces {
+				walkGateway(t)
+				Expect(slices.DeleteFunc(t.RouteNames(), func(route string) bool { return answered[route] })).To(BeEmpty(), "no walk calls these routes")
+				return
+			}
+			walkInventory(t)
+			walkLife(t)
+			walkNetworks(t)
+			walkMetadataKeys(t)
+			walkEntities(t)
+			t.done(t.clone(t.vApp("for-admins"), "listed"))
+			t.as(vcdsim.AdminUser, vcdsim.AdminPassword).get(queryURL("adminVM", ""))
+		})
+	}
+}
 
 // shape is a reply without its IDs and times.
 func shape(body []byte) string {
@@ -97,12 +128,28 @@ func walkInventory(t *tenant) {
 		t.get(host + "/cloudapi/1.0.0/orgVdcNetworks/" + network.ID)
 	}
 	t.get(parse[types.Vdc](t.get(t.vdc)).VdcStorageProfiles.VdcStorageProfile[0].HREF)
-	t.get(host + "/cloudapi/1.0.0/roles/urn:vcloud:role:00000000-0000-4000-8000-000000000000/rights")
+	t.get(host + "/cloudapi/1.0.0/roles/urn:vcloud:role:00000000-0000-4000-8000-000000000000/rights" + firstPage)
 	t.get(t.query("catalog", "").CatalogRecord[0].HREF)
 	t.get(t.query("vAppTemplate", "").VappTemplateRecord[0].HREF)
 	t.get(t.source)
 	t.get(t.source + "/productSections/")
-	t.get(policiesURL(t.vdc))
+	t.get(policiesURL(t.vdc) + firstPage)
+}
+
+func walkEntities(t *tenant) {
+	const entityType = cloudAPI + "entityTypes/urn:vcloud:type:acme:note:1.0.0"
+	Expect(t.InstallEntityType([]byte(`{"name": "note", "vendor": "acme", "nss": "note", "version": "1.0.0", "schema": {"type": "object"}}`))).To(Succeed())
+	t.get(entityType)
+	creating := t.writeJSON(http.MethodPost, entityType, fields{"name": "first", "entity": fields{"text": "hello"}})
+	t.get(cloudAPI + "entities/types/acme/note/1.0.0" + firstPage)
+	entity := cloudAPI + "entities/" + t.Entities()[0].ID
+	t.send(http.MethodPost, entity+"/resolve", "", "")
+	t.done(creating)
+	read := t.get(entity)
+	writer := t.with("Content-Type", "application/json")
+	writer.header.Set("If-Match", read.Header.Get("ETag"))
+	writer.send(http.MethodPut, entity, "", read.Body)
+	t.delete(entity)
 }
 
 func walkProperties(t *tenant, vm string) {

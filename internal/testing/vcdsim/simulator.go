@@ -22,6 +22,9 @@ const (
 	defaultAPIVersion    = "39.1"
 )
 
+// audit is nil except in a build with the tag external, where it checks exchanges against VMware's OpenAPI description.
+var audit func(Exchange) error
+
 // Config sets up a [Simulator]. The zero value is a VCD in real time.
 type Config struct {
 	// Speed divides every time of the timing model. Zero means 1. With
@@ -70,6 +73,7 @@ func New(config Config) *Simulator {
 	})}
 	s.gateways = gateway.New(s.world)
 	s.api = rest.NewServer(s.world, slices.Concat(routes.All(), network.Routes(), s.affinity.Routes(), s.entities.Routes(), s.gateways.Routes()), config.Observe)
+	s.api.Audit = audit
 	s.control = s.controlRoutes()
 	s.addDefaultInventory()
 	return s

@@ -40,7 +40,7 @@ type tenant struct {
 func world(config vcdsim.Config, body func(*tenant)) {
 	lawlessWorld(config, func(t *tenant) {
 		body(t)
-		Expect(t.Violations()).To(BeEmpty())
+		Expect(t.Violations()).To(BeEmpty(), strings.Join(t.Violations(), "\n"))
 	})
 }
 

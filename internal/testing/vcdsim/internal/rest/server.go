@@ -52,6 +52,9 @@ type Server struct {
 	// routes is keyed by the name without a trailing slash, because go-vcloud-director sends both forms.
 	routes  map[string]Route
 	observe func(Exchange)
+	// Audit, if set, checks each exchange that is not a violation already, and that no fault has kept from its route.
+	// What it finds is a violation.
+	Audit func(Exchange) error
 	// violations is guarded by the world's lock.
 	violations []string
 }
@@ -89,10 +92,7 @@ func (s *Server) Respond(r *http.Request) Reply {
 	c := &Call{Request: r, World: s.world, BaseURL: baseURL(r), Content: body}
 	answer, effect := s.process(c)
 	if s.observe != nil {
-		s.observe(Exchange{
-			Login: c.login(), Method: r.Method, Path: r.URL.RequestURI(), Route: c.routeName(), RequestBody: body,
-			Status: answer.Status, ContentType: answer.Header.Get("Content-Type"), ReplyBody: answer.Body,
-		})
+		s.observe(c.exchange(answer))
 	}
 
 	if effect == fault.Stall {
@@ -110,6 +110,13 @@ func (s *Server) Respond(r *http.Request) Reply {
 	}
 	answer.Truncated = effect == fault.TruncateReply
 	return answer
+}
+
+func (c *Call) exchange(answer Reply) Exchange {
+	return Exchange{
+		Login: c.login(), Method: c.Method, Path: c.URL.RequestURI(), Route: c.routeName(), RequestBody: c.Content,
+		Status: answer.Status, ContentType: answer.Header.Get("Content-Type"), ReplyBody: answer.Body,
+	}
 }
 
 func baseURL(r *http.Request) string {
@@ -140,12 +147,20 @@ func (s *Server) process(c *Call) (Reply, fault.Effect) {
 	answer, refused := c.dispatch()
 	if refused != nil {
 		answer = c.refuse(refused)
-		if refused.Violation {
-			s.violations = append(s.violations, fmt.Sprintf("%s %s: %s", c.Method, c.URL.RequestURI(), refused.Message))
+	}
+	if refused != nil && refused.Violation {
+		s.record(c, refused.Message)
+	} else if s.Audit != nil {
+		if err := s.Audit(c.exchange(answer)); err != nil {
+			s.record(c, err.Error())
 		}
 	}
 	answer.Header.Set(requestIDHeader, c.RequestID)
 	return answer, hit.Effect
+}
+
+func (s *Server) record(c *Call, violation string) {
+	s.violations = append(s.violations, fmt.Sprintf("%s %s: %s", c.Method, c.URL.RequestURI(), violation))
 }
 
 // lookUp returns the route of a call, and notes in the call what its path names.
@@ -245,7 +260,9 @@ func (c *Call) negotiateVersion() *refusal.Refusal {
 	}
 	for accepted := range strings.SplitSeq(strings.Join(c.Header.Values("Accept"), ","), ",") {
 		media, params, _ := strings.Cut(strings.ReplaceAll(accepted, " ", ""), ";")
-		if !strings.HasSuffix(media, "/*") && !strings.HasSuffix(media, format) {
+		// The generated client of vmware/cloud-provider-for-cloud-director garbles */* in this way on every write.
+		takesAny := strings.HasSuffix(media, "/*") || media == "*_/_*"
+		if !takesAny && !strings.HasSuffix(media, format) {
 			continue
 		}
 		for param := range strings.SplitSeq(params, ";") {
