@@ -24,6 +24,10 @@
 //	routes    holds the routes of the model's objects, and renders those objects
 //	network   holds the JSON routes of org VDC networks, and the rules by which a tenant changes them
 //	affinity  holds one kind of resource, with its state, its rules and its routes
+//	traffic   says where a packet goes, by a copy of the gateways' state
+//	wire      holds the JSON bodies of a gateway's services, and the checks that need no state
+//	gateway   holds those services: NAT, the firewall, load balancing and external addresses
+//	openapi   checks an exchange against VMware's OpenAPI description
 //
 // # Where things go
 //
@@ -38,7 +42,10 @@
 // request/bodies.go and its elements in request/grammar.go. Add the route to the walk in schema_external_test.go,
 // which checks each reply against VMware's schemas.
 //
-// A kind of resource that VMs and vApps need not know of, such as an edge gateway, gets a package like affinity.
+// A route of the JSON API reads its body with rest.WithJSON, answers a list with rest.Listing, and starts its task with
+// Call.StartChange, which takes the gateway's lock.
+//
+// A kind of resource that VMs and vApps need not know of, gets a package like affinity or gateway.
 // [New] adds its routes. To make it show in queries, put a query.Table into model.World.Tables.
 //
 // A fault that an existing [Effect] covers needs no code: a test calls [Simulator.AddFault]. A new effect is a
@@ -46,5 +53,6 @@
 // the effects on requests, and model/task.go those on tasks.
 //
 // A way for a test to change the state is a method of [Simulator] that takes the lock. It goes into provider.go if
-// the cloud's provider would do it, and into intervene.go if a person or a guest would.
+// the cloud's provider would do it, and into intervene.go if a person or a guest would. Those that concern gateways
+// are in gateway_intervene.go.
 package vcdsim

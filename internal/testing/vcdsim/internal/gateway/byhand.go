@@ -271,7 +271,7 @@ func (s *State) SetHealth(id, health string) error {
 }
 
 // firstFree returns the first address of a range that is not taken.
-func firstFree(r traffic.Addresses, isTaken func(netip.Addr) bool) (string, error) {
+func firstFree(r model.Range, isTaken func(netip.Addr) bool) (string, error) {
 	free := slices.DeleteFunc(r.List(), isTaken)
 	if len(free) == 0 {
 		return "", fmt.Errorf("no address from %s to %s is free", r.First, r.Last)

@@ -20,7 +20,7 @@ import (
 // ipSpace is a public IP Space. It takes one change at a time, which is why vmware/terraform-provider-vcd locks it.
 type ipSpace struct {
 	model.Entity
-	addresses traffic.Addresses
+	addresses model.Range
 	// quota is how many addresses the org may have. It is -1 for any number (vmware/terraform-provider-vcd#1061).
 	quota       int
 	allocations []*allocation

@@ -54,7 +54,7 @@ type State struct {
 type gateway struct {
 	*model.Gateway
 	// addresses is the gateway's own range, whose first address is the primary one. It is zero with an IP Space.
-	addresses     traffic.Addresses
+	addresses     model.Range
 	defaultRuleID string
 }
 
@@ -129,7 +129,7 @@ func (s *State) AddGateway(name string) error {
 	return nil
 }
 
-func (s *State) addGateway(name string, addresses traffic.Addresses) {
+func (s *State) addGateway(name string, addresses model.Range) {
 	g := &gateway{Gateway: s.world.AddGateway(name), defaultRuleID: s.world.NewID()}
 	if s.space == nil {
 		g.addresses = addresses
@@ -137,10 +137,10 @@ func (s *State) addGateway(name string, addresses traffic.Addresses) {
 	s.gateways = append(s.gateways, g)
 }
 
-func externalRange(first, last byte) traffic.Addresses {
+func externalRange(first, last byte) model.Range {
 	from, to := traffic.External.Addr().As4(), traffic.External.Addr().As4()
 	from[3], to[3] = first, last
-	return traffic.Addresses{First: netip.AddrFrom4(from), Last: netip.AddrFrom4(to)}
+	return model.Range{First: netip.AddrFrom4(from), Last: netip.AddrFrom4(to)}
 }
 
 // gatewayNamed returns the gateway of that name, or the first for an empty name.

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/model"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/traffic"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/wire"
 )
@@ -49,7 +50,7 @@ type VMwarePort struct {
 }
 
 // oneArmRange is that of VMware's sample configuration.
-var oneArmRange = traffic.Addresses{First: netip.MustParseAddr("192.168.8.2"), Last: netip.MustParseAddr("192.168.8.100")}
+var oneArmRange = model.Range{First: netip.MustParseAddr("192.168.8.2"), Last: netip.MustParseAddr("192.168.8.100")}
 
 // names returns how the names of the virtual services and the pools begin, and the description of the allocation.
 func (lb VMwareLoadBalancer) names() (service, pool, allocation string) {

@@ -29,6 +29,15 @@ func (r Range) Contains(address netip.Addr) bool {
 	return address.Is4() && r.First.Compare(address) <= 0 && address.Compare(r.Last) <= 0
 }
 
+// List returns the addresses of the range. It stops after 4096, since a CIDR may have billions.
+func (r Range) List() []netip.Addr {
+	var list []netip.Addr
+	for address := r.First; r.Contains(address) && len(list) < 4096; address = address.Next() {
+		list = append(list, address)
+	}
+	return list
+}
+
 func (r Range) Size() int { return numberOf(r.Last) - numberOf(r.First) + 1 }
 
 func (r Range) String() string { return r.First.String() + "-" + r.Last.String() }

@@ -38,7 +38,12 @@ func closeAll(definitions map[string]schema, newerFields map[string][]string) sc
 func isFreeForm(property any) bool {
 	s, _ := property.(schema)
 	values, _ := s["additionalProperties"].(schema)
-	return values["type"] == "object" && values["properties"] == nil
+	return values["type"] == "object" && !namesFields(values)
+}
+
+func namesFields(s schema) bool {
+	properties, _ := s["properties"].(schema)
+	return len(properties) > 0
 }
 
 // merge joins the parts of an allOf into one schema, since each part would else forbid the fields of the others.
@@ -78,7 +83,7 @@ func merge(s schema, definitions map[string]schema) schema {
 // forbidUnknown closes an object that names its fields. One that names none, such as the content of a defined entity,
 // stays open.
 func forbidUnknown(s schema) schema {
-	if s["properties"] != nil && s["additionalProperties"] == nil {
+	if namesFields(s) && s["additionalProperties"] == nil {
 		s["additionalProperties"] = false
 	}
 	return s

@@ -5,28 +5,27 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim/internal/model"
 )
 
-// Addresses is a range of addresses, with both ends.
-type Addresses struct{ First, Last netip.Addr }
-
 // ParseAddresses reads one address, two with a hyphen between them, or a CIDR.
-func ParseAddresses(text string) (Addresses, bool) {
+func ParseAddresses(text string) (model.Range, bool) {
 	if prefix, err := netip.ParsePrefix(text); err == nil {
 		last := prefix.Addr().AsSlice()
 		for bit := prefix.Bits(); bit < 8*len(last); bit++ {
 			last[bit/8] |= 0x80 >> (bit % 8)
 		}
 		end, _ := netip.AddrFromSlice(last)
-		return Addresses{prefix.Masked().Addr(), end}, true
+		return model.Range{First: prefix.Masked().Addr(), Last: end}, true
 	}
 	from, to := ends(text)
 	first, firstErr := netip.ParseAddr(from)
 	last, lastErr := netip.ParseAddr(to)
 	if firstErr != nil || lastErr != nil || first.Is4() != last.Is4() || last.Less(first) {
-		return Addresses{}, false
+		return model.Range{}, false
 	}
-	return Addresses{first, last}, true
+	return model.Range{First: first, Last: last}, true
 }
 
 func ends(text string) (first, last string) {
@@ -34,20 +33,6 @@ func ends(text string) (first, last string) {
 		return first, last
 	}
 	return text, text
-}
-
-// Contains reports whether the address is in the range.
-func (r Addresses) Contains(address netip.Addr) bool {
-	return address.IsValid() && r.First.Compare(address) <= 0 && address.Compare(r.Last) <= 0
-}
-
-// List returns the addresses of the range. It stops after 4096, since a CIDR may have billions.
-func (r Addresses) List() []netip.Addr {
-	var list []netip.Addr
-	for address := r.First; r.Contains(address) && len(list) < 4096; address = address.Next() {
-		list = append(list, address)
-	}
-	return list
 }
 
 // Covers reports whether an address, a range or a CIDR in text form holds the address.
