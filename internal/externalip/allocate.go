@@ -1,6 +1,7 @@
 package externalip
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -35,7 +36,7 @@ func (a Addresses) fromIPSpaces(ctx context.Context, r Request) (netip.Addr, err
 			break
 		}
 		if sent == maxAllocations {
-			err = errors.Join(rest.Errorf(rest.ErrUnavailable, "%d requests to allocate an address have not given one", sent), unclear)
+			err = cmp.Or(unclear, rest.Errorf(rest.ErrUnavailable, "%d requests to allocate an address have not given one", sent))
 			break
 		}
 		if unclear = a.allocate(ctx, r, l); unclear != nil && (ctx.Err() != nil || !errors.Is(unclear, rest.ErrUnavailable)) {
@@ -205,7 +206,7 @@ func (a Addresses) allocateFrom(ctx context.Context, space *edge.IPSpace, ip net
 	})
 	if err != nil && ctx.Err() == nil && !edge.MayHaveHappened(err) {
 		l.drop(func(e *entry) bool { return e == request })
-		return errors.Join(err, l.save(ctx))
+		return cmp.Or(l.save(ctx), err)
 	}
 	return err
 }

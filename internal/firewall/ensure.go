@@ -13,6 +13,9 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
+// maxRounds is how often one call of Ensure adds the same rules.
+const maxRounds = 3
+
 // Possible returns the NeededError that Ensure would return for want of the opt-in. It changes nothing.
 func (f Firewall) Possible(ctx context.Context, purpose owner.Purpose, policy Policy) error {
 	if err := policy.validate(); err != nil {
@@ -37,8 +40,14 @@ func (f Firewall) Ensure(ctx context.Context, purpose owner.Purpose, policy Poli
 		f.options.MaxAge = min(f.options.MaxAge, time.Second)
 		p, err = f.plan(ctx, purpose, policy)
 	}
-	if err == nil {
-		err = f.carryOut(ctx, p)
+	for round := 1; err == nil; round++ {
+		if err = f.carryOut(ctx, p); err != nil || !p.adds() {
+			break
+		}
+		// Somebody may have put a rule above ours while those waited for their turn.
+		if p, err = f.plan(ctx, purpose, policy); err == nil && p.adds() && round == maxRounds {
+			err = rest.Errorf(rest.ErrUnavailable, "somebody keeps moving or removing the cluster's rules in the firewall of edge gateway %q", f.gateway.Name)
+		}
 	}
 	if errors.Is(err, rest.ErrForbidden) && (len(p.rules) > 0 || policy.restricts()) {
 		const reason = "To do so itself, the cluster's user needs the rights Organization vDC Gateway: View Firewall and Configure Firewall"

@@ -152,9 +152,9 @@ func (g *Gateway) InsertFirewallRule(ctx context.Context, rule FirewallRule, pla
 		if api.singleRules {
 			return api.postRule(rule, firewall.User, place(firewall.User))
 		}
-		if firewall.Status != Realized && firewall.Status != RealizationFailed && firewall.Status != "" {
-			// The list may not show yet what the running change adds.
-			return nil, rest.Errorf(rest.ErrBusy, "the firewall is %s", rest.Scrub(string(firewall.Status)))
+		if !firewall.Status.settled() || collection.Lags(api.Unseen, firewall.User) {
+			// Sending this list would erase a rule that it does not show yet.
+			return nil, rest.Errorf(rest.ErrBusy, "an earlier change of the firewall has not taken effect yet")
 		}
 		return api.putList(rule, raw, place(firewall.User))
 	})

@@ -124,6 +124,9 @@ const (
 	RealizationFailed Status = "REALIZATION_FAILED"
 )
 
+// settled is also true of a status that VCD leaves out, since waiting would teach nothing.
+func (s Status) settled() bool { return s == Realized || s == RealizationFailed || s == "" }
+
 // realizationTimeout is how long an Await method waits at most, so that a person learns of an object that is stuck.
 const realizationTimeout = 5 * time.Minute
 
@@ -133,21 +136,20 @@ var ErrRealizationFailed = fmt.Errorf("NSX has failed to realize it: %w", rest.E
 // errUnlisted means that an object which is waited for is not in its list.
 var errUnlisted = rest.Errorf(rest.ErrForbidden, "VCD no longer lists it")
 
-// awaitRealized polls a shared list. A status that VCD leaves out counts as realized, since nothing more can be learnt.
+// awaitRealized polls a shared list.
 func awaitRealized(ctx context.Context, what string, look func(maxAge time.Duration) (Status, error)) error {
 	var status Status
-	settled := func() bool { return status == Realized || status == RealizationFailed || status == "" }
 	// The first look may be at the list with which a create has ended.
 	err := collection.Poll(ctx, time.Now().Add(realizationTimeout), time.Second, func(maxAge time.Duration) (_ bool, err error) {
 		status, err = look(maxAge)
-		return settled(), err
+		return status.settled(), err
 	})
 	switch {
 	case err != nil && status != "" && errors.Is(err, context.Cause(ctx)):
 		err = rest.Wrap(err, "it is still %s", status)
 	case err == nil && status == RealizationFailed:
 		err = ErrRealizationFailed
-	case err == nil && !settled():
+	case err == nil && !status.settled():
 		err = rest.Errorf(rest.ErrUnavailable, "it is still %s after %s; ask VCD's provider to look at NSX", rest.Scrub(string(status)), realizationTimeout)
 	}
 	return rest.Wrap(err, "wait for %s", what)

@@ -1,13 +1,11 @@
 package collection
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"maps"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/readcache"
@@ -25,29 +23,6 @@ const (
 	maxPoll   = 5 * time.Second
 )
 
-// Unseen remembers the creates that were sent, and that no list has shown yet. The zero value works.
-type Unseen struct {
-	mu    sync.Mutex
-	until map[Identity]time.Time
-}
-
-func (u *Unseen) set(object Identity, until time.Time) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	if u.until == nil {
-		u.until = map[Identity]time.Time{}
-	}
-	u.until[object] = until
-	maps.DeleteFunc(u.until, func(_ Identity, t time.Time) bool { return t.Before(time.Now()) })
-}
-
-// deadline returns until when the object may still appear.
-func (u *Unseen) deadline(object Identity) time.Time {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return u.until[object]
-}
-
 // Create makes an object, unless one of its name and description is there, and returns it once the list shows it.
 //
 // VCD lets some kinds of object repeat their names, and a reply may be lost after VCD has acted.
@@ -62,6 +37,13 @@ func (c Collection[Listed, Full]) Create(ctx context.Context, wanted Identity, o
 // CreateBy is Create with a request that prepare makes in the change's turn.
 func (c Collection[Listed, Full]) CreateBy(ctx context.Context, wanted Identity, prepare func() (*rest.Request, error)) (Listed, error) {
 	wanted.ID = ""
+	var none Listed
+	unlock, err := c.Unseen.lock(ctx, wanted)
+	if err != nil {
+		return none, rest.Wrap(err, "create %s %q", c.Kind, wanted.Name)
+	}
+	defer unlock()
+
 	maxAge, made := recent, false
 	found, err := rest.Retry(ctx, func() ([]Listed, error) {
 		found, err := c.awaitListed(ctx, wanted, maxAge)
@@ -95,7 +77,6 @@ func (c Collection[Listed, Full]) CreateBy(ctx context.Context, wanted Identity,
 		err = c.deleteTwins(ctx, found[1:])
 	}
 	if err != nil {
-		var none Listed
 		return none, rest.Wrap(err, "create %s %q", c.Kind, wanted.Name)
 	}
 	return found[0], nil
@@ -110,7 +91,7 @@ func (c Collection[Listed, Full]) afterDuplicate(ctx context.Context, wanted Ide
 		return slices.ContainsFunc(all, func(o Listed) bool { return o.Identity().Name == wanted.Name }), err
 	})
 	if len(found) == 0 {
-		return nil, errors.Join(refusal, err)
+		return nil, cmp.Or(err, refusal)
 	}
 	return found, nil
 }
