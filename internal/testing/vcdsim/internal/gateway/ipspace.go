@@ -91,7 +91,8 @@ func (s *State) findAllocation(c *rest.Call) (*allocation, *refusal.Refusal) {
 }
 
 func (p *ipSpace) summary() map[string]any {
-	counts := map[string]string{"totalCount": strconv.Itoa(len(p.addresses.List())), "allocatedCount": strconv.Itoa(len(p.allocations))}
+	// For a user who does not own the space, the total is the org's quota (IpSpaceIpUtilizationCounts in the OpenAPI description).
+	counts := map[string]string{"totalCount": strconv.Itoa(p.quota), "allocatedCount": strconv.Itoa(len(p.allocations))}
 	return map[string]any{
 		"id": p.Self.URN, "name": p.Name, "type": "PUBLIC", "status": realized, "orgRef": nil, "utilization": map[string]any{"floatingIPs": counts},
 	}
