@@ -69,7 +69,7 @@ linters:
               desc: only internal/helm uses the Helm SDK
         no-kubernetes-objects:
           list-mode: lax
-          files: ["!$test", "**/pkg/spi/**", "**/internal/vcd/{rest,readcache,lookup,xmledit,vapplock,clonequeue}/**"]
+          files: ["!$test", "**/pkg/spi/**", "**/internal/vcd/{rest,readcache,lookup,xmledit,vapplock,clonequeue,edge}/**"]
           deny:
             - pkg: k8s.io/api/
               desc: the VCD client knows no Kubernetes objects
@@ -253,6 +253,25 @@ linters:
             - *machineclass
             - *instance
             - &inventory github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/inventory
+        edge:
+          list-mode: lax
+          files: ["!$test", "**/internal/vcd/edge/**"]
+          deny: *module
+          allow:
+            - *rest
+            - *readcache
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/lookup
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge/internal/
+        above-edge:
+          list-mode: lax
+          files: ["!$test", "**/internal/externalip/**", "**/internal/firewall/**"]
+          deny: *module
+          allow:
+            - *rest
+            - *readcache
+            - *owner
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/lookup
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge
         gatewaycheck:
           list-mode: lax
           files: ["!$test", "**/internal/gatewaycheck/**", "!**/pkg/controller/**"]

@@ -83,7 +83,9 @@ func (a Addresses) present(ctx context.Context, r Request, l *ledger, maxAge tim
 		case err != nil:
 			return netip.Addr{}, rest.Wrap(err, "mark %s", h.Address)
 		default:
-			return h.Address, h.space.AwaitListed(ctx, h.ID)
+			// A caller without a note can find the address again only in the list.
+			_, err := h.space.AwaitListed(ctx, h.ID)
+			return h.Address, err
 		}
 	}
 	if r.Address.IsValid() {
@@ -181,7 +183,7 @@ func (a Addresses) allocateFrom(ctx context.Context, space *edge.IPSpace, ip net
 	if err != nil {
 		return err
 	}
-	request := &entry{For: l.subject, Space: space.ID, Address: ip, Since: time.Now().UTC().Truncate(time.Second)}
+	request := &entry{For: l.subject, Space: space.ID, Address: ip, Since: now()}
 	for _, allocated := range before {
 		if allocated.Usage == edge.Unused {
 			request.Others = append(request.Others, allocated.Address)
@@ -225,9 +227,10 @@ func (a Addresses) settle(ctx context.Context, l *ledger) error {
 		if err != nil {
 			return rest.Wrap(err, "find out whether an earlier request has allocated an address")
 		}
-		l.drop(func(e *entry) bool { return e == request })
-		if allocated.ID != "" {
-			l.add(allocation{allocated, space})
+		if allocated.ID == "" || l.has(allocated.ID) {
+			l.drop(func(e *entry) bool { return e == request })
+		} else {
+			*request = entry{For: l.subject, Space: space.ID, ID: allocated.ID, Address: allocated.Address, Since: now()}
 		}
 	}
 	return nil

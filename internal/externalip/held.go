@@ -82,11 +82,18 @@ func (a Addresses) held(ctx context.Context, l *ledger, maxAge time.Duration) ([
 		if err != nil {
 			return nil, err
 		}
-		// It is gone only if a direct read agrees with the list, which may lag.
-		if unlisted, err := space.Allocation(ctx, e.ID); err == nil {
-			all = append(all, allocation{unlisted, space})
-		} else if !rest.IsMissing(err) {
+		unlisted, err := space.Allocation(ctx, e.ID)
+		if rest.IsMissing(err) && time.Since(e.Since) < edge.SettleTime {
+			// A refusal proves nothing, and neither does the list while the allocation is so new.
+			unlisted, err = space.AwaitListed(ctx, e.ID)
+		} else if rest.IsMissing(err) {
+			continue
+		}
+		if err != nil {
 			return nil, err
+		}
+		if unlisted.ID != "" {
+			all = append(all, allocation{unlisted, space})
 		}
 	}
 
@@ -190,7 +197,15 @@ func (a Addresses) release(ctx context.Context, purpose owner.Purpose, h allocat
 		return rest.Errorf(ErrInUse, "edge gateway %q still uses it for %s; delete the rule or virtual service that has it", a.gateway.Name, rest.Scrub(used[i].Category))
 	}
 
-	err = h.space.UpdateAllocation(ctx, h.ID, func(now *edge.Allocation) error {
+	if err = a.unmarkAndDelete(ctx, purpose, h); errors.Is(err, rest.ErrRejected) {
+		// The task by which a process before this one marked it may have ended between our two steps.
+		err = a.unmarkAndDelete(ctx, purpose, h)
+	}
+	return err
+}
+
+func (a Addresses) unmarkAndDelete(ctx context.Context, purpose owner.Purpose, h allocation) error {
+	err := h.space.UpdateAllocation(ctx, h.ID, func(now *edge.Allocation) error {
 		switch {
 		case now.Description != "" && !a.isMarkedFor(purpose, now.Description):
 			return errNotOurs

@@ -30,14 +30,17 @@ type entry struct {
 	// ID is empty until it is known what the request has allocated. Address is zero until then, unless one was asked for.
 	ID      string     `json:"id,omitempty"`
 	Address netip.Addr `json:"address,omitzero"`
+	// Since is when the request was made, and later when its result was learnt.
+	Since time.Time `json:"since,omitzero"`
 
 	// The fields below are those of a request whose outcome is not known yet.
 
-	Task  string    `json:"task,omitempty"`
-	Since time.Time `json:"since,omitzero"`
+	Task string `json:"task,omitempty"`
 	// Others holds the addresses that were unused before the request, and so cannot be its result.
 	Others []netip.Addr `json:"others,omitempty"`
 }
+
+func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
 
 // ledger is the note of one purpose during one call.
 type ledger struct {

@@ -83,8 +83,6 @@ func (f Firewall) carryOut(ctx context.Context, p plan) error {
 	}
 
 	surplus := slices.DeleteFunc(slices.Clone(p.present), func(o Object) bool { return slices.Contains(keep, o.ID) })
-	// A rule that drops goes before the one that allows, for the same reason.
-	slices.SortStableFunc(surplus, func(a, b Object) int { return deletionRank(a) - deletionRank(b) })
 	if err := f.delete(ctx, surplus); err != nil {
 		return err
 	}
@@ -95,13 +93,6 @@ func (f Firewall) carryOut(ctx context.Context, p plan) error {
 		return err
 	}
 	return f.gateway.AwaitFirewall(ctx)
-}
-
-func deletionRank(o Object) int {
-	if o.Purpose.Part == partDrop {
-		return 0
-	}
-	return 1
 }
 
 // allowRule returns the rule that allows the policy's traffic, without its name. It makes the sets and the profile that the rule names.

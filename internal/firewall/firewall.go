@@ -67,10 +67,13 @@ func (p Policy) others() region {
 }
 
 func (p Policy) validate() error {
+	if err := p.Traffic.validate(); err != nil {
+		return err
+	}
 	if p.restricts() && len(addressTexts(p.Destinations)) == 0 {
 		return rest.Errorf(rest.ErrInvalid, "a rule that drops other sources needs a destination, or it would drop the traffic of everybody on the gateway")
 	}
-	return p.Traffic.validate()
+	return nil
 }
 
 // NeededError means that the firewall does not do what a Policy asks, and that we may not add the rules. Its text tells an operator which to add.
@@ -187,8 +190,15 @@ func (f Firewall) Remove(ctx context.Context, purpose owner.Purpose) error {
 	return f.delete(ctx, objects)
 }
 
+// delete keeps the order of List, except that a rule which drops goes first. On its own it would cut off the wanted sources too.
 func (f Firewall) delete(ctx context.Context, objects []Object) error {
-	for _, o := range objects {
+	rank := func(o Object) int {
+		if o.Purpose.Part == partDrop {
+			return 0
+		}
+		return 1
+	}
+	for _, o := range slices.SortedStableFunc(slices.Values(objects), func(a, b Object) int { return rank(a) - rank(b) }) {
 		var err error
 		switch o.Kind {
 		case KindRule:

@@ -65,12 +65,16 @@ func (s *IPSpace) Allocation(ctx context.Context, id string) (Allocation, error)
 	return allocation, rest.Wrap(err, "read allocation %s", id)
 }
 
-// AwaitListed waits until the list shows a new allocation, but for SettleTime at most.
-func (s *IPSpace) AwaitListed(ctx context.Context, id string) error {
-	return collection.Poll(ctx, time.Now().Add(SettleTime), readcache.Retention, func(maxAge time.Duration) (bool, error) {
+// AwaitListed returns a new allocation once the list shows it. It returns zero if that has not happened within SettleTime.
+func (s *IPSpace) AwaitListed(ctx context.Context, id string) (listed Allocation, _ error) {
+	err := collection.Poll(ctx, time.Now().Add(SettleTime), readcache.Retention, func(maxAge time.Duration) (bool, error) {
 		all, err := s.Allocations(ctx, maxAge)
-		return slices.ContainsFunc(all, func(a Allocation) bool { return a.ID == id }), err
+		if i := slices.IndexFunc(all, func(a Allocation) bool { return a.ID == id }); i >= 0 {
+			listed = all[i]
+		}
+		return listed.ID != "", err
 	})
+	return listed, err
 }
 
 // AllocatesByValue reports whether Allocate can be given an address, which it can from VCD 10.4.2 on.

@@ -7,6 +7,7 @@
 //     A change by this process drops the lists that it outdates.
 //   - Create makes an object unless one of the same name and description is there, and returns it once the list shows it.
 //     It never repeats a request of unknown outcome without having waited for the object to appear.
+//     But a process that starts while the list still lacks its predecessor's object can make a double, so callers delete those.
 //   - Update reads the object when its turn has come and passes it to a function, which may be called again after a retry.
 //     It writes only if the function has changed something, and keeps all other fields, even those that our types lack.
 //   - Delete succeeds if the object is gone.

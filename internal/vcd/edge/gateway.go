@@ -36,6 +36,8 @@ type gatewayState struct {
 	unseenNAT      collection.Unseen
 	firewall       collection.Reads[Firewall]
 	unseenFirewall collection.Unseen
+	// unseenOthers is for ObjectsOn.
+	unseenOthers collection.Unseen
 
 	usedAddresses collection.Reads[[]UsedAddress]
 	loadBalancer  collection.Reads[LoadBalancer]
@@ -97,22 +99,6 @@ func (g *Gateway) Urgent() *Gateway {
 	urgent := *g
 	urgent.session.Urgent = true
 	return &urgent
-}
-
-// Change calls attempt in a turn of the gateway's queue, and again while it fails with an ErrBusy or, for a time, an ErrUnavailable.
-// It is for changes that this package does not make but that may lock the gateway, such as those of a routed network.
-//
-// attempt must first read whether its change is still needed, and must wait for its task. It must not change anything through a Gateway.
-func (g *Gateway) Change(ctx context.Context, attempt func() error) error {
-	return rest.RetryVoid(ctx, func() error {
-		turn, err := g.state.queue.Wait(ctx, g.session.Urgent)
-		if err != nil {
-			return err
-		}
-		err = attempt()
-		turn.End(err)
-		return err
-	})
 }
 
 // Status says whether NSX has put an object into effect. That can happen some time after its task has ended.

@@ -28,10 +28,11 @@ type Objects[T collection.Object] struct {
 
 // ObjectsOn returns the objects of a kind on the gateway of that URN. It is empty for objects that have no gateway.
 func ObjectsOn[T collection.Object](all *Gateways, client *rest.Client, gatewayID string, kind Kind[T]) Objects[T] {
+	state := stateOf(all, all.gateways, gatewayID)
 	return Objects[T]{statusOf: kind.StatusOf, objects: collection.Collection[T, T]{
-		Session: all.session(client, &stateOf(all, all.gateways, gatewayID).queue), Kind: kind.Name, Path: kind.Path,
+		Session: all.session(client, &state.queue), Kind: kind.Name, Path: kind.Path,
 		List:   func(ctx context.Context, _ time.Duration) ([]T, error) { return kind.List(ctx) },
-		Forget: func() {}, Unseen: new(collection.Unseen),
+		Forget: func() {}, Unseen: &state.unseenOthers,
 	}}
 }
 

@@ -86,6 +86,48 @@ var _ = Describe("The OpenAPI", func() {
 		Expect(rest.Values[string](ctx, w.Client, rest.Get(path))).Error().To(MatchError(rest.ErrUnavailable))
 	})
 
+	it("has an empty list where it counts none", func(ctx context.Context, w *world) {
+		w.own.HandleFunc(path, func(reply http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(reply, `{"resultTotal": 0, "values": null}`)
+		})
+		Expect(rest.Values[string](ctx, w.Client, rest.Get(path))).To(BeEmpty())
+	})
+
+	it("has lists whose next page is named in a header, among other links and with another host", func(ctx context.Context, w *world) {
+		w.own.HandleFunc(path, func(reply http.ResponseWriter, req *http.Request) {
+			reply.Header().Add("Link", `<https://cell.test/things?cursor=first>;rel="firstPage";type="application/json"`)
+			if req.FormValue("cursor") == "" {
+				reply.Header().Add("Link", `<https://cell.test/things?cursor=a%2Cb>;type="application/json";rel="lastPage nextPage"`)
+			}
+			fmt.Fprintf(reply, `{"Text": "%s %s"}`, req.FormValue("pageSize"), req.FormValue("cursor"))
+		})
+		request := rest.Request{Method: http.MethodGet, Path: path, PageSize: 32}
+		Expect(rest.CursorPages[struct{ Text string }](ctx, w.Client, request)).To(HaveExactElements(HaveField("Text", "32 "), HaveField("Text", "32 a,b")))
+	})
+
+	it("has entities whose ETag guards a change", func(ctx context.Context, w *world) {
+		w.own.HandleFunc(path, func(reply http.ResponseWriter, req *http.Request) {
+			reply.Header().Set("ETag", "2")
+			if req.Method == http.MethodPut && req.Header.Get("If-Match") != "2" {
+				reply.WriteHeader(http.StatusPreconditionFailed)
+			}
+			fmt.Fprint(reply, "{}")
+		})
+		_, etag, err := rest.ReadJSON[struct{}](ctx, w.Client, rest.Get(path))
+		Expect(err).NotTo(HaveOccurred())
+		Expect(w.Run(ctx, rest.Request{Method: http.MethodPut, Path: path, IfMatch: etag})).To(Succeed())
+		Expect(w.Run(ctx, rest.Request{Method: http.MethodPut, Path: path, IfMatch: "1"})).To(Satisfy(rest.IsStale))
+	})
+
+	it("has a 404 for what is missing, which a proxy's does not pass for", func(ctx context.Context, w *world) {
+		w.own.HandleFunc(path+"/a", func(reply http.ResponseWriter, _ *http.Request) {
+			http.Error(reply, `{"minorErrorCode": "NOT_FOUND", "message": "No."}`, http.StatusNotFound)
+		})
+		w.own.HandleFunc(path+"/b", http.NotFound)
+		Expect(w.Send(ctx, rest.Get(path+"/a"))).Error().To(Satisfy(rest.IsMissing))
+		Expect(w.Send(ctx, rest.Get(path+"/b"))).Error().To(And(HaveOccurred(), Not(Satisfy(rest.IsMissing))))
+	})
+
 	it("has changes whose task is named in a header", func(ctx context.Context, w *world) {
 		task, err := rest.Read[types.Task](ctx, w.Client, powerOn(w.addVM("a")), "Task")
 		Expect(err).NotTo(HaveOccurred())

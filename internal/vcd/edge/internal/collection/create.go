@@ -53,7 +53,13 @@ func (c Collection[Listed, Full]) CreateBy(ctx context.Context, wanted Identity,
 		maxAge = readcache.Fresh
 
 		err = c.Try(ctx, Change{
-			Prepare: prepare,
+			Prepare: func() (*rest.Request, error) {
+				// A caller before us may have given up while its task ran, and that task has ended only now.
+				if time.Now().Before(c.Unseen.deadline(wanted)) {
+					return nil, rest.Errorf(rest.ErrBusy, "an earlier request may have made it")
+				}
+				return prepare()
+			},
 			Started: func(string) { made = true },
 			Ended: func(err error) {
 				if err == nil || MayHaveHappened(err) {

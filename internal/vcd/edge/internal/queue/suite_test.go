@@ -1,0 +1,9 @@
+package queue_test
+
+import (
+	"testing"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/virtual"
+)
+
+func TestQueue(t *testing.T) { virtual.RunSpecs(t, "Queue") }
