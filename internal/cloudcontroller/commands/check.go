@@ -11,12 +11,15 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/config"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/env"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/console"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/finding"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/gatewaycheck"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/label"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/owner"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/preflight"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/connect"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/version"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
@@ -125,6 +128,22 @@ func (c *checker) checkVCD(ctx context.Context, settings *config.Config, secret 
 	if console.Worst(c.List[firstOfVDCs:]) != finding.Fail {
 		c.checkVApps(settings.VApps, vms)
 	}
+	if settings.LoadBalancers != nil {
+		c.progress.WaitFor(ctx, "VCD at %s, for the edge gateway", secret.URL)
+		c.checkGateway(ctx, client, settings)
+	}
+}
+
+func (c *checker) checkGateway(ctx context.Context, client *spi.Client, settings *config.Config) {
+	c.List = append(c.List, gatewaycheck.Run(ctx, gatewaycheck.Needs{
+		FindGateway: func(ctx context.Context) (*edge.Gateway, error) {
+			return env.FindGateway(ctx, edge.NewGateways(ctx), client, settings.LoadBalancers)
+		},
+		// Room for one more Service does not depend on which load balancers are the cluster's, so its ID is not needed.
+		Owner:           owner.Owner{Namespace: settings.Namespace, Cluster: settings.Cluster},
+		Settings:        env.LoadBalancerSettings(settings.LoadBalancers),
+		FirewallSetting: "loadBalancers.replaceFirewallRules",
+	})...)
 }
 
 // listedVM is a VM, and the ID of its VDC.

@@ -64,7 +64,7 @@ var _ = Describe("check", func() {
 	})
 
 	It("passes what the controller can work with", func(ctx context.Context) {
-		o := check(ctx, "vApps: [control-plane]", "-o", "json")
+		o := check(ctx, "vApps: [control-plane]\nloadBalancers: {network: nodes}", "-o", "json")
 		var report struct {
 			Result   finding.Result
 			Findings []finding.Finding
@@ -76,7 +76,8 @@ var _ = Describe("check", func() {
 		for _, f := range report.Findings {
 			checks = append(checks, f.Check)
 		}
-		Expect(checks).To(HaveExactElements("config", "secret", "tls", "api version", "login", "vdc", "vapp"))
+		Expect(checks).To(HaveExactElements("config", "secret", "tls", "api version", "login", "vdc", "vapp",
+			"gateway", "load balancer", "engine group", "public address", "firewall", "gateway rights"))
 	})
 
 	DescribeTable("names what is wrong, and what to do", func(ctx context.Context, settings, key, value string, status int, row string) {
@@ -91,6 +92,8 @@ var _ = Describe("check", func() {
 		Entry("with the login", "", "password", "wrong", 1, `FAIL +login`),
 		Entry("with a VDC", "vdcs: [{name: wrokers}]", "", "", 1, `FAIL +vdc .*the choices are "workers"`),
 		Entry("with a VDC that shows no VM", "vdcs: [{name: workers-b}]", "", "", 0, `WARN +vdc`),
+		Entry("with the gateway", "loadBalancers: {edgeGateway: gone}", "", "", 1, `FAIL +gateway .*"gone"`),
+		Entry("with a setting of the load balancers", "loadBalancers: {network: nodes, serviceEngineGroup: gone}", "", "", 1, `FAIL +engine group .*"gone"`),
 		Entry("with a vApp", "vApps: [gone]", "", "", 0, `WARN +vapp .*"gone"`),
 	)
 
