@@ -100,12 +100,13 @@ func (c *Controller) newEnv(ctx context.Context) (*env.Env, error) {
 	vcd := c.options.vcd
 	vcd.UserAgent, vcd.Meter = version.UserAgent(), meter.New(metrics)
 	return &env.Env{
-		Config:    c.config,
-		Kube:      kube,
-		Informers: c.stock.SharedInformers,
-		Events:    c.stock.EventBroadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: component}),
-		Metrics:   metrics,
-		Connect:   env.NewConnect(c.config, c.credentials, spi.NewPool(ctx, vcd), identity.NewKeeper(kube.CoreV1())),
+		Config:      c.config,
+		Kube:        kube,
+		Informers:   c.stock.SharedInformers,
+		Events:      c.stock.EventBroadcaster.NewRecorder(scheme.Scheme, corev1.EventSource{Component: component}),
+		WatchEvents: c.stock.EventBroadcaster.StartEventWatcher,
+		Metrics:     metrics,
+		Connect:     env.NewConnect(c.config, c.credentials, spi.NewPool(ctx, vcd), identity.NewKeeper(kube.CoreV1())),
 	}, nil
 }
 

@@ -133,10 +133,10 @@ func (r Record) setMetadata(ctx context.Context, vApp *spi.VApp, wanted map[stri
 // Object is one thing in VCD that holds the record.
 type Object struct {
 	// Entity is true for a Runtime Defined Entity, and false for a vApp.
-	Entity bool
-	Name   string
+	Entity bool   `json:"entity"`
+	Name   string `json:"name"`
 	// ID is the object's URN.
-	ID string
+	ID string `json:"id"`
 }
 
 // Find returns what holds the record in VCD. It changes nothing.

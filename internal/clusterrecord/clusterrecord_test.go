@@ -128,13 +128,15 @@ var _ = Describe("The record as metadata", func() {
 
 	it("keeps apart from a twin's, and is found under another name of the cluster", func(w world) {
 		Expect(w.record(us).Write(w.ctx, running())).To(Succeed())
+		before := w.VApps()
 		Expect(w.record(twin).Write(w.ctx, network)).To(Succeed())
 		Expect(w.record(twin).Delete(w.ctx)).To(Succeed())
+		Expect(w.VApps()).To(Equal(before))
+
 		renamed := us
 		renamed.Cluster = "prod"
 		Expect(w.record(renamed).Write(w.ctx, running())).To(Succeed())
 		Expect(w.metadata()).To(HaveKeyWithValue("vcd.gardener.cloud/cluster", "shoot/prod"))
-		Expect(w.metadata()).NotTo(HaveKey("vcd.gardener.cloud/infrastructure"))
 	})
 
 	it("is deleted by the owner of a unique name, who does not know the cluster's ID", func(w world) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/config"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/env"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/clusterrecord"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/console"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/finding"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/gatewaycheck"
@@ -132,6 +133,9 @@ func (c *checker) checkVCD(ctx context.Context, settings *config.Config, secret 
 		c.progress.WaitFor(ctx, "VCD at %s, for the edge gateway", secret.URL)
 		c.checkGateway(ctx, client, settings)
 	}
+	if settings.Record.DefinedEntity {
+		c.checkEntityType(ctx, client)
+	}
 }
 
 func (c *checker) checkGateway(ctx context.Context, client *spi.Client, settings *config.Config) {
@@ -144,6 +148,15 @@ func (c *checker) checkGateway(ctx context.Context, client *spi.Client, settings
 		Settings:        env.LoadBalancerSettings(settings.LoadBalancers),
 		FirewallSetting: "loadBalancers.replaceFirewallRules",
 	})...)
+}
+
+// checkEntityType only warns, since nothing waits for the record.
+func (c *checker) checkEntityType(ctx context.Context, client *spi.Client) {
+	if err := (clusterrecord.Record{VCD: client}).CheckEntityType(ctx); err != nil {
+		c.Warn("record", err.Error(), "give the provider kubernetes/cluster-entity-type.json, or remove record.definedEntity")
+	} else {
+		c.Pass("record", "the type of the defined entity is installed")
+	}
 }
 
 // listedVM is a VM, and the ID of its VDC.

@@ -3,9 +3,13 @@ package commands_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"math"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -14,8 +18,12 @@ import (
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/commands"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/clusterrecord"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/finding"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/identity"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/owner"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
 func TestCommands(t *testing.T) {
@@ -94,6 +102,7 @@ var _ = Describe("check", func() {
 		Entry("with a VDC that shows no VM", "vdcs: [{name: workers-b}]", "", "", 0, `WARN +vdc`),
 		Entry("with the gateway", "loadBalancers: {edgeGateway: gone}", "", "", 1, `FAIL +gateway .*"gone"`),
 		Entry("with a setting of the load balancers", "loadBalancers: {network: nodes, serviceEngineGroup: gone}", "", "", 1, `FAIL +engine group .*"gone"`),
+		Entry("with the type of the record's entity", "record: {definedEntity: true}", "", "", 0, `WARN +record .*provider must install it`),
 		Entry("with a vApp", "vApps: [gone]", "", "", 0, `WARN +vapp .*"gone"`),
 	)
 
@@ -110,8 +119,41 @@ var _ = Describe("check", func() {
 		Expect(o.Out).To(MatchRegexp(`PASS +login`))
 	})
 
+	It("has a sibling, remove-record, which deletes the record of this cluster and not that of a twin", func(ctx context.Context) {
+		Expect(check(ctx, "").Status).To(BeZero())
+		apiServer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", "application/json")
+			if !strings.HasSuffix(r.URL.Path, "/vcd-cluster-identity") {
+				w.WriteHeader(http.StatusNotFound)
+				return
+			}
+			fmt.Fprint(w, `{"apiVersion": "v1", "kind": "Secret", "metadata": {"uid": "aaaa"}}`)
+		}))
+		DeferCleanup(apiServer.Close)
+		write(".kubeconfig", `{clusters: [{name: c, cluster: {server: "`+apiServer.URL+`"}}], contexts: [{name: c, context: {cluster: c}}], current-context: c}`)
+
+		vcd, err := spi.NewPool(ctx, spi.Options{Transport: sim.Transport()}).Client(spi.Credentials{URL: "https://vcd.example.com", Org: vcdsim.Org, Username: vcdsim.User, Password: vcdsim.Password})
+		Expect(err).NotTo(HaveOccurred())
+		vdc, err := vcd.VDC(ctx, vcdsim.VDC)
+		Expect(err).NotTo(HaveOccurred())
+		for _, id := range []string{"aaaa", "bbbb"} {
+			record := clusterrecord.Record{VCD: vcd, VDCID: vdc.ID, Owner: owner.Owner{Namespace: "nodes", Cluster: "dev", Self: identity.Identity{ID: id}}}
+			Expect(record.Write(ctx, clusterrecord.Content{})).To(Succeed())
+		}
+
+		remove := func() outcome {
+			return run(ctx, "remove-record", "--cloud-config", filepath.Join(folder, ".config"), "--vcd-credentials", folder, "--kubeconfig", filepath.Join(folder, ".kubeconfig"))
+		}
+		Expect(remove()).To(And(HaveField("Status", 0), HaveField("Out", HavePrefix(`Deleted vApp "dev-record-`))))
+		Expect(remove()).To(And(HaveField("Status", 0), HaveField("Out", HavePrefix("This cluster has no record"))))
+		Expect(sim.VApps()).To(ConsistOf(HaveField("Name", "control-plane"), HaveField("Description", ContainSubstring("id=bbbb"))))
+
+		apiServer.Close()
+		Expect(remove()).To(And(HaveField("Status", 1), HaveField("Out", ContainSubstring("read the cluster's identity"))))
+	})
+
 	It("refuses a command line that it cannot use", func(ctx context.Context) {
-		for _, args := range [][]string{{"check"}, {"check", "config.yaml"}, {"chekc"}, {"check", "--cloud-config=a", "-o", "yaml"}} {
+		for _, args := range [][]string{{"check"}, {"check", "config.yaml"}, {"chekc"}, {"remove-record"}, {"check", "--cloud-config=a", "-o", "yaml"}} {
 			Expect(run(ctx, args...)).To(And(HaveField("Status", 2), HaveField("Errors", HavePrefix("cloud-controller: "))), "%q", args)
 		}
 	})

@@ -15,6 +15,7 @@ const helpWidth = 110
 func program() console.Program {
 	return console.Program{Name: "cloud-controller", Commands: []console.Command{
 		{Name: "check", Summary: checkSummary, Define: defineCheck},
+		{Name: "remove-record", Summary: removeRecordSummary, Define: defineRemoveRecord},
 	}}
 }
 

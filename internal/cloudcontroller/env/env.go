@@ -5,6 +5,8 @@ import (
 	"context"
 
 	"github.com/prometheus/client_golang/prometheus"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/record"
@@ -25,8 +27,10 @@ type Env struct {
 	// Informers are started once the process leads, so a loop must ask for its own while it is built.
 	Informers informers.SharedInformerFactory
 	Events    record.EventRecorder
-	Metrics   prometheus.Registerer
-	Connect   Connect
+	// WatchEvents tells a function of every Event that goes through Events from then on.
+	WatchEvents func(func(*corev1.Event)) watch.Interface
+	Metrics     prometheus.Registerer
+	Connect     Connect
 }
 
 // Connect returns the Session of this moment. It sends nothing to VCD, and fails only while the cluster's identity has
