@@ -4,6 +4,10 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/netip"
+	"os"
+	"regexp"
+	"strings"
 	"testing/synctest"
 	"time"
 
@@ -198,13 +202,31 @@ var _ = Describe("Deleting", func() {
 	}
 })
 
-var _ = Describe("One object of each kind", func() {
+// documentedRights returns those that the manual lists for an edge gateway.
+func documentedRights() []string {
+	GinkgoHelper()
+	_, section, _ := strings.Cut(string(must(os.ReadFile("../../../docs/rights.md"))), "## On an edge gateway")
+	section, _, _ = strings.Cut(section, "\n## ")
+	return regexp.MustCompile(` ?[|;] `).Split(section, -1)
+}
+
+var _ = Describe("With the documented rights, one object of each kind", func() {
 	for _, variant := range append(vcdsim.GatewayVariants(), vcdsim.Variant{Name: "the defaults"}) {
 		It("is made, carries traffic and is deleted, with "+variant.Name, func() {
 			edgetest.Run(vcdsim.Config{Speed: 10, Switches: variant.Switches}, func(w *world) {
 				g, ctx := w.Gateway, w.Ctx
+				w.VCD.KeepOnlyRights(documentedRights()...)
+				address := "203.0.113.9"
 				if g.UsesIPSpaces {
-					must(w.VCD.AddAllocation("203.0.113.9", ""))
+					space := must(g.IPSpaces(ctx, fresh))[0]
+					var task string
+					Expect(space.Allocate(ctx, netip.Addr{}, func(id string) { task = id })).To(Succeed())
+					allocated := must(space.AllocatedBy(ctx, task))
+					address = allocated.Address.String()
+					Expect(space.UpdateAllocation(ctx, allocated.ID, func(a *edge.Allocation) error {
+						a.Usage = edge.UsedManually
+						return nil
+					})).To(Succeed())
 				}
 				before := w.VCD.GatewayObjects()
 
@@ -219,13 +241,13 @@ var _ = Describe("One object of each kind", func() {
 				Expect(g.AwaitVirtualService(ctx, service.ID)).To(Succeed())
 				profile := must(g.CreatePortProfile(ctx, edge.PortProfile{Meta: named("a"), Ports: []edge.ProtocolPorts{{Protocol: "TCP", Ports: []string{"80"}}}}))
 				nat := must(g.CreateNATRule(ctx, edge.NATRule{
-					Meta: named("a"), Enabled: true, Type: edge.DNAT, External: "203.0.113.9", Internal: "192.168.8.2", ExternalPort: "8080", PortProfile: new(profile.Ref()),
+					Meta: named("a"), Enabled: true, Type: edge.DNAT, External: address, Internal: "192.168.8.2", ExternalPort: "8080", PortProfile: new(profile.Ref()),
 				}))
 				Expect(g.AwaitNATRules(ctx)).To(Succeed())
 				set := must(g.CreateIPSet(ctx, edge.IPSet{Meta: named("a"), Addresses: []string{"192.168.8.2"}}))
 				rule := must(g.InsertFirewallRule(ctx, edge.FirewallRule{Meta: named("a"), Action: "ALLOW", DestinationGroups: []edge.Ref{set.Ref()}}, func([]edge.FirewallRule) int { return 0 }))
 				Expect(g.AwaitFirewall(ctx)).To(Succeed())
-				Expect(w.VCD.Trace("198.51.100.1", "203.0.113.9", 8080, "TCP").Targets).To(ConsistOf("10.20.0.5:30080"))
+				Expect(w.VCD.Trace("198.51.100.1", address, 8080, "TCP").Targets).To(ConsistOf("10.20.0.5:30080"))
 
 				for range 2 {
 					Expect(g.DeleteFirewallRule(ctx, rule.ID)).To(Succeed())

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge/internal/collection"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge/internal/queue"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge/internal/turns"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
@@ -24,7 +24,7 @@ type Gateway struct {
 
 // gatewayState is what all who use one gateway in this process share.
 type gatewayState struct {
-	queue  queue.Queue
+	queue  turns.Queue
 	claims claims
 
 	pools           shared[PoolSummary, Pool]

@@ -43,13 +43,13 @@ func snat(name string) edge.NATRule {
 }
 
 var _ = Describe("Finding a gateway", func() {
-	for _, grouped := range []bool{false, true} {
+	for grouped, ownerName := range map[bool]string{false: vcdsim.VDC, true: vcdsim.VDCGroup} {
 		it(fmt.Sprintf("works by name, URN and network, with a VDC group: %t (vmware/cloud-provider-for-cloud-director#368 and #378)", grouped), switches{OwnedByGroup: grouped}, func(w *world) {
 			Expect(w.VCD.AddGateway("other")).To(Succeed())
 			Expect(must(w.Gateways.ByName(w.Ctx, w.Client, w.Gateway.ID)).Name).To(Equal(vcdsim.Gateway))
 			Expect(must(w.Gateways.ByName(w.Ctx, w.Client, " OTHER")).Name).To(Equal("other"))
 			Expect(must(w.Gateways.OfNetwork(w.Ctx, w.Client, vcdsim.Network)).ID).To(Equal(w.Gateway.ID))
-			Expect(w.Gateway.Owner.Name == vcdsim.VDCGroup).To(Equal(grouped))
+			Expect(w.Gateway.Owner.Name).To(Equal(ownerName))
 			Expect(fmt.Sprint(w.Gateway.Ranges)).To(Equal("[203.0.113.2-203.0.113.99]"))
 		})
 	}

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge/internal/collection"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge/internal/queue"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge/internal/turns"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/lookup"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/readcache"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
@@ -39,7 +39,7 @@ func NewGateways(lifetime context.Context) *Gateways {
 	return &Gateways{lifetime: lifetime, gateways: map[string]*gatewayState{}, ipSpaces: map[string]*ipSpaceState{}}
 }
 
-func (all *Gateways) session(client *rest.Client, q *queue.Queue) collection.Session {
+func (all *Gateways) session(client *rest.Client, q *turns.Queue) collection.Session {
 	return collection.Session{Lifetime: all.lifetime, Client: client, Queue: q}
 }
 

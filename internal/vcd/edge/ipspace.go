@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge/internal/collection"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge/internal/queue"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge/internal/turns"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
@@ -28,7 +28,7 @@ type IPSpace struct {
 }
 
 type ipSpaceState struct {
-	queue       queue.Queue
+	queue       turns.Queue
 	description collection.Reads[*ipSpaceReply]
 	allocations collection.Reads[[]Allocation]
 }

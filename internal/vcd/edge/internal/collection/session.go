@@ -10,7 +10,7 @@ import (
 
 	"k8s.io/klog/v2"
 
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge/internal/queue"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge/internal/turns"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/readcache"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
@@ -27,7 +27,7 @@ type Session struct {
 	// Lifetime is the context of work that must go on when one caller gives up.
 	Lifetime context.Context
 	Client   *rest.Client
-	Queue    *queue.Queue
+	Queue    *turns.Queue
 	Urgent   bool
 }
 

@@ -1,4 +1,4 @@
-package queue_test
+package turns_test
 
 import (
 	"context"
@@ -10,13 +10,13 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/virtual"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge/internal/queue"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge/internal/turns"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
 var _ = Describe("A queue", func() {
 	virtual.It("serves urgent changes first, and each kind in the order of arrival", func(ctx context.Context) {
-		var q queue.Queue
+		var q turns.Queue
 		first, err := q.Wait(ctx, false)
 		Expect(err).NotTo(HaveOccurred())
 
@@ -38,7 +38,7 @@ var _ = Describe("A queue", func() {
 	})
 
 	virtual.It("loses no turn to a waiter that gives up, even at the moment that it is served", func(ctx context.Context) {
-		var q queue.Queue
+		var q turns.Queue
 		first, err := q.Wait(ctx, false)
 		Expect(err).NotTo(HaveOccurred())
 		brief, cancel := context.WithTimeout(ctx, time.Second)
@@ -51,7 +51,7 @@ var _ = Describe("A queue", func() {
 	})
 
 	virtual.It("rests after VCD has said that it is busy", func(ctx context.Context) {
-		var q queue.Queue
+		var q turns.Queue
 		turn, err := q.Wait(ctx, false)
 		Expect(err).NotTo(HaveOccurred())
 		ended := time.Now()

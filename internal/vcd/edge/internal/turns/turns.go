@@ -1,6 +1,6 @@
-// Package queue lets the changes of this process take turns on something that VCD changes one task at a time,
+// Package turns lets the changes of this process take turns on something that VCD changes one task at a time,
 // such as an edge gateway or an IP Space.
-package queue
+package turns
 
 import (
 	"context"

@@ -1,4 +1,4 @@
-package queue_test
+package turns_test
 
 import (
 	"testing"
