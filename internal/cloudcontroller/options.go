@@ -81,6 +81,14 @@ func (o *Options) Flags() (common, rest cliflag.NamedFlagSets) {
 
 // apply validates the flags, and sets up the log.
 func (o *Options) apply() error {
+	if err := o.validate(); err != nil {
+		return err
+	}
+	return logsapi.ValidateAndApply(o.logs, utilfeature.DefaultFeatureGate)
+}
+
+// validate refuses what the library would take, and then spin or do nothing.
+func (o *Options) validate() error {
 	switch name := o.stock.KubeCloudShared.CloudProvider.Name; {
 	case name != nodes.ProviderName:
 		return fmt.Errorf("--cloud-provider must be %s or be left out, not %q", nodes.ProviderName, name)
@@ -88,8 +96,10 @@ func (o *Options) apply() error {
 		return errors.New("--vcd-max-in-flight and --vcd-max-per-second must be above zero")
 	case o.stock.NodeLifecycleController.NodeMonitorPeriod.Duration <= 0 || o.stock.NodeStatusUpdateFrequency.Duration <= 0:
 		return errors.New("--node-monitor-period and --node-status-update-frequency must be above zero")
+	case o.stock.ServiceController.ConcurrentServiceSyncs <= 0:
+		return errors.New("--concurrent-service-syncs must be above zero")
 	}
-	return logsapi.ValidateAndApply(o.logs, utilfeature.DefaultFeatureGate)
+	return nil
 }
 
 // stockControllers returns those of Kubernetes' controllers that VCD can serve.

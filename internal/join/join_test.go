@@ -148,6 +148,12 @@ var _ = Describe("The installer", func() {
 		Expect(installer.NoProxy).To(ConsistOf("inside.example.com", ".svc", ".cluster.local", "10.96.0.0/12"))
 	})
 
+	It("lets the kubelet wait for a cloud controller only if the class says so", func() {
+		waiting := HaveField("Files", ContainElement(HaveField("Content", ContainSubstring("name: cloud-provider\n    value: external\n"))))
+		Expect(join.Installer(&api.Join{ExternalCloudProvider: true}, join.Cluster{}, join.Node{Name: "a"}, "token")).To(waiting)
+		Expect(join.Installer(&api.Join{}, join.Cluster{}, join.Node{Name: "a"}, "token")).NotTo(waiting)
+	})
+
 	It("warns of user data that joins too, and of a mirror without TLS", func() {
 		Expect(join.Warnings(&api.Join{Mirror: "https://mirror"}, []byte("#!/bin/sh\necho"))).To(BeEmpty())
 		Expect(join.Warnings(&api.Join{Mirror: "http://mirror"}, []byte("#!/bin/sh\nkubeadm join"))).To(HaveExactElements(

@@ -18,10 +18,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	kubeletv1beta1 "k8s.io/kubelet/config/v1beta1"
 	strictjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/config"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/guest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
@@ -54,7 +56,7 @@ func checkExample(text string) error {
 		return decodeStrictly(document, &kubeletv1beta1.KubeletConfiguration{})
 	case hasAny("charts", "vGPU", "nodes", "uninstallAfter"):
 		return checkGPUSettings(document)
-	case hasAny("controller", "manager", "target", "gpu"):
+	case hasAny("controller", "manager", "target", "gpu", "cloudController"):
 		return validate(document, "kubernetes/chart/values.schema.json")
 	}
 	return errors.New("checkExample does not know what kind of example this is; add a case for it")
@@ -66,6 +68,9 @@ func checkObject(document []byte) error {
 		return err
 	}
 	switch kind.GroupVersionKind() {
+	case schema.FromAPIVersionAndKind(config.APIVersion, config.Kind):
+		_, err := config.Parse(document)
+		return err
 	case v1alpha1.SchemeGroupVersion.WithKind("MachineClass"):
 		var class v1alpha1.MachineClass
 		if err := decodeStrictly(document, &class); err != nil {
@@ -161,7 +166,7 @@ func decodeStrictly[T any](document []byte, into *T) error {
 }
 
 func validate(document []byte, schemaPath string) error {
-	schema, err := jsonschema.NewCompiler().Compile("../../" + schemaPath)
+	compiled, err := jsonschema.NewCompiler().Compile("../../" + schemaPath)
 	if err != nil {
 		return err
 	}
@@ -169,7 +174,7 @@ func validate(document []byte, schemaPath string) error {
 	if err != nil {
 		return err
 	}
-	return schema.Validate(value)
+	return compiled.Validate(value)
 }
 
 func asError(warnings []string) error {

@@ -108,6 +108,7 @@ var _ = DescribeTable("The decision about a Machine",
 	Entry("that is Pending, and whose VM is off", decision{powerOn, vmStopped, 30 * time.Second}, pending, noNode, vmChanged, vmIs(driver.Off)),
 
 	Entry("whose VM is gone", decision{replace, vmGone, 0}, vmIs(driver.Gone), nodesDown(10, 10)),
+	Entry("whose VM is gone, and whose Node a cloud controller has deleted", decision{replace, vmGone, 0}, noNode, vmChanged, vmIs(driver.Gone)),
 	Entry("whose VM is in an unknown state", decision{leaveAlone, vmStateUnknown, 30 * time.Second}, vmIs(driver.Unknown)),
 
 	Entry("whose VM has just been powered off", decision{powerOn, vmStopped, 30 * time.Second}, vmIs(driver.Off), downFor(0)),
