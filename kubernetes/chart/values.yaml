@@ -37,12 +37,34 @@ gpu:
   # A Secret whose key `settings.yaml` holds the settings.
   settingsSecretName: ""
 
-# A ServiceMonitor for both containers. It needs the Prometheus operator's CRDs.
+# The cloud controller, in a pod of its own, from controller.image; see docs/cloud-controller.md.
+# With target.rightsOnly, the release brings only its ServiceAccount and rights.
+cloudController:
+  enabled: false
+  # The Secret in this namespace with VCD's address and login. That of the classes will do.
+  secretName: ""
+  # The keys of docs/reference/cloud-config.md. `cluster` is required, and `namespace` defaults to the release's.
+  config: {}
+  # Further flags; see docs/reference/cloud-controller.md.
+  args: []
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+  # In the mode `local`, lets the pod start before the network plugin, which may be waiting for initialized Nodes.
+  # The namespace must then admit privileged pods.
+  hostNetwork: true
+  # In the mode `kubeconfig`: a Secret whose key `kubeconfig` is for the cloud controller's own ServiceAccount.
+  kubeconfigSecretName: ""
+  # In the mode `gardener`: the Secret with its token.
+  tokenSecretName: shoot-access-cloud-controller-manager
+  # Names its objects.
+  name: vcd-cloud-controller
+
+# A ServiceMonitor for each pod. It needs the Prometheus operator's CRDs.
 serviceMonitor:
   enabled: false
   labels: {}
 
-# Names every object of the release. Those outside the namespace also get that in front.
+# Names every other object of the release. Those outside the namespace also get that in front.
 name: machine-controller-manager
 # A second replica only stands by.
 replicas: 1

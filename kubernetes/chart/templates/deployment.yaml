@@ -12,17 +12,7 @@ spec:
     metadata:
       labels:
         {{- include "vcd.selector" . | nindent 8 }}
-        {{- if eq .Values.target.mode "gardener" }}
-        # A shoot's namespace lets out only what is labelled so.
-        networking.gardener.cloud/to-dns: allowed
-        networking.gardener.cloud/to-public-networks: allowed
-        networking.gardener.cloud/to-private-networks: allowed
-        networking.gardener.cloud/to-runtime-apiserver: allowed
-        networking.resources.gardener.cloud/to-kube-apiserver-tcp-443: allowed
-        {{- end }}
-        {{- with .Values.podLabels }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
+        {{- include "vcd.otherPodLabels" . | nindent 8 }}
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
       serviceAccountName: {{ .Values.name | quote }}
@@ -37,24 +27,10 @@ spec:
       {{- else }}
       tolerations: {{ toJson .Values.tolerations }}
       {{- end }}
-      {{- if and $onControlPlane (not .Values.affinity) }}
-      # On a worker, the controller would go down with a node that it should repair.
       affinity:
-        nodeAffinity:
-          preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              preference:
-                matchExpressions:
-                  - {key: node-role.kubernetes.io/control-plane, operator: Exists}
-      {{- else }}
-      affinity: {{ toJson .Values.affinity }}
-      {{- end }}
+        {{- include "vcd.affinity" . | nindent 8 }}
       securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile:
-          type: RuntimeDefault
+        {{- include "vcd.podSecurityContext" . | nindent 8 }}
       containers:
         - name: machine-controller-manager
           image: {{ .Values.manager.image | quote }}
