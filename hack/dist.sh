@@ -9,7 +9,7 @@ for arch in ${ARCHES:-amd64 arm64}; do
   name=machine-controller-manager-provider-vcd_${version}_linux_$arch
   echo "Building $name"
   mkdir -p "dist/$name"
-  hack/build-static.sh "$arch" "$version" "dist/$name/machine-controller"
+  hack/build-static.sh "$arch" "$version" "dist/$name"
   cp -R LICENSE README.md docs kubernetes "dist/$name"
   rm "dist/$name"/kubernetes/*.go
   tar -C dist -czf "dist/$name.tar.gz" "$name"
