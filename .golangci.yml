@@ -86,7 +86,7 @@ linters:
 
         leaves:
           list-mode: lax
-          files: ["!$test", "**/pkg/api/v1alpha1/**", "**/internal/events/**", "**/internal/label/**", "**/internal/queue/**", "**/internal/safeyaml/**", "**/internal/servingcert/**", "**/internal/usertext/**", "**/internal/vcd/readcache/**", "**/internal/version/**", "**/internal/waiting/**"]
+          files: ["!$test", "**/pkg/api/v1alpha1/**", "**/internal/events/**", "**/internal/label/**", "**/internal/queue/**", "**/internal/servingcert/**", "**/internal/usertext/**", "**/internal/vcd/readcache/**", "**/internal/version/**", "**/internal/waiting/**"]
           deny: &module
             - pkg: github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/
               desc: it points against the layers in .golangci.yml
@@ -105,6 +105,12 @@ linters:
           allow:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/waiting
+        safeyaml:
+          list-mode: lax
+          files: ["!$test", "**/internal/safeyaml/**"]
+          deny: *module
+          allow:
+            - *usertext
         helm:
           list-mode: lax
           files: ["!$test", "**/internal/helm/**", "**/internal/manifest/**"]
@@ -138,7 +144,7 @@ linters:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/clonequeue
         connect:
           list-mode: lax
-          files: ["!$test", "**/internal/vcd/connect/**", "**/internal/problem/**", "**/internal/identity/**"]
+          files: ["!$test", "**/internal/vcd/connect/**", "**/internal/vcd/credentials/**", "**/internal/vcd/meter/**", "**/internal/problem/**", "**/internal/identity/**"]
           deny: *module
           allow:
             - &api github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api
@@ -382,11 +388,18 @@ linters:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/endpoint
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/resources
             - &orphan github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/orphan
+        console:
+          list-mode: lax
+          files: ["!$test", "**/internal/console/**"]
+          deny: *module
+          allow:
+            - *finding
         cli:
           list-mode: lax
           files: ["!$test", "**/internal/cli/**"]
           deny: *module
           allow:
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/console
             - *api
             - *spi
             - &driver github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver
@@ -402,6 +415,7 @@ linters:
           files: ["!$test", "**/pkg/controller/internal/**", "!**/looptest/**", "!**/internal/gpu/**"]
           deny: *module
           allow:
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/meter
             - *api
             - *spi
             - *driver
@@ -461,6 +475,57 @@ linters:
             - *pkg
             - &cli github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cli
             - *version
+        cloud-config:
+          list-mode: lax
+          files: ["!$test", "**/internal/cloudcontroller/config/**"]
+          deny: *module
+          allow:
+            - *safeyaml
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/credentials
+        cloud-env:
+          list-mode: lax
+          files: ["!$test", "**/internal/cloudcontroller/env/**"]
+          deny: *module
+          allow:
+            - *api
+            - *spi
+            - *rest
+            - *connect
+            - *identity
+            - *owner
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/credentials
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/loadbalancer
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/config
+        cloud-nodes:
+          list-mode: lax
+          files: ["!$test", "**/internal/cloudcontroller/nodes/**"]
+          deny: *module
+          allow:
+            - *api
+            - *spi
+            - *readcache
+            - *label
+            - *owner
+            - *record
+            - *absence
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/events
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/config
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/env
+        cloud-controller:
+          list-mode: lax
+          files: ["!$test", "**/internal/cloudcontroller/**", "**/cmd/cloud-controller/**"]
+          deny:
+            - pkg: github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver
+              desc: the cloud controller works without Machines and classes
+            - pkg: github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller
+              desc: the cloud controller works without Machines and classes
+        cloud-provider-library:
+          list-mode: lax
+          files: ["!$test", "!**/internal/cloudcontroller/**", "!**/internal/testing/**", "!**/test/**"]
+          deny:
+            - pkg: k8s.io/cloud-provider
+              desc: the machine controller must not link it
         simulator:
           list-mode: lax
           files: ["!$test", "**/internal/testing/vcdsim/**"]
