@@ -30,6 +30,10 @@ const (
 	applyKubeadmHint = `  seed apply -f %s -f kubernetes/machine-class-kubeadm.yaml
   sed s/vcd-small/vcd-kubeadm/ kubernetes/machine-deployment.yaml | seed apply -f -
   shoot create deployment hello --image "$TEST_IMAGE"`
+	serviceHint = `
+  shoot create service loadbalancer web --tcp 80:8080
+  shoot get services
+  curl --cacert "$VCD_CA_FILE" "$VCD_URL/sim/loadbalancers"`
 )
 
 const vcdHints = `A simulated VCD listens at %s; Ctrl-C stops it.
@@ -49,6 +53,9 @@ func up(ctx context.Context, o sandbox.Options) error {
 	if o.Guests == sandbox.RealGuests {
 		apply = applyKubeadmHint
 	}
+	if s.CloudController != nil {
+		apply += serviceHint
+	}
 	fmt.Printf(upHints, path(sandbox.EnvFile), path(sandbox.ControlKubeconfig), path(sandbox.TargetKubeconfig),
 		fmt.Sprintf(apply, path(sandbox.SecretFile)), sandbox.ShellWord(string(s.Controller.LogFile)))
 	<-ctx.Done()
@@ -66,6 +73,9 @@ func vcd(ctx context.Context, o sandbox.Options) error {
 }
 
 func playDemo(ctx context.Context, o sandbox.Options) error {
+	if o.Guests == sandbox.RealGuests {
+		o.With = []sandbox.AddOn{sandbox.CloudController}
+	}
 	s, err := sandbox.Start(ctx, o)
 	if err != nil {
 		return err
@@ -76,7 +86,7 @@ func playDemo(ctx context.Context, o sandbox.Options) error {
 	}
 	again := "make sandbox"
 	if o.Guests == sandbox.RealGuests {
-		again = "bin/sandbox up --dir .sandbox --guests real"
+		again = "bin/sandbox up --dir .sandbox --guests real --with cloud-controller"
 	}
 	fmt.Printf("\nDone, and everything has been stopped. `%s` leaves this world running for you to try.\n", again)
 	return nil

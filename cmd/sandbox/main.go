@@ -9,6 +9,8 @@ import (
 	"math"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/pflag"
@@ -17,7 +19,7 @@ import (
 )
 
 const usage = `Usage:
-  sandbox up   --dir DIR   [--guests KIND] [--controller PATH] [--speed N] [-- CONTROLLER FLAGS]
+  sandbox up   --dir DIR   [--guests KIND] [--with LIST] [--controller PATH] [--speed N] [-- CONTROLLER FLAGS]
   sandbox demo [--dir DIR] [--guests KIND] [--controller PATH] [--speed N] [-- CONTROLLER FLAGS]
   sandbox vcd  --dir DIR   [--speed N]
   sandbox prepare          [--guests KIND]
@@ -31,6 +33,7 @@ Flags:
   --dir DIR          Where to write kubeconfigs, secret.yaml, env, logs and, last, ready.
   --guests KIND      simulated (the default), or real: cloud-init, containerd and the kubelet in
                      namespaces, with the real scheduler and controller manager. Needs Linux and root.
+  --with LIST        Further programs to run, with commas between them: cloud-controller.
   --controller PATH  The controller to run. Default: machine-controller beside this program.
   --speed N          Divides VCD's task times. 1 is real time; the default, 70, clones in a second.
   -- FLAGS           For the controller. They override Gardener's.
@@ -45,8 +48,8 @@ const (
 
 // command is a subcommand and the flags that it takes.
 type command struct {
-	run                            func(context.Context, sandbox.Options) error
-	simulates, controls, hasGuests bool
+	run                                    func(context.Context, sandbox.Options) error
+	simulates, controls, hasGuests, addsOn bool
 	// serves is set if it runs until signalled. A signal is then its proper end, and --dir the only
 	// way to reach it.
 	serves bool
@@ -54,7 +57,7 @@ type command struct {
 
 func commands() map[string]command {
 	return map[string]command{
-		"up":      {run: up, simulates: true, controls: true, hasGuests: true, serves: true},
+		"up":      {run: up, simulates: true, controls: true, hasGuests: true, addsOn: true, serves: true},
 		"demo":    {run: playDemo, simulates: true, controls: true, hasGuests: true},
 		"vcd":     {run: vcd, simulates: true, serves: true},
 		"prepare": {run: prepare, hasGuests: true},
@@ -116,6 +119,10 @@ func (c command) parseFlags(args []string, o *sandbox.Options) error {
 	if c.controls {
 		flags.StringVar(&o.Controller, "controller", "", "")
 	}
+	var with []string
+	if c.addsOn {
+		flags.StringSliceVar(&with, "with", nil, "")
+	}
 	if c.hasGuests {
 		flags.StringVar((*string)(&o.Guests), "guests", string(sandbox.SimulatedGuests), "")
 	}
@@ -123,6 +130,15 @@ func (c command) parseFlags(args []string, o *sandbox.Options) error {
 		return err
 	}
 	o.ControllerFlags = flags.Args()
+	for _, name := range with {
+		addOn := sandbox.AddOn(strings.TrimSpace(name))
+		if !slices.Contains(sandbox.AddOns(), addOn) {
+			return fmt.Errorf("--with does not know %q; choose from %s", name, sandbox.AddOns())
+		}
+		if !slices.Contains(o.With, addOn) {
+			o.With = append(o.With, addOn)
+		}
+	}
 
 	switch {
 	case flags.NArg() > 0 && (!c.controls || flags.ArgsLenAtDash() != 0):

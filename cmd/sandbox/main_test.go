@@ -161,6 +161,8 @@ var _ = Describe("sandbox", func() {
 		Entry(nil, "up", "--dir is required"),
 		Entry(nil, "up --dir d --speed 0", "above 0"),
 		Entry(nil, "up --dir d --guests virtual", `--guests must be simulated or real, not "virtual"`),
+		Entry(nil, "up --dir d --with cloud-controller,dns", `--with does not know "dns"; choose from [cloud-controller`),
+		Entry(nil, "vcd --dir d --with cloud-controller", "unknown flag: --with"),
 		Entry(nil, "vcd --dir d --guests real", "unknown flag: --guests"),
 		Entry(nil, "up --dir d --v=4", "unknown flag: --v"),
 		Entry(nil, "up --dir d stray -- --v=4", `unexpected argument "stray"`),

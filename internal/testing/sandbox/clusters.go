@@ -93,6 +93,11 @@ func (s *Sandbox) startShoot(ctx context.Context, base cluster.Options) (err err
 	if err := s.offerCharts(ctx, server); err != nil {
 		return err
 	}
+	if s.runs(CloudController) {
+		if err := s.admitCloudController(ctx, server); err != nil {
+			return err
+		}
+	}
 	if s.Lab != nil {
 		return s.runRealGuests(ctx, server)
 	}
@@ -130,6 +135,19 @@ func (s *Sandbox) admitServices(ctx context.Context, server *cluster.APIServer, 
 	s.onStop(link.Close)
 	access := cluster.Access{Address: link.Address(), Token: token, Namespace: side.accountNamespace}
 	return link, server.WriteKubeconfig(s.Path(stateDir, side.kubeconfig), access)
+}
+
+// admitToShoot applies a manifest that makes an account in kube-system, and writes a kubeconfig for
+// that account, which leads through the ShootLink.
+func (s *Sandbox) admitToShoot(ctx context.Context, shoot *cluster.APIServer, sample, account, kubeconfig string) error {
+	if err := s.createSample(ctx, TargetKubeconfig, sample); err != nil {
+		return err
+	}
+	token, err := shoot.Token(ctx, metav1.NamespaceSystem, account)
+	if err != nil {
+		return err
+	}
+	return shoot.WriteKubeconfig(kubeconfig, cluster.Access{Address: s.ShootLink.Address(), Token: token, Namespace: metav1.NamespaceSystem})
 }
 
 func (s *Sandbox) createSample(ctx context.Context, kubeconfig, name string) error {

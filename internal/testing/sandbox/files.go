@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -28,12 +29,18 @@ const (
 	// SecretFile is the sample Secret with the simulator's address and login.
 	SecretFile = "secret.yaml"
 	// EnvFile sets VCD_URL, VCD_CA_FILE, NAMESPACE and KUBECTL when a shell sources it. With real
-	// guests it also sets TEST_IMAGE, MIRROR_URL and PROXY_URL.
+	// guests it also sets TEST_IMAGE, MIRROR_URL, PROXY_URL and OUTSIDE_NET.
 	EnvFile = "env"
 	// GPUSettings is the controller's --gpu-settings, and may be edited.
 	GPUSettings = "gpu-settings.yaml"
 	// GPUKubeconfig is its --gpu-kubeconfig: the account of kubernetes/gpu/rbac.yaml, through the ShootLink.
 	GPUKubeconfig = "gpu.kubeconfig"
+	// CloudConfig is the cloud controller's --cloud-config, which it reads at its start. It may be edited.
+	CloudConfig = "cloud-config.yaml"
+	// CredentialsDir is its --vcd-credentials, with a file for each key of the Secret.
+	CredentialsDir = "vcd-credentials"
+	// GatewayLog says, with real guests, which connections the gateway has dropped and which members are up.
+	GatewayLog = "gateway.log"
 	// GuestsLog says which guests have joined and why others have not.
 	GuestsLog = "guests.log"
 	// ConsolesDir has each real guest's console as NAME.log, and the ID of its first process as NAME.pid.
@@ -94,7 +101,7 @@ func (s *Sandbox) writeVCDFiles(caPEM []byte, guests GuestKind) error {
 		return err
 	}
 	s.Namespace = secret.Namespace
-	secret.StringData = map[string]string{
+	s.credentials = map[string]string{
 		"url":      s.VCDURL,
 		"caBundle": string(caPEM),
 		"org":      vcdsim.Org,
@@ -102,6 +109,7 @@ func (s *Sandbox) writeVCDFiles(caPEM []byte, guests GuestKind) error {
 		"username": vcdsim.User,
 		"password": vcdsim.Password,
 	}
+	secret.StringData = maps.Clone(s.credentials)
 	// Real guests join by a class with the key join, which needs no user data.
 	if guests != RealGuests {
 		secret.StringData["userData"] = simulatedUserData
@@ -125,13 +133,20 @@ runcmd:
   - [systemctl, enable, --now, kubelet]
 `
 
-func readSample(name string, into any) error {
+// readSample reads a file of kubernetes/ that has one document for each of the objects.
+func readSample(name string, objects ...any) error {
 	manifest, err := samples.Files.ReadFile(name)
 	if err != nil {
 		return err
 	}
-	if err := yaml.UnmarshalStrict(manifest, into); err != nil {
-		return fmt.Errorf("read kubernetes/%s: %w", name, err)
+	documents := regexp.MustCompile(`(?m)^---$`).Split(string(manifest), -1)
+	if len(documents) != len(objects) {
+		return fmt.Errorf("kubernetes/%s has %d documents, and the sandbox expects %d", name, len(documents), len(objects))
+	}
+	for i, document := range documents {
+		if err := yaml.UnmarshalStrict([]byte(document), objects[i]); err != nil {
+			return fmt.Errorf("read kubernetes/%s: %w", name, err)
+		}
 	}
 	return nil
 }
@@ -141,7 +156,7 @@ func (s *Sandbox) writeReady() error {
 	env := fmt.Sprintf("VCD_URL=%s\nVCD_CA_FILE=%s\nNAMESPACE=%s\nKUBECTL=%s\n",
 		s.VCDURL, ShellWord(s.Path(caFile)), s.Namespace, ShellWord(cmp.Or(s.KubectlPath, "kubectl")))
 	if s.Guests != nil {
-		env += fmt.Sprintf("TEST_IMAGE=%s\nMIRROR_URL=%s\nPROXY_URL=%s\n", TestImage, s.Mirror.URL, s.Proxy.URL)
+		env += fmt.Sprintf("TEST_IMAGE=%s\nMIRROR_URL=%s\nPROXY_URL=%s\nOUTSIDE_NET=%s\n", TestImage, s.Mirror.URL, s.Proxy.URL, s.Lab.Outside.Path())
 	}
 	if err := os.WriteFile(s.Path(EnvFile), []byte(env), 0o600); err != nil {
 		return err

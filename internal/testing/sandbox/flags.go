@@ -22,12 +22,16 @@ func gardenerFlags() (manager, controller []string, err error) {
 
 // localize replaces those of Gardener's flags that make sense only inside a pod.
 func (s *Sandbox) localize(flags []string, port *loopback.Port) []string {
-	local := []string{
-		"--control-kubeconfig=" + s.Path(stateDir, ControlKubeconfig),
-		"--target-kubeconfig=" + s.Path(stateDir, TargetKubeconfig),
-		"--address=" + loopback.Host,
-		"--port=" + strconv.Itoa(port.Number),
-	}
+	return override(flags,
+		"--control-kubeconfig="+s.Path(stateDir, ControlKubeconfig),
+		"--target-kubeconfig="+s.Path(stateDir, TargetKubeconfig),
+		"--address="+loopback.Host,
+		"--port="+strconv.Itoa(port.Number),
+	)
+}
+
+// override returns the local flags, and those of the others that have another name.
+func override(flags []string, local ...string) []string {
 	kept := slices.DeleteFunc(slices.Clone(flags), func(flag string) bool {
 		name, _, _ := strings.Cut(flag, "=")
 		return flagValue(local, name) != ""

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"os"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/charts"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/cluster"
 )
@@ -31,15 +29,7 @@ func (s *Sandbox) offerCharts(ctx context.Context, shoot *cluster.APIServer) (er
 	if err := os.WriteFile(s.Path(GPUSettings), fmt.Appendf(nil, gpuSettings, s.Charts.RepositoryURL, charts.Version), 0o600); err != nil {
 		return err
 	}
-	if err := s.createSample(ctx, TargetKubeconfig, "gpu/rbac.yaml"); err != nil {
-		return err
-	}
-	token, err := shoot.Token(ctx, metav1.NamespaceSystem, chartsAccount)
-	if err != nil {
-		return err
-	}
-	access := cluster.Access{Address: s.ShootLink.Address(), Token: token, Namespace: metav1.NamespaceSystem}
-	return shoot.WriteKubeconfig(s.Path(GPUKubeconfig), access)
+	return s.admitToShoot(ctx, shoot, "gpu/rbac.yaml", chartsAccount, s.Path(GPUKubeconfig))
 }
 
 // gpuFlags go to every controller, so that none ever turns to the makers' public charts.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/cluster"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/controlplane"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/gateway"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/guestimage"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/guestos"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/lab"
@@ -161,7 +162,7 @@ func (s *Sandbox) tunnelToKubelets(ctx context.Context) (*cluster.Kubelets, erro
 	return &cluster.Kubelets{ServerHost: lab.Gateway, ProxySocket: socket}, nil
 }
 
-// runRealGuests runs the rest of the shoot's control plane, and the guests, until Stop. ctx bounds
+// runRealGuests runs the rest of the shoot's control plane, the guests and their gateway, until Stop. ctx bounds
 // their start only.
 func (s *Sandbox) runRealGuests(ctx context.Context, shoot *cluster.APIServer) error {
 	listener, err := s.Lab.Listen("tcp4", ShootEndpoint)
@@ -169,26 +170,33 @@ func (s *Sandbox) runRealGuests(ctx context.Context, shoot *cluster.APIServer) e
 		return err
 	}
 	s.onStop(loopback.Relay(listener, shoot.Address))
-	stop, err := controlplane.Start(ctx, controlplane.Options{
+	controlPlane := controlplane.Options{
 		Programs: s.guestParts.server, Server: shoot, Endpoint: ShootEndpoint, OnNodeNetwork: s.Lab.Do,
 		PodNetwork: realguest.PodNetwork, Dir: s.Path(stateDir, "shoot"), Log: s.newLog,
-	})
+	}
+	stop, err := controlplane.Start(ctx, controlPlane)
 	if err != nil {
 		return fmt.Errorf("start the shoot's control plane: %w", err)
 	}
 	s.onStop(stop)
+	addOns := guestos.Cluster{KubeProxy: s.guestParts.server.KubeProxy(), PodNetwork: realguest.PodNetwork, HasCloudController: s.runs(CloudController)}
+	if addOns.KubeProxyKubeconfig, err = controlplane.AdmitKubeProxy(ctx, controlPlane); err != nil {
+		return fmt.Errorf("make kube-proxy's account: %w", err)
+	}
 
-	log, err := s.openGuestsLog()
-	if err = errors.Join(err, os.RemoveAll(s.Path(ConsolesDir)), os.Mkdir(s.Path(ConsolesDir), 0o700)); err != nil {
+	log, guestsErr := s.openLog(GuestsLog)
+	gatewayLog, gatewayErr := s.openLog(GatewayLog)
+	if err := errors.Join(guestsErr, gatewayErr, os.RemoveAll(s.Path(ConsolesDir)), os.Mkdir(s.Path(ConsolesDir), 0o700)); err != nil {
 		return err
 	}
 	s.Guests = realguest.NewFleet(realguest.Options{
-		VCD: s.VCD, Lab: s.Lab, Program: s.guestParts.program, Image: s.guestParts.image,
+		VCD: s.VCD, Lab: s.Lab, Program: s.guestParts.program, Image: s.guestParts.image, Cluster: addOns,
 		Disks: s.Path(stateDir, "disks"), Consoles: s.Path(ConsolesDir), Log: log,
 	})
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
 	running.Go(func() { s.Guests.Run(life) })
+	running.Go(func() { gateway.New(s.VCD, s.Lab, gatewayLog).Run(life) })
 	s.onStop(func() {
 		end()
 		running.Wait()

@@ -6,6 +6,7 @@ package sandbox
 import (
 	"errors"
 	"io"
+	"net/http"
 	"slices"
 	"sync"
 
@@ -44,6 +45,10 @@ type Options struct {
 	// ControllerFlags and ManagerFlags follow Gardener's flags, and so override them.
 	// --target-kubeconfig=none among the former reaches the manager too.
 	ControllerFlags, ManagerFlags []string
+	// With lists the add-ons to run.
+	With []AddOn
+	// CloudControllerFlags follow those of its sample Deployment.
+	CloudControllerFlags []string
 	// Progress is told what the start is waiting for. It may be nil.
 	Progress io.Writer
 }
@@ -59,6 +64,8 @@ type Sandbox struct {
 
 	VCD    *vcdsim.Simulator
 	VCDURL string
+	// VCDClient trusts the simulator's certificate.
+	VCDClient *http.Client
 
 	// These reach the seed (control) and the shoot (target) as an administrator, with no rate limit
 	// and not through the links.
@@ -68,6 +75,8 @@ type Sandbox struct {
 
 	// Controller is our binary, and Manager is MCM's.
 	Controller, Manager *Service
+	// CloudController is nil unless Options.With names it.
+	CloudController *Service
 	// SeedLink and ShootLink are their only ways to the two API servers.
 	SeedLink, ShootLink *loopback.Link
 
@@ -83,10 +92,13 @@ type Sandbox struct {
 	Mirror *mirror.Mirror
 	Proxy  *proxy.Proxy
 
-	speed      float64
-	guestParts guestParts
-	programs   toolchain
-	volumes    *standin.Volumes
+	speed float64
+	with  []AddOn
+	// credentials are the keys of a Secret that reaches the simulator.
+	credentials map[string]string
+	guestParts  guestParts
+	programs    toolchain
+	volumes     *standin.Volumes
 
 	mu       sync.Mutex
 	cleanups []func() error

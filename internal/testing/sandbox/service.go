@@ -22,13 +22,16 @@ const (
 	hopelessRestarts = 2
 )
 
-// Service is the controller or the manager. It is started again whenever it exits, on the same port.
+// Service is the controller, the manager or an add-on. It is started again whenever it exits, on the same port.
 type Service struct {
 	*child.Supervisor
 	name, path string
-	// baseFlags are the flags that Gardener passes, adapted to the sandbox by localize.
+	// baseFlags are the flags of its sample Deployment, adapted to the sandbox.
 	baseFlags []string
 	probe     string
+	// url and client are set for a service that serves HTTPS.
+	url    string
+	client *http.Client
 }
 
 // Process is a further copy of the controller, which nothing restarts.
@@ -40,7 +43,10 @@ type Process struct {
 func (p *Process) URL() string { return endpoints(p.Process) }
 
 // URL returns the root of the service's HTTP endpoints.
-func (s *Service) URL() string { return endpoints(s.Current()) }
+func (s *Service) URL() string { return cmp.Or(s.url, endpoints(s.Current())) }
+
+// Client returns one that trusts the service's certificate, if it has any.
+func (s *Service) Client() *http.Client { return cmp.Or(s.client, http.DefaultClient) }
 
 // Args returns the flags of the service's latest run.
 func (s *Service) Args() []string { return s.Current().Args() }
@@ -63,7 +69,7 @@ func (s *Service) WaitReady(ctx context.Context) error {
 		if code := s.Current().ExitCode(); code >= 0 && s.Restarts()-before >= hopelessRestarts {
 			return false, fmt.Errorf("it keeps exiting, last with status %d", code)
 		}
-		return loopback.Answers(ctx, http.DefaultClient, s.URL()+s.probe), nil
+		return loopback.Answers(ctx, s.Client(), s.URL()+s.probe), nil
 	})
 	if err != nil {
 		return s.Explain(fmt.Errorf("the %s does not answer %s: %w", s.name, s.probe, err))
@@ -77,22 +83,33 @@ func (s *Sandbox) startServices(ctx context.Context, o Options) error {
 		return err
 	}
 	s.Manager = &Service{name: "manager", path: s.programs.manager, probe: "/healthz"}
-	if err := s.supervise(s.Manager, managerFlags, o.managerFlags()); err != nil {
+	if err := s.superviseLocally(s.Manager, managerFlags, o.managerFlags()); err != nil {
 		return err
 	}
 	s.Controller = &Service{name: "controller", path: s.programs.controller, probe: cmp.Or(o.ControllerProbe, "/readyz")}
-	if err := s.supervise(s.Controller, append(controllerFlags, s.gpuFlags()...), o.ControllerFlags); err != nil {
+	if err := s.superviseLocally(s.Controller, append(controllerFlags, s.gpuFlags()...), o.ControllerFlags); err != nil {
 		return err
 	}
-	return together(ctx, s.Controller.WaitReady, s.Manager.WaitReady)
+	if !s.runs(CloudController) {
+		return together(ctx, s.Controller.WaitReady, s.Manager.WaitReady)
+	}
+	if err := s.startCloudController(o.CloudControllerFlags); err != nil {
+		return err
+	}
+	return together(ctx, s.Controller.WaitReady, s.Manager.WaitReady, s.CloudController.WaitReady)
 }
 
-func (s *Sandbox) supervise(service *Service, baseFlags, extra []string) error {
+// superviseLocally runs the controller or the manager, which take the same flags for their kubeconfigs and port.
+func (s *Sandbox) superviseLocally(service *Service, baseFlags, extra []string) error {
 	port, err := s.reservePort()
 	if err != nil {
 		return err
 	}
 	service.baseFlags = s.localize(baseFlags, port)
+	return s.supervise(service, extra)
+}
+
+func (s *Sandbox) supervise(service *Service, extra []string) error {
 	service.Supervisor = child.NewSupervisor(s.newLog(service.name), s.Path(service.name+".pid"))
 	s.onStop(func() { service.Stop() })
 	return service.Start(extra...)

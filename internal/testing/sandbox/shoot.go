@@ -16,13 +16,14 @@ import (
 
 // populateShoot runs the simulated guests and the stand-ins until Stop. ctx bounds their start only.
 func (s *Sandbox) populateShoot(ctx context.Context) error {
-	log, err := s.openGuestsLog()
+	log, err := s.openLog(GuestsLog)
 	if err != nil {
 		return err
 	}
 
 	factory := informers.NewSharedInformerFactory(s.Target, 0)
-	fleet, fleetErr := guest.NewFleet(s.VCD, s.speed, guest.Shoot{Config: s.TargetConfig, Client: s.Target, Informers: factory}, log)
+	shoot := guest.Shoot{Config: s.TargetConfig, Client: s.Target, Informers: factory, HasCloudController: s.runs(CloudController)}
+	fleet, fleetErr := guest.NewFleet(s.VCD, s.speed, shoot, log)
 	taints, taintsErr := standin.NewTaints(s.Target, factory, log)
 	budgets, budgetsErr := standin.NewBudgets(s.Target, factory, log)
 	volumes, volumesErr := standin.NewVolumes(s.Target, factory, s.VCD, log)
@@ -41,8 +42,8 @@ func (s *Sandbox) populateShoot(ctx context.Context) error {
 	return nil
 }
 
-func (s *Sandbox) openGuestsLog() (*slog.Logger, error) {
-	file, err := os.Create(s.Path(GuestsLog))
+func (s *Sandbox) openLog(name string) (*slog.Logger, error) {
+	file, err := os.Create(s.Path(name))
 	if err != nil {
 		return nil, err
 	}

@@ -16,9 +16,10 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim"
 )
 
-// toolchain is where the two programs are that may have to be built.
+// toolchain is where the programs are that may have to be built.
 type toolchain struct {
 	controller, manager string
+	addOns              map[AddOn]string
 }
 
 // Start returns a running sandbox, once its controller answers /readyz. ctx bounds the start only.
@@ -31,7 +32,7 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 
 	// A build takes a second even when it has nothing to do, so the API servers start meanwhile.
 	err = together(ctx,
-		func(ctx context.Context) error { return s.programs.findBuilt(ctx, o.Controller, progress) },
+		func(ctx context.Context) error { return s.programs.findBuilt(ctx, o.Controller, o.With, progress) },
 		func(ctx context.Context) error {
 			if o.Guests == RealGuests {
 				if err := s.startLab(ctx, progress); err != nil {
@@ -43,13 +44,16 @@ func Start(ctx context.Context, o Options) (*Sandbox, error) {
 	)
 	if err == nil {
 		fmt.Fprintln(progress, "Starting MCM's manager and the machine controller")
+		for _, addOn := range o.With {
+			fmt.Fprintln(progress, "Starting", addOn)
+		}
 		err = s.startServices(ctx, o)
 	}
 	return s.announce(err)
 }
 
-// StartVCD returns a sandbox with the simulator alone. Only its Dir, Namespace, VCD, VCDURL, Path
-// and Stop may be used.
+// StartVCD returns a sandbox with the simulator alone. Only its Dir, Namespace, VCD, VCDURL,
+// VCDClient, Path and Stop may be used.
 func StartVCD(o Options) (*Sandbox, error) {
 	s, err := open(o)
 	if err != nil {
@@ -62,14 +66,14 @@ func StartVCD(o Options) (*Sandbox, error) {
 func Prepare(ctx context.Context, progress io.Writer) error {
 	progress = shareable(progress)
 	return together(ctx,
-		func(ctx context.Context) error { return new(toolchain).findBuilt(ctx, "", progress) },
+		func(ctx context.Context) error { return new(toolchain).findBuilt(ctx, "", AddOns(), progress) },
 		func(ctx context.Context) error { _, err := programs.FindKubernetes(ctx, progress); return err },
 	)
 }
 
 // open claims the folder and starts the simulator.
 func open(o Options) (*Sandbox, error) {
-	s := &Sandbox{speed: cmp.Or(o.Speed, o.Simulator.Speed, DefaultSpeed)}
+	s := &Sandbox{speed: cmp.Or(o.Speed, o.Simulator.Speed, DefaultSpeed), with: o.With}
 	err := s.claimDir(o.Dir)
 	if err == nil {
 		o.Simulator.Speed = s.speed
@@ -89,7 +93,7 @@ func (s *Sandbox) startSimulator(config vcdsim.Config, guests GuestKind) error {
 		return fmt.Errorf("start the VCD simulator: %w", err)
 	}
 	s.onStop(server.Close)
-	s.VCDURL = server.URL
+	s.VCDURL, s.VCDClient = server.URL, s.clientTrusting(server.CAPEM)
 	return s.writeVCDFiles(server.CAPEM, guests)
 }
 
@@ -104,8 +108,8 @@ func (s *Sandbox) announce(err error) (*Sandbox, error) {
 	return s, nil
 }
 
-// findBuilt finds the manager and the controller in turn, as they share most of their packages.
-func (t *toolchain) findBuilt(ctx context.Context, controller string, progress io.Writer) (err error) {
+// findBuilt finds the programs in turn, as they share most of their packages.
+func (t *toolchain) findBuilt(ctx context.Context, controller string, addOns []AddOn, progress io.Writer) (err error) {
 	if controller == "" {
 		t.controller, err = programs.Controller(ctx, progress)
 	} else if t.controller, err = filepath.Abs(controller); err == nil {
@@ -113,6 +117,12 @@ func (t *toolchain) findBuilt(ctx context.Context, controller string, progress i
 	}
 	if err != nil {
 		return fmt.Errorf("the controller: %w", err)
+	}
+	t.addOns = map[AddOn]string{}
+	for _, addOn := range addOns {
+		if t.addOns[addOn], err = addOn.find(ctx, progress); err != nil {
+			return err
+		}
 	}
 	t.manager, err = programs.Manager(ctx, progress)
 	return err

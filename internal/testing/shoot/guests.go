@@ -13,6 +13,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/child"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/workload"
 )
 
@@ -42,16 +44,19 @@ func (s *Shoot) AwaitBoot(vm string) {
 	Eventually(s.Guests.Booted).WithArguments(vm).Should(BeTrue(), "the guest of %s has not booted", vm)
 }
 
-// ReportGuests adds the end of each guest's console and of its kubelet's log to the report of a spec
-// that has failed.
+// ReportGuests adds the end of the gateway's log, and of each guest's console and logs, to the report
+// of a spec that has failed.
 func (s *Shoot) ReportGuests() {
 	if !CurrentSpecReport().Failed() {
 		return
 	}
+	AddReportEntry("the end of the gateway's log", lastLines(child.LogFile(s.Path(sandbox.GatewayLog)).Log()))
 	for _, name := range s.VMNames() {
 		AddReportEntry("the end of the console of "+name, lastLines(s.Guests.Console(name)))
-		if log, err := s.TryInGuest(name, "journalctl -u kubelet")(); err == nil {
-			AddReportEntry("the end of the kubelet's log on "+name, lastLines(log))
+		for _, unit := range []string{"kubelet", "kube-proxy"} {
+			if log, err := s.TryInGuest(name, "journalctl -u "+unit)(); err == nil {
+				AddReportEntry("the end of the log of "+unit+" on "+name, lastLines(log))
+			}
 		}
 	}
 }
@@ -75,6 +80,8 @@ func (s *Shoot) AddWorkload() []corev1.Pod {
 	Expect(s.InShoot("apply", "--validate=false", "--filename", path)()).Error().NotTo(HaveOccurred())
 	DeferCleanup(func() {
 		Expect(s.InShoot("delete", "--ignore-not-found", "--filename", path)()).Error().NotTo(HaveOccurred())
+		// Nothing needs the pods' last seconds of service.
+		Expect(s.Target.CoreV1().Pods(workloads).DeleteCollection(s.ctx, *metav1.NewDeleteOptions(1), metav1.ListOptions{})).To(Succeed())
 		Eventually(s.AllPods).WithArguments(s.ctx).Should(BeEmpty())
 	})
 	return s.AwaitWorkload()

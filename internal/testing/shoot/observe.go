@@ -11,6 +11,7 @@ import (
 	"github.com/onsi/gomega/types"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
 )
 
 // AllMachines returns the Machines, by name.
@@ -38,8 +39,12 @@ func (s *Shoot) Nodes() []corev1.Node {
 
 // Events returns a poller for the Events of one object, each as "Type Reason: message".
 func (s *Shoot) Events(name string) func() ([]string, error) {
+	return s.eventsIn(s.Control.CoreV1().Events(s.Namespace), name)
+}
+
+func (s *Shoot) eventsIn(events coreclient.EventInterface, name string) func() ([]string, error) {
 	return func() ([]string, error) {
-		list, err := s.Control.CoreV1().Events(s.Namespace).List(s.ctx, metav1.ListOptions{FieldSelector: "involvedObject.name=" + name})
+		list, err := events.List(s.ctx, metav1.ListOptions{FieldSelector: "involvedObject.name=" + name})
 		if err != nil {
 			return nil, err
 		}
@@ -98,17 +103,19 @@ func Containing(parts ...string) types.GomegaMatcher {
 
 // Get returns a poller for a page, as its status code, a space and its body.
 func (s *Shoot) Get(url string) func() (string, error) {
-	return func() (string, error) {
-		req, err := http.NewRequestWithContext(s.ctx, http.MethodGet, url, nil)
-		if err != nil {
-			return "", err
-		}
-		resp, err := http.DefaultClient.Do(req)
-		if err != nil {
-			return "", err
-		}
-		defer resp.Body.Close()
-		body, err := io.ReadAll(resp.Body)
-		return fmt.Sprintf("%d %s", resp.StatusCode, body), err
+	return func() (string, error) { return s.getWith(http.DefaultClient, url) }
+}
+
+func (s *Shoot) getWith(client *http.Client, url string) (string, error) {
+	req, err := http.NewRequestWithContext(s.ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return "", err
 	}
+	resp, err := client.Do(req)
+	if err != nil {
+		return "", err
+	}
+	defer resp.Body.Close()
+	body, err := io.ReadAll(resp.Body)
+	return fmt.Sprintf("%d %s", resp.StatusCode, body), err
 }

@@ -42,8 +42,8 @@ func RunJourneys(t *testing.T, description string, labels ...Labels) {
 type Shoot struct {
 	*sandbox.Sandbox
 	ctx context.Context
-	// flags outlast every restart, so that no spec depends on which ran before it.
-	flags []string
+	// These flags outlast every restart, so that no spec depends on which ran before it.
+	flags, cloudFlags []string
 }
 
 // Start returns a shoot that lives until the calling Ginkgo node is cleaned up.
@@ -56,7 +56,7 @@ func Start(options sandbox.Options) *Shoot {
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(box.Stop)
 
-	s := &Shoot{Sandbox: box, ctx: ctx, flags: options.ControllerFlags}
+	s := &Shoot{Sandbox: box, ctx: ctx, flags: options.ControllerFlags, cloudFlags: options.CloudControllerFlags}
 	s.ApplySecret()
 	return s
 }
@@ -213,7 +213,7 @@ func (s *Shoot) UseFlags(flags ...string) {
 	DeferCleanup(func() { s.RestartController() })
 }
 
-// TearDown deletes pools, Machines and classes in Gardener's order. It checks
+// TearDown deletes Services, pools, Machines and classes in Gardener's order. It checks
 // that nothing of theirs is left in VCD, and that VCD had no complaint.
 func (s *Shoot) TearDown() {
 	GinkgoHelper()
@@ -224,6 +224,9 @@ func (s *Shoot) TearDown() {
 	s.VCD.ClearFaults()
 	s.ApplySecret()
 
+	if s.CloudController != nil {
+		s.deleteServices()
+	}
 	s.Run("delete", "machinedeployments,machinesets,machines", "--all", "--wait=false")
 	Eventually(s.AllMachines).Should(BeEmpty())
 	s.Run("delete", "machineclasses", "--all", "--wait=false")
@@ -233,7 +236,9 @@ func (s *Shoot) TearDown() {
 	Eventually(s.Nodes).Should(BeEmpty())
 	Expect(s.VCD.VMs()).To(BeEmpty())
 	Expect(s.VCD.AffinityRules()).To(BeEmpty())
-	Expect(s.VCD.VApps()).NotTo(ContainElement(HaveField("Description", HavePrefix("vcd.gardener.cloud/"))))
+	Expect(s.VCD.GatewayObjects()).To(BeEmpty())
+	Expect(s.VCD.Addresses()).To(BeEmpty())
+	Expect(slices.DeleteFunc(s.VCD.VApps(), IsRecord)).NotTo(ContainElement(HaveField("Description", HavePrefix("vcd.gardener.cloud/"))))
 	Expect(s.VCD.Violations()).To(BeEmpty())
 }
 

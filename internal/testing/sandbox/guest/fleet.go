@@ -43,6 +43,8 @@ type Shoot struct {
 	// Client stands in for the credentials that a kubelet gets once it has joined.
 	Client    kubernetes.Interface
 	Informers informers.SharedInformerFactory
+	// HasCloudController has every kubelet behave as with --cloud-provider=external.
+	HasCloudController bool
 }
 
 // Hypervisor is what guests need of the simulator.

@@ -23,6 +23,7 @@ func (f *Fleet) join(ctx context.Context, b *boot) error {
 		}
 		b.kubelet = k
 	}
+	b.kubelet.external = b.kubelet.external || f.shoot.HasCloudController
 	if err := f.register(ctx, b); err != nil {
 		return fmt.Errorf("register the Node: %w", err)
 	}

@@ -31,7 +31,9 @@ type kubelet struct {
 	// nodeIP is not valid if the kubelet is left to choose.
 	nodeIP netip.Addr
 
-	// byKubeadm is false for a guest that stands in for Gardener's, cloud controller included.
+	// external is set if the kubelet leaves its Node to a cloud controller to initialize.
+	external bool
+	// byKubeadm is false for a guest that stands in for Gardener's, and for its cloud controller if none runs.
 	byKubeadm          bool
 	serverTLSBootstrap bool
 	// token is the one with which such a guest registers. It is empty once the guest has joined.
@@ -45,6 +47,8 @@ func (k *kubelet) configure(flags []argument, network Network) (err error) {
 		switch flag.Name {
 		case "provider-id":
 			k.providerID = flag.Value
+		case "cloud-provider":
+			k.external = flag.Value == "external"
 		case "node-labels":
 			err = k.addLabels(flag.Value)
 		case "node-ip":

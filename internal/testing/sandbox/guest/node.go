@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
@@ -15,8 +16,13 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// providerIDScheme is what VMware's cloud controller puts before a VM's URN.
-const providerIDScheme = "vmware-cloud-director://"
+const (
+	// providerIDScheme is what VMware's cloud controller puts before a VM's URN.
+	providerIDScheme = "vmware-cloud-director://"
+	// With these two, a kubelet asks a cloud controller to initialize its Node, and tells it its --node-ip.
+	uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+	nodeIPAnnotation   = "alpha.kubernetes.io/provided-node-ip"
+)
 
 // AllowJoining lets whoever holds a bootstrap token register a Node. A real kubelet first trades the
 // token for a certificate, but there is no one here to sign it. It also lets kubelets send heartbeats.
@@ -102,8 +108,34 @@ func (b *boot) newNode() *corev1.Node {
 		Spec: corev1.NodeSpec{ProviderID: b.kubelet.providerID, Taints: b.kubelet.taints},
 	}
 	maps.Copy(node.Labels, b.kubelet.labels)
+	if b.kubelet.external {
+		b.kubelet.leaveToCloudController(node)
+	}
 	b.report(&node.Status)
 	return node
+}
+
+func (k *kubelet) leaveToCloudController(node *corev1.Node) {
+	node.Spec.Taints = append(slices.Clone(node.Spec.Taints), corev1.Taint{Key: uninitializedTaint, Value: "true", Effect: corev1.TaintEffectNoSchedule})
+	if k.nodeIP.IsValid() {
+		node.Annotations = map[string]string{nodeIPAnnotation: k.nodeIP.String()}
+	}
+	if !k.byKubeadm {
+		node.Spec.ProviderID = ""
+	}
+}
+
+// reportAddresses leaves them to a cloud controller, if there is one. Until that has set any, a
+// kubelet shows its --node-ip.
+func (b *boot) reportAddresses(status *corev1.NodeStatus) {
+	if b.kubelet.external && (len(status.Addresses) > 0 || !b.kubelet.nodeIP.IsValid()) {
+		return
+	}
+	status.Addresses = nil
+	for _, address := range b.kubelet.addresses(b.system.Network) {
+		status.Addresses = append(status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: address.String()})
+	}
+	status.Addresses = append(status.Addresses, corev1.NodeAddress{Type: corev1.NodeHostName, Address: b.kubelet.name})
 }
 
 // report fills in the kubelet's part of a Node's status.
@@ -116,12 +148,7 @@ func (b *boot) report(status *corev1.NodeStatus) {
 	status.Capacity[corev1.ResourcePods] = *resource.NewQuantity(110, resource.DecimalSI)
 	status.Allocatable = status.Capacity.DeepCopy()
 
-	status.Addresses = nil
-	for _, address := range b.kubelet.addresses(b.system.Network) {
-		status.Addresses = append(status.Addresses, corev1.NodeAddress{Type: corev1.NodeInternalIP, Address: address.String()})
-	}
-	status.Addresses = append(status.Addresses, corev1.NodeAddress{Type: corev1.NodeHostName, Address: b.kubelet.name})
-
+	b.reportAddresses(status)
 	status.NodeInfo = corev1.NodeSystemInfo{
 		BootID:          b.id,
 		OSImage:         b.vm.Template,

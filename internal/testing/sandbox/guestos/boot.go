@@ -22,13 +22,6 @@ const (
 	onlineTimeout = 15 * time.Second
 )
 
-// cniConfig does the part of a cluster's network add-on. The lab's gateway routes between the ranges.
-const cniConfig = `{"cniVersion": "1.0.0", "name": "sandbox", "plugins": [{
-  "type": "bridge", "bridge": "cni0", "isGateway": true,
-  "ipam": {"type": "host-local", "dataDir": "/run/cni", "ranges": [[{"subnet": %q}]], "routes": [{"dst": "0.0.0.0/0"}]}
-}]}
-`
-
 // boot runs the stages of a boot in systemd's order, and then goes on as the service manager. Like
 // systemd, it carries on after a stage has failed. It returns only if it cannot begin.
 func boot() error {
@@ -39,12 +32,14 @@ func boot() error {
 	}
 	v := variantOf(spec.Template)
 	manager := &systemd.Manager{Root: "/", Console: os.Stdout, Hooks: map[string]systemd.Hook{"containerd": adaptContainerd}}
+	if spec.Cluster.HasCloudController {
+		manager.Hooks["kubelet"] = awaitCloudController
+	}
 	if err := errors.Join(prepareDisk(v, manager), serveSystemctl(manager)); err != nil {
 		return err
 	}
 	// cloud-init and kubeadm take this folder as the sign that systemd runs.
 	report(os.MkdirAll("/run/systemd/system", 0o755))
-	report(put("/etc/cni/net.d/10-sandbox.conflist", fmt.Sprintf(cniConfig, spec.PodRange), 0o644))
 	report(run("ip", "link", "set", "lo", "up"))
 	report(run("systemd-machine-id-setup"))
 	report(run("hostname", "--file", "/etc/hostname"))
@@ -61,6 +56,7 @@ func boot() error {
 		// cloud-init has not run, or it would have made one.
 		report(run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", hostKey))
 	}
+	go runAddOns(spec, manager)
 	manager.StartEnabled()
 	cloudInit("modules", "--mode=config")
 	cloudInit("modules", "--mode=final")

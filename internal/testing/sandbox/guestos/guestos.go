@@ -28,8 +28,10 @@ const (
 	// network namespace and works before the network does.
 	ToolsSocket = "@vmware-tools"
 
-	// program is this program, to which the stand-ins are links.
-	program       = "/run/sandbox/sandbox-guest"
+	// Program is this program, to which the stand-ins are links. With the arguments
+	// "answer-udp PORT TEXT" it is a server that a pod can run.
+	Program = "/run/sandbox/sandbox-guest"
+
 	managerSocket = "/run/sandbox/systemctl.sock"
 )
 
@@ -46,6 +48,17 @@ type Spec struct {
 	UUID     string
 	// PodRange holds the addresses of the guest's pods.
 	PodRange netip.Prefix
+	Cluster  Cluster
+}
+
+// Cluster is what a guest needs in order to stand in for the add-ons of the cluster that it joins.
+type Cluster struct {
+	// KubeProxy is the path of that program on the machine, and KubeProxyKubeconfig the text of its kubeconfig.
+	KubeProxy, KubeProxyKubeconfig string
+	// PodNetwork is the range of all pods' addresses.
+	PodNetwork string
+	// HasCloudController has the kubelet leave its Node to a cloud controller to initialize.
+	HasCloudController bool
 }
 
 // Main runs the program that args name, and returns its exit status.
@@ -63,6 +76,8 @@ func Main(args []string) int {
 		err = powerOn()
 	case len(args) == 1 && args[0] == "boot":
 		err = boot()
+	case len(args) == 3 && args[0] == "answer-udp":
+		err = answerUDP(args[1], args[2])
 	default:
 		err = errors.New("this program is a part of `sandbox up --guests real`, and does not know these arguments")
 	}

@@ -54,6 +54,13 @@ func (s *steps) readOnly(target string, flags uint) {
 	})
 }
 
+// lend shows the guest a file of the machine's, read-only.
+func (s *steps) lend(source, target string) {
+	s.write(target, "")
+	s.bind(source, target)
+	s.readOnly(target, 0)
+}
+
 // mask has a file of the kernel's show other content, and keeps writes to it from the kernel.
 func (s *steps) mask(path, content string) {
 	if _, err := os.Stat(path); err != nil {
@@ -70,9 +77,8 @@ func enterRoot(spec Spec) error {
 	s := &steps{err: err}
 	s.mountDisk(spec)
 	s.mountNew("tmpfs", "run", "mode=755")
-	s.write("."+program, "")
-	s.bind(self, "."+program)
-	s.readOnly("."+program, 0)
+	s.lend(self, "."+Program)
+	s.lend(spec.Cluster.KubeProxy, "."+kubeProxyProgram)
 	s.copyKernelConfig()
 	s.mountProc()
 	s.mountSys(spec.UUID)

@@ -60,7 +60,7 @@ func startBoot() (pid int, _ error) {
 		return 0, err
 	}
 	defer null.Close()
-	process, err := os.StartProcess(program, []string{program, "boot"}, &os.ProcAttr{
+	process, err := os.StartProcess(Program, []string{Program, "boot"}, &os.ProcAttr{
 		Env: Environment, Files: []*os.File{null, os.Stdout, os.Stderr}, Sys: &unix.SysProcAttr{Setsid: true},
 	})
 	if err != nil {

@@ -94,7 +94,7 @@ func (v variant) install() error {
 		errs = append(errs, copyLayer("files/"+layer))
 	}
 	for _, path := range []string{"/usr/bin/systemctl", "/usr/bin/vmware-rpctool", "/usr/bin/vmtoolsd"} {
-		errs = append(errs, os.RemoveAll(path), os.Symlink(program, path))
+		errs = append(errs, os.RemoveAll(path), os.Symlink(Program, path))
 	}
 	if _, err := os.Stat("/usr/bin/resolvectl"); err == nil {
 		errs = append(errs, os.Symlink("../run/systemd/resolve/stub-resolv.conf", "/etc/resolv.conf"))

@@ -29,6 +29,9 @@ const (
 // Lab is a running lab network.
 type Lab struct {
 	*Namespace
+	// Outside is a host on the far side of the gateway, where a load balancer's clients are. It has
+	// no way to anywhere but the lab.
+	Outside *Namespace
 
 	mu sync.Mutex
 	// bridges holds each network's device, by its gateway's address.
@@ -53,6 +56,9 @@ func New() (*Lab, error) {
 	if err == nil {
 		_, err = l.bridge(netip.MustParsePrefix(defaultNetwork))
 	}
+	if err == nil {
+		l.Outside, err = l.addOutside()
+	}
 	if err != nil {
 		l.Close()
 		return nil, fmt.Errorf("set up the guests' network: %w", err)
@@ -66,7 +72,22 @@ func (l *Lab) Close() {
 		_ = socket.Close()
 	}
 	l.servers.Wait()
+	if l.Outside != nil {
+		l.Outside.close()
+	}
 	l.close()
+}
+
+// Claim has the lab answer for an address, on every network, until Release.
+func (l *Lab) Claim(address netip.Addr) error {
+	return l.links.AddrReplace(named("lo"), alone(address))
+}
+
+// Release undoes Claim.
+func (l *Lab) Release(address netip.Addr) error { return l.links.AddrDel(named("lo"), alone(address)) }
+
+func alone(address netip.Addr) *netlink.Addr {
+	return &netlink.Addr{IPNet: ipNet(netip.PrefixFrom(address, address.BitLen()))}
 }
 
 // Dial connects to a host in the lab. It asks no DNS server of the machine, and reaches nothing else.

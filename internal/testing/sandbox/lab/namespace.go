@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
+	"os"
 	"runtime"
 
 	"github.com/vishvananda/netlink"
@@ -56,6 +58,23 @@ func (n *Namespace) Listen(network, address string) (listener net.Listener, err 
 		return err
 	})
 	return listener, err
+}
+
+// Path returns the file by which `nsenter --net=FILE` enters the namespace, as long as this process runs.
+func (n *Namespace) Path() string { return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), int(n.handle)) }
+
+// DialFrom connects to an address and port, over "tcp" or "udp", from one of the namespace's
+// addresses. If source is not valid, the kernel chooses.
+func (n *Namespace) DialFrom(ctx context.Context, network string, source netip.Addr, target netip.AddrPort) (conn net.Conn, err error) {
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: source.AsSlice()}}
+	if network == "udp" {
+		dialer.LocalAddr = &net.UDPAddr{IP: source.AsSlice()}
+	}
+	err = n.Do(func() error {
+		conn, err = dialer.DialContext(ctx, network, target.String())
+		return err
+	})
+	return conn, err
 }
 
 func (n *Namespace) close() {

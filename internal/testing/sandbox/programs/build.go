@@ -20,6 +20,7 @@ import (
 const (
 	module            = "github.com/machinecontrollermanagerprovidervcd/" + project
 	controllerPackage = module + "/cmd/machine-controller"
+	cloudPackage      = module + "/cmd/cloud-controller"
 	sandboxPackage    = module + "/cmd/sandbox"
 	guestPackage      = module + "/cmd/sandbox-guest"
 	managerPackage    = "github.com/gardener/machine-controller-manager/cmd/machine-controller-manager"
@@ -32,6 +33,11 @@ const (
 // `make build` puts it, or else one built from the checkout.
 func Controller(ctx context.Context, progress io.Writer) (string, error) {
 	return findOrBuild(ctx, controllerPackage, progress)
+}
+
+// CloudController returns the path of our cloud controller, found as [Controller] is.
+func CloudController(ctx context.Context, progress io.Writer) (string, error) {
+	return findOrBuild(ctx, cloudPackage, progress)
 }
 
 // Manager returns the path of MCM's manager, found as [Controller] is.

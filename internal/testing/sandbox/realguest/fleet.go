@@ -36,6 +36,7 @@ type Options struct {
 	Lab *lab.Lab
 	// Program is the path of sandbox-guest, and Image that of the root folder.
 	Program, Image string
+	Cluster        guestos.Cluster
 	// Disks takes a folder for each VM. Consoles takes NAME.log and, while the guest runs, NAME.pid.
 	Disks, Consoles string
 	Log             *slog.Logger

@@ -107,7 +107,7 @@ func (g *guest) powerOn(vm vcdsim.VM) error {
 		return err
 	}
 	g.log.Info("Guest is booting", "template", vm.Template, "boot", vm.Boots, "console", b.process.LogFile)
-	spec := guestos.Spec{Image: g.options.Image, Dir: g.disk(), Template: vm.Template, UUID: g.uuid, PodRange: g.podRange}
+	spec := guestos.Spec{Image: g.options.Image, Dir: g.disk(), Template: vm.Template, UUID: g.uuid, PodRange: g.podRange, Cluster: g.options.Cluster}
 	return errors.Join(json.NewEncoder(input).Encode(spec), os.WriteFile(g.options.file(g.name, ".pid"), fmt.Appendln(nil, b.process.PID()), 0o600))
 }
 

@@ -1,7 +1,8 @@
-// Package state answers the questions about Pods and Nodes that several parts of the sandbox ask.
+// Package state answers the questions about Pods, Nodes and Services that several parts of the sandbox ask.
 package state
 
 import (
+	"net/netip"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,4 +48,12 @@ func PodsByNode(pods cache.SharedIndexInformer) (func(node string) []*corev1.Pod
 	return list, pods.AddIndexers(cache.Indexers{index: func(object any) ([]string, error) {
 		return []string{object.(*corev1.Pod).Spec.NodeName}, nil
 	}})
+}
+
+// LoadBalancerAddress returns the address in a Service's status. It is not valid while there is none.
+func LoadBalancerAddress(service *corev1.Service) (address netip.Addr) {
+	for _, ingress := range service.Status.LoadBalancer.Ingress {
+		address, _ = netip.ParseAddr(ingress.IP) // An entry may have a host name instead.
+	}
+	return address
 }

@@ -20,14 +20,15 @@ const (
 	Name = "web"
 	// Replicas is how many pods it has. The budget keeps one of them Ready.
 	Replicas = 2
-	// Greeting, followed by the Node's name, is what a pod logs and what it serves on port 8080.
+	// Greeting, followed by the Node's name, is what a pod logs and what it serves at both its ports.
 	Greeting = "Hello from "
 
 	selector = "app=" + Name
 )
 
 // Manifest holds the Deployment and the budget. A pod takes two seconds to become Ready, so a drain
-// that ignored the budget would leave a gap.
+// that ignored the budget would leave a gap. It goes on serving for a while when it is told to stop,
+// as any pod behind a Service must, since kube-proxy learns of that only afterwards.
 var Manifest = fmt.Sprintf(`apiVersion: apps/v1
 kind: Deployment
 metadata: {name: %[1]s}
@@ -40,10 +41,13 @@ spec:
       containers:
         - name: httpd
           image: %[3]s
-          command: [sh, -c, 'trap exit TERM; echo %[4]s$NODE | tee /tmp/index.html; sleep 2; httpd -f -p 8080 -h /tmp & wait']
+          command: [sh, -c, 'trap exit TERM; echo %[4]s$NODE | tee /tmp/index.html; /guest answer-udp %[6]d "%[4]s$NODE" & sleep 2; httpd -f -p %[5]d -h /tmp & wait']
           env:
             - {name: NODE, valueFrom: {fieldRef: {fieldPath: spec.nodeName}}}
-          readinessProbe: {httpGet: {port: 8080}, periodSeconds: 1, timeoutSeconds: 5}
+          readinessProbe: {httpGet: {port: %[5]d}, periodSeconds: 1, timeoutSeconds: 5}
+          lifecycle: {preStop: {sleep: {seconds: 4}}}
+          volumeMounts: [{name: guest, mountPath: /guest, readOnly: true}]
+      volumes: [{name: guest, hostPath: {path: %[7]s, type: File}}]
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -51,7 +55,7 @@ metadata: {name: %[1]s}
 spec:
   minAvailable: 1
   selector: {matchLabels: {app: %[1]s}}
-`, Name, Replicas, guestos.TestImage, Greeting)
+`, Name, Replicas, guestos.TestImage, Greeting, HTTPPort, UDPPort, guestos.Program)
 
 // Serving reports whether a pod is Ready and not being deleted.
 func Serving(pod *corev1.Pod) bool { return state.PodReady(pod) && pod.DeletionTimestamp == nil }
