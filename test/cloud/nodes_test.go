@@ -24,10 +24,10 @@ var _ = Describe("Nodes", func() {
 		s.CloudController.Stop()
 		DeferCleanup(func() { s.RestartCloudController() })
 		s.AddClass("shared", nil)
-		s.AddClass("own", shoot.Spec{"vAppName": nil, "ipMode": "DHCP"})
-		s.AddClass("far", shoot.Spec{"vAppName": "dev-b", "vdc": vcdsim.OtherVDC})
+		s.AddClass("alone", shoot.Spec{"vAppName": nil, "ipMode": "DHCP"})
+		s.AddClass("distant", shoot.Spec{"vAppName": "dev-b", "vdc": vcdsim.OtherVDC})
 		s.AddClassFrom("machine-class-kubeadm.yaml", "kubeadm", shoot.Spec{"vAppName": nil, "vdc": vcdsim.OtherVDC})
-		classes := []string{"shared", "own", "far", "kubeadm"}
+		classes := []string{"shared", "alone", "distant", "kubeadm"}
 		for _, class := range classes {
 			s.AddMachine(class, class)
 		}
