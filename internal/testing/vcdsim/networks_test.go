@@ -251,7 +251,7 @@ var _ = Describe("The calls of go-vcloud-director that VMware's cloud controller
 		Expect(vApp.DeleteMetadataEntryWithDomain("cluster", false)).To(Succeed())
 		Expect(sim.VApps()[0].Metadata).To(BeEmpty())
 
-		policies := must(org.GetAllVdcComputePolicies(url.Values{"filter": {"isSizingOnly==true"}})) //nolint:staticcheck // And this one.
+		policies := must(org.GetAllVdcComputePolicies(url.Values{"filter": {"isSizingOnly==true"}}))
 		Expect(policies).To(ConsistOf(HaveField("VdcComputePolicy.Name", vcdsim.DefaultComputePolicy), HaveField("VdcComputePolicy.Name", vcdsim.SizingPolicy)))
 
 		sibling := must(vdc.GetOpenApiOrgVdcNetworkByName(vcdsim.Network)).OpenApiOrgVdcNetwork
