@@ -1,6 +1,11 @@
 package loadbalancer
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
+)
 
 // Reason sorts the problems of load balancers. Callers use its values as the reasons of Events, so they must not change.
 type Reason string
@@ -36,10 +41,49 @@ type Problem struct {
 	Reason Reason
 	// Message says what is wrong and what to do. It does not name the load balancer.
 	Message string
+
+	cause error
 }
 
 func (p *Problem) Error() string { return p.Message }
 
+// Unwrap returns VCD's refusal, if the problem rests on one.
+func (p *Problem) Unwrap() error { return p.cause }
+
+// problemf formats its message as fmt.Errorf does.
 func problemf(reason Reason, format string, args ...any) *Problem {
-	return &Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+	err := fmt.Errorf(format, args...)
+	return &Problem{Reason: reason, Message: err.Error(), cause: errors.Unwrap(err)}
+}
+
+func isProblem(err error) bool {
+	_, found := errors.AsType[*Problem](err)
+	return found
+}
+
+// These are the rights that messages name.
+const (
+	rightViewLoadBalancer = "the right Organization vDC Gateway: View Load Balancer"
+	rightLoadBalancer     = "the right Organization vDC Gateway: Configure Load Balancer"
+	rightViewNAT          = "the rights Organization vDC Gateway: View and View NAT"
+	rightNAT              = "the right Organization vDC Gateway: Configure NAT"
+	rightFirewall         = "the right Organization vDC Gateway: Configure Firewall"
+	rightCertificates     = "the right to view the certificate library"
+	rightAddresses        = "the rights Organization vDC Gateway: View, IP Spaces: Allocate, and Private IP Spaces: View and Manage"
+)
+
+// needs turns VCD's 403 into a Problem that names the right. It returns any other error as it is.
+func needs(right string, err error) error {
+	if !errors.Is(err, rest.ErrForbidden) || isProblem(err) {
+		return err
+	}
+	return problemf(ReasonMissingRight, "the VCD user's role needs %s: %w", right, err)
+}
+
+// insist asks a second time after a 403. It is for what a user may lack the right to, so that a single odd reply does not count as that.
+func insist(ask func() error) error {
+	if err := ask(); !errors.Is(err, rest.ErrForbidden) {
+		return err
+	}
+	return ask()
 }

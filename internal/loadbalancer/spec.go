@@ -1,10 +1,11 @@
 package loadbalancer
 
 import (
-	"context"
 	"fmt"
 	"net/netip"
+	"slices"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/externalip"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/owner"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge"
 )
@@ -27,6 +28,9 @@ type Spec struct {
 	// SourceRanges are the only clients that may connect. If there are none, anybody may.
 	SourceRanges []netip.Prefix
 
+	// IPSpace and ServiceEngineGroup overrule those of the Settings. They move nothing that exists.
+	IPSpace, ServiceEngineGroup string
+
 	// Predecessor describes what one of VMware's controllers may have made for the same purpose. It may be nil.
 	Predecessor *Predecessor
 	// Note remembers an address while it is being allocated from an IP Space. Without one, a crash can leak that address.
@@ -35,9 +39,20 @@ type Spec struct {
 	Waiting func(what string)
 }
 
+// restricted reports whether some clients must be kept out.
+func (s Spec) restricted() bool {
+	anybody := func(p netip.Prefix) bool { return p.Addr().Is4() && p.Bits() == 0 }
+	return len(s.SourceRanges) > 0 && !slices.ContainsFunc(s.SourceRanges, anybody)
+}
+
+// sources returns the SourceRanges that can apply, since a load balancer has only an IPv4 address.
+func (s Spec) sources() []netip.Prefix {
+	return slices.DeleteFunc(slices.Clone(s.SourceRanges), func(p netip.Prefix) bool { return !p.IsValid() || !p.Addr().Is4() })
+}
+
 // Port is one port of a load balancer. In VCD it has a virtual service and a pool of its own.
 type Port struct {
-	// Name is the name of a Service's port. It serves only to find the objects of a Predecessor.
+	// Name is the name of a Service's port. With it, a port whose numbers have changed is recognised, and so are the objects of a Predecessor.
 	Name     string
 	Protocol Protocol
 	Port     int32
@@ -51,6 +66,8 @@ type Port struct {
 
 // String returns the port as Kubernetes shows it, such as 443/TCP.
 func (p Port) String() string { return fmt.Sprintf("%d/%s", p.Port, p.Protocol) }
+
+func (p Port) endsTLS() bool { return p.Profile == ProfileL4TLS || p.Profile == ProfileHTTPS }
 
 // Protocol has the values of Kubernetes. Ensure refuses any but these two.
 type Protocol string
@@ -100,12 +117,7 @@ type Predecessor struct {
 }
 
 // Note is a text that the caller keeps for one load balancer, where a restart does not lose it: in an annotation, for example.
-type Note interface {
-	// Load returns the text, which is empty at first.
-	Load() string
-	// Store returns once the text is safe. An empty text removes the note.
-	Store(ctx context.Context, text string) error
-}
+type Note = externalip.Note
 
 // Settings are what all load balancers of a cluster have in common. The zero value works on most gateways.
 type Settings struct {
@@ -121,6 +133,8 @@ type Settings struct {
 	AlwaysDNAT bool
 	// ReplaceFirewallList allows a rule to be added by replacing the gateway's whole list, where VCD has no other way.
 	ReplaceFirewallList bool
+	// ReplaceFirewallListKey is the key with which the user sets that, for messages. It may be empty.
+	ReplaceFirewallListKey string
 }
 
 // Range is a run of addresses that includes both its ends.
@@ -143,7 +157,7 @@ type LoadBalancer struct {
 	Objects []Object
 	// Warnings are what the user should know about a load balancer that works. Only Ensure gives them.
 	Warnings []Problem
-	// Changes is the number of changes that the call has made in VCD.
+	// Changes is the number of changes that the call has made to virtual services, pools, NAT rules and their port profiles.
 	Changes int
 	// TakenOver says that the call has taken over objects of the Predecessor.
 	TakenOver bool
