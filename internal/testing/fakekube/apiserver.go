@@ -1,4 +1,5 @@
-package looptest
+// Package fakekube lets specs in virtual time stand in for Kubernetes: its API server, its Events and a scrape of metrics.
+package fakekube
 
 import (
 	"errors"
@@ -34,8 +35,8 @@ func (s *APIServer) Fail(fail func(clienttesting.Action) error) {
 	s.fail = fail
 }
 
-// serve makes the controller's client and the spec's client work on the same objects.
-func (s *APIServer) serve(objects clienttesting.ObjectTracker, controller, spec *clienttesting.Fake) {
+// Serve makes the controller's client and the spec's client work on the same objects.
+func (s *APIServer) Serve(objects clienttesting.ObjectTracker, controller, spec *clienttesting.Fake) {
 	controller.PrependReactor("*", "*", s.reaction(objects, true))
 	spec.PrependReactor("*", "*", s.reaction(objects, false))
 }
@@ -114,6 +115,10 @@ func (r *request) Update(resource schema.GroupVersionResource, object runtime.Ob
 	}
 
 	next := r.merge(stored, sent)
+	if resource.Resource == "services" {
+		// The status of a Service takes metadata too, which is how Kubernetes' service controller sets its finalizer.
+		next.SetFinalizers(sent.GetFinalizers())
+	}
 	if reflect.DeepEqual(next.Object, stored.Object) {
 		return nil
 	}
