@@ -4,7 +4,6 @@ package waits
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 	policylisters "k8s.io/client-go/listers/policy/v1"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/annotationpatch"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/waiting"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
@@ -171,18 +171,7 @@ func (l *Loop) annotate(ctx context.Context, machine *v1alpha1.Machine, text str
 	if machine.Annotations[api.AnnotationWaiting] == text {
 		return nil
 	}
-	var patch struct {
-		Metadata struct {
-			ResourceVersion string             `json:"resourceVersion"`
-			Annotations     map[string]*string `json:"annotations"`
-		} `json:"metadata"`
-	}
-	patch.Metadata.ResourceVersion = machine.ResourceVersion
-	patch.Metadata.Annotations = map[string]*string{api.AnnotationWaiting: nil}
-	if text != "" {
-		patch.Metadata.Annotations[api.AnnotationWaiting] = &text
-	}
-	body, err := json.Marshal(patch)
+	body, err := annotationpatch.Of(metav1.Preconditions{ResourceVersion: &machine.ResourceVersion}, api.AnnotationWaiting, text)
 	if err != nil {
 		return err
 	}
