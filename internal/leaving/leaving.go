@@ -7,6 +7,7 @@ package leaving
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,13 +25,19 @@ const (
 
 // Is reports whether the Node is leaving the load balancers, or must stay out of them.
 func Is(node *corev1.Node) bool {
-	// As in Kubernetes' own service controller, the label counts whatever its value is.
-	_, excluded := node.Labels[corev1.LabelNodeExcludeBalancers]
 	terminating := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
 		return c.Type == conditionTerminating && c.Status == corev1.ConditionTrue
 	})
 	scaledDown := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == taintScaleDown })
-	return excluded || terminating || scaledDown || node.DeletionTimestamp != nil
+	return Excluded(node) || terminating || scaledDown || node.DeletionTimestamp != nil
+}
+
+// Excluded reports whether the Node has the label that keeps it out of all load balancers. As in Kubernetes'
+// own service controller, any value counts but one that means false.
+func Excluded(node *corev1.Node) bool {
+	value, present := node.Labels[corev1.LabelNodeExcludeBalancers]
+	excluded, err := strconv.ParseBool(value)
+	return present && (excluded || err != nil)
 }
 
 // LoadBalanced reports whether a load balancer may still lead to the Node, which may be nil.

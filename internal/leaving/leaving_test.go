@@ -38,6 +38,7 @@ var _ = DescribeTable("A Node is leaving",
 	Entry("with the autoscaler's taint", corev1.Node{Spec: corev1.NodeSpec{Taints: []corev1.Taint{{Key: "ToBeDeletedByClusterAutoscaler"}}}}, true),
 	Entry("with a deletion time", corev1.Node{ObjectMeta: metav1.ObjectMeta{DeletionTimestamp: new(metav1.Now())}}, true),
 	Entry("with the label as kubeadm sets it", corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelNodeExcludeBalancers: ""}}}, true),
+	Entry("not when that label is false", corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{corev1.LabelNodeExcludeBalancers: "false"}}}, false),
 )
 
 func terminating(status corev1.ConditionStatus) corev1.Node {

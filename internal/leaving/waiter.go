@@ -52,7 +52,7 @@ func (w Waiter) Await(ctx context.Context, nodeName, vmID string) error {
 		}
 		if stored, begun := waitingSince(node); begun {
 			since = stored
-			asked = asked || Is(node)
+			asked = asked || Excluded(node)
 		}
 		if time.Since(since) >= w.Timeout {
 			if askErr != nil {
