@@ -86,7 +86,7 @@ linters:
 
         leaves:
           list-mode: lax
-          files: ["!$test", "**/pkg/api/v1alpha1/**", "**/internal/events/**", "**/internal/label/**", "**/internal/queue/**", "**/internal/servingcert/**", "**/internal/usertext/**", "**/internal/vcd/readcache/**", "**/internal/version/**", "**/internal/waiting/**"]
+          files: ["!$test", "**/pkg/api/v1alpha1/**", "**/internal/annotationpatch/**", "**/internal/events/**", "**/internal/label/**", "**/internal/queue/**", "**/internal/servingcert/**", "**/internal/usertext/**", "**/internal/vcd/readcache/**", "**/internal/version/**", "**/internal/waiting/**"]
           deny: &module
             - pkg: github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/
               desc: it points against the layers in .golangci.yml
@@ -423,6 +423,7 @@ linters:
             - *join
             - *label
             - *leaving
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/annotationpatch
             - *safeyaml
             - *nodetemplate
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/endpoint
@@ -512,6 +513,33 @@ linters:
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/events
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/config
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/env
+        cloud-servicespec:
+          list-mode: lax
+          files: ["!$test", "**/internal/cloudcontroller/servicespec/**"]
+          deny: *module
+          allow:
+            - *api
+            - *owner
+            - *usertext
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/loadbalancer
+        cloud-services:
+          list-mode: lax
+          files: ["!$test", "**/internal/cloudcontroller/{services,members,orphans}/**"]
+          deny: *module
+          allow:
+            - *api
+            - *owner
+            - *cluster
+            - *leaving
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/annotationpatch
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/events
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/queue
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/loadbalancer
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/env
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/servicespec
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/members
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/orphans
         cloud-controller:
           list-mode: lax
           files: ["!$test", "**/internal/cloudcontroller/**", "**/cmd/cloud-controller/**"]

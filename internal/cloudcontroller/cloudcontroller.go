@@ -15,6 +15,7 @@ import (
 	appconfig "k8s.io/cloud-provider/app/config"
 	"k8s.io/cloud-provider/names"
 	"k8s.io/component-base/metrics/legacyregistry"
+	controllermanager "k8s.io/controller-manager/app"
 	"k8s.io/klog/v2"
 
 	// This feeds the client, leader election and workqueue metrics that every cloud controller serves.
@@ -24,6 +25,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/env"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/identity"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/credentials"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/meter"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/version"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
@@ -81,11 +83,11 @@ func (c *Controller) Run(ctx context.Context) error {
 		return err
 	}
 	c.logStart()
-	cloud := newProvider(e, c.options)
+	cloud := newProvider(e, c.options, controllermanager.IsControllerEnabled(names.ServiceLBController, nil, c.stock.ComponentConfig.Generic.Controllers))
 
 	controllers := stockControllers()
 	if cloud.loadBalancers == nil {
-		klog.InfoS("Services of the type LoadBalancer are left alone, since the configuration has no loadBalancers")
+		klog.InfoS("Services of the type LoadBalancer are left alone, since the configuration has no loadBalancers, or --controllers leaves them out")
 		delete(controllers, names.ServiceLBController)
 	}
 	return app.Run(c.stock, cloud, app.ConstructControllerInitializers(controllers, c.stock, cloud), nil, ctx.Done())
@@ -107,6 +109,7 @@ func (c *Controller) newEnv(ctx context.Context) (*env.Env, error) {
 		WatchEvents: c.stock.EventBroadcaster.StartEventWatcher,
 		Metrics:     metrics,
 		Connect:     env.NewConnect(c.config, c.credentials, spi.NewPool(ctx, vcd), identity.NewKeeper(kube.CoreV1())),
+		Gateways:    edge.NewGateways(ctx),
 	}, nil
 }
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/config"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/nodes"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/services"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
@@ -28,8 +29,9 @@ var commonFlags = []string{
 
 // Options holds the controller's flags.
 type Options struct {
-	files config.Files
-	vcd   spi.Options
+	files    config.Files
+	vcd      spi.Options
+	services services.Options
 
 	stock *options.CloudControllerManagerOptions
 	logs  *logsapi.LoggingConfiguration
@@ -53,7 +55,7 @@ func NewOptions() (*Options, error) {
 	stock.Authorization.AlwaysAllowPaths = []string{"/healthz", "/metrics"}
 	// The program has no webhook, and would otherwise open a second port on the host for it.
 	stock.Webhook, stock.WebhookServing = nil, nil
-	return &Options{stock: stock, logs: logsapi.NewLoggingConfiguration()}, nil
+	return &Options{services: services.DefaultOptions(), stock: stock, logs: logsapi.NewLoggingConfiguration()}, nil
 }
 
 // Flags returns the flags that most installations need, and the rest of those that every cloud controller has. Call it only once.
@@ -62,6 +64,8 @@ func (o *Options) Flags() (common, rest cliflag.NamedFlagSets) {
 	o.files.AddFlags(ours)
 	ours.IntVar(&o.vcd.MaxInFlight, "vcd-max-in-flight", spi.DefaultMaxInFlight, "The most requests to VCD that may be under way at once.")
 	ours.IntVar(&o.vcd.MaxPerSecond, "vcd-max-per-second", spi.DefaultMaxPerSecond, "The most requests to VCD in a second, after a burst of twice as many.")
+
+	o.services.AddFlags(ours)
 
 	stock := o.stock.Flags(controllerNames(), nil, controllerAliases(), nil, nil)
 	logsapi.AddFlags(o.logs, stock.FlagSet("logging"))
@@ -99,7 +103,7 @@ func (o *Options) validate() error {
 	case o.stock.ServiceController.ConcurrentServiceSyncs <= 0:
 		return errors.New("--concurrent-service-syncs must be above zero")
 	}
-	return nil
+	return o.services.Validate()
 }
 
 // stockControllers returns those of Kubernetes' controllers that VCD can serve.

@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/config"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/servicespec"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/guest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
@@ -81,10 +82,27 @@ func checkObject(document []byte) error {
 		return checkSecret(document)
 	case v1alpha1.SchemeGroupVersion.WithKind("MachineDeployment"):
 		return decodeStrictly(document, &v1alpha1.MachineDeployment{})
+	case corev1.SchemeGroupVersion.WithKind("Service"):
+		return checkService(document)
 	case policyv1.SchemeGroupVersion.WithKind("PodDisruptionBudget"):
 		return decodeStrictly(document, &policyv1.PodDisruptionBudget{})
 	}
 	return fmt.Errorf("checkObject does not know %s; add a case for it", kind.GroupVersionKind())
+}
+
+// checkService gives the ports the node ports that an API server would.
+func checkService(document []byte) error {
+	var service corev1.Service
+	if err := decodeStrictly(document, &service); err != nil {
+		return err
+	}
+	for i := range service.Spec.Ports {
+		service.Spec.Ports[i].NodePort = int32(30000 + i)
+	}
+	if reading := servicespec.Read(&service, ""); len(reading.Mistakes)+len(reading.Warnings) > 0 {
+		return fmt.Errorf("mistakes %q, warnings %v", reading.Mistakes, reading.Warnings)
+	}
+	return nil
 }
 
 // checkPartOfClass adds the required keys that an example leaves out to show only a few others.

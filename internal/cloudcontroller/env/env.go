@@ -16,6 +16,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/owner"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/connect"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/credentials"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
@@ -31,6 +32,8 @@ type Env struct {
 	WatchEvents func(func(*corev1.Event)) watch.Interface
 	Metrics     prometheus.Registerer
 	Connect     Connect
+	// Gateways holds the process's one queue for each edge gateway.
+	Gateways *edge.Gateways
 }
 
 // Connect returns the Session of this moment. It sends nothing to VCD, and fails only while the cluster's identity has

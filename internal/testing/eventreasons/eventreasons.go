@@ -17,8 +17,8 @@ import (
 
 var (
 	camelCase = regexp.MustCompile(`^[A-Z][A-Za-z]*[a-z][A-Za-z]*$`)
-	// eventName matches the identifiers by which a package shows that it records Events.
-	eventName = regexp.MustCompile(`^(EventTypeNormal|EventTypeWarning|RecordEvent|RecordWarning)$`)
+	// eventName matches the identifiers by which a package shows that it records Events, or words them for another to record.
+	eventName = regexp.MustCompile(`^(EventTypeNormal|EventTypeWarning|RecordEvent|RecordWarning|ReasonNotExposed|reasonPortNotServed)$`)
 )
 
 // notReasons are the other CamelCase strings of the packages that record Events.

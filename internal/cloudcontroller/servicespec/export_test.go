@@ -1,0 +1,3 @@
+package servicespec
+
+var UserKeys = userKeys
