@@ -278,6 +278,29 @@ linters:
             - *owner
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/lookup
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge
+        infrastructure:
+          list-mode: lax
+          files: ["!$test", "**/internal/infrastructure/**"]
+          deny: *module
+          allow:
+            - *rest
+            - *readcache
+            - *spi
+            - *owner
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/lookup
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/orgnetwork
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/externalip
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/firewall
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/loadbalancer
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/clusterrecord
+        orgnetwork:
+          list-mode: lax
+          files: ["!$test", "**/internal/vcd/orgnetwork/**"]
+          deny: *module
+          allow:
+            - *rest
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge
         gatewaycheck:
           list-mode: lax
           files: ["!$test", "**/internal/gatewaycheck/**", "!**/pkg/controller/**"]
