@@ -201,6 +201,13 @@ func (a Addresses) release(ctx context.Context, purpose owner.Purpose, h allocat
 		// The task by which a process before this one marked it may have ended between our two steps.
 		err = a.unmarkAndDelete(ctx, purpose, h)
 	}
+	if rest.IsMissing(err) {
+		// So may the task by which such a process released it, after we had listed it.
+		now, listErr := h.space.Allocations(ctx, readcache.Fresh)
+		if listErr == nil && !slices.ContainsFunc(now, func(listed edge.Allocation) bool { return listed.ID == h.ID }) {
+			return nil
+		}
+	}
 	return err
 }
 
