@@ -9,6 +9,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"k8s.io/klog/v2"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/identity"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/infrastructure"
@@ -45,7 +46,7 @@ var _ = Describe("Deleting", func() {
 				}
 			}
 		}}, func(ctx context.Context, sim *vcdsim.Simulator) {
-			w := newWorld(ctx, sim, "shop")
+			w := newWorld(klog.NewContext(ctx, GinkgoLogr), sim, "shop")
 			w.ensure()
 			w.leaveLoadBalancer()
 			w.restart(sim.Transport())
