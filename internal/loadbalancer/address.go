@@ -68,7 +68,12 @@ func (r *run) externalAddress(ctx context.Context, seen observed) (netip.Addr, e
 		if !slices.Contains(seen.external, inUse) || (request.Address.IsValid() && request.Address != inUse) {
 			continue
 		}
-		// What is in use already needs no check. VMware's controller lets Services share an address, and so it must stay.
+		// Get brings the allocation's mark up to date. Its refusal does not count, since VMware's controller lets Services share an address.
+		if request.Address = inUse; r.gateway.UsesIPSpaces {
+			if _, err := r.addresses.Get(ctx, request); err != nil && !errors.Is(err, rest.ErrInvalid) {
+				return netip.Addr{}, needs(rightAddresses, err)
+			}
+		}
 		return inUse, nil
 	}
 

@@ -134,7 +134,7 @@ func (r *run) findEngineGroup(ctx context.Context, p *plan) error {
 
 // engineGroups returns those that new virtual services may use.
 func (r *run) engineGroups(ctx context.Context) ([]edge.EngineGroup, error) {
-	groups, err := r.gateway.EngineGroups(ctx, min(r.maxAge, readcache.Retention))
+	groups, err := r.gateway.EngineGroups(ctx, r.maxAge)
 	if err != nil {
 		return nil, needs(rightViewLoadBalancer, err)
 	}
