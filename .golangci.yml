@@ -301,6 +301,18 @@ linters:
           allow:
             - *rest
             - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge
+        loadbalancer:
+          list-mode: lax
+          files: ["!$test", "**/internal/loadbalancer/**"]
+          deny: *module
+          allow:
+            - *rest
+            - *readcache
+            - *owner
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/lookup
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/externalip
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/firewall
         gatewaycheck:
           list-mode: lax
           files: ["!$test", "**/internal/gatewaycheck/**", "!**/pkg/controller/**"]

@@ -68,7 +68,7 @@ const (
 	rightViewNAT          = "the rights Organization vDC Gateway: View and View NAT"
 	rightNAT              = "the right Organization vDC Gateway: Configure NAT"
 	rightFirewall         = "the right Organization vDC Gateway: Configure Firewall"
-	rightCertificates     = "the right to view the certificate library"
+	rightCertificates     = "the right Certificate Library: View"
 	rightAddresses        = "the rights Organization vDC Gateway: View, IP Spaces: Allocate, and Private IP Spaces: View and Manage"
 )
 
