@@ -33,7 +33,7 @@ func (c *checker) checkInternalAddress(ctx context.Context) {
 		c.Fail(addressCheck, fmt.Sprintf("the internal address %s is outside the internal range %s", requested, internal), "ask for an address in that range, or name another range")
 		return
 	}
-	_, others, err := c.virtualServices(ctx)
+	services, err := c.gateway.VirtualServices(ctx, maxAge)
 	if err != nil {
 		c.FailLookup(addressCheck, err, "run the check again")
 		return
@@ -43,7 +43,7 @@ func (c *checker) checkInternalAddress(ctx context.Context) {
 		candidates = edge.Range{First: requested, Last: requested}
 	}
 	for address := range candidates.All() {
-		if !slices.ContainsFunc(others, func(service edge.VirtualService) bool { return service.Address == address.String() }) {
+		if !slices.ContainsFunc(services, func(service edge.VirtualService) bool { return service.Address == address.String() }) {
 			c.Pass(addressCheck, "none is needed; the internal address %s is free", address)
 			return
 		}
@@ -62,6 +62,7 @@ func (c *checker) checkRequestedAddress(ctx context.Context) {
 		c.FailLookup(addressCheck, err, "run the check again")
 		return
 	}
+	quotaErr := c.checkQuotaFor(ctx, requested)
 	use := slices.IndexFunc(used, func(u edge.UsedAddress) bool { return u.Address == requested })
 	switch {
 	case len(ranges) > 0 && !slices.ContainsFunc(ranges, func(r edge.Range) bool { return r.Contains(requested) }):
@@ -72,11 +73,37 @@ func (c *checker) checkRequestedAddress(ctx context.Context) {
 	case use >= 0:
 		c.Fail(addressCheck, fmt.Sprintf("the gateway uses %s already (%s)", requested, used[use].Category),
 			"ask for a free address, or for none; if it is this very load balancer's, run the check against the cluster, so that it knows the cluster's ID")
+	case quotaErr != nil:
+		c.FailLookup(addressCheck, quotaErr, "release an address that nobody uses, or ask the provider for more")
 	case len(ranges) == 0:
 		c.Warn(addressCheck, fmt.Sprintf("nothing on the gateway uses %s, but VCD does not show whether the gateway can have it", requested), "ask the provider")
 	default:
 		c.Pass(addressCheck, "nothing on the gateway uses %s", requested)
 	}
+}
+
+// checkQuotaFor returns an error if the address must still be allocated from an IP Space, and the org may allocate no more.
+func (c *checker) checkQuotaFor(ctx context.Context, address netip.Addr) error {
+	if !c.gateway.UsesIPSpaces {
+		return nil
+	}
+	spaces, err := c.gateway.IPSpaces(ctx, maxAge)
+	if err != nil {
+		return err
+	}
+	for _, space := range spaces {
+		if space.Quota < 0 || !slices.ContainsFunc(space.Ranges, func(r edge.Range) bool { return r.Contains(address) }) {
+			continue
+		}
+		allocations, err := space.Allocations(ctx, maxAge)
+		if err != nil {
+			return err
+		}
+		if len(allocations) >= space.Quota && !slices.ContainsFunc(allocations, func(a edge.Allocation) bool { return a.Address == address }) {
+			return fmt.Errorf("%s cannot be allocated, since the org has used up its quota of %d addresses in IP Space %q", address, space.Quota, space.Name)
+		}
+	}
+	return nil
 }
 
 // externalRanges returns the addresses that the gateway may use, as far as VCD shows them.

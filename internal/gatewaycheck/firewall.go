@@ -1,6 +1,7 @@
 package gatewaycheck
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,19 +15,29 @@ import (
 func (c *checker) checkFirewall(ctx context.Context) {
 	const check = "firewall"
 	restricted := len(c.spec.SourceRanges) > 0
-	if c.internal() && !restricted {
+	switch {
+	case c.internal() && restricted:
+		c.Fail(check, "the firewall does not see traffic to an internal address, so it cannot enforce the source ranges", "remove the ranges, or use an external address")
+		return
+	case c.internal():
 		c.Pass(check, "an internal address needs no rule")
 		return
 	}
-	policy, err := c.policy(ctx)
 	rules := firewall.New(c.gateway, c.Owner, firewall.Options{ReplaceList: c.Settings.ReplaceFirewallList, Setting: c.FirewallSetting, MaxAge: maxAge})
-	if err == nil {
-		err = rules.Possible(ctx, c.spec.Purpose, policy)
+	policy := c.policy()
+	// A rule that drops traffic must name its destination, so one of the gateway's addresses stands in for that.
+	standIn := restricted && len(policy.Destinations) == 0
+	if standIn {
+		policy.Destinations = []netip.Prefix{firewall.Host(c.someAddress(ctx))}
 	}
+	err := rules.Possible(ctx, c.spec.Purpose, policy)
 
 	advice := "compare the user's role with docs/rights.md"
-	if needed := new(*firewall.NeededError); errors.As(err, needed) {
+	if _, needed := errors.AsType[*firewall.NeededError](err); needed {
 		advice = fmt.Sprintf("add the rules by hand, or set %s", c.FirewallSetting)
+		if standIn {
+			advice += "; the rules' address is only an example until the load balancer asks for one, or has one"
+		}
 	} else if err != nil && !errors.Is(err, firewall.ErrUnreadable) {
 		c.FailLookup(check, err, "run the check again")
 		return
@@ -41,20 +52,23 @@ func (c *checker) checkFirewall(ctx context.Context) {
 	}
 }
 
-// policy returns what the load balancer needs of the firewall. The firewall sees the address of the virtual services.
-func (c *checker) policy(ctx context.Context) (firewall.Policy, error) {
+// policy returns what the load balancer needs of the firewall.
+func (c *checker) policy() firewall.Policy {
 	policy := firewall.Policy{Traffic: firewall.Traffic{Direction: firewall.In, Sources: c.spec.SourceRanges}, DropOthers: len(c.spec.SourceRanges) > 0}
 	for _, port := range c.spec.Ports {
 		policy.Ports = append(policy.Ports, firewall.Port{Protocol: string(port.Protocol), Number: int(port.Port)})
 	}
-	addresses, _, err := c.virtualServices(ctx)
 	// Until an address is chosen, only a rule for any destination is sure to cover it.
-	direct := c.internal() || (!policy.DropOthers && !c.Settings.AlwaysDNAT)
-	if len(addresses) == 0 && direct && c.spec.Address.IsValid() {
-		addresses = []netip.Addr{c.spec.Address}
+	if address := cmp.Or(c.spec.Address, c.existing.Address); address.IsValid() {
+		policy.Destinations = []netip.Prefix{firewall.Host(address)}
 	}
-	for _, address := range addresses {
-		policy.Destinations = append(policy.Destinations, firewall.Host(address))
+	return policy
+}
+
+// someAddress returns an external address of the gateway or, if VCD shows none, one that is reserved for examples.
+func (c *checker) someAddress(ctx context.Context) netip.Addr {
+	if ranges, _ := c.externalRanges(ctx); len(ranges) > 0 { // checkAddress reports the error.
+		return ranges[0].Last
 	}
-	return policy, err
+	return netip.AddrFrom4([4]byte{192, 0, 2, 1})
 }

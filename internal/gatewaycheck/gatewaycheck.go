@@ -5,7 +5,6 @@ package gatewaycheck
 import (
 	"context"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -160,18 +159,4 @@ func describeGroups(groups []edge.EngineGroup) string {
 // internal reports whether the load balancer takes no external address.
 func (c *checker) internal() bool {
 	return c.spec.Internal || c.Settings.InternalRange.Contains(c.spec.Address)
-}
-
-// virtualServices returns the addresses of the load balancer's own virtual services, and the other virtual services.
-func (c *checker) virtualServices(ctx context.Context) (own []netip.Addr, others []edge.VirtualService, _ error) {
-	all, err := c.gateway.VirtualServices(ctx, maxAge)
-	for _, service := range all {
-		address, _ := netip.ParseAddr(service.Address)
-		if purpose, ours := c.Owner.PurposeOf(service.Description); !ours || !purpose.Same(c.spec.Purpose) {
-			others = append(others, service)
-		} else if address.IsValid() && !slices.Contains(own, address) {
-			own = append(own, address)
-		}
-	}
-	return own, others, err
 }

@@ -85,6 +85,9 @@ func (e *Endpoint) reader() reader {
 	decodeKeys := r.decode
 	r.decode = func(v value, path *field.Path) fieldErrors {
 		errs := decodeKeys(v, path)
+		if e.Internal && len(e.SourceRanges) > 0 {
+			errs = append(errs, field.Forbidden(path.Child("sourceRanges"), "the gateway's firewall does not see traffic to an internal address; remove them, or remove internal"))
+		}
 		return append(errs, e.completePorts(path)...)
 	}
 	return r

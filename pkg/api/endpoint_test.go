@@ -49,6 +49,7 @@ var _ = Describe("The key endpoint", func() {
 		Entry("a range that runs backwards", "{name: api, port: 1, internalRange: 10.0.0.9-10.0.0.1}", "a first and a last IPv4 address"),
 		Entry("a source that is no range", "{name: api, port: 1, sourceRanges: [office]}", `"office": must be an IPv4 address or range`),
 		Entry("sources that are all empty", `{name: api, port: 1, sourceRanges: [""]}`, "leave the key out to let anybody connect"),
+		Entry("sources for an internal address", "{name: api, port: 1, internal: true, sourceRanges: 10.0.0.0/8}", "does not see traffic to an internal address"),
 		Entry("a misspelt key", "{name: api, port: 1, sourceRange: [10.0.0.0/8]}", `did you mean "sourceRanges"`),
 	)
 })

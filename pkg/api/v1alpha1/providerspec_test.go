@@ -116,7 +116,7 @@ var _ = Describe("A marshalled ProviderSpec", func() {
 			Endpoint: &v1alpha1.Endpoint{
 				Name: "ingress", EndpointPort: v1alpha1.EndpointPort{Port: 443, TargetPort: 30443, Protocol: v1alpha1.ProtocolTCP},
 				AdditionalPorts: v1alpha1.EndpointPorts{{Port: 53, TargetPort: 30053, Protocol: v1alpha1.ProtocolUDP}},
-				Address:         "10.9.0.5", Internal: true, InternalRange: "10.9.0.2-10.9.0.9", SourceRanges: []string{"10.0.0.0/8"},
+				Address:         "10.9.0.5", InternalRange: "10.9.0.2-10.9.0.9", SourceRanges: []string{"10.0.0.0/8"},
 				ServiceEngineGroup: "engines", IPSpace: "internet", ReplaceFirewallRules: true,
 			},
 		}
@@ -143,19 +143,20 @@ var _ = Describe("A marshalled ProviderSpec", func() {
 			Endpoint: &api.Endpoint{
 				Name: "ingress", EndpointPort: api.EndpointPort{Port: 443, TargetPort: 30443, Protocol: api.ProtocolTCP},
 				AdditionalPorts: []api.EndpointPort{{Port: 53, TargetPort: 30053, Protocol: api.ProtocolUDP}},
-				Address:         netip.MustParseAddr("10.9.0.5"), Internal: true, SourceRanges: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")},
+				Address:         netip.MustParseAddr("10.9.0.5"), SourceRanges: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")},
 				InternalRange:      api.AddressRange{First: netip.MustParseAddr("10.9.0.2"), Last: netip.MustParseAddr("10.9.0.9")},
 				ServiceEngineGroup: "engines", IPSpace: "internet", ReplaceFirewallRules: true,
 			},
 		}
-		Expect(unsetFields("", reflect.ValueOf(spec))).To(ConsistOf(".PlacementPolicy", ".NIC.IsPrimary"), "give a new field a value in this spec")
+		Expect(unsetFields("", reflect.ValueOf(spec))).To(ConsistOf(".PlacementPolicy", ".NIC.IsPrimary", ".Endpoint.Internal"), "give a new field a value in this spec")
 		raw := must(json.Marshal(spec))
 		Expect(decode(raw)).To(Equal(meant))
 		Expect(unmarshal(raw)).To(Equal(spec))
 
-		By("setting the two fields that exclude others")
+		By("setting the fields that exclude others")
 		spec.PlacementPolicy, spec.VGPU, spec.VGPUID, spec.IsPrimary, spec.AdditionalNetworks[0].IsPrimary = "Room A", "", "", true, false
 		meant.PlacementPolicy, meant.GPU, meant.VGPUID, meant.IsPrimary, meant.AdditionalNetworks[0].IsPrimary = "Room A", false, "", true, false
+		spec.Endpoint.Internal, spec.Endpoint.SourceRanges, meant.Endpoint.Internal, meant.Endpoint.SourceRanges = true, nil, true, nil
 		Expect(decode(must(json.Marshal(spec)))).To(Equal(meant))
 	})
 
