@@ -80,6 +80,12 @@ func PresumeIdentity(view *cluster.View, class *machineclass.Class, listed []spi
 	for _, at := range record.VAppsOfAll(view.CachedClasses()) {
 		class.Self.Former = append(class.Self.Former, at.Identity)
 	}
+	for _, other := range view.CachedClasses() {
+		endpoints, _ := record.EndpointsOf(other) // The endpoint loop reports a ledger that cannot be read.
+		for _, entry := range endpoints {
+			class.Self.Former = append(class.Self.Former, entry.Self().IDs()...)
+		}
+	}
 	for _, at := range view.Placements() {
 		class.Self.Former = append(class.Self.Former, at.Identity)
 	}

@@ -1,4 +1,4 @@
-// Package cli holds the operator's subcommands: check, vms and capacity. They read classes from files or
+// Package cli holds the operator's subcommands: check, vms, resources and capacity. They read classes from files or
 // from a cluster, ask VCD through the same driver as the controller, and change nothing in either.
 package cli
 
@@ -22,6 +22,7 @@ type command struct {
 var commands = []command{
 	{"check", "Check classes, their Secrets, and all that they need of VCD.", check},
 	{"vms", "List the cluster's VMs with their Machines, and mark orphans and standbys.", vms},
+	{"resources", "List all that the cluster has in VCD, from VMs to load balancers and networks.", listResources},
 	{"capacity", "Estimate how many more machines of each class fit, and which limit binds.", capacity},
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/console"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/endpoint"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/waiting"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/driver"
@@ -21,6 +23,8 @@ import (
 
 type vmsReport struct {
 	VMs []vmRow `json:"vms"`
+	// Endpoints are those that the classes show. The resources command asks VCD for them.
+	Endpoints []endpointRow `json:"endpoints,omitempty"`
 	// Warnings say what the list cannot show. Errors name the classes whose VMs could not be listed.
 	Warnings []string `json:"warnings,omitempty"`
 	Errors   []string `json:"errors,omitempty"`
@@ -48,6 +52,15 @@ type vmRow struct {
 	Waiting *waiting.Wait `json:"waiting,omitempty"`
 }
 
+// endpointRow is the endpoint of one class.
+type endpointRow struct {
+	Namespace string `json:"namespace"`
+	Class     string `json:"class"`
+	Name      string `json:"name"`
+	// Address holds the first port too. It is left out until the controller has made the endpoint.
+	Address netip.AddrPort `json:"address,omitzero"`
+}
+
 // roleNoVM is the role in the row of a Machine for which VCD lists no VM.
 const roleNoVM driver.Role = "no-vm"
 
@@ -56,6 +69,11 @@ func vms(ctx context.Context, in *input) console.Report {
 	r := vmsReport{VMs: []vmRow{}}
 	for _, namespace := range in.namespaces() {
 		r.addNamespace(ctx, in, namespace)
+	}
+	for _, class := range in.selected {
+		if names := endpoint.NamesOf(class); len(names) > 0 {
+			r.Endpoints = append(r.Endpoints, endpointRow{Namespace: class.Namespace, Class: class.Name, Name: names[0], Address: endpoint.AddressOf(class)})
+		}
 	}
 	slices.SortStableFunc(r.VMs, func(a, b vmRow) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(cmp.Or(a.Name, a.Machine), cmp.Or(b.Name, b.Machine)))
@@ -181,6 +199,13 @@ func (r vmsReport) WriteTable(table io.Writer) {
 		if vm.Waiting != nil {
 			console.WriteRow(table, "Machine "+vm.Machine+": "+vm.Waiting.String())
 		}
+	}
+	for _, e := range r.Endpoints {
+		address := "the class shows no address yet"
+		if e.Address.IsValid() {
+			address = e.Address.String()
+		}
+		console.WriteRow(table, fmt.Sprintf("Endpoint %s of class %s: %s", e.Name, e.Class, address))
 	}
 	for _, warning := range r.Warnings {
 		console.WriteRow(table, "Warning: "+warning)

@@ -11,8 +11,9 @@ import (
 
 // The first release marked things with the owner's name alone, which a copy of the cluster has too.
 // A cluster inherits such marks only on proof that it has made one of them itself:
-//   - one of its Nodes and one of its Machines name the same VM, or
-//   - a Machine or a class is older than the placement that it bears, and so is no copy.
+//   - one of its Nodes and one of its Machines name the same VM,
+//   - a Machine or a class is older than the placement that it bears, and so is no copy, or
+//   - a class has the UID that its ledger of endpoints names.
 
 // maxNodeReads limits the Nodes that one refresh reads. In a cluster whose Machines are all copies, no
 // Node ever gives the proof, so every refresh would otherwise read one Node for each Machine.
@@ -51,6 +52,9 @@ func (v *View) Identify(ctx context.Context) error {
 	if err := v.inheritByStandbys(ctx); err != nil {
 		return err
 	}
+	if err := v.inheritByEndpoints(ctx); err != nil {
+		return err
+	}
 	if err := v.inheritByMachines(ctx); err != nil {
 		return err
 	}
@@ -61,6 +65,22 @@ func (v *View) Identify(ctx context.Context) error {
 func (v *View) inheritByStandbys(ctx context.Context) error {
 	for _, class := range v.CachedClasses() {
 		entries, _ := record.StandbysOf(class) // The standby loop reports a ledger that cannot be read.
+		for _, entry := range entries {
+			if entry.Identity != "" || !entry.WrittenOn(class) {
+				continue
+			}
+			if err := v.keeper.Inherit(ctx, entry.OwnerName(class.Namespace)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// inheritByEndpoints keeps the endpoint that was made without a target cluster, even if its pool has no Machine.
+func (v *View) inheritByEndpoints(ctx context.Context) error {
+	for _, class := range v.CachedClasses() {
+		entries, _ := record.EndpointsOf(class) // The endpoint loop reports a ledger that cannot be read.
 		for _, entry := range entries {
 			if entry.Identity != "" || !entry.WrittenOn(class) {
 				continue

@@ -45,6 +45,7 @@ func Run(ctx context.Context, classes machineclass.Opener, object *v1alpha1.Mach
 		c.class = opened
 		c.checkVCD(ctx, machines)
 	}
+	c.checkEndpoint(c.cluster.CachedClasses())
 	c.checkLayout(c.cluster.CachedClasses())
 	return c.List
 }
@@ -82,4 +83,7 @@ func (c *checker) checkVCD(ctx context.Context, machines int) {
 	}
 	channel := c.checkGuest(ctx, r.Template)
 	c.checkRights(ctx, channel)
+	if vdcID != "" {
+		c.checkGateway(ctx)
+	}
 }

@@ -146,3 +146,23 @@ var _ = Describe("The controller's short check", func() {
 		Expect(check(w)).To(HaveField("Warnings", BeEmpty()))
 	})
 })
+
+var _ = Describe("The checks of a class with an endpoint", func() {
+	withPort := func(port int) spec { return spec{"endpoint": spec{"name": "api", "port": port}} }
+
+	it("cover its gateway", func(w *world) {
+		w.Set(withPort(6443))
+		Expect(run(w, 1)).To(And(HaveEach(HaveField("Result", finding.Pass)), haveFinding("gateway", finding.Pass, vcdsim.Gateway), haveFinding("endpoint", finding.Pass, `"api"`)))
+		w.SetLoadBalancing(false)
+		Expect(run(w, 1)).To(haveFinding("load balancer", finding.Fail, "not enabled"))
+	})
+
+	it("find another class that asks for it differently", func(w *world) {
+		w.Set(withPort(6443))
+		other := w.Class.DeepCopy()
+		other.Name = "other"
+		w.Cluster.Classes = append(w.Cluster.Classes, other)
+		w.Set(withPort(443))
+		Expect(run(w, 1)).To(haveFinding("endpoint", finding.Fail, "differ in endpoint.port"))
+	})
+})

@@ -16,6 +16,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/annotations"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/boot"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/class"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/endpoint"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lifecycle"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/meter"
@@ -37,11 +38,12 @@ type assembly struct {
 
 	// loops holds, by name, the loops that are to run.
 	loops map[string]loop
-	// Other loops consult these four. Each is nil if it is not to run.
-	class  *class.Loop
-	boot   *boot.Loop
-	repair *repair.Loop
-	gpu    *gpu.Loop
+	// Other loops consult these five. Each is nil if it is not to run.
+	class    *class.Loop
+	boot     *boot.Loop
+	repair   *repair.Loop
+	gpu      *gpu.Loop
+	endpoint *endpoint.Loop
 	// library runs MCM's own machine controller.
 	library *lifecycle.Lifecycle
 	// watchErr collects the errors of the watch methods, so that their many callers need not check each one.
@@ -95,7 +97,7 @@ func (a *assembly) addLoops() {
 	}
 }
 
-// addLibrary builds MCM's machine controller. It must come after addLoops, since two of the loops change what MCM sees.
+// addLibrary builds MCM's machine controller. It must come after addLoops, since three of the loops change what MCM sees or may do.
 func (a *assembly) addLibrary() {
 	config := lifecycle.Config{
 		Settings:        a.options.mcm.MachineControllerConfiguration,
@@ -111,6 +113,9 @@ func (a *assembly) addLibrary() {
 	}
 	if a.repair != nil {
 		config.HealthClock = a.repair.HealthClock
+	}
+	if a.endpoint != nil {
+		config.HoldDrain = a.endpoint.HoldDrain
 	}
 	if a.options.enabled(gpu.Name) {
 		config.WrapTarget = gpu.HoldLayouts

@@ -10,6 +10,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/capacity"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/class"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/csr"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/endpoint"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gpu"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/inventory"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/lease"
@@ -42,6 +43,7 @@ var allLoops = []struct {
 	{name: boot.Name, build: bootLoop, needsTarget: true},
 	{name: csr.Name, build: csrLoop, needsTarget: true},
 	{name: affinity.Name, build: affinityLoop},
+	{name: endpoint.Name, build: endpointLoop},
 	{name: placement.Name, build: placementLoop, needsTarget: true},
 	{name: standby.Name, build: standbyLoop},
 	{name: capacity.Name, build: capacityLoop},
@@ -177,6 +179,31 @@ func affinityLoop(a *assembly) loop {
 	return l
 }
 
+// endpointLoop goes on while the shoot is down, since the shoot's API server may be behind an endpoint.
+func endpointLoop(a *assembly) loop {
+	timeouts := a.options.mcm.SafetyOptions
+	a.endpoint = endpoint.New(endpoint.Config{
+		Store:        a.store,
+		Driver:       a.driver,
+		Paused:       a.safety.Gate(safety.NoPause),
+		Frozen:       a.safety.Gate(safety.Seed, safety.VCD),
+		ShootFrozen:  a.safety.Gate(safety.Shoot),
+		LeaveTimeout: a.options.loadBalancerWait,
+		Wake:         func(machine *v1alpha1.Machine) { a.library.Wake(machine) },
+		Orphans: endpoint.OrphanRules{
+			Period:      timeouts.MachineSafetyOrphanVMsPeriod.Duration,
+			GracePeriod: timeouts.MachineCreationTimeout.Duration,
+			Max:         a.options.maxOrphans,
+			Frozen:      a.destructiveGate(),
+		},
+		Metrics: a.metrics,
+	})
+	a.watchClasses(a.endpoint.ClassChanged)
+	a.watchSecrets(a.endpoint.SecretChanged)
+	a.watchMachines(a.endpoint.MachineChanged)
+	return a.endpoint
+}
+
 func placementLoop(a *assembly) loop {
 	l := placement.New(placement.Config{
 		Store:           a.store,
@@ -244,7 +271,7 @@ func tokenLoop(a *assembly) loop {
 	return l
 }
 
-// waitsLoop asks the boot, repair and gpu loops what a Machine waits for, so it comes after them in allLoops.
+// waitsLoop asks the boot, repair, endpoint and gpu loops what a Machine waits for, so it comes after them in allLoops.
 // Nothing freezes it. Its gates only tell it that an outage is the reason for a wait.
 func waitsLoop(a *assembly) loop {
 	config := waits.Config{
@@ -271,6 +298,9 @@ func waitsLoop(a *assembly) loop {
 	}
 	if a.gpu != nil {
 		config.GPUWait = a.gpu.WaitOf
+	}
+	if a.endpoint != nil {
+		config.EndpointWait = a.endpoint.WaitOf
 	}
 	l := waits.New(config)
 	a.watchMachines(l.MachineChanged)

@@ -15,6 +15,7 @@ import (
 	corelisters "k8s.io/client-go/listers/core/v1"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cluster"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/endpoint"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/instance"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/join"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/machineclass"
@@ -62,6 +63,7 @@ type Driver struct {
 	instances *instance.Manager
 	standbys  *standby.Manager
 	orphans   *orphan.Sweeper
+	endpoints *endpoint.Manager
 }
 
 var _ mcm.Driver = (*Driver)(nil)
@@ -81,6 +83,7 @@ func New(vcd *spi.Pool, client Cluster, options Options) *Driver {
 	if options.Target != nil {
 		d.instances.Target = join.NewTarget(options.Target)
 	}
+	d.endpoints = &endpoint.Manager{Opener: d.classes, HintAge: options.HintAge}
 	d.standbys = standby.NewManager(d.instances, options.HintAge)
 	d.orphans = &orphan.Sweeper{
 		Cluster:        d.cluster,

@@ -10,11 +10,13 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/affinity"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/capacity"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/clash"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/endpoint"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/inventory"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/lease"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/machineclass"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/owner"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/preflight"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/resources"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vapp"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
@@ -101,6 +103,13 @@ func (d *Driver) Locations(ctx context.Context, machineClass *v1alpha1.MachineCl
 // Survey returns the cluster's VMs in the class's VDCs, judged as an orphan sweep would. It changes nothing.
 func (d *Driver) Survey(ctx context.Context, machineClass *v1alpha1.MachineClass, secret *corev1.Secret) ([]SurveyedVM, error) {
 	return readClass(ctx, d, machineClass, secret, d.orphans.Survey)
+}
+
+// Resources returns all that the cluster of the classes has in VCD, and the parts of VCD that cannot be read. It changes nothing.
+func (d *Driver) Resources(ctx context.Context, request resources.Request) resources.Listing {
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
+	defer cancel()
+	return resources.Lister{Opener: d.classes, Orphans: d.orphans}.List(ctx, request)
 }
 
 // readClass opens the class and calls read. Such work changes nothing in VCD, so it goes on even if the cluster's identity cannot be read.
@@ -190,6 +199,27 @@ func (d *Driver) SetRule(ctx context.Context, machineClass *v1alpha1.MachineClas
 		return false, err
 	}
 	return affinity.Set(ctx, d.cluster, class.VCD, id, rule, intend)
+}
+
+// SyncEndpoint makes, changes or removes one endpoint. It works while the target cluster is down.
+func (d *Driver) SyncEndpoint(ctx context.Context, request endpoint.Request) (endpoint.Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
+	defer cancel()
+	return d.endpoints.Sync(ctx, request)
+}
+
+// FindEndpoints returns the cluster's endpoints on the gateway of the class's network. It changes nothing.
+func (d *Driver) FindEndpoints(ctx context.Context, machineClass *v1alpha1.MachineClass, secret *corev1.Secret) ([]endpoint.Found, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	return d.endpoints.Find(ctx, machineClass, secret)
+}
+
+// DeleteOrphanedEndpoint removes an endpoint that FindEndpoints has returned. The caller must have proved that no class wants it.
+func (d *Driver) DeleteOrphanedEndpoint(ctx context.Context, machineClass *v1alpha1.MachineClass, secret *corev1.Secret, name string) error {
+	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
+	defer cancel()
+	return d.endpoints.DeleteOrphan(ctx, machineClass, secret, name)
 }
 
 // TendVApps returns the value that the class's api.AnnotationVApps should have, also after an error. It adds the

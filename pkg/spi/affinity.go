@@ -36,15 +36,7 @@ type AntiAffinityRule struct {
 // A change replaces all VMs of a rule, so only one caller at a time may set each rule.
 func (c *Client) SetAntiAffinity(ctx context.Context, want AntiAffinityRule, beforeChange func() error) (changed bool, err error) {
 	set := func() error {
-		vdc, err := c.vdc(ctx, want.VDCID, lookupTTL)
-		if err != nil {
-			return err
-		}
-		if vdc.rulesPath == "" {
-			c.vdcs.ForgetAll()
-			return rest.Errorf(ErrForbidden, "VCD offers this user no affinity rules in VDC %q", vdc.Name)
-		}
-		all, err := rest.Read[types.VmAffinityRules](ctx, c.rest, rest.Get(vdc.rulesPath), "VmAffinityRules")
+		vdc, all, err := c.readRules(ctx, want.VDCID)
 		if err != nil {
 			return err
 		}
@@ -53,7 +45,7 @@ func (c *Client) SetAntiAffinity(ctx context.Context, want AntiAffinityRule, bef
 				return err
 			}
 		}
-		for _, r := range ruleChanges(vdc, want, all.VmAffinityRule) {
+		for _, r := range ruleChanges(vdc, want, all) {
 			if err := c.rest.Run(ctx, r); err != nil {
 				return err
 			}
@@ -68,6 +60,46 @@ func (c *Client) SetAntiAffinity(ctx context.Context, want AntiAffinityRule, bef
 		err = rest.RetryVoid(ctx, set)
 	}
 	return changed, err
+}
+
+// AntiAffinityRules returns all anti-affinity rules of a VDC, whoever has made them.
+func (c *Client) AntiAffinityRules(ctx context.Context, vdcID string) ([]AntiAffinityRule, error) {
+	return rest.Retry(ctx, func() (rules []AntiAffinityRule, _ error) {
+		_, all, err := c.readRules(ctx, vdcID)
+		for _, rule := range all {
+			if rule.Polarity == types.PolarityAntiAffinity {
+				rules = append(rules, AntiAffinityRule{VDCID: vdcID, Name: rule.Name, Mandatory: ptr.Deref(rule.IsMandatory, false), VMIDs: vmIDsOf(rule)})
+			}
+		}
+		return rules, err
+	})
+}
+
+func (c *Client) readRules(ctx context.Context, vdcID string) (*VDC, []*types.VmAffinityRule, error) {
+	vdc, err := c.vdc(ctx, vdcID, lookupTTL)
+	if err != nil {
+		return nil, nil, err
+	}
+	if vdc.rulesPath == "" {
+		c.vdcs.ForgetAll()
+		return nil, nil, rest.Errorf(ErrForbidden, "VCD offers this user no affinity rules in VDC %q", vdc.Name)
+	}
+	all, err := rest.Read[types.VmAffinityRules](ctx, c.rest, rest.Get(vdc.rulesPath), "VmAffinityRules")
+	if err != nil {
+		return nil, nil, err
+	}
+	return vdc, all.VmAffinityRule, nil
+}
+
+// vmIDsOf returns the sorted IDs of a rule's VMs.
+func vmIDsOf(rule *types.VmAffinityRule) (ids []string) {
+	for _, group := range rule.VmReferences {
+		for _, vm := range group.VMReference {
+			ids = append(ids, rest.UUIDOf(vm.HREF))
+		}
+	}
+	slices.Sort(ids)
+	return ids
 }
 
 // ruleChanges returns the requests that turn the VDC's rules into the wanted one.
@@ -106,13 +138,6 @@ func ruleChanges(vdc *VDC, want AntiAffinityRule, rules []*types.VmAffinityRule)
 
 // matches reports whether a rule in VCD is as wanted.
 func (r AntiAffinityRule) matches(rule *types.VmAffinityRule) bool {
-	var members []string
-	for _, group := range rule.VmReferences {
-		for _, vm := range group.VMReference {
-			members = append(members, rest.UUIDOf(vm.HREF))
-		}
-	}
-	slices.Sort(members)
-	sameVMs := slices.Equal(members, slices.Sorted(slices.Values(r.VMIDs)))
+	sameVMs := slices.Equal(vmIDsOf(rule), slices.Sorted(slices.Values(r.VMIDs)))
 	return sameVMs && ptr.Deref(rule.IsEnabled, true) && ptr.Deref(rule.IsMandatory, false) == r.Mandatory && rule.Polarity == types.PolarityAntiAffinity
 }

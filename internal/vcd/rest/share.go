@@ -1,5 +1,7 @@
 package rest
 
+import "context"
+
 // Holder lets a public type share its Client with the other packages of this module, and with nobody else.
 //
 // spi.Client embeds a Holder. That gives it no exported field or method, but makes it a valid
@@ -13,3 +15,6 @@ func (h Holder) heldClient() *Client { return h.client }
 
 // ClientOf returns the Client of a value that embeds a Holder, such as a *spi.Client.
 func ClientOf(holder interface{ heldClient() *Client }) *Client { return holder.heldClient() }
+
+// Lifetime returns the context of work that several callers share, which must go on when one of them gives up.
+func (c *Client) Lifetime() context.Context { return c.factory.lifetime }

@@ -41,6 +41,8 @@ type Config struct {
 	JoinDeadline func(*v1alpha1.Machine) time.Time
 	// HealthClock returns from when the health timeout of an Unknown Machine is to count. It may be nil.
 	HealthClock func(*v1alpha1.Machine) time.Time
+	// HoldDrain returns why the drain of the named Machine must not begin yet, or nil. It may be nil itself.
+	HoldDrain func(machine string) error
 	// WrapTarget lets another loop intercept the library's requests to the shoot. It may be nil.
 	WrapTarget func(kubernetes.Interface) kubernetes.Interface
 	// OrphansFrozen says why no orphan of a class may be deleted now.

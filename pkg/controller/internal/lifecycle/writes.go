@@ -23,13 +23,14 @@ type machineClientset struct {
 }
 
 func (c machineClientset) Machines(namespace string) machineclient.MachineInterface {
-	return machineClient{c.MachineV1alpha1Interface.Machines(namespace), c.lifecycle.written, c.lifecycle.reusedNames}
+	return machineClient{c.MachineV1alpha1Interface.Machines(namespace), c.lifecycle.written, c.lifecycle.reusedNames, c.lifecycle.checkDrainMayBegin}
 }
 
 type machineClient struct {
 	machineclient.MachineInterface
-	written     cache.MutationCache
-	reusedNames *reusedNames
+	written            cache.MutationCache
+	reusedNames        *reusedNames
+	checkDrainMayBegin func(*v1alpha1.Machine) error
 }
 
 func (c machineClient) Update(ctx context.Context, machine *v1alpha1.Machine, options metav1.UpdateOptions) (*v1alpha1.Machine, error) {
@@ -40,6 +41,9 @@ func (c machineClient) Update(ctx context.Context, machine *v1alpha1.Machine, op
 
 func (c machineClient) UpdateStatus(ctx context.Context, machine *v1alpha1.Machine, options metav1.UpdateOptions) (*v1alpha1.Machine, error) {
 	if err := c.reusedNames.checkStatusWrite(machine); err != nil {
+		return nil, err
+	}
+	if err := c.checkDrainMayBegin(machine); err != nil {
 		return nil, err
 	}
 	saved, err := c.MachineInterface.UpdateStatus(ctx, machine, options)

@@ -157,6 +157,11 @@ func lacksRoom(machine *v1alpha1.Machine) bool {
 }
 
 func (l *Loop) waitToDelete(machine *v1alpha1.Machine) *waiting.Wait {
+	if l.EndpointWait != nil {
+		if wait := l.EndpointWait(machine); wait != nil {
+			return wait
+		}
+	}
 	if l.Nodes != nil {
 		node, _ := l.Nodes.Get(machine.Labels[v1alpha1.NodeLabelKey]) // Absence is the only error.
 		if wait := leaving.WaitOf(node, l.LoadBalancerWait); wait != nil {

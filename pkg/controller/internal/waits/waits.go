@@ -63,6 +63,8 @@ type Config struct {
 	BootProgress func(machine string) (description string, toolsMissing bool)
 	// Held returns why a Machine's replacement is held, or "". It is nil if the repair loop does not run.
 	Held func(machine string) string
+	// EndpointWait returns the wait of a deleted Machine that has not left its endpoint, or nil. It is nil if the endpoint loop does not run.
+	EndpointWait func(*v1alpha1.Machine) *waiting.Wait
 	// GPUWait returns what a Running Machine's Node waits for, or nil. It is nil if the gpu loop does not run.
 	GPUWait func(*v1alpha1.Machine) *waiting.Wait
 }

@@ -219,6 +219,11 @@ var _ = DescribeTable("A Machine says in an annotation, an Event and a metric th
 			api.AnnotationLoadBalanced: "10.0.0.2", api.AnnotationLeavingSince: time.Now().Format(time.RFC3339),
 		}}})
 	}),
+	Entry("to be taken out of its endpoint", waiting.LoadBalancer, "Normal", loadBalancerWait, `endpoint "api"`, func(w *world) {
+		w.deleteAt(machineutils.GetVMStatus)
+		wait := &waiting.Wait{For: waiting.LoadBalancer, Since: time.Now(), Deadline: time.Now().Add(loadBalancerWait), Message: `Waiting to be taken out of endpoint "api"`}
+		w.config.EndpointWait = func(*v1alpha1.Machine) *waiting.Wait { return wait }
+	}),
 	Entry("for its deletion, even while the shoot is down", waiting.Deletion, "Normal", noDeadline, "no VM is left behind. The vApp is busy", func(w *world) {
 		w.deleteAt("The vApp is busy")
 		w.config.ShootFrozen = func(string) error { return errors.New("down") }
