@@ -13,6 +13,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/edgetest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/faultmatrix"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge"
 )
 
 var _ = Describe("A load balancer", func() {
@@ -112,6 +113,20 @@ var _ = Describe("A load balancer", func() {
 		spec.Ports = spec.Ports[:1]
 		Expect(w.ensure(spec).Changes).To(Equal(2))
 		Expect(w.VCD.LoadBalancers()).To(ConsistOf(HaveField("ID", first)))
+	})
+
+	it("keeps what a person has set in a pool, even a timeout of zero (cloud-provider-for-cloud-director#281)", ownRanges, func(w *world) {
+		spec := service("a")
+		spec.Members.AllNodes = false
+		w.ensure(spec)
+		id := w.VCD.Pools()[0].ID
+		Expect(w.Gateway.UpdatePool(w.Ctx, id, func(pool *edge.Pool) {
+			pool.Algorithm, pool.GracefulTimeout, pool.HealthMonitors, pool.Members[0].Ratio = "LEAST_CONNECTIONS", 0, []edge.HealthMonitor{{Type: "HTTP"}}, 3
+		})).To(Succeed())
+		spec.Members.Addresses = nodes[:1]
+		w.ensure(spec)
+		Expect(w.VCD.Pools()[0]).To(And(HaveField("Algorithm", "LEAST_CONNECTIONS"), HaveField("GracefulTimeout", 0), HaveField("Monitors", ConsistOf("HTTP"))))
+		Expect(w.Gateway.Pool(w.Ctx, id, 0)).To(HaveField("Members", ConsistOf(HaveField("Ratio", 3))))
 	})
 
 	it("ends TLS with a certificate of the library, and stops again", ownRanges, func(w *world) {

@@ -88,6 +88,25 @@ func (sc scenario) play(switches vcdsim.Switches, strike faultmatrix.Strike) (re
 
 var _ = Describe("The fault matrix", Label("slow"), func() {
 	for _, model := range models {
+		It("leaves nothing of one that is deleted half-made, with "+model.Name+" (cloud-provider-for-cloud-director#164)", func() {
+			faultmatrix.Play([]faultmatrix.Mishap{faultmatrix.Stop}, func(strike faultmatrix.Strike) (requests []*http.Request) {
+				inWorld(vcdsim.Config{Speed: 100, Switches: model.Switches}, func(w *world) {
+					spec, first := restrict(service("a")), w.Program
+					spec.Ports = spec.Ports[:1]
+					requests = w.Persist(strike, func() error {
+						if w.Program != first {
+							return nil
+						}
+						return w.try(spec)
+					})
+					settle()
+					w.remove(spec)
+					w.expectNothing()
+				})
+				return requests
+			})
+		})
+
 		for _, sc := range scenarios {
 			It("survives each mishap in "+sc.name+", with "+model.Name, func() {
 				cases := faultmatrix.Play(faultmatrix.All(), func(strike faultmatrix.Strike) []*http.Request { return sc.play(model.Switches, strike) })
