@@ -36,6 +36,10 @@ func (r *run) apply(ctx context.Context, p *plan, c change) (err error) {
 	return nil
 }
 
+// errMadeEarlier means that a create has found the object which a process before this one asked for just
+// before it stopped. The lists did not show it yet, so the plan has other addresses than it has.
+var errMadeEarlier = fmt.Errorf("an earlier request has made the object with another address: %w", errStartOver)
+
 func (r *run) create(ctx context.Context, p *plan, port *portPlan, k kind) error {
 	switch k {
 	case kindPool:
@@ -51,7 +55,9 @@ func (r *run) create(ctx context.Context, p *plan, port *portPlan, k kind) error
 		if err != nil {
 			return err
 		}
-		port.has.service = &made
+		if port.has.service = &made; port.has.listensAt() != port.listenAt {
+			return errMadeEarlier
+		}
 	case kindProfile:
 		made, err := r.gateway.CreatePortProfile(ctx, shaped(port, p.shapeProfile))
 		if err != nil {
@@ -63,7 +69,9 @@ func (r *run) create(ctx context.Context, p *plan, port *portPlan, k kind) error
 		if err != nil {
 			return err
 		}
-		port.has.rule = &made
+		if port.has.rule = &made; port.has.address() != p.address || leadsTo(made) != port.listenAt {
+			return errMadeEarlier
+		}
 	}
 	return r.awaitNamed(ctx, port, k)
 }

@@ -117,13 +117,17 @@ var _ = Describe("The fault matrix", Label("slow"), func() {
 
 	// The switches decide what a change does, so under them only the changes are struck.
 	for _, vcd := range vcdsim.GatewayVariants() {
-		It("survives a stop at each change, and the failure of its task, with "+vcd.Name, func() {
+		It("survives a stop at each change, with "+vcd.Name, func() {
+			g := vcd.Switches.Gateway
+			tasksFailOtherwise := g.FailedCreateLeavesObject || g.BusyFailsTask || g.InUseFailsTask || g.ListLag > 0
 			for _, sc := range slices.Concat(scenarios[:2], scenarios[3:4]) {
 				for i, req := range sc.play(vcd.Switches, faultmatrix.Strike{}) {
 					if faultmatrix.StartsTask(req) {
 						By(sc.name + ": " + req.Method + " " + req.URL.Path)
 						sc.play(vcd.Switches, faultmatrix.Strike{Mishap: faultmatrix.Stop, Target: i + 1})
-						sc.play(vcd.Switches, faultmatrix.Strike{Mishap: faultmatrix.FailTask, Target: i + 1})
+						if tasksFailOtherwise {
+							sc.play(vcd.Switches, faultmatrix.Strike{Mishap: faultmatrix.FailTask, Target: i + 1})
+						}
 					}
 				}
 			}

@@ -167,11 +167,12 @@ func (p *plan) changes() []change {
 		if port.dnat {
 			dnat = slices.Concat(changeOf(port, kindProfile, port.has.profile, p.shapeProfile), changeOf(port, kindRule, port.has.rule, p.shapeRule))
 		}
-		if port.has.service == nil && port.has.rule == nil {
+		if port.has.service == nil && port.has.rule == nil && !p.spec.restricted() {
 			// VCD is likeliest to refuse the virtual service, and then no rule should be left.
 			changes = slices.Concat(changes, pool, service, dnat)
 		} else {
-			// The rule holds the address while the virtual service moves away from it, and must obey the firewall before that is enabled.
+			// The rule holds the address while the virtual service moves away from it. And nothing may listen behind a
+			// rule until that is known to have the address which the firewall protects.
 			changes = slices.Concat(changes, pool, dnat, service)
 		}
 	}
