@@ -41,22 +41,23 @@ func finishMaking(w *world) {
 	Expect(w.network()).To(And(HaveField("DHCPPools", HaveLen(1)), HaveField("DNSSuffix", w.Spec.Routed.DNSSuffix)))
 }
 
-const abandoning = "making, and deleting instead"
+const (
+	abandoning = "making, and deleting instead"
+	changing   = "changing"
+)
 
 func withDHCP(w *world) { w.Spec.Routed.DHCP = true }
 
-func operationsUnder(switches vcdsim.Switches) []operation {
+func operations() []operation {
 	change := func(w *world) {
 		w.ensure()
 		w.Spec.Routed.DHCP, w.Spec.Routed.DNSSuffix = true, "shop.example"
-		if switches.APIVersion != "37.1" { // That version allocates no chosen address.
-			w.Spec.Routed.EgressAddress = netip.MustParseAddr("203.0.113.77")
-		}
+		w.Spec.Routed.EgressAddress = netip.MustParseAddr("203.0.113.77")
 	}
 	return []operation{
 		{"making", withDHCP, tryEnsure, finishMaking},
 		{abandoning, withDHCP, tryEnsure, finishDeleting},
-		{"changing", change, tryEnsure, finishMaking},
+		{changing, change, tryEnsure, finishMaking},
 		{"deleting", func(w *world) { w.ensure() }, func(w *world) error { return w.Delete(w.ctx) }, finishDeleting},
 	}
 }
@@ -107,12 +108,12 @@ func altersRestarts(switches vcdsim.Switches) bool {
 
 var _ = Describe("There is exactly one infrastructure or none, and no address is leaked", func() {
 	lagging := vcdsim.Switches{Gateway: vcdsim.GatewaySwitches{IPSpaces: true, ListLag: 20 * time.Second}}
-	for _, o := range operationsUnder(lagging) {
+	for _, o := range operations() {
 		It("if the program stops at any write of "+o.name+", with IP Spaces and lists that lag far", func() { o.playWrites(lagging, faultmatrix.Stop) })
 	}
 
 	for _, model := range []vcdsim.Variant{{Name: "the gateway's own ranges"}, {Name: "IP Spaces", Switches: ipSpaces}} {
-		for _, o := range operationsUnder(model.Switches) {
+		for _, o := range operations() {
 			It("whichever request of "+o.name+" goes wrong, with "+model.Name, Label("slow"), func() {
 				if o.name == abandoning {
 					// The other mishaps leave nothing half made, and a read leaves no more than the write before it.
@@ -135,7 +136,11 @@ var _ = Describe("There is exactly one infrastructure or none, and no address is
 		if !altersRestarts(variant.Switches) {
 			continue
 		}
-		for _, o := range operationsUnder(variant.Switches) {
+		for _, o := range operations() {
+			// A change consists of updates, which only these switches bear on.
+			if s := variant.Switches.Gateway; o.name == changing && !s.StaleVersionIs409 && !s.BusyFailsTask && !s.UseClearsManualMark && s.RealizeLag == 0 {
+				continue
+			}
 			It("if the program stops at any write of "+o.name+", with "+variant.Name, Label("slow"), func() {
 				mishaps := []faultmatrix.Mishap{faultmatrix.Stop}
 				if variant.Switches.Gateway.FailedCreateLeavesObject {
