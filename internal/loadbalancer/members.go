@@ -163,6 +163,12 @@ func (m *Manager) SetNodes(ctx context.Context, addresses []netip.Addr) error {
 	return errors.Join(errs...)
 }
 
+// UpdateNodes gives later addresses to a call of SetNodes that is under way, for the changes that have not had their turn yet.
+// It takes another call of SetNodes for them to reach all pools.
+func (m *Manager) UpdateNodes(addresses []netip.Addr) {
+	m.remember(func() { m.nodes = sorted(addresses) })
+}
+
 // beyondNodeSet returns the load balancers of all nodes that a change of the node set does not reach.
 func (r *run) beyondNodeSet(ctx context.Context) (behind []subject, _ error) {
 	usable, err := r.mayUseNodeSet(ctx)

@@ -141,8 +141,15 @@ func (l *Loop) setShared(ctx context.Context, manager *loadbalancer.Manager) err
 		return err
 	}
 	defer endLoan()
+	l.mu.Lock()
+	l.pass = &pass{manager: manager}
+	l.mu.Unlock()
+
 	err = manager.SetNodes(ctx, addresses)
 	l.noteApplied(sharedKey, addresses, err)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.applied[sharedKey], l.pass = sorted(slices.Concat(l.applied[sharedKey], l.pass.later)), nil
 	return err
 }
 

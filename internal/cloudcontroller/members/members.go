@@ -79,6 +79,16 @@ type Loop struct {
 	loans map[netip.Addr]int
 	// applied holds what was last written for each Service with the policy Local, and under sharedKey for all others.
 	applied map[types.UID][]netip.Addr
+	// pass is nil unless the shared nodes are being set.
+	pass *pass
+}
+
+// pass is one call of SetNodes. Where each pool lists its members it takes minutes, so it is told of later plans. Otherwise a
+// node that begins to leave just after its start would wait for two passes.
+type pass struct {
+	manager *loadbalancer.Manager
+	// later holds the addresses of all plans that it was told of.
+	later []netip.Addr
 }
 
 const sharedKey types.UID = ""
@@ -191,6 +201,10 @@ func (l *Loop) publish(next *plan, locals []*corev1.Service) {
 		l.shared.Add(single{})
 	case someJoin:
 		l.shared.AddAfter(single{}, joinDelay)
+	}
+	if l.pass != nil && someLeave && len(next.all) > 0 {
+		l.pass.manager.UpdateNodes(next.all)
+		l.pass.later = sorted(slices.Concat(l.pass.later, next.all))
 	}
 	for _, service := range locals {
 		before, known := last.local[service.UID]

@@ -158,6 +158,9 @@ func (l *Loop) inUse() (inUse, all sets.Set[netip.Addr]) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	inUse = sets.KeySet(l.loans).Insert(l.plan.all...)
+	if l.pass != nil {
+		inUse.Insert(l.pass.later...)
+	}
 	for _, lists := range []map[types.UID][]netip.Addr{l.plan.local, l.applied} {
 		for _, addresses := range lists {
 			inUse.Insert(addresses...)
