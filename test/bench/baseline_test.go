@@ -45,6 +45,13 @@ func (w workload) runBaseline() (o outcome) {
 	return o
 }
 
+func baselineLogin(sim *vcdsim.Simulator) *govcd.VCDClient {
+	sdk := govcd.NewVCDClient(*must(url.Parse("https://vcd.example.com/api")), false)
+	sdk.Client.Http.Transport, sdk.Client.Http.Timeout = sim.Transport(), 0
+	Expect(sdk.Authenticate(vcdsim.User, vcdsim.Password, vcdsim.Org)).To(Succeed())
+	return sdk
+}
+
 // connect waits on channels, since waiting for a sync.Once would stop the virtual clock.
 func (b *baseline) connect() {
 	select {
@@ -53,9 +60,7 @@ func (b *baseline) connect() {
 	case b.first <- struct{}{}:
 	}
 	defer close(b.ready)
-	b.sdk = govcd.NewVCDClient(*must(url.Parse("https://vcd.example.com/api")), false)
-	b.sdk.Client.Http.Transport, b.sdk.Client.Http.Timeout = b.sim.Transport(), 0
-	Expect(b.sdk.Authenticate(vcdsim.User, vcdsim.Password, vcdsim.Org)).To(Succeed())
+	b.sdk = baselineLogin(b.sim)
 	org := must(b.sdk.GetOrgByName(vcdsim.Org))
 	b.vdc = must(org.GetVDCByName(vcdsim.VDC, false))
 	b.template = must(must(org.GetCatalogByName(vcdsim.Catalog, false)).GetVAppTemplateByName(vcdsim.DebianTemplate))

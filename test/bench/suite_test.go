@@ -9,13 +9,13 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/virtual"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/servicetest"
 )
 
 func TestBench(t *testing.T) {
 	SetDefaultEventuallyTimeout(15 * time.Minute)
 	SetDefaultEventuallyPollingInterval(100 * time.Millisecond)
-	virtual.RunSpecs(t, "Benchmark")
+	servicetest.RunSpecs(t, "Benchmark")
 }
 
 // row is one line of the table.
