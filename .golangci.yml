@@ -508,6 +508,7 @@ linters:
           files: ["!$test", "**/cmd/machine-controller/**"]
           deny: *module
           allow:
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/console
             - *pkg
             - &cli github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cli
             - *version

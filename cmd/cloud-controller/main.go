@@ -9,7 +9,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/logs"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/commands"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/console"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/version"
 )
 
@@ -58,8 +58,8 @@ func run(args []string) int {
 	helpAll := other.Bool("help-all", false, "Also print the other flags that every Kubernetes cloud controller has.")
 	showVersion := other.Bool("version", false, "Print the version and exit.")
 
-	if err := parse(args, common, rest); err != nil {
-		return fail(exitUsage, fmt.Errorf("%w (see --help)", err))
+	if err := console.ParseFlags(args, common, rest); err != nil {
+		return fail(exitUsage, err)
 	}
 	switch {
 	case *help || *helpAll:
@@ -89,23 +89,6 @@ func run(args []string) int {
 	}
 	klog.InfoS("Stopping on a signal")
 	return 0
-}
-
-func parse(args []string, groups ...cliflag.NamedFlagSets) error {
-	flags := pflag.NewFlagSet("cloud-controller", pflag.ContinueOnError)
-	flags.SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
-	for _, group := range groups {
-		for _, section := range group.FlagSets {
-			flags.AddFlagSet(section)
-		}
-	}
-	if err := flags.Parse(args); err != nil {
-		return err
-	}
-	if flags.NArg() > 0 {
-		return fmt.Errorf("unexpected argument %q; a command comes before all flags", flags.Arg(0))
-	}
-	return nil
 }
 
 func fail(code int, err error) int {

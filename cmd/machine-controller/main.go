@@ -9,13 +9,13 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	cliflag "k8s.io/component-base/cli/flag"
 	"k8s.io/component-base/logs"
 	"k8s.io/klog/v2"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cli"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/console"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/version"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller"
 )
@@ -53,8 +53,8 @@ func run(args []string) int {
 	help := sections.FlagSet("other").BoolP("help", "h", false, "Print this help and exit.")
 	showVersion := sections.FlagSet("other").Bool("version", false, "Print the version and exit.")
 
-	if err := parse(sections, args); err != nil {
-		return fail(exitUsage, fmt.Errorf("%w (see --help)", err))
+	if err := console.ParseFlags(args, sections); err != nil {
+		return fail(exitUsage, err)
 	}
 	switch {
 	case *help:
@@ -83,21 +83,6 @@ func run(args []string) int {
 	}
 	klog.InfoS("Stopping on a signal")
 	return 0
-}
-
-func parse(sections cliflag.NamedFlagSets, args []string) error {
-	flags := pflag.NewFlagSet("machine-controller", pflag.ContinueOnError)
-	flags.SetNormalizeFunc(cliflag.WordSepNormalizeFunc)
-	for _, section := range sections.FlagSets {
-		flags.AddFlagSet(section)
-	}
-	if err := flags.Parse(args); err != nil {
-		return err
-	}
-	if flags.NArg() > 0 {
-		return fmt.Errorf("unexpected argument %q; a command comes before all flags", flags.Arg(0))
-	}
-	return nil
 }
 
 func fail(code int, err error) int {

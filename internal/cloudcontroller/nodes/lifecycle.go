@@ -87,7 +87,7 @@ func (i *Instances) InstanceShutdown(ctx context.Context, node *corev1.Node) (bo
 	}
 	listed, err := i.findListed(ctx, s)
 	if err != nil || (listed != nil && !isStopped(listed.Power)) {
-		return false, nil //nolint:nilerr // InstanceExists has just reported that error.
+		return false, nil // InstanceExists has just reported any error.
 	}
 	if hasTaint(node, cloudapi.TaintNodeShutdown) {
 		return true, nil // The taint stands for an earlier direct read, and no answer would change it.
