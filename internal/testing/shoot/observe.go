@@ -103,10 +103,11 @@ func Containing(parts ...string) types.GomegaMatcher {
 
 // Get returns a poller for a page, as its status code, a space and its body.
 func (s *Shoot) Get(url string) func() (string, error) {
-	return func() (string, error) { return s.getWith(http.DefaultClient, url) }
+	return func() (string, error) { return s.GetWith(http.DefaultClient, url) }
 }
 
-func (s *Shoot) getWith(client *http.Client, url string) (string, error) {
+// GetWith reads a page once, by a client that trusts its server.
+func (s *Shoot) GetWith(client *http.Client, url string) (string, error) {
 	req, err := http.NewRequestWithContext(s.ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return "", err

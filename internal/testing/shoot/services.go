@@ -88,7 +88,7 @@ func (s *Shoot) ShootEvents(name string) func() ([]string, error) {
 // Sim returns a poller for one of the simulator's lists under /sim, as a script reads it.
 func Sim[Entry any](s *Shoot, list string) func() ([]Entry, error) {
 	return func() (entries []Entry, _ error) {
-		page, err := s.getWith(s.VCDClient, s.VCDURL+"/sim/"+list)
+		page, err := s.GetWith(s.VCDClient, s.VCDURL+"/sim/"+list)
 		if err != nil {
 			return nil, err
 		}
