@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Takes the controller as users do, from an archive and by go install of what is committed, and runs
+# Takes the controllers as users do, from an archive and by go install of what is committed, and runs
 # the main journey with each, outside the checkout. It needs Linux.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -41,10 +41,19 @@ machines_are() {
     [ "$("$controller" vms --kubeconfig "$dir/control.kubeconfig" -o json | grep -c '"id"')" = "$1" ]
 }
 
+# nodes_are_initialized holds if the cloud controller has given that many Nodes their instance type.
+nodes_are_initialized() {
+  [ "$("$KUBECTL" --kubeconfig "$dir/target.kubeconfig" get nodes -l node.kubernetes.io/instance-type=vcd-small -o name | grep -c .)" = "$1" ]
+}
+
+# journey takes the folder that holds the controllers.
 journey() {
-  controller=$1
+  controller=$1/machine-controller
+  cloud=$1/cloud-controller
   dir=$(mktemp -d -p "$away")
-  "$away/bin/sandbox" up --dir "$dir" --controller "$controller" >/dev/null &
+  # The sandbox runs the cloud controller that lies beside it.
+  cp "$cloud" "$away/bin"
+  "$away/bin/sandbox" up --dir "$dir" --controller "$controller" --with cloud-controller >/dev/null &
   sandbox=$!
   await test -e "$dir/ready"
   # shellcheck disable=SC1091 # written by the sandbox
@@ -53,12 +62,14 @@ journey() {
   "$controller" check -f "$dir/secret.yaml" -f "$samples/machine-class.yaml" >/dev/null
   seed apply -f "$dir/secret.yaml" -f "$samples/machine-class.yaml" -f "$samples/machine-class-full.yaml" -f "$samples/machine-deployment.yaml" >/dev/null
   await machines_are 3 vcd-small
+  await nodes_are_initialized 3
+  "$cloud" check --cloud-config "$dir/cloud-config.yaml" --vcd-credentials "$dir/vcd-credentials" >/dev/null
   seed patch machinedeployment workers --type=merge -p '{"spec": {"template": {"spec": {"class": {"name": "vcd-full"}}}}}' >/dev/null
   await machines_are 3 vcd-full
   seed patch machinedeployment workers --type=merge -p '{"spec": {"replicas": 0}}' >/dev/null
   await machines_are 0 vcd-full
   stop_sandbox
-  echo "Scaled up, rolled and scaled down with $("$controller" --version)"
+  echo "Scaled up, rolled and scaled down with $("$controller" --version) and $("$cloud" --version)"
 }
 
 # Each architecture takes minutes to compile, so the others are checked only when asked for, as before a release.
@@ -74,15 +85,22 @@ cd "$away"
 for arch in $ARCHES; do
   mkdir "$arch"
   tar -C "$arch" --strip-components=1 -xzf "$checkout"/dist/*_linux_"$arch".tar.gz
-  built=$(go version -m "$arch/machine-controller")
-  grep -q "GOARCH=$arch" <<<"$built" && grep -q CGO_ENABLED=0 <<<"$built" || fail "the binary for $arch is not a static one for it"
+  for program in machine-controller cloud-controller; do
+    built=$(go version -m "$arch/$program")
+    grep -q "GOARCH=$arch" <<<"$built" && grep -q CGO_ENABLED=0 <<<"$built" || fail "$program for $arch is not a static binary for it"
+  done
+  if grep -q k8s.io/cloud-provider <<<"$(go version -m "$arch/machine-controller")"; then
+    fail "machine-controller links k8s.io/cloud-provider"
+  fi
 done
 native=$away/$(go env GOARCH)
 samples=$native/kubernetes
-[ "$("$native/machine-controller" --version)" = "machine-controller $version" ] || fail "the version is not stamped in"
-journey "$native/machine-controller"
+for program in machine-controller cloud-controller; do
+  [ "$("$native/$program" --version)" = "$program $version" ] || fail "the version is not stamped into $program"
+done
+journey "$native"
 
 git clone --quiet "file://$checkout" clone
-(cd clone && GOBIN=$away/installed go install ./cmd/machine-controller)
+(cd clone && GOBIN=$away/installed go install ./cmd/machine-controller ./cmd/cloud-controller)
 rm -rf clone
-journey "$away/installed/machine-controller"
+journey "$away/installed"
