@@ -13,6 +13,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/child"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/lab"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/programs"
 )
 
@@ -24,6 +25,7 @@ func machineSettings() map[string]string {
 		"/proc/self/mountinfo", "/proc/net/route", "/proc/sys/kernel/hostname", "/proc/sys/net/ipv4/ip_forward",
 		"/proc/sys/vm/overcommit_memory", "/proc/sys/vm/panic_on_oom", "/proc/sys/kernel/panic", "/proc/sys/kernel/panic_on_oops",
 		"/proc/sys/kernel/keys/root_maxkeys", "/proc/sys/kernel/keys/root_maxbytes",
+		"/proc/sys/net/netfilter/nf_conntrack_max", "/proc/sys/net/netfilter/nf_conntrack_buckets", "/proc/sys/net/ipv4/conf/all/route_localnet",
 	} {
 		content, err := os.ReadFile(path)
 		Expect(err).NotTo(HaveOccurred())
@@ -72,11 +74,17 @@ var _ = Describe("sandbox up --guests real", func() {
 		Expect(shell(`seed apply -f - <"$dir/secret.yaml"
 			seed apply -f ../../kubernetes/machine-class-kubeadm.yaml
 			sed s/vcd-small/vcd-kubeadm/ ../../kubernetes/machine.yaml | seed apply -f -
-			shoot run sleeper --image "$TEST_IMAGE"
+			shoot run sleeper --image "$TEST_IMAGE" -- sh -c 'httpd -p 8080 -h /etc; exec sleep 1000'
 			shoot wait --for=condition=Ready --timeout=3m pod/sleeper`)).To(ContainSubstring("condition met"))
 
+		By("showing the outside host to a shell, and giving pods Services without a cloud controller")
+		Expect(shell(`nsenter --net="$OUTSIDE_NET" cat /proc/net/fib_trie`)).To(ContainSubstring(lab.OutsideAddress))
+		Expect(shell(`shoot expose pod sleeper --port 80 --target-port 8080`)).To(ContainSubstring("exposed"))
+		Eventually(shell).WithArguments(`address=$(shoot get service sleeper -o 'jsonpath={.spec.clusterIP}')
+			shoot exec sleeper -- wget -q -O - "http://$address/hostname"`).Should(Equal("sleeper\n"))
+
 		processes := processTree(strconv.Itoa(up.PID()))
-		for _, name := range []string{"etcd", "kube-scheduler", "kubelet", "containerd", "sleep"} {
+		for _, name := range []string{"etcd", "kube-scheduler", "kubelet", "kube-proxy", "containerd", "sleep"} {
 			Expect(processes).To(ContainElement(HaveField("Name", name)))
 		}
 		Expect(machineSettings()).To(Equal(settingsAtStart))

@@ -4,6 +4,7 @@ package real_test
 
 import (
 	"context"
+	"net/netip"
 	"path/filepath"
 	"strings"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox/workload"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/shoot"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
 
 var _ = Describe("A pool of real nodes", func() {
@@ -47,7 +49,7 @@ var _ = Describe("A pool of real nodes", func() {
 		return s.TryInGuest(from, "curl --silent --show-error --max-time 5 http://"+pod.Status.PodIP+":8080")
 	}
 
-	It("scales up from the sample class, runs pods, and evicts them when it scales down", func(ctx context.Context) {
+	It("scales up from the sample class, runs pods behind Services, and evicts them when it scales down", func(ctx context.Context) {
 		taint := corev1.Taint{Key: "example.com/reserved", Value: "web", Effect: corev1.TaintEffectPreferNoSchedule}
 		s.ApplySamples(sample)
 		s.AddPool("pool", "vcd-kubeadm", 2, func(pool *v1alpha1.MachineDeployment) {
@@ -69,7 +71,8 @@ var _ = Describe("A pool of real nodes", func() {
 		}
 
 		By("running pods that the API server and both nodes can reach")
-		for _, pod := range s.AddWorkload() {
+		pods := s.AddWorkload()
+		for _, pod := range pods {
 			greeting := workload.Greeting + pod.Spec.NodeName
 			Eventually(s.InShoot("logs", pod.Name)).Should(ContainSubstring(greeting))
 			Expect(s.InShoot("exec", pod.Name, "--", "cat", "/tmp/index.html")()).To(ContainSubstring(greeting))
@@ -77,6 +80,8 @@ var _ = Describe("A pool of real nodes", func() {
 				Expect(fetch(node.Name, pod)()).To(Equal(greeting))
 			}
 		}
+
+		tryServices(ctx, pods)
 
 		By("evicting the pods, and deleting the VMs with their disks")
 		Expect(s.InShoot("delete", "poddisruptionbudget", workload.Name)()).Error().NotTo(HaveOccurred())
@@ -124,17 +129,35 @@ var _ = Describe("A pool of real nodes", func() {
 		Expect(stillRunning(processes)).To(BeEmpty())
 	})
 
-	It("rolls under a PodDisruptionBudget with no moment without a Ready pod", func(ctx context.Context) {
-		old := oneNode(nil)
+	It("rolls under a PodDisruptionBudget with no moment without a Ready pod, and no failed request to a Service or to its endpoint", func(ctx context.Context) {
+		// The endpoint leads to a port of the machines, at which kube-proxy listens for the Service.
+		const nodePort = 30080
+		endpoint := shoot.Spec{"name": "ingress", "port": 80, "targetPort": nodePort}
+		old := oneNode(shoot.Spec{"endpoint": endpoint})
+		s.AddService("web", toWorkload, func(service *corev1.Service) { service.Spec.Ports[0].NodePort = nodePort })
 		s.AddWorkload()
+		Eventually(s.Class("first")).Should(HaveField("Annotations", HaveKey(api.AnnotationEndpointAddress)))
+		class, err := s.Class("first")()
+		Expect(err).NotTo(HaveOccurred())
+		stopAsking := map[netip.AddrPort]func() workload.Tally{}
+		for _, target := range []netip.AddrPort{portOf("web", 80), netip.MustParseAddrPort(class.Annotations[api.AnnotationEndpointAddress])} {
+			Eventually(answers(ctx, outside().Get, target)).Should(HaveEach(old))
+			stopAsking[target] = outside().KeepAsking(ctx, target)
+		}
 		stopWatching, err := workload.WatchServing(ctx, s.Target)
 		Expect(err).NotTo(HaveOccurred())
 
-		s.AddClassFrom(sample, "second", shoot.Spec{"vAppTemplateName": vcdsim.NextTemplate})
+		s.AddClassFrom(sample, "second", shoot.Spec{"vAppTemplateName": vcdsim.NextTemplate, "endpoint": endpoint})
 		s.Roll("pool", "second")
 		next := s.AwaitRunning(1, HaveField("Name", Not(Equal(old))))[0].Name
 
 		Expect(s.AwaitWorkload()).To(HaveEach(HaveField("Spec.NodeName", next)))
 		Expect(stopWatching()).To(Equal(1), "the fewest pods that served at once")
+		for target, stop := range stopAsking {
+			tally := stop()
+			AddReportEntry("requests to "+target.String(), tally.Total())
+			Expect(tally.Err()).To(Succeed(), "requests to %s", target)
+			Expect(tally.Answered).To(And(HaveKey(old), HaveKey(next)))
+		}
 	})
 })

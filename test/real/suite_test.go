@@ -1,7 +1,8 @@
 //go:build real
 
 // Package real_test holds the journeys whose guests are real: cloud-init runs what the driver gave
-// the VM, kubeadm joins it, and the kubelet runs pods. They need Linux and root.
+// the VM, kubeadm joins it, the kubelet runs pods, and kube-proxy and the gateway lead to them.
+// They need Linux and root.
 package real_test
 
 import (
@@ -21,7 +22,9 @@ func TestReal(t *testing.T) {
 var s *shoot.Shoot
 
 var _ = BeforeSuite(func() {
-	s = shoot.Start(sandbox.Options{Guests: sandbox.RealGuests, ControllerFlags: []string{"--inventory-period=1s"}})
+	s = shoot.Start(sandbox.Options{
+		Guests: sandbox.RealGuests, With: []sandbox.AddOn{sandbox.CloudController}, ControllerFlags: []string{"--inventory-period=1s"},
+	})
 })
 
 // Registered first, these run last: after a spec has cleared away what is not the controller's.

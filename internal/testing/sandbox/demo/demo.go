@@ -27,7 +27,7 @@ type scene struct {
 	// settled says whether the world has become what the scene asked for.
 	settled func(world) bool
 	// check, if set, says afterwards whether something went wrong on the way.
-	check   func() error
+	check   func(*stage) error
 	outcome string
 }
 
@@ -73,7 +73,7 @@ func (st *stage) play(ctx context.Context, sc scene) error {
 		return sc.settled(w), nil
 	})
 	if err == nil && sc.check != nil {
-		err = sc.check()
+		err = sc.check(st)
 	}
 	return err
 }

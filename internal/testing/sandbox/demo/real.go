@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"strings"
 
@@ -28,7 +29,11 @@ func realScenes() []scene {
 			return w.serves(realNodes, template, nodeReady) && len(w.pods) == workload.Replicas && w.servingPods() == workload.Replicas
 		}
 	}
-	var stopWatching func() (int, error)
+	var (
+		stopWatching func() (int, error)
+		address      netip.AddrPort
+		stopAsking   func() workload.Tally
+	)
 
 	return []scene{{
 		title:   "Scale a pool from 0 to 2: cloud-init runs, and kubeadm joins each VM",
@@ -46,38 +51,52 @@ func realScenes() []scene {
 		settled: func(world) bool { return true },
 		outcome: "the API server trusts the kubelet, whose certificate the controller has approved.",
 	}, {
+		title: "Give the pods a Service of type LoadBalancer, and send requests to it from outside",
+		act: func(ctx context.Context, st *stage) (err error) {
+			address, err = exposeWorkload(ctx, st)
+			return err
+		},
+		settled: func(world) bool { return true },
+		outcome: "the cloud controller has made a load balancer, and the gateway and kube-proxy lead to the pods.",
+	}, {
 		title:   "Power a node off, behind the controller's back",
 		act:     powerOffNode,
 		settled: func(w world) bool { return w.rebooted == 1 && w.restartedPods > 0 && serving(vcdsim.Template)(w) },
 		outcome: "the VM was powered on, and its pod runs again. No Machine was replaced.",
 	}, {
-		title: "Roll the pool to a newer image",
+		title: "Roll the pool to a newer image, under steady requests",
 		act: func(ctx context.Context, st *stage) (err error) {
 			if stopWatching, err = workload.WatchServing(ctx, st.sandbox.Target); err != nil {
 				return err
 			}
+			if _, err := awaitAnswers(ctx, st, address); err != nil {
+				return err
+			}
+			stopAsking = outsideClient(st).KeepAsking(ctx, address)
 			return st.roll(ctx, kubeadmSample, kubeadmClass, nextKubeadmClass)
 		},
 		settled: serving(vcdsim.NextTemplate),
-		check: func() error {
+		check: func(st *stage) error {
+			tally := stopAsking()
+			fmt.Fprintf(st.out, "%d requests to %s, %d failed\n", tally.Total(), address, len(tally.Failed))
 			fewest, err := stopWatching()
 			if err == nil && fewest == 0 {
 				err = errors.New("there was a moment without a Ready pod")
 			}
-			return err
+			return errors.Join(err, tally.Err())
 		},
-		outcome: "both nodes are new, and there was no moment without a Ready pod.",
+		outcome: "both nodes are new, there was no moment without a Ready pod, and no request failed.",
 	}, {
-		title: "Scale it to 0",
+		title: "Delete the Service, and scale the pool to 0",
 		act: func(ctx context.Context, st *stage) error {
 			// The budget would keep the last pod, and so its node.
-			if _, err := st.shootKubectl(ctx, "delete", "poddisruptionbudget", workload.Name); err != nil {
+			if _, err := st.shootKubectl(ctx, "delete", "service,poddisruptionbudget", workload.Name); err != nil {
 				return err
 			}
 			return st.kubectl(ctx, "scale", "machinedeployment", pool, "--replicas=0")
 		},
-		settled: func(w world) bool { return len(w.rows)+w.servingPods() == 0 },
-		outcome: "the pods were evicted, and no Machine, VM or Node is left.",
+		settled: func(w world) bool { return len(w.rows)+w.servingPods()+w.onGateway == 0 },
+		outcome: "the pods were evicted, and no Machine, VM, Node, load balancer or address is left.",
 	}}
 }
 
@@ -92,8 +111,12 @@ func applyKubeadmSamples(ctx context.Context, st *stage) error {
 }
 
 func applyWorkload(ctx context.Context, st *stage) error {
-	path := st.sandbox.Path("workload.yaml")
-	if err := os.WriteFile(path, []byte(workload.Manifest), 0o600); err != nil {
+	return st.applyInShoot(ctx, "workload.yaml", workload.Manifest)
+}
+
+func (st *stage) applyInShoot(ctx context.Context, name, manifest string) error {
+	path := st.sandbox.Path(name)
+	if err := os.WriteFile(path, []byte(manifest), 0o600); err != nil {
 		return err
 	}
 	_, err := st.shootKubectl(ctx, "apply", "-f", path)
