@@ -1,6 +1,8 @@
 package chaos_test
 
 import (
+	"cmp"
+	"encoding/json"
 	"encoding/xml"
 	"fmt"
 	"net/http"
@@ -17,11 +19,18 @@ import (
 const (
 	firstLogin = vcdsim.User
 	twinLogin  = "GARDENER"
+	// These are the logins of their cloud controllers.
+	firstCloudLogin = "Gardener"
+	twinCloudLogin  = "gARDENER"
+	// byHand stands for the login of a person.
+	byHand = "by hand"
 )
 
 var (
-	clusterNames = map[string]string{firstLogin: "the first cluster", twinLogin: "the twin"}
-	uuidPattern  = regexp.MustCompile(`[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	clusterNames = map[string]string{firstLogin: "the first cluster", twinLogin: "the twin", byHand: "a person"}
+	// clusterLogins leads from a cloud controller's login to that by which the audit knows its cluster.
+	clusterLogins = map[string]string{firstCloudLogin: firstLogin, twinCloudLogin: twinLogin}
+	uuidPattern   = regexp.MustCompile(`[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 )
 
 func accepted(exchange vcdsim.Exchange) bool {
@@ -34,17 +43,19 @@ type audit struct {
 	vcd *vcdsim.Simulator
 
 	mu sync.Mutex
-	// things holds the VMs, vApps and rules that the clusters have made, by UUID.
+	// things holds the VMs, vApps, rules and objects of the gateway that have been made, by UUID.
 	things map[string]thing
 	// ruleMakers holds the login that first asked for a rule of each name.
 	ruleMakers map[string]string
-	findings   []string
+	// gatewayMakers does the same for the objects of the gateway.
+	gatewayMakers map[string]string
+	findings      []string
 }
 
 type thing struct{ kind, name, maker string }
 
 func newAudit() *audit {
-	return &audit{things: map[string]thing{}, ruleMakers: map[string]string{}}
+	return &audit{things: map[string]thing{}, ruleMakers: map[string]string{}, gatewayMakers: map[string]string{}}
 }
 
 // document has the parts that the audit reads of a composition, a vApp, a rule and a list of rules.
@@ -69,6 +80,10 @@ func (a *audit) observe(exchange vcdsim.Exchange) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	if cluster, ofCloudController := clusterLogins[exchange.Login]; ofCloudController {
+		exchange.Login = cluster
+		a.learnGateway(exchange)
+	}
 	if exchange.Method != http.MethodGet {
 		a.judge(exchange)
 	}
@@ -78,7 +93,12 @@ func (a *audit) observe(exchange vcdsim.Exchange) {
 func (a *audit) judge(exchange vcdsim.Exchange) {
 	target := uuidPattern.FindString(exchange.Path)
 	// The body names the members of a rule, and the VMs that a recompose removes.
-	touched := append(uuidPattern.FindAllString(string(exchange.RequestBody), -1), target)
+	touched := uuidPattern.FindAllString(string(exchange.RequestBody), -1)
+	if strings.Contains(exchange.Path, "/firewall/rules") {
+		// The body of such a request names the rules beside the new one, which the end of the run compares.
+		touched = nil
+	}
+	touched = append(touched, uuidPattern.FindAllString(exchange.Path, -1)...)
 	if vApp := a.things[target]; vApp.kind == "vApp" && (exchange.Method == http.MethodDelete || strings.HasSuffix(exchange.Route, "/undeploy")) {
 		for _, vm := range a.vcd.VMs() {
 			if vm.VApp == vApp.name {
@@ -119,6 +139,40 @@ func (a *audit) learn(exchange vcdsim.Exchange) {
 				a.note(vm.ID, thing{"VM", vm.Name, exchange.Login})
 			}
 		}
+	}
+}
+
+// learnGateway goes by names. A cluster must send some request to learn an ID, so the audit knows it first.
+func (a *audit) learnGateway(exchange vcdsim.Exchange) {
+	var body struct {
+		Name             string
+		UserDefinedRules []struct{ Name string }
+	}
+	if accepted(exchange) && json.Unmarshal(exchange.RequestBody, &body) == nil {
+		names := []string{body.Name}
+		for _, rule := range body.UserDefinedRules {
+			names = append(names, rule.Name)
+		}
+		for _, name := range names {
+			a.gatewayMakers[name] = cmp.Or(a.gatewayMakers[name], exchange.Login)
+		}
+	}
+	for _, object := range a.vcd.GatewayObjects() {
+		switch maker := a.gatewayMakers[object.Name]; {
+		case maker != "":
+			a.note(object.ID, thing{object.Kind, object.Name, maker})
+		case object.Kind == "allocation" && exchange.Method == http.MethodPut && strings.HasSuffix(exchange.Path, object.ID):
+			// The request that makes an allocation need not name it, so it counts as made by the first to mark it.
+			a.note(object.ID, thing{object.Kind, object.Name, exchange.Login})
+		}
+	}
+}
+
+func (a *audit) noteByHand(objects []vcdsim.GatewayObject) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, object := range objects {
+		a.note(object.ID, thing{object.Kind, object.Name, byHand})
 	}
 }
 

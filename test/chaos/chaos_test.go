@@ -31,6 +31,15 @@ var controllerFlags = []string{
 // A pool that shrinks fast looks to the manager like one that overshoots, and is frozen for this long.
 var managerFlags = []string{"--v=2", "--machine-safety-overshooting-period=2s"}
 
+var cloudControllerFlags = []string{shoot.TakeOverAtOnce, "--node-monitor-period=1s"}
+
+func clusterOptions(dir string, simulator vcdsim.Config) sandbox.Options {
+	return sandbox.Options{
+		Dir: dir, Simulator: simulator, With: []sandbox.AddOn{sandbox.CloudController},
+		ControllerFlags: controllerFlags, ManagerFlags: managerFlags, CloudControllerFlags: cloudControllerFlags,
+	}
+}
+
 const speed = 200
 
 // allowTime gives a Machine the creation timeout that Gardener would.
@@ -38,24 +47,29 @@ func allowTime(spec *v1alpha1.MachineSpec) {
 	spec.MachineConfiguration = &v1alpha1.MachineConfiguration{MachineCreationTimeout: &metav1.Duration{Duration: 20 * time.Minute}}
 }
 
-var _ = It("Machines, VMs and Nodes match after a storm, and nothing else is harmed", func(ctx context.Context) {
+var _ = It("Machines, VMs and Nodes match, as do Services and load balancers, after a storm, and nothing else is harmed", func(ctx context.Context) {
 	run := readSettings()
 	d := dice{rand.New(rand.NewPCG(run.seed, 0))}
 	switches := drawSwitches(d)
+	switches.Gateway = drawGatewaySwitches(d)
 	GinkgoWriter.Printf("CHAOS_SEED=%d\nSwitches: %+v\n", run.seed, switches)
 
-	logs, killer, audit := logFolder(), &killer{}, newAudit()
+	cloudKiller, killer := &killer{login: firstCloudLogin}, &killer{login: firstLogin}
+	logs, audit := logFolder(), newAudit()
 	simulator := vcdsim.Config{Speed: speed, TaskJitter: 0.5, Seed: run.seed, Switches: switches}
 	observed := simulator
 	observed.Observe = func(exchange vcdsim.Exchange) {
 		audit.observe(exchange)
 		killer.observe(exchange)
+		cloudKiller.observe(exchange)
 	}
-	s := shoot.Start(sandbox.Options{Dir: filepath.Join(logs, "first"), Simulator: observed, ControllerFlags: controllerFlags, ManagerFlags: managerFlags})
-	killer.controller, audit.vcd = s.Controller, s.VCD
-	others := addBystanders(s.VCD, audit)
-	storm := &storm{Shoot: s, dice: d, goal: run, killer: killer, others: others, census: startCensus(s, others)}
+	s := shoot.Start(clusterOptions(filepath.Join(logs, "first"), observed))
+	killer.controller, cloudKiller.controller, audit.vcd = s.Controller, s.CloudController, s.VCD
+	others, person := addBystanders(s.VCD, audit), addTenant(s.VCD, switches.Gateway, audit)
+	storm := &storm{Shoot: s, dice: d, goal: run, killer: killer, cloudKiller: cloudKiller, others: others, census: startCensus(s, others)}
 	storm.twin = startTwin(ctx, s, filepath.Join(logs, "twin"), audit, d)
+	storm.services = newServices(ctx, s, s, firstCloudLogin, switches, d)
+	storm.twinServices = newServices(ctx, storm.twin.Shoot, s, twinCloudLogin, switches, d)
 	storm.operator = newOperator(ctx, storm, simulator)
 
 	By("raging")
@@ -70,13 +84,16 @@ var _ = It("Machines, VMs and Nodes match after a storm, and nothing else is har
 	Eventually(func(g Gomega) {
 		storm.census.verify()
 		storm.hurrySlowRetries()
-		storm.operator.removeDeadNodes()
 		storm.expectSettled(g)
 		storm.twin.expectSettled(g)
+		expectOneEach(g, person, storm.services, storm.twinServices)
 	}).WithPolling(250 * time.Millisecond).Should(Succeed())
 	others.expectUnharmed()
+	person.expectUnharmed()
 
 	By("deleting both clusters")
+	storm.services.deleteAll()
+	storm.twinServices.deleteAll()
 	clusters := []*shoot.Shoot{s, storm.twin.Shoot}
 	for _, cluster := range clusters {
 		cluster.Run("delete", "machinedeployments,machines", "--all", "--wait=false")
@@ -88,7 +105,8 @@ var _ = It("Machines, VMs and Nodes match after a storm, and nothing else is har
 	for _, cluster := range clusters {
 		Eventually(func() string { return cluster.Run("get", "machineclasses", "-o", "name") }).Should(BeEmpty())
 		Eventually(cluster.Nodes).Should(BeEmpty())
-		Expect(strings.Contains(cluster.Controller.Log(), "panic")).To(BeFalse(), "a controller's log must tell of no panic")
+		Eventually(cluster.AllServices).Should(BeEmpty())
+		Expect(strings.Contains(cluster.Controller.Log()+cluster.CloudController.Log(), "panic")).To(BeFalse(), "a controller's log must tell of no panic")
 	}
 	Expect(s.VCD.VMs()).To(HaveLen(len(others.foreign())), "only foreign VMs may be left")
 	for _, rule := range s.VCD.AffinityRules() {
@@ -101,9 +119,13 @@ var _ = It("Machines, VMs and Nodes match after a storm, and nothing else is har
 
 	storm.census.verify()
 	others.expectUnharmed()
+	person.expectUnharmed()
+	person.expectAlone()
 	Expect(s.VCD.Violations()).To(BeEmpty())
 	Expect(s.Controller.Restarts()).To(Equal(killer.kills()), "the controller must exit only when it is killed")
 	Expect(storm.twin.Controller.Restarts()).To(BeZero(), "the twin's controller must not exit")
+	Expect(s.CloudController.Restarts()).To(Equal(cloudKiller.kills()), "the cloud controller must exit only when it is killed")
+	Expect(storm.twin.CloudController.Restarts()).To(BeZero(), "the twin's cloud controller must not exit")
 	Expect(storm.census.tally().lives).To(BeNumerically(">=", run.lives))
 	Expect(killer.kills()).To(BeNumerically(">=", run.kills))
 })
@@ -152,13 +174,14 @@ func (s *storm) expectSettled(g Gomega) {
 	}
 }
 
+// emptyVApps leaves out the clusters' records.
 func emptyVApps(vcd *vcdsim.Simulator) (empty []vcdsim.VApp) {
 	inhabited := map[string]bool{}
 	for _, vm := range vcd.VMs() {
 		inhabited[vm.VDC+"/"+vm.VApp] = true
 	}
 	for _, vApp := range vcd.VApps() {
-		if !inhabited[vApp.VDC+"/"+vApp.Name] {
+		if !inhabited[vApp.VDC+"/"+vApp.Name] && !shoot.IsRecord(vApp) {
 			empty = append(empty, vApp)
 		}
 	}

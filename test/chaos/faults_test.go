@@ -72,9 +72,11 @@ func drawFault(d dice, machines []v1alpha1.Machine) vcdsim.Fault {
 	return fault
 }
 
-// killer sends SIGKILL to the controller, which the sandbox then starts again.
+// killer sends SIGKILL to a controller, which the sandbox then starts again.
 type killer struct {
 	controller *sandbox.Service
+	// login is the one by which VCD knows that controller.
+	login string
 
 	mu      sync.Mutex
 	count   int
@@ -94,6 +96,15 @@ func (k *killer) strike() {
 	}
 }
 
+// killSomehow kills now, or at the next change.
+func (k *killer) killSomehow(d dice) {
+	if d.oneIn(2) {
+		k.kill()
+	} else {
+		k.killAtNextChange()
+	}
+}
+
 // killAtNextChange picks the worst moment: VCD has accepted a change, and the reply has not left.
 func (k *killer) killAtNextChange() { k.lurk(true) }
 
@@ -110,7 +121,7 @@ func (k *killer) lurk(on bool) (was bool) {
 func (k *killer) observe(exchange vcdsim.Exchange) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.lurking && exchange.Login == firstLogin && accepted(exchange) {
+	if k.lurking && exchange.Login == k.login && accepted(exchange) {
 		k.lurking = false
 		k.strike()
 	}

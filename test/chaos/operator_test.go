@@ -10,7 +10,6 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox"
@@ -38,8 +37,6 @@ type operator struct {
 
 	// singles are the Machines that mistakes befall. No MachineSet replaces them or picks them to go.
 	singles []string
-	// abandoned holds the names of the lost Machines whose Nodes are still to be removed.
-	abandoned []string
 	// lostClass is the class that is missing now, if any.
 	lostClass string
 	// lostLedgers holds the annotations that went with lost classes.
@@ -143,6 +140,7 @@ func (o *operator) remakeMachine(p *plot) {
 }
 
 // abandonMachine leaves the VM to the orphan sweep, which may take it only once its Node is not Ready.
+// The cloud controller must then remove that Node.
 func (o *operator) abandonMachine(p *plot) {
 	lost := o.takeSingle(p)
 	release := o.census.lose(lost)
@@ -150,19 +148,6 @@ func (o *operator) abandonMachine(p *plot) {
 
 	release()
 	Expect(o.VCD.Hang(strings.TrimPrefix(lost.Spec.ProviderID, providerIDScheme))).To(Succeed())
-	o.abandoned = append(o.abandoned, lost.Name)
-}
-
-// removeDeadNodes plays the cloud controller, which removes the Node of an orphan once the VM has gone.
-func (o *operator) removeDeadNodes() {
-	vms := o.census.others.workers()
-	o.abandoned = slices.DeleteFunc(o.abandoned, func(name string) bool {
-		if slices.ContainsFunc(vms, func(vm vcdsim.VM) bool { return vm.Name == name }) {
-			return false
-		}
-		Expect(o.Target.CoreV1().Nodes().Delete(o.ctx, name, metav1.DeleteOptions{})).To(Or(Succeed(), beNotFound))
-		return true
-	})
 }
 
 // remakeClass applies the class as it was first written, so its ledgers are lost.

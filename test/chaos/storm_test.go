@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	beat        = 200 * time.Millisecond
-	largestPool = 10
+	beat           = 200 * time.Millisecond
+	largestPool    = 10
+	changesPerKill = 10
 	// Only a class that a pool names gets standbys. idlePool names stockedClass for good, and has no Machine.
 	idlePool, stockedClass = "idle", "shared-big"
 	// standstill is how long the storm may go without one more life before it counts as stuck.
@@ -73,6 +74,11 @@ type storm struct {
 	twin     *twin
 	operator *operator
 
+	cloudKiller            *killer
+	services, twinServices *services
+	// changesAtKill is how many changes the gateway had seen when the last kill of the cloud controller was ordered.
+	changesAtKill int
+
 	pools                     []*pool
 	scalings, rolls, expiries int
 	// joinedAtKill is how many Machines had joined when the last kill was ordered.
@@ -97,8 +103,11 @@ func (s *storm) rage(ctx context.Context) {
 		{3, func() { s.others.moveDisk(s.dice) }},
 		{25, func() { s.others.copyWorker(s.dice) }},
 		{5, s.hurrySlowRetries},
-		{5, s.operator.removeDeadNodes},
 		{30, s.twin.scale},
+		{10, s.services.stir},
+		{25, s.twinServices.stir},
+		{6, func() { Expect(s.VCD.AddFault(drawGatewayFault(s.dice))).To(Succeed()) }},
+		{25, s.killCloudController},
 	}
 	plots := []*plot{
 		newPlot(func(p *plot) { s.operator.blunder(p, s.livedEnough) }),
@@ -132,7 +141,8 @@ func (s *storm) livedEnough() bool { return s.census.tally().lives >= s.goal.liv
 func (s *storm) done() bool {
 	stats := s.VCD.Stats()
 	return s.livedEnough() && s.killer.kills() >= s.goal.kills &&
-		len(stats.Faults) == len(effects) && stats.ByRoute[detachRoute] > 0 && s.rolls > 0 && s.expiries > 0
+		len(stats.Faults) == len(effects) && stats.ByRoute[detachRoute] > 0 && s.rolls > 0 && s.expiries > 0 &&
+		s.services.stirredEnough() && s.twinServices.made > 0 && s.cloudKiller.kills() > 0
 }
 
 func (s *storm) populate() {
@@ -202,16 +212,21 @@ func (s *storm) kill() {
 		return
 	}
 	s.joinedAtKill = joined
-	if s.dice.oneIn(2) {
-		s.killer.kill()
-	} else {
-		s.killer.killAtNextChange()
+	s.killer.killSomehow(s.dice)
+}
+
+// killCloudController lets it make a few changes after the last kill, for the same reason.
+func (s *storm) killCloudController() {
+	if changes := s.VCD.GatewayChanges(); changes >= s.changesAtKill+changesPerKill {
+		s.changesAtKill = changes
+		s.cloudKiller.killSomehow(s.dice)
 	}
 }
 
-// calm does not restart the controller, which must find its own way back.
+// calm does not restart the controllers, which must find their own way back.
 func (s *storm) calm() {
 	s.killer.retire()
+	s.cloudKiller.retire()
 	s.liftFaults()
 }
 
@@ -248,8 +263,11 @@ Faults that struck: %d %v
 Session expiries: %d
 Named disks attached: %d, detach requests: %d, foreign VMs: %d
 Operator's mistakes: %v
-The twin's clones: %d, copied classes: %d, copied Machines: %d`,
+The twin's clones: %d, copied classes: %d, copied Machines: %d
+Services: %s. The twin's: %s
+Changes of the gateway: %d, kills of the cloud controller: %d`,
 		tally.lives, tally.cutShort, s.killer.kills(), s.scalings, s.rolls, stats.Requests, stats.Clones,
 		faults, stats.Faults, s.expiries, s.others.attachments, stats.ByRoute[detachRoute], len(s.others.foreign()),
-		s.operator.made, s.others.audit.clonesOfTwin(), s.twin.copiedClasses, s.twin.copiedMachines)
+		s.operator.made, s.others.audit.clonesOfTwin(), s.twin.copiedClasses, s.twin.copiedMachines,
+		s.services, s.twinServices, s.VCD.GatewayChanges(), s.cloudKiller.kills())
 }

@@ -1,5 +1,5 @@
-// Package chaos_test puts the real binary through a storm of scaling, rolls, VCD
-// faults and kills, and checks that nothing is leaked, doubled or wrongly deleted.
+// Package chaos_test puts the real binaries through a storm of scaling, rolls, changing Services,
+// VCD faults and kills, and checks that nothing is leaked, doubled or wrongly deleted.
 package chaos_test
 
 import (

@@ -61,7 +61,7 @@ func (v twinVMs) VMs() []vcdsim.VM {
 func startTwin(ctx context.Context, first *shoot.Shoot, dir string, audit *audit, d dice) *twin {
 	GinkgoHelper()
 	t := &twin{
-		Shoot: shoot.Start(sandbox.Options{Dir: dir, ControllerFlags: controllerFlags, ManagerFlags: managerFlags}),
+		Shoot: shoot.Start(clusterOptions(dir, vcdsim.Config{})),
 		ctx:   ctx, first: first, dice: d, vms: twinVMs{first.VCD, audit}, replicas: map[string]int{},
 	}
 	Expect(t.Apply(ctx, first.Path(sandbox.SecretFile))).To(Succeed())
@@ -69,7 +69,7 @@ func startTwin(ctx context.Context, first *shoot.Shoot, dir string, audit *audit
 
 	// A sandbox boots only the VMs of its own simulator, which the twin does not use.
 	factory := informers.NewSharedInformerFactory(t.Target, 0)
-	fleet, err := guest.NewFleet(t.vms, speed, guest.Shoot{Config: t.TargetConfig, Client: t.Target, Informers: factory}, slog.New(slog.DiscardHandler))
+	fleet, err := guest.NewFleet(t.vms, speed, guest.Shoot{Config: t.TargetConfig, Client: t.Target, Informers: factory, HasCloudController: true}, slog.New(slog.DiscardHandler))
 	Expect(err).NotTo(HaveOccurred())
 	stop, err := loop.Start(ctx, factory, fleet.Run)
 	Expect(err).NotTo(HaveOccurred())
