@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/klog/v2"
 
@@ -141,6 +142,9 @@ func (l *Loop) setShared(ctx context.Context, manager *loadbalancer.Manager) err
 		return err
 	}
 	defer endLoan()
+	if err := l.handOver(ctx, manager, addresses); err != nil {
+		return err
+	}
 	l.mu.Lock()
 	l.pass = &pass{manager: manager}
 	l.mu.Unlock()
@@ -151,6 +155,28 @@ func (l *Loop) setShared(ctx context.Context, manager *loadbalancer.Manager) err
 	defer l.mu.Unlock()
 	l.applied[sharedKey], l.pass = sorted(slices.Concat(l.applied[sharedKey], l.pass.later)), nil
 	return err
+}
+
+// handOver comes before a change that replaces every shared node, as when a pool of one node rolls. A new member gets
+// no traffic until its monitor has passed, so the old ones stay beside it for that long.
+func (l *Loop) handOver(ctx context.Context, manager *loadbalancer.Manager, next []netip.Addr) error {
+	l.mu.Lock()
+	present := l.applied[sharedKey]
+	l.mu.Unlock()
+	if len(present) == 0 || len(next) == 0 || sets.New(present...).HasAny(next...) {
+		return nil
+	}
+	both := sorted(slices.Concat(present, next))
+	err := manager.SetNodes(ctx, both)
+	if l.noteApplied(sharedKey, both, err); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(firstCheckDelay):
+		return nil
+	}
 }
 
 // clearStrays takes leaving nodes out of the pools that list their members, but that the plan has no entry for. Those are the

@@ -107,6 +107,26 @@ var _ = Describe("A new Node", func() {
 		Expect(w.Node("d").Annotations).To(HaveKeyWithValue(api.AnnotationLoadBalanced, d))
 	})
 
+	it("serves beside the old ones for a while, if all of them leave as it comes", func(w *world) {
+		var together, alone time.Time
+		w.VCD.OnGatewayChange(func(now vcdsim.Traffic) {
+			members := now.LoadBalancers[0].Members
+			if together.IsZero() && slices.Contains(members, d) && slices.Contains(members, a) {
+				together = time.Now()
+			}
+			if alone.IsZero() && slices.Equal(members, []string{d}) {
+				alone = time.Now()
+			}
+		})
+		w.AddNode("d")
+		for _, name := range []string{"a", "b", "c"} {
+			w.EditNode(name, tainted("ToBeDeletedByClusterAutoscaler"))
+		}
+		w.expectSoon(d)
+		Expect(together).NotTo(BeZero(), "a pool whose members are all new has none that is up")
+		Expect(alone.Sub(together)).To(BeNumerically(">=", 5*time.Second))
+	})
+
 	it("stays out for as long as it cannot be annotated", func(w *world) {
 		w.APIServer.Fail(func(action clienttesting.Action) error {
 			if action.Matches("patch", "nodes") {
