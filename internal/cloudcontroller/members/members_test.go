@@ -312,6 +312,7 @@ var _ = Describe("With the policy Local, the members", func() {
 	}, local)
 
 	it("stay while no pod is ready", func(w *world) {
+		w.expectSoon(a) // The Service may have been seen before its EndpointSlice.
 		w.SetEndpoints("web", "a!")
 		w.expectSoon(a)
 		w.SetEndpoints("web")
