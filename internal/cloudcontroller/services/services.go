@@ -122,7 +122,9 @@ func (l *LoadBalancers) GetLoadBalancer(ctx context.Context, _ string, service *
 		if err != nil {
 			return l.reportFailure(service, t, err)
 		}
-		status, exists = &corev1.LoadBalancerStatus{}, lb != nil
+		// A deletion that was cut short may have left only the node set, which is no part of any one load balancer.
+		deletionDue := servicespec.Managed(service) && !servicespec.Wanted(service)
+		status, exists = &corev1.LoadBalancerStatus{}, lb != nil || deletionDue
 		if lb != nil && lb.Address.IsValid() {
 			status = servicespec.Status(service, l.read(service).Spec, lb.Address)
 		}
