@@ -29,7 +29,7 @@ func (r *run) apply(ctx context.Context, p *plan, c change) (err error) {
 	r.changes++
 	log := klog.FromContext(ctx).WithValues("loadBalancer", r.spec.Purpose.Name, "kind", c.kind)
 	if c.port != nil {
-		log.Info(verb+" a part of a load balancer", "port", c.port.Port.String())
+		log.Info(verb+" a part of a load balancer", "port", c.port.String())
 	} else {
 		log.Info(verb+" a part of a load balancer", "name", c.object.Name)
 	}
