@@ -19,7 +19,7 @@ import (
 const (
 	reasonIgnored       loadbalancer.Reason = "AnnotationIgnored"
 	reasonPortNotServed loadbalancer.Reason = "PortNotServed"
-	reasonIPv4Only      loadbalancer.Reason = "IPv6NotServed"
+	reasonIPv4Only      loadbalancer.Reason = "DualStackNotServed"
 	reasonClientAddress loadbalancer.Reason = "ClientAddressNotKept"
 )
 

@@ -144,7 +144,7 @@ var _ = DescribeTable("What is left out gets a warning",
 	},
 	Entry(nil, "PortNotServed", "80/SCTP", func(s *corev1.Service) { s.Spec.Ports[0].Protocol = corev1.ProtocolSCTP }),
 	Entry(nil, "PortNotServed", "80/TCP.*allocateLoadBalancerNodePorts", func(s *corev1.Service) { s.Spec.Ports[0].NodePort = 0 }),
-	Entry(nil, "IPv6NotServed", "ipFamilies", func(s *corev1.Service) {
+	Entry(nil, "DualStackNotServed", "ipFamilies", func(s *corev1.Service) {
 		s.Spec.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol, corev1.IPv4Protocol}
 	}),
 	Entry(nil, "ClientAddressNotKept", "X-Forwarded-For", func(s *corev1.Service) { s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal }),
