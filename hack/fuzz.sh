@@ -8,7 +8,7 @@ while IFS=: read -r file declaration; do
   package=./$(dirname "$file") target=${declaration#func }
   echo "$target in $package"
   # Left alone, Go can spend a minute on shortening each input that reaches new code.
-  go test -run '^$' -fuzz "^$target\$" -fuzztime "${FUZZTIME:-10s}" -fuzzminimizetime 100x "$package" </dev/null
+  go test -vet=off -run '^$' -fuzz "^$target\$" -fuzztime "${FUZZTIME:-10s}" -fuzzminimizetime 100x "$package" </dev/null
   found=$((found + 1))
 done < <(grep -ro --include='*_test.go' '^func Fuzz[A-Za-z0-9_]*' internal pkg)
 

@@ -15,4 +15,4 @@ fi
 
 # The fault matrix would take the detector many minutes, over code that the other specs run too.
 # shellcheck disable=SC2086 # one word per package
-go test -race -timeout 30m $suites -ginkgo.skip 'fault matrix' -ginkgo.label-filter='!slow'
+go test -vet=off -race -timeout 30m $suites -ginkgo.skip 'fault matrix' -ginkgo.label-filter='!slow'

@@ -4,4 +4,4 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 go run ./cmd/sandbox prepare --guests real
-go test -tags real -count 1 -timeout 45m ./test/real/... "$@"
+go test -vet=off -tags real -count 1 -timeout 45m ./test/real/... "$@"

@@ -27,6 +27,7 @@ esac
 
 # Otherwise the first suite to need a sandbox would fetch and build its programs on its own clock.
 go run ./cmd/sandbox prepare
+# make check vets all code, and doing that again here would take minutes.
 # The journeys mostly wait, so more suites run at once than a small machine has cores.
 # shellcheck disable=SC2086 # one word per package
-go test -p "$(($(getconf _NPROCESSORS_ONLN) + 2))" -timeout 30m $packages -ginkgo.label-filter="$filter"
+go test -vet=off -p "$(($(getconf _NPROCESSORS_ONLN) + 2))" -timeout 30m $packages -ginkgo.label-filter="$filter"
