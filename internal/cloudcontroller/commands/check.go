@@ -139,14 +139,15 @@ func (c *checker) checkVCD(ctx context.Context, settings *config.Config, secret 
 }
 
 func (c *checker) checkGateway(ctx context.Context, client *spi.Client, settings *config.Config) {
+	balancers := env.LoadBalancerSettings(settings.LoadBalancers)
 	c.List = append(c.List, gatewaycheck.Run(ctx, gatewaycheck.Needs{
 		FindGateway: func(ctx context.Context) (*edge.Gateway, error) {
 			return env.FindGateway(ctx, edge.NewGateways(ctx), client, settings.LoadBalancers)
 		},
 		// Room for one more Service does not depend on which load balancers are the cluster's, so its ID is not needed.
 		Owner:           owner.Owner{Namespace: settings.Namespace, Cluster: settings.Cluster},
-		Settings:        env.LoadBalancerSettings(settings.LoadBalancers),
-		FirewallSetting: "loadBalancers.replaceFirewallRules",
+		Settings:        balancers,
+		FirewallSetting: balancers.ReplaceFirewallListKey,
 	})...)
 }
 

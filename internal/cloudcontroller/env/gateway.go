@@ -21,11 +21,12 @@ func FindGateway(ctx context.Context, gateways *edge.Gateways, client *spi.Clien
 // LoadBalancerSettings returns what the configuration says about all load balancers.
 func LoadBalancerSettings(c *config.LoadBalancers) loadbalancer.Settings {
 	return loadbalancer.Settings{
-		ServiceEngineGroup:  c.ServiceEngineGroup,
-		IPSpace:             c.IPSpace,
-		AddressRange:        c.AddressRange.Prefix,
-		InternalRange:       loadbalancer.Range(c.InternalRange),
-		AlwaysDNAT:          c.AlwaysDNAT,
-		ReplaceFirewallList: c.ReplaceFirewallRules,
+		ServiceEngineGroup:     c.ServiceEngineGroup,
+		IPSpace:                c.IPSpace,
+		AddressRange:           c.AddressRange.Prefix,
+		InternalRange:          loadbalancer.Range(c.InternalRange),
+		AlwaysDNAT:             c.AlwaysDNAT,
+		ReplaceFirewallList:    c.ReplaceFirewallRules,
+		ReplaceFirewallListKey: "loadBalancers.replaceFirewallRules",
 	}
 }
