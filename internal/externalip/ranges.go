@@ -2,7 +2,6 @@ package externalip
 
 import (
 	"context"
-	"hash/crc32"
 	"net/netip"
 	"slices"
 	"time"
@@ -53,8 +52,7 @@ func (a Addresses) fromRanges(ctx context.Context, r Request) (netip.Addr, error
 		return netip.Addr{}, err
 	}
 	if len(free) > 0 {
-		// Other clients take the lowest free address. Starting elsewhere makes it unlikely that two pick the same one at once.
-		start := int(crc32.ChecksumIEEE([]byte(a.owner.Suffix(string(r.Purpose.Use), r.Purpose.Key)))>>1) % len(free)
+		start := a.owner.StartOf(r.Purpose, len(free))
 		if ip, ok := a.gateway.Claim(a.holder(r.Purpose), slices.Concat(free[start:], free[:start])); ok {
 			return ip, nil
 		}

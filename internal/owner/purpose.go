@@ -2,6 +2,7 @@ package owner
 
 import (
 	"fmt"
+	"hash/crc32"
 	"regexp"
 	"strings"
 )
@@ -76,20 +77,26 @@ func ParsePurpose(description string) (p Purpose, found bool) {
 // PurposeOf returns the purpose in a description, and whether the object is this cluster's.
 //
 // The cluster's ID decides, so that a cluster which is given another name keeps its load balancers. Only a mark
-// without an ID goes by the name.
+// without an ID goes by the name. An endpoint is also bound to its namespace, since several machine controllers
+// can serve one cluster, and each sees only the classes of its own namespace.
 func (o Owner) PurposeOf(description string) (p Purpose, ours bool) {
 	p, found := ParsePurpose(description)
 	if !found {
 		return Purpose{}, false
 	}
 	name, id := ParseMark(description)
-	if name == o.String() && o.UniqueName {
-		return p, true
-	}
-	if id == "" && name != o.String() {
+	if p.Use == UseEndpoint && !strings.HasPrefix(name, o.Namespace+"/") {
 		return p, false
 	}
-	return p, o.Self.Owns(name, id)
+	return p, o.Answers(name, id)
+}
+
+// Answers reports whether a mark with this owner's name and this ID, which may be empty, is the cluster's.
+func (o Owner) Answers(name, id string) bool {
+	if name == o.String() && o.UniqueName {
+		return true
+	}
+	return (id != "" || name == o.String()) && o.Self.Owns(name, id)
 }
 
 // Suffix returns eight hexadecimal digits that stand for the cluster and the texts. VCD wants many names to
@@ -103,4 +110,19 @@ func (o Owner) Suffix(texts ...string) string {
 		cluster = ids[0]
 	}
 	return hashOf(cluster+"\n"+strings.Join(texts, "\n"), 4)
+}
+
+// SuffixOf is Suffix for the thing that the purpose stands for, whatever its Part.
+func (o Owner) SuffixOf(p Purpose, texts ...string) string {
+	thing := []string{string(p.Use), p.Key}
+	if p.Use == UseEndpoint {
+		thing = append(thing, o.Namespace)
+	}
+	return o.Suffix(append(thing, texts...)...)
+}
+
+// StartOf returns the place among so many free addresses at which the purpose begins to choose. Nothing reserves
+// an address, so if all began at one end, two programs that choose at the same moment would take the same one.
+func (o Owner) StartOf(p Purpose, count int) int {
+	return int(crc32.ChecksumIEEE([]byte(o.SuffixOf(p)))>>1) % max(count, 1)
 }

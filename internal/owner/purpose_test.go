@@ -53,6 +53,18 @@ var _ = Describe("A mark with a purpose", func() {
 		Entry("not to the owner of another unique name", cluster("a", first), owner.Owner{Namespace: "prod", Cluster: "b", UniqueName: true}, false),
 	)
 
+	It("binds an endpoint, and nothing else, to its namespace", func() {
+		endpoint, maker := owner.Purpose{Use: owner.UseEndpoint, Key: "api"}, cluster("a", first)
+		neighbour := owner.Owner{Namespace: "pro", Cluster: "a", Self: first}
+		owns := func(reader owner.Owner, p owner.Purpose) bool {
+			_, ours := reader.PurposeOf(maker.Mark(p))
+			return ours
+		}
+		Expect(owns(neighbour, endpoint)).To(BeFalse())
+		Expect(owns(neighbour, web)).To(BeTrue())
+		Expect(owns(cluster("b", first), endpoint)).To(BeTrue())
+	})
+
 	It("is not found in the mark of a VM, and does not make a vApp one for VMs", func() {
 		a := cluster("a", first)
 		_, found := owner.ParsePurpose(a.VMMark("worker"))

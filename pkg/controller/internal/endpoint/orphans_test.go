@@ -81,6 +81,15 @@ var _ = Describe("An endpoint whose class is lost", func() {
 		}),
 	)
 
+	it("is not confused with that of the cluster's machine controller in another namespace", func(w *world) {
+		w.addPool()
+		mark := strings.NewReplacer(`owner="`, `owner="other-`, "key=api", "key=ingress").Replace(w.VCD.LoadBalancers()[0].Description)
+		_, err := w.VCD.AddLoadBalancer(vcdsim.LoadBalancer{Name: "ingress", Address: "203.0.113.50", Port: 80, Description: mark})
+		Expect(err).NotTo(HaveOccurred())
+		Expect(w.changesDuring(func() { w.Wait(3 * time.Hour) })).To(BeZero())
+		Expect(w.Events("OrphanFound")).To(BeEmpty())
+	})
+
 	it("is not confused with the load balancer of one of the cluster's Services", func(w *world) {
 		w.addPool()
 		mark := w.VCD.LoadBalancers()[0].Description
