@@ -157,6 +157,10 @@ func (r Record) Find(ctx context.Context) (objects []Object, _ error) {
 // Delete removes the record, whatever AsEntity says. It passes if there is none.
 func (r Record) Delete(ctx context.Context) error {
 	vApps, entities, err := r.findAll(ctx)
+	if rest.IsMissing(err) {
+		// The task by which a process before this one deleted the vApp may have ended while it was being read.
+		vApps, entities, err = r.findAll(ctx)
+	}
 	if err != nil {
 		return err
 	}
