@@ -96,6 +96,29 @@ func (a Addresses) Verify(ctx context.Context, purpose owner.Purpose, ip netip.A
 	return nil
 }
 
+// External returns the addresses at which the gateway can be reached from outside, whoever has them.
+func (a Addresses) External(ctx context.Context) ([]edge.Range, error) {
+	if !a.gateway.UsesIPSpaces {
+		return a.gateway.Ranges, nil
+	}
+	spaces, err := a.gateway.IPSpaces(ctx, spacesAge)
+	if err != nil {
+		return nil, err
+	}
+	var ranges []edge.Range
+	for _, space := range spaces {
+		if space.Public || space.Suggested {
+			ranges = append(ranges, space.Ranges...)
+		}
+	}
+	// VCD may hide the ranges of a space, but not what the org has allocated there.
+	allocations, err := a.allocations(ctx, readcache.Retention)
+	for _, allocated := range allocations {
+		ranges = append(ranges, edge.Range{First: allocated.Address, Last: allocated.Address})
+	}
+	return ranges, err
+}
+
 // Find returns the addresses of a purpose. It has two while it moves to another. The note may be nil, and is not written.
 func (a Addresses) Find(ctx context.Context, purpose owner.Purpose, note Note, maxAge time.Duration) ([]Address, error) {
 	var found []Address

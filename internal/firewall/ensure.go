@@ -29,7 +29,7 @@ func (f Firewall) Possible(ctx context.Context, purpose owner.Purpose, policy Po
 //
 // It adds no rule where those of others do the same already. Nor does it overrule one that drops the traffic by its addresses or
 // ports, so call Check to learn whether the traffic gets through. If it may not add a rule that is lacking, it returns a *NeededError.
-// After any error, other sources must be taken to get through.
+// After any error but a *FailedError, other sources must be taken to get through.
 func (f Firewall) Ensure(ctx context.Context, purpose owner.Purpose, policy Policy) error {
 	if err := policy.validate(); err != nil {
 		return err
@@ -41,7 +41,7 @@ func (f Firewall) Ensure(ctx context.Context, purpose owner.Purpose, policy Poli
 		p, err = f.plan(ctx, purpose, policy)
 	}
 	for round := 1; err == nil; round++ {
-		if err = f.carryOut(ctx, p); err != nil || !p.adds() {
+		if err = f.carryOut(ctx, &p); err != nil || !p.adds() {
 			break
 		}
 		// Somebody may have put a rule above ours while those waited for their turn.
@@ -57,7 +57,7 @@ func (f Firewall) Ensure(ctx context.Context, purpose owner.Purpose, policy Poli
 }
 
 // carryOut adds and changes before it deletes, so that other sources are kept out throughout.
-func (f Firewall) carryOut(ctx context.Context, p plan) error {
+func (f Firewall) carryOut(ctx context.Context, p *plan) error {
 	var keep []string
 	if len(p.rules) > 0 {
 		allow, err := f.allowRule(ctx, p)
@@ -92,11 +92,15 @@ func (f Firewall) carryOut(ctx context.Context, p plan) error {
 	if now, err := f.read(ctx); err != nil || now.Status == edge.Realized {
 		return err
 	}
-	return f.gateway.AwaitFirewall(ctx)
+	err := f.gateway.AwaitFirewall(ctx)
+	if errors.Is(err, edge.ErrRealizationFailed) {
+		return &FailedError{Gateway: f.gateway.Name, SourcesChanged: p.sourcesChanged}
+	}
+	return err
 }
 
 // allowRule returns the rule that allows the policy's traffic, without its name. It makes the sets and the profile that the rule names.
-func (f Firewall) allowRule(ctx context.Context, p plan) (rule edge.FirewallRule, err error) {
+func (f Firewall) allowRule(ctx context.Context, p *plan) (rule edge.FirewallRule, err error) {
 	rule = edge.FirewallRule{Action: "ALLOW", Direction: string(p.policy.Direction), IPProtocol: "IPV4"}
 	sources, destinations, ports := addressTexts(p.policy.Sources), addressTexts(p.policy.Destinations), portsByProtocol(p.policy.Ports)
 	if p.singleRules {
@@ -131,7 +135,7 @@ func (f Firewall) metaOf(purpose owner.Purpose, part string, replaces ...string)
 	if start == "" {
 		start = string(purpose.Use)
 	}
-	suffix := f.owner.Suffix(append([]string{string(purpose.Use), purpose.Key, part}, replaces...)...)
+	suffix := f.owner.SuffixOf(purpose, append([]string{part}, replaces...)...)
 	return edge.Meta{Name: fmt.Sprintf("%.*s-%s-%s", maxNameStart, start, part, suffix), Description: f.owner.Mark(purpose)}
 }
 
@@ -146,8 +150,9 @@ func (p plan) idsOf(kind Kind, part string) []string {
 }
 
 // ensureRule returns the ID of the rule. above holds those of the objects that were ensured before it.
-func (f Firewall) ensureRule(ctx context.Context, p plan, planned plannedRule, rule edge.FirewallRule, above []string) (string, error) {
+func (f Firewall) ensureRule(ctx context.Context, p *plan, planned plannedRule, rule edge.FirewallRule, above []string) (string, error) {
 	rule.Meta = f.metaOf(p.purpose, planned.part, p.idsOf(KindRule, planned.part)...)
+	p.sourcesChanged = p.sourcesChanged || planned.kept == nil || !admitsAlike(*planned.kept, rule)
 	if planned.kept == nil {
 		made, err := f.gateway.InsertFirewallRule(ctx, rule, func(now []edge.FirewallRule) int { return p.place(now, planned.part, above) })
 		return made.ID, err
@@ -200,6 +205,13 @@ func matchesAlike(have, want edge.FirewallRule) bool {
 		have.Direction == want.Direction && have.IPProtocol == want.IPProtocol && len(have.ContextProfiles) == 0 && have.AppliedTo == nil &&
 		sameAddresses(have.Sources, want.Sources) && sameAddresses(have.Destinations, want.Destinations) && samePorts(havePorts, wantPorts) &&
 		sameIDs(have.SourceGroups, want.SourceGroups) && sameIDs(have.DestinationGroups, want.DestinationGroups) && sameIDs(have.PortProfiles, want.PortProfiles)
+}
+
+// admitsAlike is matchesAlike for all but the mark and where the traffic goes.
+func admitsAlike(have, want edge.FirewallRule) bool {
+	have.Description, have.Destinations, have.DestinationGroups = want.Description, want.Destinations, want.DestinationGroups
+	have.Ports, have.PortProfiles = want.Ports, want.PortProfiles
+	return matchesAlike(have, want)
 }
 
 // sameAddresses does not mind how VCD has ordered or written them.

@@ -94,6 +94,18 @@ func (e *NeededError) Error() string {
 	return fmt.Sprintf("add to the firewall of edge gateway %q %s. %s", e.Gateway, rules, e.Reason)
 }
 
+// FailedError means that the rules are as the Policy asks, but that NSX has failed to realize the gateway's list.
+// The list has one status for all its rules, so the fault may well be in somebody else's.
+type FailedError struct {
+	Gateway string
+	// SourcesChanged says that the call has changed who is let in. NSX may then still go by the former rules.
+	SourcesChanged bool
+}
+
+func (e *FailedError) Error() string {
+	return fmt.Sprintf("NSX has failed to realize a firewall rule of edge gateway %q, which may be anybody's; correct that rule, or ask VCD's provider to look at NSX", e.Gateway)
+}
+
 func (f Firewall) needsOptIn(policy Policy) error {
 	reason := "This VCD can add a rule only by replacing the whole list, which loses a rule that somebody else adds in the same moment"
 	if f.options.Setting != "" {

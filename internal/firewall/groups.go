@@ -10,7 +10,7 @@ import (
 )
 
 // ensureSet returns the IP set that holds the addresses, or none if there are none. A set is changed in place, which takes no opt-in.
-func (f Firewall) ensureSet(ctx context.Context, p plan, part string, addresses []string) ([]edge.Ref, error) {
+func (f Firewall) ensureSet(ctx context.Context, p *plan, part string, addresses []string) ([]edge.Ref, error) {
 	if len(addresses) == 0 {
 		return nil, nil
 	}
@@ -26,6 +26,7 @@ func (f Firewall) ensureSet(ctx context.Context, p plan, part string, addresses 
 	if err != nil {
 		return nil, err
 	}
+	p.sourcesChanged = p.sourcesChanged || part == partSources && !sameAddresses(set.Addresses, addresses)
 	if set.Description != meta.Description || !sameAddresses(set.Addresses, addresses) {
 		err = f.gateway.UpdateIPSet(ctx, id, func(now *edge.IPSet) { now.Description, now.Addresses = meta.Description, addresses })
 	} else if set.Status == edge.Realized {
@@ -38,7 +39,7 @@ func (f Firewall) ensureSet(ctx context.Context, p plan, part string, addresses 
 }
 
 // ensureProfile is ensureSet for ports.
-func (f Firewall) ensureProfile(ctx context.Context, p plan, ports []edge.ProtocolPorts) ([]edge.Ref, error) {
+func (f Firewall) ensureProfile(ctx context.Context, p *plan, ports []edge.ProtocolPorts) ([]edge.Ref, error) {
 	if len(ports) == 0 {
 		return nil, nil
 	}
@@ -74,7 +75,7 @@ func firstOrNew(ids []string, create func() (edge.Meta, error)) (string, error) 
 }
 
 // dropIfFailed deletes a set or a profile that NSX has failed to realize and no rule names, so that the next call makes it anew.
-func (f Firewall) dropIfFailed(ctx context.Context, o Object, p plan, awaited error) error {
+func (f Firewall) dropIfFailed(ctx context.Context, o Object, p *plan, awaited error) error {
 	if errors.Is(awaited, edge.ErrRealizationFailed) && !slices.Contains(p.named, o.ID) {
 		return cmp.Or(f.delete(ctx, []Object{o}), awaited)
 	}

@@ -22,6 +22,8 @@ type plan struct {
 	firstInTheWay string
 	// rules holds the rules that it is to have, in their order. There are none if those of others do what the policy asks.
 	rules []plannedRule
+	// sourcesChanged is that of FailedError. It is set while the plan is carried out.
+	sourcesChanged bool
 }
 
 type plannedRule struct {

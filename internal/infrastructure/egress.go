@@ -26,7 +26,10 @@ func (i Infrastructure) firewall(gateway *edge.Gateway) firewall.Firewall {
 func (i Infrastructure) ensureFirewall(ctx context.Context, gateway *edge.Gateway, status *Status) error {
 	outbound := firewall.Traffic{Direction: firewall.Out, Sources: []netip.Prefix{i.Spec.Routed.CIDR}}
 	i.tell("Seeing to the firewall of edge gateway %q", gateway.Name)
-	if err := i.firewall(gateway).Ensure(ctx, egressPurpose, firewall.Policy{Traffic: outbound}); err != nil {
+	err := i.firewall(gateway).Ensure(ctx, egressPurpose, firewall.Policy{Traffic: outbound})
+	if failed, ok := errors.AsType[*firewall.FailedError](err); ok {
+		status.warn("the nodes may not reach the outside, since %v", failed)
+	} else if err != nil {
 		return rest.Wrap(err, "let the nodes reach the outside")
 	}
 	verdict, err := i.firewall(gateway).Check(ctx, outbound)

@@ -418,3 +418,10 @@ func (w *world) putNetwork(id string, document map[string]any) {
 	request := drivertest.Must(rest.WithJSON(http.MethodPut, "/cloudapi/1.0.0/orgVdcNetworks/"+id, document))
 	Expect(rest.ClientOf(w.VCD).Run(w.ctx, request)).To(Succeed())
 }
+
+var _ = it("only warns if NSX has failed to realize some rule of the firewall", func(w *world) {
+	w.sim.SetFirewallFailed(true)
+	status := w.ensure()
+	Expect(status.Warnings).To(ConsistOf(ContainSubstring("NSX has failed to realize a firewall rule")))
+	Expect(status.EgressAddress().IsValid()).To(BeTrue())
+})

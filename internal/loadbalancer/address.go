@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/externalip"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge"
@@ -21,9 +22,9 @@ func (r *run) chooseAddresses(ctx context.Context, p *plan, seen observed) (err 
 	}
 	asked := r.spec.Address
 	listensInside := slices.ContainsFunc(seen.ports, func(o portObjects) bool { return o.rule == nil && o.listensAt() == asked && seen.isInside(asked) })
-	p.internal = r.spec.Internal || r.settings.InternalRange.Contains(asked) || listensInside
+	p.internal = r.settings.IsInternal(r.spec) || listensInside
 	if p.internal {
-		return r.chooseInternalAddress(p, seen)
+		return r.chooseInternalAddress(ctx, p, seen)
 	}
 	if p.address, err = r.externalAddress(ctx, seen); err != nil {
 		return err
@@ -32,7 +33,8 @@ func (r *run) chooseAddresses(ctx context.Context, p *plan, seen observed) (err 
 
 	// A port that works keeps its way, unless source ranges need the other one.
 	for _, port := range p.ports {
-		if at := port.has.listensAt(); seen.isInside(at) {
+		// If another uses its internal address too, a new number could lead to the other's virtual service.
+		if at := port.has.listensAt(); seen.isInside(at) && (port.has.port() == port.forFirewall() || seen.isFree(at)) {
 			port.dnat, port.listenAt = true, at
 		}
 	}
@@ -42,7 +44,7 @@ func (r *run) chooseAddresses(ctx context.Context, p *plan, seen observed) (err 
 		case port.dnat:
 		case r.spec.restricted() || port.has.rule != nil || (port.has.service == nil && newPortsNeedDNAT):
 			port.dnat = true
-			if port.listenAt, err = r.addressBehindDNAT(p, port, seen); err != nil {
+			if port.listenAt, err = r.addressBehindDNAT(ctx, p, port, seen); err != nil {
 				return err
 			}
 		default:
@@ -74,6 +76,7 @@ func (r *run) externalAddress(ctx context.Context, seen observed) (netip.Addr, e
 				return netip.Addr{}, needs(rightAddresses, err)
 			}
 		}
+		r.picked = !r.gateway.UsesIPSpaces && r.isUnpublished(inUse, seen)
 		return inUse, nil
 	}
 
@@ -101,13 +104,20 @@ func (r *run) formerAddress() netip.Addr {
 	return r.spec.FormerAddress
 }
 
-// confirmAddress gives way if another client has picked the same address of the gateway's ranges at the same moment.
+// isUnpublished reports whether we have chosen the address, and nobody has been told of it. An earlier call may have
+// chosen it, and have failed before it could check it.
+func (r *run) isUnpublished(address netip.Addr, seen observed) bool {
+	inherited := slices.ContainsFunc(seen.ports, func(o portObjects) bool { return strings.HasPrefix(o.part, inheritedPrefix) && o.address() == address })
+	return !r.spec.Address.IsValid() && address != r.formerAddress() && !inherited
+}
+
+// confirmAddress gives way if another client has picked the same address, of the gateway's ranges or an internal one, at the same moment.
 // Nobody has been told of ours yet.
 func (r *run) confirmAddress(ctx context.Context, p *plan) error {
 	if !r.picked {
 		return nil
 	}
-	taken := r.addresses.Verify(ctx, r.spec.Purpose, p.address, readcache.Fresh)
+	taken := r.verify(ctx, p)
 	if !errors.Is(taken, externalip.ErrTaken) {
 		return needs(rightViewNAT, taken)
 	}
@@ -126,6 +136,18 @@ func (r *run) confirmAddress(ctx context.Context, p *plan) error {
 	return fmt.Errorf("%w: %w", errStartOver, taken)
 }
 
+// verify returns an externalip.ErrTaken if an object of somebody else uses the plan's address.
+func (r *run) verify(ctx context.Context, p *plan) error {
+	if !p.internal {
+		return r.addresses.Verify(ctx, r.spec.Purpose, p.address, readcache.Fresh)
+	}
+	users, err := r.internalUsers(ctx)
+	if err == nil && slices.ContainsFunc(users[p.address], func(object edge.Meta) bool { return !r.isOurs(object) }) {
+		return fmt.Errorf("another client has chosen the internal address %s too: %w", p.address, externalip.ErrTaken)
+	}
+	return err
+}
+
 // releaseAddresses gives back all external addresses but those to keep.
 func (r *run) releaseAddresses(ctx context.Context, keep ...netip.Addr) error {
 	err := r.addresses.Release(ctx, r.spec.Purpose, r.spec.Note, keep...)
@@ -136,12 +158,16 @@ func (r *run) releaseAddresses(ctx context.Context, keep ...netip.Addr) error {
 }
 
 // chooseInternalAddress is chooseAddresses for a load balancer that only the gateway's networks reach.
-func (r *run) chooseInternalAddress(p *plan, seen observed) (err error) {
+func (r *run) chooseInternalAddress(ctx context.Context, p *plan, seen observed) error {
 	if r.spec.restricted() {
 		return problemf(ReasonNotExposed, "the firewall of an edge gateway does not see traffic to an internal address, so source ranges cannot be enforced there; remove the ranges, or use an external address")
 	}
 	asked := r.spec.Address
-	if slices.Contains(seen.external, asked) || slices.ContainsFunc(r.gateway.Ranges, func(external Range) bool { return external.Contains(asked) }) {
+	isExternal, err := r.externalTest(ctx)
+	if err != nil {
+		return err
+	}
+	if slices.Contains(seen.external, asked) || isExternal(asked) {
 		return problemf(ReasonInvalid, "an internal address is asked for, but %s is an external one; ask for one of %s, or for none", asked, r.settings.InternalRange)
 	}
 	for _, port := range p.ports {
@@ -153,16 +179,21 @@ func (r *run) chooseInternalAddress(p *plan, seen observed) (err error) {
 	switch {
 	case p.address.IsValid():
 	case asked.IsValid():
-		if !seen.isFree(asked) || !r.claim("", []netip.Addr{asked}).IsValid() {
+		users, err := r.internalUsers(ctx)
+		if err != nil {
+			return err
+		}
+		taken := slices.ContainsFunc(users[asked], func(object edge.Meta) bool { return !seen.has(object.ID) && !r.isOurs(object) })
+		if taken || !r.claim("", []netip.Addr{asked}).IsValid() {
 			return problemf(ReasonNoAddress, "the internal address %s is taken by a virtual service or a DNAT rule on edge gateway %q; use another address", asked, r.gateway.Name)
 		}
 		p.address = asked
 	default:
-		if p.address, err = r.freeInternalAddress("", seen, cmp.Or(r.address, r.formerAddress())); err != nil {
+		if p.address, err = r.freeInternalAddress(ctx, "", cmp.Or(r.address, r.formerAddress())); err != nil {
 			return err
 		}
 	}
-	r.address = p.address
+	r.address, r.picked = p.address, r.isUnpublished(p.address, seen)
 	for _, port := range p.ports {
 		port.listenAt = p.address
 	}
@@ -170,7 +201,7 @@ func (r *run) chooseInternalAddress(p *plan, seen observed) (err error) {
 }
 
 // addressBehindDNAT returns the internal address for a port's virtual service. Ports share one where they can, since the range is small.
-func (r *run) addressBehindDNAT(p *plan, port *portPlan, seen observed) (netip.Addr, error) {
+func (r *run) addressBehindDNAT(ctx context.Context, p *plan, port *portPlan, seen observed) (netip.Addr, error) {
 	var shared, ofRule netip.Addr
 	if port.has.rule != nil {
 		ofRule = addressOf(port.has.rule.Internal)
@@ -186,10 +217,10 @@ func (r *run) addressBehindDNAT(p *plan, port *portPlan, seen observed) (netip.A
 	switch {
 	case ofRule.IsValid() && seen.isFree(ofRule):
 		return ofRule, nil
-	case shared.IsValid() && !r.cannotShare:
+	case shared.IsValid() && !r.cannotShare && seen.isFree(shared):
 		return shared, nil
 	}
-	return r.freeInternalAddress(port.has.part, seen, netip.Addr{})
+	return r.freeInternalAddress(ctx, port.has.part, netip.Addr{})
 }
 
 // isFree reports whether no virtual service or DNAT rule of anybody else has the internal address.
@@ -215,25 +246,56 @@ func (seen observed) has(id string) bool {
 // maxCandidates bounds the work for a huge internal range.
 const maxCandidates = 1024
 
+// externalTest returns a function that says whether an address can be reached from outside, whoever has it.
+func (r *run) externalTest(ctx context.Context) (func(netip.Addr) bool, error) {
+	ranges, err := r.addresses.External(ctx)
+	return func(address netip.Addr) bool {
+		return slices.ContainsFunc(ranges, func(external Range) bool { return external.Contains(address) })
+	}, needs(rightAddresses, err)
+}
+
+// internalUsers returns, by address, the virtual services that listen there and the rules that lead there.
+// It reads fresh lists, since other programs choose from the same range, and know nothing of our claims.
+func (r *run) internalUsers(ctx context.Context) (map[netip.Addr][]edge.Meta, error) {
+	services, err := r.gateway.VirtualServices(ctx, readcache.Fresh)
+	if err != nil {
+		return nil, needs(rightViewLoadBalancer, err)
+	}
+	rules, err := r.gateway.NATRules(ctx, readcache.Fresh)
+	users := map[netip.Addr][]edge.Meta{}
+	for _, service := range services {
+		users[addressOf(service.Address)] = append(users[addressOf(service.Address)], service.Meta)
+	}
+	for _, rule := range rules {
+		users[leadsTo(rule)] = append(users[leadsTo(rule)], rule.Meta)
+	}
+	return users, needs(rightViewNAT, err)
+}
+
 // freeInternalAddress returns an address of the internal range that nothing uses: the preferred one, if it can.
-// It counts down from the end, because VMware's controllers, which may share the gateway, count up.
-func (r *run) freeInternalAddress(part string, seen observed, preferred netip.Addr) (netip.Addr, error) {
-	used := map[netip.Addr]bool{}
-	for _, service := range seen.services {
-		used[addressOf(service.Address)] = true
+// It passes over external addresses, which a range that was set by mistake may hold.
+func (r *run) freeInternalAddress(ctx context.Context, part string, preferred netip.Addr) (netip.Addr, error) {
+	users, err := r.internalUsers(ctx)
+	if err != nil {
+		return netip.Addr{}, err
 	}
-	for _, rule := range seen.rules {
-		used[leadsTo(rule)] = true
+	isExternal, err := r.externalTest(ctx)
+	if err != nil {
+		return netip.Addr{}, err
 	}
+	usable := func(address netip.Addr) bool { return len(users[address]) == 0 && !isExternal(address) }
+
 	var free []netip.Addr
 	within := r.settings.InternalRange
-	if within.Contains(preferred) && !used[preferred] {
-		free = append(free, preferred)
-	}
 	for address := within.Last; within.Contains(address) && len(free) < maxCandidates; address = address.Prev() {
-		if !used[address] {
+		if usable(address) {
 			free = append(free, address)
 		}
+	}
+	start := r.owner.StartOf(r.spec.Purpose, len(free))
+	free = slices.Concat(free[start:], free[:start])
+	if within.Contains(preferred) && usable(preferred) {
+		free = slices.Insert(free, 0, preferred)
 	}
 	if address := r.claim(part, free); address.IsValid() {
 		return address, nil

@@ -26,11 +26,13 @@ type run struct {
 	// maxAge is how old the lists may be that the attempt reads.
 	maxAge time.Duration
 
-	// address is the one that an earlier attempt has settled on, and picked says that this call has chosen it.
+	// address is the one that an earlier attempt has settled on, and picked says that nobody has been told of it yet.
 	address netip.Addr
 	picked  bool
 	// cannotShare is true once VCD has refused a virtual service on the address of another.
 	cannotShare bool
+	// rangesInDoubt is true once the call has changed who is let in, while NSX fails to realize the firewall.
+	rangesInDoubt bool
 	// resent holds the IDs of the objects that were sent again because NSX had failed to realize them.
 	resent map[string]bool
 	// holders are the names under which the call has claimed internal addresses.
@@ -61,7 +63,7 @@ func (m *Manager) start(ctx context.Context, spec Spec) (r *run, end func(), _ e
 // Ensure brings a load balancer to the Spec with the fewest changes, and returns once NSX has realized it. It carries on from
 // any state that an earlier call, a person or the Predecessor has left. If all is as wanted, it changes nothing.
 //
-// If the Spec has source ranges and Ensure fails, whatever those ranges do not protect is shut, as by Close.
+// If the Spec is internal or has source ranges, and Ensure fails, whatever would let others in is shut, as by Close.
 func (m *Manager) Ensure(ctx context.Context, spec Spec) (*LoadBalancer, error) {
 	r, end, err := m.start(ctx, spec)
 	if err != nil {
@@ -75,12 +77,17 @@ func (m *Manager) Ensure(ctx context.Context, spec Spec) (*LoadBalancer, error) 
 		result, err = r.ensure(ctx)
 		return err
 	})
-	if err != nil && spec.restricted() && ctx.Err() == nil {
-		if closeErr := r.attempts(ctx, func() error { return r.close(ctx) }); closeErr != nil {
-			err = fmt.Errorf("%w; it may be open to other sources, since shutting it has failed too: %s", err, closeErr.Error())
-		}
+	internal := m.settings.IsInternal(spec)
+	if err == nil || !internal && !spec.restricted() || ctx.Err() != nil {
+		return result, err
 	}
-	return result, err
+	switch shut, closeErr := r.close(ctx); {
+	case closeErr != nil:
+		err = fmt.Errorf("%w; it may be open to other sources, since shutting it has failed too: %s", err, closeErr.Error())
+	case shut && internal:
+		err = fmt.Errorf("%w; it is to be internal, so it is shut meanwhile", err)
+	}
+	return nil, err
 }
 
 // ensure is one attempt.
@@ -122,6 +129,9 @@ func (r *run) ensure(ctx context.Context) (*LoadBalancer, error) {
 	defer done()
 
 	if err := r.markDependents(ctx, p.surplus); err != nil {
+		return nil, err
+	}
+	if err := r.handOver(ctx, p.keptPools(), p.members); err != nil {
 		return nil, err
 	}
 	for _, c := range p.changes() {

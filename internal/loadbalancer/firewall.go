@@ -55,7 +55,14 @@ func (r *run) restrict(ctx context.Context, p *plan, seen observed) error {
 	}
 	coverOpen(&policy, seen)
 
-	err := r.firewall().Ensure(ctx, r.spec.Purpose, policy)
+	err := r.ensureRules(ctx, policy)
+	if listFailed(err) {
+		// A rule that NSX may not have realized opens no port. But a neighbour's mistake shuts none either.
+		if r.rangesInDoubt || slices.ContainsFunc(p.ports, func(port *portPlan) bool { return !p.isOpen(port, seen) }) {
+			return notRealizedRanges(err)
+		}
+		return nil
+	}
 	if _, needed := errors.AsType[*firewall.NeededError](err); !needed {
 		return err
 	}
@@ -63,6 +70,35 @@ func (r *run) restrict(ctx context.Context, p *plan, seen observed) error {
 		klog.FromContext(ctx).Error(holdErr, "The address of a load balancer that waits for firewall rules is not reserved", "address", p.address)
 	}
 	return problemf(ReasonNotExposed, "the source ranges are not enforced, so what they do not protect stays shut; %w", err)
+}
+
+// ensureRules is the firewall's Ensure. It remembers a change that NSX has not confirmed, which the next attempt would no longer see.
+func (r *run) ensureRules(ctx context.Context, policy firewall.Policy) error {
+	err := r.firewall().Ensure(ctx, r.spec.Purpose, policy)
+	if failed, ok := errors.AsType[*firewall.FailedError](err); ok && failed.SourcesChanged && policy.DropOthers {
+		r.rangesInDoubt = true
+	}
+	return err
+}
+
+func listFailed(err error) bool {
+	_, failed := errors.AsType[*firewall.FailedError](err)
+	return failed
+}
+
+func notRealizedRanges(err error) error {
+	return problemf(ReasonNotExposed, "the firewall's new rules may not be in force, so the ports that need them stay shut; %w", err)
+}
+
+// isOpen reports whether the port already takes its traffic through the firewall, at the wanted address and number.
+func (p *plan) isOpen(port *portPlan, seen observed) bool {
+	o := port.has
+	return seen.isFiltered(o) && o.service.Enabled && o.rule.Enabled && o.address() == p.address && o.port() == port.forFirewall()
+}
+
+// isFiltered reports whether the port's traffic passes the firewall, which may not see what goes straight to a virtual service.
+func (seen observed) isFiltered(o portObjects) bool {
+	return o.rule != nil && o.rule.FirewallMatch == matchExternal && seen.isInside(o.listensAt())
 }
 
 // holdAddress makes a disabled DNAT rule, so that the address for which a person is asked to write firewall rules stays the load balancer's.
@@ -87,11 +123,15 @@ func (r *run) admit(ctx context.Context, p *plan) (warnings []Problem, err error
 	if len(policy.Ports) == 0 {
 		err = r.removeFirewallRules(ctx)
 	} else {
-		err = insist(func() error { return r.firewall().Ensure(ctx, r.spec.Purpose, policy) })
+		err = insist(func() error { return r.ensureRules(ctx, policy) })
 	}
 
 	_, needed := errors.AsType[*firewall.NeededError](err)
 	switch {
+	case listFailed(err) && r.rangesInDoubt:
+		return nil, notRealizedRanges(err)
+	case listFailed(err):
+		return []Problem{*problemf(ReasonNotRealized, "the load balancer stays open, but %w", err)}, nil
 	case needed && r.spec.restricted():
 		return nil, problemf(ReasonNotExposed, "the source ranges are not enforced, so what they do not protect stays shut; %w", err)
 	case needed:
@@ -140,41 +180,52 @@ func (r *run) removeFirewallRules(ctx context.Context) error {
 
 // Close shuts a load balancer, also the Predecessor's, by disabling its virtual services. It keeps its address, and Ensure opens it again.
 // The ports for which the Spec's source ranges are in force, or can be put in force by firewall rules alone, stay open.
-func (m *Manager) Close(ctx context.Context, spec Spec) error {
+// So do those on an internal address, if the Spec is internal and has no ranges. Close reports whether any port is shut now.
+func (m *Manager) Close(ctx context.Context, spec Spec) (shut bool, _ error) {
 	r, end, err := m.start(ctx, spec)
 	if err != nil {
-		return err
+		return false, err
 	}
 	defer end()
-	return r.attempts(ctx, func() error { return r.close(ctx) })
+	return r.close(ctx)
 }
 
-func (r *run) close(ctx context.Context) error {
+func (r *run) close(ctx context.Context) (shut bool, err error) {
+	err = r.attempts(ctx, func() (err error) {
+		shut, err = r.shutPorts(ctx)
+		return err
+	})
+	return shut, err
+}
+
+func (r *run) shutPorts(ctx context.Context) (shut bool, _ error) {
 	seen, err := r.observe(ctx)
 	if err != nil {
-		return err
+		return false, err
 	}
-	policy, enforced := r.policy(), false
+	policy, enforced, internal := r.policy(), false, r.settings.IsInternal(r.spec)
 	coverOpen(&policy, seen)
-	if len(policy.Sources) > 0 && len(policy.Ports) > 0 {
-		err := insist(func() error { return r.firewall().Ensure(ctx, r.spec.Purpose, policy) })
+	if !internal && len(policy.Sources) > 0 && len(policy.Ports) > 0 {
+		err := insist(func() error { return r.ensureRules(ctx, policy) })
 		if errors.Is(err, rest.ErrUnavailable) || ctx.Err() != nil {
-			return err // An outage of VCD is no reason to cut off the clients.
+			return false, err // An outage of VCD is no reason to cut off the clients.
 		}
-		enforced = err == nil
+		enforced = err == nil || listFailed(err) && !r.rangesInDoubt
 	}
 
 	for _, o := range seen.ports {
-		// The firewall may not see traffic that goes straight to a virtual service.
-		filtered := o.rule != nil && o.rule.FirewallMatch == matchExternal && seen.isInside(o.listensAt())
-		if o.service == nil || !o.service.Enabled || enforced && filtered {
+		insideAsAsked := internal && !r.spec.restricted() && seen.isInside(o.address())
+		if o.service == nil || insideAsAsked || o.service.Enabled && enforced && seen.isFiltered(o) {
+			continue
+		}
+		if shut = true; !o.service.Enabled {
 			continue
 		}
 		err := r.gateway.Urgent().UpdateVirtualService(ctx, o.service.ID, func(service *edge.VirtualService) { service.Enabled = false })
 		if err != nil {
-			return needs(rightLoadBalancer, err)
+			return false, needs(rightLoadBalancer, err)
 		}
-		klog.FromContext(ctx).Info("Shut a port whose source ranges are not enforced", "loadBalancer", r.spec.Purpose.Name, "port", o.port().String())
+		klog.FromContext(ctx).Info("Shut a port that would let in clients who are not wanted", "loadBalancer", r.spec.Purpose.Name, "port", o.port().String())
 	}
-	return nil
+	return shut, nil
 }

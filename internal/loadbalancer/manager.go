@@ -72,9 +72,7 @@ func New(gateway *edge.Gateway, o owner.Owner, settings Settings) *Manager {
 
 // With returns a Manager for a newer login, identity or settings. It shares the locks and the memory of this one.
 func (m *Manager) With(gateway *edge.Gateway, o owner.Owner, settings Settings) *Manager {
-	if !settings.InternalRange.First.IsValid() {
-		settings.InternalRange = DefaultInternalRange()
-	}
+	settings.InternalRange = settings.internalRange()
 	return &Manager{gateway: gateway, owner: o, settings: settings, addresses: externalip.New(gateway, o), memory: m.memory}
 }
 

@@ -19,6 +19,9 @@ import (
 // refusalAge is how long pools list their members after VCD has refused the node set, before it is tried again.
 const refusalAge = 30 * time.Minute
 
+// FirstCheckDelay is the time that a pool's monitor is given to find a new member up. It checks a member as soon as that is added.
+const FirstCheckDelay = 5 * time.Second
+
 var nodeSetPurpose = owner.Purpose{Use: owner.UseNodes}
 
 func sorted(addresses []netip.Addr) []netip.Addr {
@@ -68,6 +71,11 @@ func (r *run) chooseMembers(ctx context.Context, p *plan) (done func(), err erro
 
 // SetMembers changes only the members of a load balancer's pools. It does nothing if there are no pools.
 func (m *Manager) SetMembers(ctx context.Context, purpose owner.Purpose, members Members) error {
+	return m.SetMembersIf(ctx, purpose, members, func() bool { return true })
+}
+
+// SetMembersIf is SetMembers that asks, once it has its turn, whether the members are still wanted.
+func (m *Manager) SetMembersIf(ctx context.Context, purpose owner.Purpose, members Members, stillWanted func() bool) error {
 	if err := validateMembers(members.Addresses); err != nil {
 		return err
 	}
@@ -76,6 +84,9 @@ func (m *Manager) SetMembers(ctx context.Context, purpose owner.Purpose, members
 		return err
 	}
 	defer end()
+	if !stillWanted() {
+		return nil
+	}
 	m.noteMembers(purpose, members)
 	return r.attempts(ctx, func() error { return r.setMembers(ctx) })
 }
@@ -92,12 +103,18 @@ func (r *run) setMembers(ctx context.Context) error {
 	}
 	defer done()
 
-	leftNodeSet := false
-	for _, summary := range summaries {
-		pool, err := r.readPool(ctx, summary, r.maxAge)
-		if err != nil {
+	pools := make([]edge.Pool, len(summaries))
+	for i, summary := range summaries {
+		if pools[i], err = r.readPool(ctx, summary, r.maxAge); err != nil {
 			return err
 		}
+	}
+	if err := r.handOver(ctx, pools, p.members); err != nil {
+		return err
+	}
+
+	leftNodeSet := false
+	for _, pool := range pools {
 		// The members are looked up when the change has its turn, so that it takes along all that has happened while it waited.
 		shape := func(pool *edge.Pool) { shapeMembers(pool, p.nodeSet, r.addressesOf(r.spec.Members)) }
 		wanted := pool
@@ -116,6 +133,37 @@ func (r *run) setMembers(ctx context.Context) error {
 		return r.RemoveUnusedNodeSet(ctx)
 	}
 	return nil
+}
+
+// handOver comes before a change that replaces every member of a pool, as when its only pod or Machine rolls. A new member
+// gets no traffic until its monitor has passed, so the old ones stay beside it for that long. The caller of SetNodes does this for all nodes.
+func (r *run) handOver(ctx context.Context, pools []edge.Pool, next []netip.Addr) error {
+	if r.spec.Members.AllNodes || len(next) == 0 {
+		return nil
+	}
+	joined := false
+	for _, pool := range pools {
+		var present []netip.Addr
+		for _, member := range pool.Members {
+			present = append(present, addressOf(member.Address))
+		}
+		stays := func(address netip.Addr) bool { return slices.Contains(next, address) }
+		if pool.MemberGroup != nil || len(present) == 0 || slices.ContainsFunc(present, stays) {
+			continue
+		}
+		both := slices.DeleteFunc(slices.Concat(present, next), func(a netip.Addr) bool { return !a.IsValid() })
+		if err := r.updatePool(ctx, r.gateway.Urgent(), pool.ID, func(pool *edge.Pool) { shapeMembers(pool, nil, both) }); err != nil {
+			return needs(rightLoadBalancer, err)
+		}
+		if err := r.gateway.AwaitPool(ctx, pool.ID); err != nil {
+			return err
+		}
+		joined = true
+	}
+	if !joined {
+		return nil
+	}
+	return rest.Sleep(ctx, FirstCheckDelay)
 }
 
 // gatewayFor lets a change go ahead in the queue if it takes a member out of the pool, since a machine waits for that.

@@ -186,10 +186,19 @@ func (r *run) gather(ctx context.Context, l listing, services, pools, rules, pro
 			place(part, func(o portObjects) bool { return o.rule == nil }).rule = &rule
 		}
 	}
-	// Of two equal profiles, the one that no rule names is the double.
-	for _, named := range []bool{true, false} {
+	// Of two equal profiles, the one stays that the rule names which stays, since VCD would refuse to delete it.
+	rank := func(profile edge.PortProfile) int {
+		switch {
+		case slices.ContainsFunc(all, func(o portObjects) bool { return !o.double && o.rule != nil && namesProfile(*o.rule, profile.ID) }):
+			return 0
+		case l.namesProfile(profile.ID):
+			return 1
+		}
+		return 2
+	}
+	for turn := range 3 {
 		for _, profile := range l.profiles {
-			if part, wanted := profiles(profile.Meta); wanted && l.namesProfile(profile.ID) == named {
+			if part, wanted := profiles(profile.Meta); wanted && rank(profile) == turn {
 				place(part, func(o portObjects) bool { return o.profile == nil }).profile = &profile
 			}
 		}
@@ -198,7 +207,11 @@ func (r *run) gather(ctx context.Context, l listing, services, pools, rules, pro
 }
 
 func (l listing) namesProfile(id string) bool {
-	return slices.ContainsFunc(l.rules, func(rule edge.NATRule) bool { return rule.PortProfile != nil && rule.PortProfile.ID == id })
+	return slices.ContainsFunc(l.rules, func(rule edge.NATRule) bool { return namesProfile(rule, id) })
+}
+
+func namesProfile(rule edge.NATRule, id string) bool {
+	return rule.PortProfile != nil && rule.PortProfile.ID == id
 }
 
 type rememberedPool struct {

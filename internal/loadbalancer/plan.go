@@ -104,6 +104,15 @@ func newPlan(spec Spec, o owner.Owner, present []portObjects, resent map[string]
 	return p
 }
 
+func (p *plan) keptPools() (pools []edge.Pool) {
+	for _, port := range p.ports {
+		if port.has.pool != nil {
+			pools = append(pools, *port.has.pool)
+		}
+	}
+	return pools
+}
+
 func (p *plan) newPart(port Port) string {
 	part := ownPrefix + partName(port.Name)
 	for n := 2; ; n++ {

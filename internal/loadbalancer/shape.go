@@ -30,7 +30,7 @@ func (p *plan) shapeMeta(part string, meta *edge.Meta, status edge.Status) {
 	purpose.Part = part
 	if meta.Name == "" {
 		start := strings.ReplaceAll(strings.Join(strings.Fields(cmp.Or(purpose.Name, purpose.Key)), "-"), "/", "-")
-		suffix := p.owner.Suffix(string(purpose.Use), purpose.Key, part)
+		suffix := p.owner.SuffixOf(purpose, part)
 		meta.Name = fmt.Sprintf("%.*s-%s-%s", maxNameStart, start, part[strings.Index(part, ".")+1:], suffix)
 	}
 

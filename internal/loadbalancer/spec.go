@@ -103,7 +103,7 @@ type Members struct {
 	ClientAffinity bool
 }
 
-// Predecessor names the objects that VMware's cloud controller, or CAPVCD, has made for a load balancer.
+// Predecessor names the objects that VMware's cloud controller has made for a load balancer.
 // They have no marks, so they are taken over only if they have exactly these names and lead from the Address.
 //
 // VMware's names lack the namespace. If two Services of one name show the same address, give neither a Predecessor.
@@ -135,6 +135,18 @@ type Settings struct {
 	ReplaceFirewallList bool
 	// ReplaceFirewallListKey is the key with which the user sets that, for messages. It may be empty.
 	ReplaceFirewallListKey string
+}
+
+func (s Settings) internalRange() Range {
+	if !s.InternalRange.First.IsValid() {
+		return DefaultInternalRange()
+	}
+	return s.InternalRange
+}
+
+// IsInternal reports whether the Spec asks for a load balancer that nobody reaches from outside.
+func (s Settings) IsInternal(spec Spec) bool {
+	return spec.Internal || s.internalRange().Contains(spec.Address)
 }
 
 // Range is a run of addresses that includes both its ends.

@@ -24,13 +24,6 @@ func OfService(clusterID, namespace, name string, address netip.Addr) *Predecess
 	}
 }
 
-// OfControlPlane returns the names that CAPVCD gives the load balancer of a control plane, whose one port it calls "tcp".
-// infraID is the status.infraId of the VCDCluster, and address its control-plane endpoint.
-func OfControlPlane(cluster, infraID string, address netip.Addr) *Predecessor {
-	prefix := cluster + "-" + infraID
-	return &Predecessor{VirtualServicePrefix: prefix, PoolPrefix: prefix, Allocation: fmt.Sprintf("cluster-%s-id-%s", cluster, infraID), Address: address}
-}
-
 // observePredecessor adds those of the Predecessor's objects that are proved to be this load balancer's. From
 // then on they count as ours with a mark that is out of date, so taking them over is a change like any other.
 func (r *run) observePredecessor(ctx context.Context, seen *observed) error {

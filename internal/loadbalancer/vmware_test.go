@@ -7,7 +7,6 @@ import (
 	. "github.com/onsi/gomega"
 
 	lb "github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/loadbalancer"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/owner"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/edgetest"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/vcdsim"
 )
@@ -66,16 +65,14 @@ var _ = Describe("A load balancer of VMware's", func() {
 		Expect(w.VCD.GatewayObjects()).To(Equal(before))
 	})
 
-	it("is taken over for a control plane that has lost its status, and keeps its port (cluster-api-provider-cloud-director#211, #583)", open, func(w *world) {
-		address := edgetest.Must(w.VCD.AddVMwareLoadBalancer(vcdsim.VMwareLoadBalancer{
-			Layout: vcdsim.SharedAddress, ControlPlane: true, ClusterID: clusterID, Name: "dev", Ports: []vcdsim.VMwarePort{{Name: "tcp", Port: 443}},
-		}))
-		spec := lb.Spec{
-			Purpose: owner.Purpose{Use: owner.UseEndpoint, Key: "api"}, Ports: []lb.Port{{Name: "tcp", Protocol: lb.TCP, Port: 443, MemberPort: 443}},
-			Members: lb.Members{Addresses: nodes}, Predecessor: lb.OfControlPlane("dev", clusterID, netip.Addr{}),
-		}
+	it("is taken over for a Service that has lost its status, and keeps its port (cluster-api-provider-cloud-director#211, #583)", open, func(w *world) {
+		spec := service("a")
+		spec.Ports = spec.Ports[:1]
+		spec = w.inherit(spec, vcdsim.SharedAddress)
+		address := spec.Predecessor.Address
+		spec.Predecessor.Address = netip.Addr{}
 		for range 2 {
-			Expect(w.ensure(spec).Address).To(Equal(ip(address)))
+			Expect(w.ensure(spec).Address).To(Equal(address))
 			Expect(w.VCD.Pools()).To(HaveLen(1))
 			w.Restart()
 		}

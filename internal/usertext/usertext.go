@@ -54,3 +54,9 @@ func Resembles(typed, name string) bool {
 func SameOrResembles(typed, name string) bool {
 	return strings.EqualFold(typed, name) || Resembles(typed, name)
 }
+
+// MayBeTrue is false only for an empty text, and for one that Bool reads as false.
+func MayBeTrue(text string) bool {
+	value, err := Bool(text)
+	return value || err != nil && Trim(text) != ""
+}

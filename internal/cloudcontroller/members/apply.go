@@ -174,7 +174,7 @@ func (l *Loop) handOver(ctx context.Context, manager *loadbalancer.Manager, next
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(firstCheckDelay):
+	case <-time.After(loadbalancer.FirstCheckDelay):
 		return nil
 	}
 }
@@ -233,14 +233,13 @@ func (l *Loop) setLocal(ctx context.Context, service *corev1.Service) error {
 		return err
 	}
 	defer endLoan()
-	err = manager.SetMembers(ctx, servicespec.Purpose(service), servicespec.Members(service, addresses))
-	l.noteApplied(service.UID, addresses, err)
-
-	// If the policy has changed while this call waited for its turn, the call may have undone that change.
-	latest, _ := l.services.Services(service.Namespace).Get(service.Name) // Absence is the only error.
-	if latest != nil && latest.UID == service.UID && servicespec.Wanted(latest) && !servicespec.Local(latest) {
-		return manager.SetMembers(ctx, servicespec.Purpose(latest), servicespec.Members(latest, l.currentPlan().all))
+	// The policy may change while this call waits for its turn, and the call must not undo that.
+	stillLocal := func() bool {
+		latest, _ := l.services.Services(service.Namespace).Get(service.Name) // Absence is the only error.
+		return latest == nil || latest.UID != service.UID || servicespec.Local(latest) || !servicespec.Wanted(latest)
 	}
+	err = manager.SetMembersIf(ctx, servicespec.Purpose(service), servicespec.Members(service, addresses), stillLocal)
+	l.noteApplied(service.UID, addresses, err)
 	return err
 }
 

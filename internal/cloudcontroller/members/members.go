@@ -44,8 +44,6 @@ const (
 	mergeDelay = time.Second
 	// joinDelay does the same for new nodes. They come further apart, and nothing waits for them. A leaving node takes them along at once.
 	joinDelay = 20 * time.Second
-	// firstCheckDelay is the time that the pools' monitors are given to find a new member up. They check it as soon as it is added.
-	firstCheckDelay = 5 * time.Second
 	// recheckPeriod is how often VCD is asked about a leaving node that nothing of ours is known to be taking out.
 	recheckPeriod = 30 * time.Second
 	// changeTimeout allows for a wait behind many changes of others.

@@ -136,9 +136,12 @@ func (l *LoadBalancers) GetLoadBalancer(ctx context.Context, _ string, service *
 // EnsureLoadBalancerDeleted goes by the marks in VCD. The Service may have lost its node ports by now, or have had others before.
 func (l *LoadBalancers) EnsureLoadBalancerDeleted(ctx context.Context, _ string, service *corev1.Service) error {
 	return l.inTurn(ctx, "delete", service, func(ctx context.Context, t *tracked) error {
-		manager, err := l.open(ctx)
+		manager, gateway, err := l.openWithGateway(ctx)
 		if err == nil {
 			err = manager.Delete(ctx, l.specToFind(service, t))
+		}
+		if err == nil {
+			err = l.checkNothingLeft(ctx, gateway, service)
 		}
 		if err != nil {
 			return l.reportFailure(service, t, err)
@@ -218,9 +221,7 @@ func (l *LoadBalancers) ensure(ctx context.Context, service *corev1.Service, t *
 	if err != nil {
 		err = l.reportFailure(service, t, err)
 		// Whatever has gone wrong, a load balancer that was open must not go on letting in those whom the Service now shuts out.
-		if reading.Closed || len(spec.SourceRanges) > 0 {
-			err = errors.Join(err, l.close(ctx, service, reading.Closed, t))
-		}
+		err = errors.Join(err, l.close(ctx, service, reading, t))
 		return nil, nil, err
 	}
 
@@ -244,19 +245,30 @@ func (l *LoadBalancers) carryOut(ctx context.Context, service *corev1.Service, s
 	return manager.Ensure(ctx, spec)
 }
 
-// close shuts the load balancer, if there is one, unless it already lets in only the Service's source ranges.
-// With toAll, it is shut in any case. It keeps its address.
-func (l *LoadBalancers) close(ctx context.Context, service *corev1.Service, toAll bool, t *tracked) error {
-	spec := l.specToFind(service, t)
-	if !toAll {
-		spec.SourceRanges = l.read(service).Spec.SourceRanges
+// close shuts the ports of the load balancer that let in clients whom the Service does not want, or may not want. It keeps its address.
+func (l *LoadBalancers) close(ctx context.Context, service *corev1.Service, reading servicespec.Reading, t *tracked) error {
+	internal := env.LoadBalancerSettings(l.env.Config.LoadBalancers).IsInternal(reading.Spec)
+	restricted := reading.Closed || len(reading.Spec.SourceRanges) > 0
+	if !internal && !restricted {
+		return nil
 	}
+	spec := l.specToFind(service, t)
+	if !reading.Closed {
+		spec.SourceRanges, spec.Internal = reading.Spec.SourceRanges, internal
+	}
+	var shut bool
 	manager, err := l.open(ctx)
 	if err == nil {
-		err = manager.Close(ctx, spec)
+		shut, err = manager.Close(ctx, spec)
 	}
-	if err != nil {
-		return fmt.Errorf("close the load balancer, which may still let in clients from outside the source ranges: %w", err)
+	switch {
+	case err != nil:
+		return fmt.Errorf("close the load balancer, which may still let in clients that the Service shuts out: %w", err)
+	case shut && internal:
+		l.warn(service, loadbalancer.Problem{Reason: "LoadBalancerShut", Message: "The load balancer is shut, since the Service asks for an internal one, " +
+			"or may be meant to, and cannot have it yet; mend what its other Events name"})
+	case !shut && !restricted:
+		return nil
 	}
 	// Kubernetes leaves the status alone after an error, and so would leave kube-proxy's way round the load balancer open.
 	if address := servicespec.Address(service); address.IsValid() {

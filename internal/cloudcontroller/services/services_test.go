@@ -211,10 +211,10 @@ var _ = Describe("A Service", func() {
 	it("keeps working as it was while it has a mistake", func(w *world) {
 		address := w.Expose("web")
 		Expect(w.ChangesDuring(func() {
-			w.EditService("web", annotated(ours+"internal", "ture"))
+			w.EditService("web", annotated(ours+"tls-ports", "8443"))
 			time.Sleep(resync)
 		})).To(BeZero())
-		Expect(w.Events("LoadBalancerInvalid")).To(ConsistOf(ContainSubstring(ours + "internal")))
+		Expect(w.Events("LoadBalancerInvalid")).To(ConsistOf(ContainSubstring(ours + "tls-ports")))
 		Expect(w.Metric("mcm_vcd_load_balancers")).To(HaveKeyWithValue("reason=LoadBalancerInvalid,state=failed", 1.0))
 
 		b := w.AddNode("b")
@@ -222,6 +222,38 @@ var _ = Describe("A Service", func() {
 		Expect(w.Reached(address, 80)).To(ContainElement(b))
 		w.DeleteService("web")
 		expectNothingLeft(w)
+	})
+
+	DescribeTable("that cannot become internal does not stay public",
+		func(edits ...edit) {
+			run(vcdsim.Switches{}, func(w *world) {
+				address := w.Expose("web")
+				for _, change := range edits {
+					w.EditService("web", change)
+				}
+				time.Sleep(settled)
+				Expect(w.Reached(address, 80)).To(BeEmpty())
+				Expect(w.Events("LoadBalancerShut")).To(HaveLen(1))
+
+				w.EditService("web", func(s *corev1.Service) { s.Annotations = nil })
+				time.Sleep(2 * settled)
+				Expect(w.Reached(address, 80)).To(HaveLen(1))
+			})
+		},
+		Entry("if it asks for a public address", annotated(ours+"internal", "true", ours+"address", "203.0.113.50")),
+		Entry("if the value cannot be read", annotated(ours+"internal", "ture")),
+		Entry("if the key is misspelt", annotated(ours+"intrenal", "true")),
+		Entry("if an internal address comes with another mistake", annotated(ours+"address", "192.168.8.9", ours+"tls-ports", "8443")),
+	)
+
+	it("that is internal is left as it is by a mistake", func(w *world) {
+		w.Expose("web", annotated(ours+"internal", "true"))
+		Expect(w.ChangesDuring(func() {
+			w.EditService("web", annotated(ours+"internal", "ture"))
+			time.Sleep(settled)
+		})).To(BeZero())
+		Expect(w.Events("LoadBalancerShut")).To(BeEmpty())
+		Expect(ipMode(w, "web")).To(Equal(corev1.LoadBalancerIPModeVIP))
 	})
 
 	DescribeTable("says what it lacks",

@@ -100,6 +100,11 @@ var _ = Describe("A load balancer of VMware's controller", func() {
 			w.AddService("web", servedByVMware(address))
 			w.EditNode("a", servicetest.Unready)
 		}),
+		Entry("while no Node with a pod is ready, under the policy Local", "runs a ready pod", func(w *world, address string) {
+			w.AddService("web", servedByVMware(address), func(s *corev1.Service) { s.Spec.ExternalTrafficPolicy = corev1.ServiceExternalTrafficPolicyLocal })
+			w.SetEndpoints("web", "a")
+			w.EditNode("a", servicetest.Unready)
+		}),
 	)
 
 	It("goes to the one of two namesakes that is left", func() {
@@ -113,6 +118,50 @@ var _ = Describe("A load balancer of VMware's controller", func() {
 			Expect(w.VCD.Trace(outside, address, 80, "TCP").Targets).To(ConsistOf("10.200.0.1:30001"))
 		})
 	})
+
+	DescribeTable("of another Service on the same address does not hold up this one",
+		func(otherName, otherID string) {
+			inherit(vcdsim.SharedAddress, false, func(w *world, address string) {
+				must(w.VCD.AddVMwareLoadBalancer(vcdsim.VMwareLoadBalancer{
+					Layout: vcdsim.SharedAddress, ClusterID: otherID, Namespace: "shop", Name: otherName, Address: address,
+					Members: []string{"10.200.0.1"}, Ports: []vcdsim.VMwarePort{{Name: "dns", Port: 53, NodePort: 30053}},
+				}))
+				w.AddService("web", servedByVMware(address), vmwareTLS)
+				w.Start()
+				time.Sleep(2 * resync)
+				Expect(w.Events("LoadBalancerTakenOver")).To(HaveLen(1))
+				Expect(w.Warnings()).To(BeEmpty())
+				if otherID == clusterID {
+					w.DeleteService("web")
+					Expect(w.VCD.LoadBalancers()).To(ConsistOf(HaveField("Port", 53)))
+				}
+			})
+		},
+		Entry("if its name begins alike", "web-udp", clusterID),
+		Entry("if it is another cluster's", "web", "NO_RDE_other"),
+	)
+
+	DescribeTable("keeps its deleted Service until it can be deleted too",
+		func(configured string) {
+			inherit(vcdsim.OneArm, false, func(w *world, address string) {
+				w.Config.VMware.ClusterID = configured
+				w.AddService("web", servedByVMware(address))
+				w.BeginDeletion("web")
+				w.Start()
+				time.Sleep(settled)
+				Expect(w.Service("web")).NotTo(BeNil())
+				Expect(w.Events("TakeOverRefused")).To(ContainElement(ContainSubstring("ingress-vs-web-")))
+
+				w.Stop()
+				w.Config.VMware.ClusterID = clusterID
+				w.Start()
+				w.Await("the Service to go", func() bool { return w.Service("web") == nil })
+				expectNothingLeft(w)
+			})
+		},
+		Entry("if the configuration lacks the cluster's ID", ""),
+		Entry("if the configuration has another ID", "NO_RDE_other"),
+	)
 
 	It("is not given to a new namesake", func() {
 		inherit(vcdsim.OneArm, true, func(w *world, address string) {

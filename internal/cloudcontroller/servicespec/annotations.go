@@ -71,6 +71,9 @@ func (r *reader) checkKeys() {
 		}
 		meant, likely := guessKey(key)
 		_, alsoSet := r.service.Annotations[meant]
+		if likely && !alsoSet && meant == keyInternal && usertext.MayBeTrue(r.text(key)) {
+			r.Spec.Internal = true
+		}
 		key = usertext.Truncate(key)
 		switch {
 		case meant == "":

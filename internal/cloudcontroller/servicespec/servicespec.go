@@ -26,6 +26,7 @@ const (
 // Reading is what a Service asks for.
 type Reading struct {
 	// Spec lacks the members, the note and the predecessor. If there are Mistakes, it must not be carried out.
+	// It is then Internal also if that cannot be ruled out.
 	Spec loadbalancer.Spec
 	// Mistakes are what must be mended before the load balancer is made or changed. Each names a key or a field.
 	Mistakes []string
@@ -66,7 +67,7 @@ func Read(service *corev1.Service, defaultCertificate string) Reading {
 	r.Spec.Purpose = Purpose(service)
 	r.Spec.IPSpace = r.text(keyIPSpace)
 	r.Spec.ServiceEngineGroup = r.text(keyEngineGroup)
-	r.Spec.Internal = r.boolean(keyInternal)
+	r.Spec.Internal = r.boolean(keyInternal) || usertext.MayBeTrue(r.text(keyInternal))
 	r.readAddress()
 	r.readFamilies()
 	r.readSourceRanges()

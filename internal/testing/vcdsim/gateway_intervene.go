@@ -116,6 +116,12 @@ func (s *Simulator) SetStatus(id, status string) (err error) {
 	return err
 }
 
+// SetFirewallFailed makes the firewall of each gateway report REALIZATION_FAILED, or ends that. VMware's OpenAPI
+// description gives EdgeFirewallRules one status for the whole list. The rules go on filtering as they are.
+func (s *Simulator) SetFirewallFailed(failed bool) {
+	s.changeGateways(func() { s.gateways.FirewallFailed = failed })
+}
+
 // SetHealth makes a virtual service report a health status, such as PENDING. An empty one ends that.
 func (s *Simulator) SetHealth(id, health string) (err error) {
 	s.changeGateways(func() { err = s.gateways.SetHealth(id, health) })

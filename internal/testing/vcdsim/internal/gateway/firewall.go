@@ -21,6 +21,9 @@ func renderFirewall[Rule any](s *State, g *gateway, render func(*wire.FirewallRu
 		last.ActionValue = traffic.Allow
 	}
 	rules := wire.FirewallRules[Rule]{Status: g.status(), DefaultRules: []Rule{render(last)}}
+	if s.FirewallFailed && rules.Status == realized {
+		rules.Status = failed
+	}
 	for o, rule := range each[*wire.FirewallRule](s, g) {
 		if !o.making {
 			rules.UserDefinedRules = append(rules.UserDefinedRules, render(rule))

@@ -49,6 +49,8 @@ type State struct {
 	// The provider's settings for load balancing hold for all gateways alike.
 	engineGroups                   []*engineGroup
 	LoadBalancingDisabled, Premium bool
+	// FirewallFailed makes the firewall lists report that NSX has failed to realize one of their rules.
+	FirewallFailed bool
 }
 
 type gateway struct {

@@ -23,14 +23,13 @@ const (
 	SharedAddress
 )
 
-// VMwareLoadBalancer describes the load balancer of a Service, or of a control plane of VMware's Cluster API provider.
+// VMwareLoadBalancer describes the load balancer of a Service.
 type VMwareLoadBalancer struct {
 	Layout Layout
 	// ClusterID is the whole id, as in that controller's configuration.
 	ClusterID string
-	// Name is that of the Service or, for a ControlPlane, of the cluster. The one port of a control plane is named "tcp".
+	// Namespace and Name are those of the Service.
 	Namespace, Name string
-	ControlPlane    bool
 	Ports           []VMwarePort
 	Members         []string
 	// Address is the Service's loadBalancerIP, for which nothing is allocated. Empty takes the first free one.
@@ -54,9 +53,6 @@ var oneArmRange = model.Range{First: netip.MustParseAddr("192.168.8.2"), Last: n
 
 // names returns how the names of the virtual services and the pools begin, and the description of the allocation.
 func (lb VMwareLoadBalancer) names() (service, pool, allocation string) {
-	if lb.ControlPlane {
-		return lb.Name + "-" + lb.ClusterID, lb.Name + "-" + lb.ClusterID, "cluster-" + lb.Name + "-id-" + lb.ClusterID
-	}
 	id := strings.TrimPrefix(strings.TrimPrefix(lb.ClusterID, "urn:vcloud:entity:vmware:"), "urn:vcloud:entity:cse:nativeCluster:")
 	return "ingress-vs-" + lb.Name + "-" + id, "ingress-pool-" + lb.Name + "-" + id, "cluster-" + id + "-namespace-" + lb.Namespace + "-service-" + lb.Name
 }
