@@ -1,6 +1,7 @@
 package infrastructure
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"regexp"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/externalip"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/loadbalancer"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/owner"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/orgnetwork"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
@@ -27,6 +29,16 @@ func (i Infrastructure) Delete(ctx context.Context) error {
 		return err
 	}
 	own := i.ownNetworks(networks)
+	// A VM that is left needs its way to the outside, and cannot be drained without the endpoint of its API server.
+	for _, network := range own {
+		if err := i.checkUnused(ctx, network); err != nil {
+			return err
+		}
+	}
+	if err := i.checkNoMachines(ctx); err != nil {
+		return err
+	}
+
 	var gateways []*edge.Gateway
 	if i.mayHaveEgress(networks) || !i.Spec.NoLoadBalancers {
 		if gateways, err = i.gatewaysToSearch(ctx, networks); err != nil {
@@ -36,12 +48,6 @@ func (i Infrastructure) Delete(ctx context.Context) error {
 
 	if !i.Spec.NoLoadBalancers {
 		if err := i.deleteLoadBalancers(ctx, gateways); err != nil {
-			return err
-		}
-	}
-	// A VM that is still on the network keeps its way to the outside.
-	for _, network := range own {
-		if err := i.checkUnused(ctx, network); err != nil {
 			return err
 		}
 	}
@@ -96,7 +102,26 @@ func (i Infrastructure) checkUnused(ctx context.Context, network orgnetwork.Netw
 	if err != nil || len(vms) == 0 {
 		return err
 	}
-	return rest.Errorf(ErrInUse, "network %q and its egress are kept, since these VMs are on it: %s; delete them, or move them to another network", network.Name, listVMs(vms))
+	return rest.Errorf(ErrInUse, "nothing is deleted, since these VMs are on network %q: %s; delete them, or move them to another network", network.Name, listVMs(vms))
+}
+
+// checkNoMachines finds the cluster's VMs on a network that is not ours, and those whose addresses VCD does not know.
+func (i Infrastructure) checkNoMachines(ctx context.Context) error {
+	listed, err := owner.ListVMs(ctx, i.VCD, i.VDCID, maxAge)
+	if err != nil {
+		return rest.Wrap(err, "look for VMs that the cluster has left")
+	}
+	var left []orgnetwork.VM
+	for _, vm := range listed {
+		isCopy := vm.Metadata[owner.KeyVMID] != vm.ID
+		if !isCopy && i.Owner.Answers(vm.Metadata[owner.KeyOwner], vm.Metadata[owner.KeyIdentity]) {
+			left = append(left, orgnetwork.VM{Name: vm.Name, VApp: vm.VAppName, Address: cmp.Or(vm.Address, "no address")})
+		}
+	}
+	if len(left) == 0 {
+		return nil
+	}
+	return rest.Errorf(ErrInUse, "nothing is deleted, since the cluster still has these VMs: %s; delete its Machines first", listVMs(left))
 }
 
 func (i Infrastructure) deleteEgress(ctx context.Context, gateways []*edge.Gateway, hasNetwork bool) error {

@@ -79,6 +79,47 @@ var _ = Describe("Deleting", func() {
 		w.expectNothing()
 	})
 
+	it("keeps the load balancers while a VM is on the network", func(w *world) {
+		w.ensure()
+		w.leaveLoadBalancer()
+		w.addVM("database")
+		before := w.sim.GatewayObjects()
+		Expect(w.Delete(w.ctx)).To(failWith(infrastructure.ErrInUse, "database"))
+		Expect(w.sim.GatewayObjects()).To(Equal(before))
+	})
+
+	it("keeps them while a Machine's VM is on an existing network, but not for a stranger's or a copy", func(w *world) {
+		w.Spec = infrastructure.Spec{Existing: vcdsim.Network}
+		w.leaveLoadBalancer()
+		for name, cluster := range map[string]string{"master": w.Owner.String(), "copy": w.Owner.String(), "theirs": "another/cluster"} {
+			drivertest.Must(w.sim.AddVM(vcdsim.VM{Name: name, Metadata: map[string]string{owner.KeyOwner: cluster, owner.KeyVMID: "the original's"}}))
+		}
+		for _, vm := range drivertest.Must(w.VCD.ListVMs(w.ctx, w.VDCID, 0)) {
+			if vm.Name != "copy" {
+				Expect(w.sim.Tag(vm.Name, owner.KeyVMID, vm.ID)).To(Succeed())
+			}
+		}
+		before := w.sim.GatewayObjects()
+		Expect(w.Delete(w.ctx)).To(failWith(infrastructure.ErrInUse, `"master"`))
+		Expect(w.sim.GatewayObjects()).To(Equal(before))
+
+		Expect(w.sim.Vanish("master")).To(Succeed())
+		w.delete()
+		Expect(w.sim.GatewayObjects()).To(BeEmpty())
+	})
+
+	It("removes a second SNAT rule and a second IP set too", func() {
+		under(vcdsim.Switches{APIVersion: "37.2"}, func(w *world) {
+			w.ensure()
+			set := w.sim.IPSets()[0]
+			set.Name = "second"
+			drivertest.Must(w.sim.AddIPSet(set))
+			drivertest.Must(w.sim.AddNATRule(w.sim.NATRules()[0]))
+			w.delete()
+			w.expectNothing()
+		})
+	})
+
 	it("passes on a gateway without load balancing", func(w *world) {
 		w.sim.SetLoadBalancing(false)
 		w.ensure()

@@ -30,7 +30,7 @@ var (
 	ErrUnsafeChange = fmt.Errorf("the change is not safe: %w", spi.ErrInvalid)
 	// ErrTaken means that a network which is not ours has the wanted name or addresses. It is also an ErrInvalid.
 	ErrTaken = fmt.Errorf("another network is in the way: %w", spi.ErrInvalid)
-	// ErrInUse means that the network, or its egress address, cannot be removed until somebody stops using it.
+	// ErrInUse means that Delete must wait until the cluster's VMs are gone, or until somebody stops using its network or egress address.
 	ErrInUse = errors.New("still in use")
 )
 
