@@ -329,6 +329,7 @@ linters:
           files: ["!$test", "**/internal/endpoint/**", "!**/pkg/controller/**"]
           deny: *module
           allow:
+            - *usertext
             - *api
             - *rest
             - *identity

@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/machineclass"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/record"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/usertext"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
 
@@ -38,6 +40,24 @@ func Unclear(class *v1alpha1.MachineClass) error {
 		return nil
 	}
 	return err
+}
+
+// mayAskForInternal reads endpoint.internal from a class that has a mistake. It also counts a misspelt key, and a value that cannot be read.
+func mayAskForInternal(class *v1alpha1.MachineClass) bool {
+	var spec map[string]json.RawMessage
+	_ = json.Unmarshal(class.ProviderSpec.Raw, &spec) // What is no object asks for nothing.
+	for name, value := range spec {
+		var keys map[string]json.RawMessage
+		if !usertext.SameOrResembles(name, "endpoint") || json.Unmarshal(value, &keys) != nil {
+			continue
+		}
+		for key, value := range keys {
+			if usertext.SameOrResembles(key, "internal") && !strings.EqualFold(key, "external") && string(value) != "null" && usertext.MayBeTrue(strings.Trim(string(value), `"`)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // AddressOf returns the address of the class's endpoint, as far as its ledger knows it. It is zero for a copied ledger.

@@ -115,6 +115,8 @@ func (s *syncer) keep(ctx context.Context, users []*party) error {
 	err = membersErr
 	if spec != nil {
 		err = s.ensure(ctx, balancer, spec, wanted.addresses, served)
+	} else {
+		err = errors.Join(err, s.closeIfInternal(ctx, balancer, served))
 	}
 	if membersErr != nil && err != nil {
 		return err
@@ -143,6 +145,23 @@ func (s *syncer) ensure(ctx context.Context, balancer *loadbalancer.Manager, spe
 		return err
 	}
 	s.result.Address, s.result.Ready = address, true
+	return nil
+}
+
+// closeIfInternal is for an endpoint whose classes all have mistakes. It must not stay public if they all may ask for an internal one.
+func (s *syncer) closeIfInternal(ctx context.Context, balancer *loadbalancer.Manager, served []*party) error {
+	if slices.ContainsFunc(served, func(p *party) bool { return p.unclear == nil || !mayAskForInternal(p.object) }) {
+		return nil
+	}
+	shut, err := balancer.Close(ctx, loadbalancer.Spec{Purpose: purposeOf(s.Name), Internal: true, Note: note{s, served}})
+	if err != nil {
+		return fmt.Errorf("shut its public address, since it may be meant to be internal: %w", err)
+	}
+	if shut {
+		for _, p := range served {
+			s.result.Refusals[p.name()] = fmt.Errorf("its public address is shut, since it may be meant to be internal: %w", p.unclear)
+		}
+	}
 	return nil
 }
 

@@ -98,6 +98,24 @@ var _ = Describe("An endpoint", func() {
 		Expect(w.VCD.Addresses()).To(BeEmpty())
 	})
 
+	DescribeTable("does not stay public while its class cannot have the internal one that it may ask for", func(keys string) {
+		runOn(vcdsim.Switches{}, func(w *world) {
+			address := w.addPool()
+			w.SetClass("pool", `"endpoint": {"name": "api", "port": 443, "targetPort": 8443, `+keys+`}`)
+			w.Wait(settle)
+			Expect(w.trace(outside, address).Targets).To(BeEmpty())
+			Expect(w.Events()).To(warning("EndpointNotSet", "pool", "is shut"))
+
+			w.SetClass("pool", apiServers)
+			w.Wait(settle)
+			w.expectMembers(address, "a", "b")
+		})
+	},
+		Entry(nil, `"internal": "ture"`),
+		Entry(nil, `"intenal": true`),
+		Entry(nil, `"internal": true, "sourceRanges": ["10.0.0.0/8"]`),
+	)
+
 	it("is on the gateway of the primary network, and leads to the address there", func(w *world) {
 		Expect(w.VCD.AddGateway("second")).To(Succeed())
 		w.VCD.AddNetwork(vcdsim.NetworkConfig{Name: "front", Gateway: "second", PoolSize: 10})
