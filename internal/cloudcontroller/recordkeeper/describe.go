@@ -3,6 +3,7 @@ package recordkeeper
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -102,24 +103,40 @@ func describeNodes(ctx context.Context, vcd *spi.Client, vdcOfVM map[string]stri
 
 	nodesOfPool, networkNames := map[string]int{}, sets.New[string]()
 	for class, vmIDs := range vmsOfClass {
-		sample := slices.Min(vmIDs)
-		vm, err := vcd.RecentVM(ctx, sample)
+		pool, nics, err := readOneOf(ctx, vcd, vmIDs)
 		if err != nil {
-			return nil, nil, fmt.Errorf("read VM %s, to learn the networks of its pool: %w", sample, err)
+			return nil, nil, fmt.Errorf("read a node's VM, to learn its pool and its networks: %w", err)
 		}
-		for _, nic := range vm.NICs {
+		for _, nic := range nics {
 			networkNames.Insert(nic.Network)
 		}
-		metadata, err := vcd.Metadata(ctx, sample)
-		if err != nil {
-			return nil, nil, fmt.Errorf("read the metadata of VM %q, to learn its pool: %w", vm.Name, err)
-		}
-		nodesOfPool[cmp.Or(metadata[owner.KeyPool], class, noPool)] += len(vmIDs)
+		nodesOfPool[cmp.Or(pool, class, noPool)] += len(vmIDs)
 	}
 	for _, name := range slices.Sorted(maps.Keys(nodesOfPool)) {
 		pools = append(pools, clusterrecord.Pool{Name: name, Nodes: nodesOfPool[name]})
 	}
 	return pools, sets.List(networkNames), nil
+}
+
+// readOneOf returns the pool and the NICs of the first VM that can be read, or nothing.
+// A listing may still show VMs that have been deleted, as happens all the time while a pool rolls.
+func readOneOf(ctx context.Context, vcd *spi.Client, vmIDs []string) (pool string, nics []spi.NIC, _ error) {
+	const maxTries = 3
+	slices.Sort(vmIDs)
+	for _, id := range vmIDs[:min(len(vmIDs), maxTries)] {
+		var vm *spi.VM
+		metadata, err := vcd.Metadata(ctx, id)
+		if err == nil {
+			vm, err = vcd.RecentVM(ctx, id)
+		}
+		if err == nil {
+			return metadata[owner.KeyPool], vm.NICs, nil
+		}
+		if !errors.Is(err, spi.ErrForbidden) {
+			return "", nil, err
+		}
+	}
+	return "", nil, nil
 }
 
 // describeEndpoints returns the load balancers that the machine controller has made for its pools. The

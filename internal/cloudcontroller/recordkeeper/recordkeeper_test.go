@@ -143,6 +143,15 @@ var _ = Describe("The record", func() {
 		Expect(w.entry("pools")).To(HaveSuffix("general: 3 nodes"))
 	})
 
+	it("is written although a listing still shows a VM that has gone", func(w *world) {
+		w.Set(drivertest.Spec{"workerPoolName": "general"})
+		w.Create("worker-a", "worker-b")
+		w.addNodes("worker-a", "worker-b")
+		w.Refuse(drivertest.UUID(min(w.VMs()[0].ID, w.VMs()[1].ID)), http.StatusForbidden)
+		w.start()
+		Expect(w.entry("pools")).To(Equal("general: 2 nodes"))
+	})
+
 	it("shows the latest warning, and changes nothing while that is repeated", func(w *world) {
 		service := w.addService("web", corev1.ServiceSpec{Type: corev1.ServiceTypeLoadBalancer})
 		w.start()
