@@ -503,6 +503,7 @@ linters:
           deny: *module
           allow:
             - &pkg github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/
+            - github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/queue
             - *version
         main:
           list-mode: lax

@@ -72,7 +72,7 @@ func (e *Endpoint) Ports() []EndpointPort {
 func (e *Endpoint) reader() reader {
 	r := object(slices.Concat([]key{
 		{name: "name", required: true, hint: "a name that all classes of the pool give, such as api", read: scalar(&e.Name, parseEndpointName).warnUnlessText()},
-	}, e.EndpointPort.keys(), []key{
+	}, e.keys(), []key{
 		{name: "additionalPorts", otherToolsWord: "ports", read: listOf(&e.AdditionalPorts, maxEndpointPorts-1, (*EndpointPort).reader)},
 		{name: "address", otherToolsWord: "host", read: scalar(&e.Address, parseIPv4)},
 		{name: "internal", read: boolean(&e.Internal)},
@@ -111,7 +111,7 @@ func (e *Endpoint) completePorts(path *field.Path) (errs fieldErrors) {
 		p.TargetPort, p.Protocol = cmp.Or(p.TargetPort, p.Port), cmp.Or(p.Protocol, ProtocolTCP)
 	}
 	complete(&e.EndpointPort)
-	seen := map[string]bool{e.EndpointPort.String(): true}
+	seen := map[string]bool{e.String(): true}
 	for i := range e.AdditionalPorts {
 		p := &e.AdditionalPorts[i]
 		complete(p)

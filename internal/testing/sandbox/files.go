@@ -143,8 +143,8 @@ func readSample(name string, objects ...any) error {
 	if len(documents) != len(objects) {
 		return fmt.Errorf("kubernetes/%s has %d documents, and the sandbox expects %d", name, len(documents), len(objects))
 	}
-	for i, document := range documents {
-		if err := yaml.UnmarshalStrict([]byte(document), objects[i]); err != nil {
+	for i, object := range objects {
+		if err := yaml.UnmarshalStrict([]byte(documents[i]), object); err != nil {
 			return fmt.Errorf("read kubernetes/%s: %w", name, err)
 		}
 	}

@@ -55,7 +55,7 @@ func awaitAnswers(ctx context.Context, st *stage, address netip.AddrPort) (node 
 				break
 			}
 		}
-		return err == nil, nil
+		return err == nil, nil //nolint:nilerr // A request that fails is tried again, and the last error is returned below.
 	})
 	return node, errors.Join(err, waitErr)
 }

@@ -70,7 +70,7 @@ func (p *pools) follow(ctx context.Context, loadBalancers []vcdsim.LoadBalancer,
 
 func (p *pools) admit(ctx context.Context, target string, monitors *sync.WaitGroup) *member {
 	m := &member{target: target}
-	m.cut, m.cutOpen = context.WithCancel(context.WithoutCancel(ctx))
+	m.cut, m.cutOpen = context.WithCancel(context.WithoutCancel(ctx)) //nolint:gosec // It is cancelled when the member has left its pool.
 	ctx, m.stopMonitor = context.WithCancel(ctx)
 	monitors.Go(func() { p.monitor(ctx, m) })
 	return m

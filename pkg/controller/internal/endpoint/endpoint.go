@@ -200,7 +200,7 @@ func (l *Loop) frozen(classes []*v1alpha1.MachineClass) (why error) {
 func (l *Loop) sync(ctx context.Context, name string, classes []*v1alpha1.MachineClass) (time.Duration, error) {
 	own := classesOf(name, classes)
 	if l.frozen(own) != nil {
-		return queue.FrozenRetry, nil
+		return queue.FrozenRetry, nil //nolint:nilerr // A freeze is no failure, and the safety loop has reported it.
 	}
 	result, err := l.Driver.SyncEndpoint(ctx, endpoint.Request{
 		Name: name, Classes: classes, SecretOf: l.Store.SecretOf, Frozen: l.Frozen, TargetDown: l.ShootFrozen("") != nil,
