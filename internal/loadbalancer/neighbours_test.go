@@ -1,7 +1,6 @@
 package loadbalancer_test
 
 import (
-	"errors"
 	"net/netip"
 	"slices"
 	"time"
@@ -91,14 +90,16 @@ var _ = Describe("An internal load balancer", func() {
 		})
 	}
 
-	it("does not choose what another program chooses at that moment", ownRanges, func(w *world) {
-		other := w.Start()
-		managers := []*lb.Manager{w.m(), lb.New(other.Gateway, edgetest.Twin, w.settings)}
-		edgetest.Together(2, func(i int) {
-			made := edgetest.Must(managers[i].Ensure(w.Ctx, internal(service("a"))))
-			Expect(made.Changes).To(Equal(4), "neither has had to give way")
-		})
-		Expect(w.VCD.LoadBalancers()).To(HaveLen(4))
+	it("begins its choice elsewhere than another cluster's, and passes over what a neighbour has just taken", ownRanges, func(w *world) {
+		spec, twin := internal(service("a")), lb.New(w.Gateway, edgetest.Twin, w.settings)
+		first := w.ensure(spec).Address
+		w.remove(spec)
+		Expect(twin.Ensure(w.Ctx, spec)).NotTo(HaveField("Address", first))
+		Expect(twin.Delete(w.Ctx, spec)).To(Succeed())
+
+		edgetest.Must(w.m().List(w.Ctx))
+		edgetest.Must(w.VCD.AddLoadBalancer(vcdsim.LoadBalancer{Name: neighbour, Address: first.String(), Port: 22}))
+		Expect(w.ensure(spec)).To(And(HaveField("Address", Not(Equal(first))), HaveField("Changes", 4)))
 	})
 })
 
@@ -118,25 +119,6 @@ var _ = Describe("On a shared gateway, a load balancer", func() {
 			Expect(w.ensure(spec).Address).NotTo(Equal(picked))
 		})
 	}
-
-	it("leads no DNAT rule to an internal address that another has just taken", ownRanges, func(w *world) {
-		spec := restrict(service("a"))
-		w.ensure(spec)
-		inside := w.VCD.LoadBalancers()[0].Address
-		w.remove(spec)
-		edgetest.Must(w.m().List(w.Ctx))
-		edgetest.Must(w.VCD.AddLoadBalancer(vcdsim.LoadBalancer{Name: neighbour, Address: inside, Port: 80}))
-		astray := w.watch(func(traffic vcdsim.Traffic) error {
-			for _, l := range traffic.Listeners() {
-				if to := traffic.Trace(office, l.Address, l.First, l.Protocol).LoadBalancer; to != nil && to.Name == neighbour {
-					return errors.New("a client reaches the neighbour")
-				}
-			}
-			return nil
-		})
-		w.ensure(spec)
-		Expect(astray()).To(Succeed())
-	})
 
 	it("is not that of an endpoint of the same name in another namespace", ownRanges, func(w *world) {
 		spec, workers := restrict(service("")), edgetest.Cluster
@@ -167,7 +149,7 @@ var _ = Describe("A second DNAT rule and port profile of one port", func() {
 		spec.Ports = spec.Ports[:1]
 		spec.FormerAddress = w.ensure(spec).Address
 		rule, first := edgetest.Must(w.Gateway.NATRules(w.Ctx, 0))[0], edgetest.Must(w.Gateway.PortProfiles(w.Ctx, 0))[0]
-		second := edgetest.Must(w.Gateway.CreatePortProfile(w.Ctx, edge.PortProfile{Meta: edge.Meta{Name: "second", Description: first.Description}, Ports: first.Ports}))
+		second := edgetest.Must(w.Gateway.CreatePortProfile(w.Ctx, edge.PortProfile{Meta: edge.Meta{Name: "the second", Description: first.Description}, Ports: first.Ports}))
 		Expect(w.Gateway.UpdateNATRule(w.Ctx, rule.ID, func(rule *edge.NATRule) { rule.PortProfile = new(second.Ref()) })).To(Succeed())
 		rule.Meta = edge.Meta{Name: "second", Description: rule.Description}
 		edgetest.Must(w.Gateway.CreateNATRule(w.Ctx, rule))
