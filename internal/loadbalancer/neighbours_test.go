@@ -160,6 +160,7 @@ var _ = Describe("A second DNAT rule and port profile of one port", func() {
 		w.ensure(double(w))
 		Expect(w.VCD.NATRules()).To(HaveLen(1))
 		Expect(w.objects("port profile")).To(HaveLen(1))
+		Expect(w.Sent("DELETE .*/applicationPortProfiles/")).To(Equal(1), "VCD would refuse to delete the one in use")
 	})
 
 	it("are removed by Delete", ownRanges, func(w *world) {
