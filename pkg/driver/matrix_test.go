@@ -37,7 +37,7 @@ var switches = map[string]vcdsim.Switches{
 	"hosts in sight":              {ShowHosts: true},
 	"vApps of two VMs":            {MaxVMsPerVApp: 2},
 	"late quota errors":           {LateQuotaErrors: true},
-	"strict leases":               {RefuseLongLease: true, DeleteExpired: true},
+	"strict leases":               {RefuseLongLease: true, DeleteExpired: true, EmptyVAppsDoNotExpire: true},
 	"VCD 10.4.0":                  {APIVersion: "37.0"},
 	"no API version 37":           {MinAPIVersion: "38.0"},
 }
@@ -196,8 +196,8 @@ func (sc scenario) play(config vcdsim.Config, layout spec, strike faultmatrix.St
 var _ = Describe("The fault matrix", func() {
 	It("flips every switch", func() {
 		for field := range reflect.TypeFor[vcdsim.Switches]().Fields() {
-			if field.Name == "Gateway" {
-				continue // The driver never asks a gateway for anything.
+			if field.Name == "Gateway" || field.Name == "EntityNeedsETag" {
+				continue // Making and deleting a VM involves no gateway and no defined entity.
 			}
 			Expect(switches).To(ContainElement(HaveField(field.Name, Not(BeZero()))), field.Name)
 		}
