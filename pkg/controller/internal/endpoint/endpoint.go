@@ -100,6 +100,7 @@ func (l *Loop) Run(ctx context.Context) {
 // ClassChanged updates the class at every change, because MCM can drop our finalizer when it writes a class from its cache.
 func (l *Loop) ClassChanged(before, after *v1alpha1.MachineClass) {
 	l.Add(updateClasses)
+	l.orphans.endRest()
 	if after == nil {
 		l.events.Forget(before.Name)
 	}

@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,6 +17,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/endpoint"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
 
 // OrphanRules say when an endpoint that has lost all its classes is deleted. They are those for VMs.
@@ -43,6 +45,30 @@ type orphan struct {
 type orphans struct {
 	mu     sync.Mutex
 	byName map[string]orphan
+	// restUntil is set while the gateways are known to hold no endpoint of the cluster.
+	restUntil time.Time
+}
+
+// restPeriod spares the many clusters without endpoints a search in every period. An endpoint is made only for a class, and any
+// change of a class ends the rest. So this only bounds how late one is found that the cluster has taken over from another.
+const restPeriod = 24 * time.Hour
+
+// beginSearch reports whether a search is needed. If so it starts a rest, which the search ends unless it finds nothing.
+// In that order, a class that changes during the search is not missed.
+func (o *orphans) beginSearch() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if time.Now().Before(o.restUntil) {
+		return false
+	}
+	o.restUntil = time.Now().Add(restPeriod)
+	return true
+}
+
+func (o *orphans) endRest() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.restUntil = time.Time{}
 }
 
 func (o *orphans) get(name string) (found orphan, known bool) {
@@ -67,14 +93,25 @@ func (o *orphans) forget(name string) {
 // findOrphans searches the gateways of all classes, and queues the orphans that are due. Each is deleted
 // under its own key, so that this cannot overlap with the sync for a class that has just come back.
 func (l *Loop) findOrphans(ctx context.Context) {
+	if !l.orphans.beginSearch() {
+		return
+	}
 	classes := l.Store.CachedClasses()
 	slices.SortFunc(classes, func(a, b *v1alpha1.MachineClass) int { return strings.Compare(a.Name, b.Name) })
 	found := map[string]orphan{}
 	for _, class := range classes {
-		if !api.Serves(class) || l.Orphans.Frozen(class.Name) != nil {
+		if !api.Serves(class) {
+			continue
+		}
+		if l.Orphans.Frozen(class.Name) != nil {
+			l.orphans.endRest()
 			continue
 		}
 		endpoints, err := l.Driver.FindEndpoints(ctx, class, l.Store.SecretOf(class))
+		hasNoGateway := errors.Is(err, spi.ErrInvalid) || errors.Is(err, spi.ErrForbidden)
+		if len(endpoints) > 0 || (err != nil && !hasNoGateway) {
+			l.orphans.endRest()
+		}
 		if err != nil {
 			// This is usual in a cluster without endpoints, whose network may have no gateway, or whose user may not see it.
 			klog.FromContext(ctx).V(2).Info("Cannot look for orphaned endpoints on the gateway of a class", "class", class.Name, "err", err)
