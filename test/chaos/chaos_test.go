@@ -51,7 +51,7 @@ var _ = It("Machines, VMs and Nodes match, as do Services and load balancers, af
 	run := readSettings()
 	d := dice{rand.New(rand.NewPCG(run.seed, 0))}
 	switches := drawSwitches(d)
-	switches.Gateway = drawGatewaySwitches(d)
+	switches.Gateway = drawGatewaySwitches(d, switches.APIVersion)
 	GinkgoWriter.Printf("CHAOS_SEED=%d\nSwitches: %+v\n", run.seed, switches)
 
 	cloudKiller, killer := &killer{login: firstCloudLogin}, &killer{login: firstLogin}

@@ -27,11 +27,14 @@ var (
 )
 
 // drawGatewaySwitches sets every switch that is on or off, so that a new one joins by itself.
-func drawGatewaySwitches(d dice) (switches vcdsim.GatewaySwitches) {
+func drawGatewaySwitches(d dice, apiVersion string) (switches vcdsim.GatewaySwitches) {
 	for _, field := range reflect.ValueOf(&switches).Elem().Fields() {
 		if field.Kind() == reflect.Bool {
 			field.SetBool(d.oneIn(2))
 		}
+	}
+	if apiVersion < "37.1" {
+		switches.IPSpaces = false // They came with VCD 10.4.1, so no site has both.
 	}
 	lags := []time.Duration{0, 300 * time.Millisecond}
 	switches.RealizeLag, switches.ListLag, switches.MaxNameLength = pick(d, lags), pick(d, lags), pick(d, []int{0, 128})

@@ -23,7 +23,7 @@ const (
 	changesPerKill = 10
 	// Only a class that a pool names gets standbys. idlePool names stockedClass for good, and has no Machine.
 	idlePool, stockedClass = "idle", "shared-big"
-	// standstill is how long the storm may go without one more life before it counts as stuck.
+	// standstill is how long the storm may go without one more life, or one more change of the gateway, before it counts as stuck.
 	standstill = 5 * time.Minute
 )
 
@@ -116,6 +116,7 @@ func (s *storm) rage(ctx context.Context) {
 
 	beats := time.NewTicker(beat)
 	defer beats.Stop()
+	changes, lastChange := 0, time.Now()
 	for lives, lastLife := 0, time.Now(); (len(plots) > 0 || !s.done()) && ctx.Err() == nil; <-beats.C {
 		for _, move := range moves {
 			if s.dice.oneIn(move.oneIn) {
@@ -132,6 +133,11 @@ func (s *storm) rage(ctx context.Context) {
 			lives, lastLife = now, time.Now()
 		} else if time.Since(lastLife) > standstill {
 			Fail("Machines no longer come and go:\n" + s.Run("get", "machines", "-o", "wide"))
+		}
+		if now := s.VCD.GatewayChanges(); now > changes {
+			changes, lastChange = now, time.Now()
+		} else if time.Since(lastChange) > standstill {
+			Fail("Load balancers no longer come and go; cloud-controller.log says why")
 		}
 	}
 }
