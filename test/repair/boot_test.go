@@ -52,6 +52,9 @@ var _ = Describe("A guest that does not join", func() {
 		s.VCD.ClearFaults()
 		Eventually(s.AllMachines).Should(HaveEach(shoot.InPhase(v1alpha1.MachinePending)))
 
+		// If the first one's replacement joined, that would rightly end the back-off.
+		s.HoldClones()
+		defer s.VCD.ClearFaults()
 		for _, name := range names {
 			Expect(s.VCD.SetGuestInfo(name, "post_customization_script_execution_status", "1")).To(Succeed())
 			awaitEvent(name, "BootFailed")
