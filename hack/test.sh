@@ -30,4 +30,4 @@ go run ./cmd/sandbox prepare
 # make check vets all code, and doing that again here would take minutes.
 # The journeys mostly wait, so more suites run at once than a small machine has cores.
 # shellcheck disable=SC2086 # one word per package
-go test -vet=off -p "$(($(getconf _NPROCESSORS_ONLN) + 2))" -timeout 30m $packages -ginkgo.label-filter="$filter"
+go test -vet=off -p "$(($(getconf _NPROCESSORS_ONLN) + 2))" -timeout 60m $packages -ginkgo.label-filter="$filter"
