@@ -59,7 +59,7 @@ var _ = Describe("All loops together", Label("counts"), Label("slow"), func() {
 			for _, l := range a.loops {
 				go l.Run(ctx)
 			}
-			time.Sleep(10 * time.Minute)
+			time.Sleep(20 * time.Minute) // By then each loop has made its first pass, which is no part of resting.
 			Expect(sim.AffinityRules()).To(HaveLen(classes))
 
 			const minutes = 60
