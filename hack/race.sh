@@ -5,8 +5,11 @@ cd "$(dirname "$0")/.."
 
 # A whole sandbox has the controller in another process, out of the detector's sight.
 sandbox=$(go list -m)/internal/testing/sandbox
+# Kubernetes' own service controller has a race: in k8s.io/cloud-provider v0.37.1, it writes cachedService.state without the
+# lock under which allServices reads it. The detector cannot be told to pass over one race, so the suites that run it are left out.
+service_controller=$(go list -m)/internal/testing/servicetest
 suites=$(go list -f '{{.ImportPath}} {{join .TestImports " "}} {{join .XTestImports " "}} ' ./pkg/... ./internal/... |
-  grep -E 'onsi/ginkgo|internal/testing/virtual' | grep -vF "$sandbox " | cut -d ' ' -f 1)
+  grep -E 'onsi/ginkgo|internal/testing/virtual' | grep -vF -e "$sandbox " -e "$service_controller " | cut -d ' ' -f 1)
 
 # OMIT names one package to leave out, by its folder.
 if [ -n "${OMIT:-}" ]; then
