@@ -29,7 +29,7 @@ func (i Identity) Owns(owner, id string) bool {
 	if id == "" {
 		return i.Anonymous || slices.Contains(i.Inherited, owner)
 	}
-	return slices.Contains(i.IDs(), id)
+	return id == i.ID || slices.Contains(i.Former, id)
 }
 
 // IDs returns the cluster's former IDs, oldest first, and then its own.

@@ -38,7 +38,7 @@ func VMs(ctx context.Context, view *cluster.View, class *machineclass.Class, max
 		if err != nil {
 			return nil, err
 		}
-		byID := index(listed)
+		byID := index(listed, machines)
 		for _, machine := range machines {
 			byName[machine.Name] = byID.vmOf(machine)
 		}
@@ -82,7 +82,7 @@ func Locations(ctx context.Context, view *cluster.View, class *machineclass.Clas
 
 // MachineNames maps the IDs of listed VMs to the names of the Machines that have them, or are making them.
 func MachineNames(machines []*v1alpha1.Machine, listed []spi.ListedVM) map[string]string {
-	names, byID := map[string]string{}, index(listed)
+	names, byID := map[string]string{}, index(listed, machines)
 	for _, machine := range machines {
 		at, _ := record.PlacementOf(machine)
 		if machine.Spec.ProviderID != "" || at == nil {
@@ -119,10 +119,19 @@ func machinesByVDC(ctx context.Context, view *cluster.View, class *machineclass.
 // listingIndex holds listed VMs by their ID. A provider ID of the fork's may hold the ID of the vApp, so the first VM of each vApp is under that too.
 type listingIndex map[string]*spi.ListedVM
 
-func index(listed []spi.ListedVM) listingIndex {
-	byID := make(listingIndex, len(listed))
-	for i := len(listed) - 1; i >= 0; i-- {
-		byID[listed[i].ID], byID[listed[i].VAppID] = &listed[i], &listed[i]
+// index holds only the IDs that the Machines name, since one class may have few of the VDC's VMs.
+func index(listed []spi.ListedVM, machines []*v1alpha1.Machine) listingIndex {
+	byID := make(listingIndex, len(machines))
+	for _, machine := range machines {
+		id, _ := api.ParseProviderID(machine.Spec.ProviderID)
+		byID[id] = nil
+	}
+	for i := range listed {
+		for _, id := range []string{listed[i].ID, listed[i].VAppID} {
+			if first, wanted := byID[id]; wanted && first == nil {
+				byID[id] = &listed[i]
+			}
+		}
 	}
 	return byID
 }

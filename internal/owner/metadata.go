@@ -2,7 +2,6 @@ package owner
 
 import (
 	"context"
-	"slices"
 	"strings"
 	"time"
 
@@ -77,12 +76,17 @@ func (o Owner) NamedIn(vmID string, metadata map[string]string) bool {
 
 // IsLookalike reports whether the VM bears the owner's name, but was made by another cluster.
 func (o Owner) IsLookalike(vmID string, metadata map[string]string) bool {
-	return o.NamedIn(vmID, metadata) && !o.Tagged(vmID, metadata)
+	return !o.Self.Owns(o.String(), metadata[KeyIdentity]) && o.NamedIn(vmID, metadata)
 }
 
 // Lookalikes returns the listed VMs of other clusters that have the owner's name.
-func (o Owner) Lookalikes(listed []spi.ListedVM) []spi.ListedVM {
-	return slices.DeleteFunc(slices.Clone(listed), func(vm spi.ListedVM) bool { return !o.IsLookalike(vm.ID, vm.Metadata) })
+func (o Owner) Lookalikes(listed []spi.ListedVM) (others []spi.ListedVM) {
+	for _, vm := range listed {
+		if o.IsLookalike(vm.ID, vm.Metadata) {
+			others = append(others, vm)
+		}
+	}
+	return others
 }
 
 // IsStandby reports whether the VM is a standby of this cluster that is ready or retired.

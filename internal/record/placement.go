@@ -8,6 +8,7 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/problem"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
@@ -35,17 +36,24 @@ func NewPlacement(machine string, at Site, shared bool) Placement {
 	return Placement{Version: version, Machine: machine, Site: at, Shared: shared, Time: time.Now().UTC().Truncate(time.Second)}
 }
 
-// PlacementOf returns the Machine's placement, or nil if no clone was ever requested for it.
+// decodedPlacements maps the text of an annotation to what it says. Several loops read the placements of all Machines in
+// every period, and decoding them anew would take a third of an idle controller's CPU time. It is full at about 5 MiB.
+var decodedPlacements, _ = lru.New[string, Placement](5000) // Only a size below 1 is refused.
+
+// PlacementOf returns the Machine's placement, or nil if no clone was ever requested for it. The caller may change it.
 func PlacementOf(machine *v1alpha1.Machine) (*Placement, error) {
 	text, present := machine.Annotations[api.AnnotationPlacement]
 	if !present {
 		return nil, nil
 	}
-	var p Placement
-	err := json.Unmarshal([]byte(text), &p)
-	if err != nil || p.Version != version || p.VDCID == "" || p.VApp == "" {
-		return nil, problem.New(codes.InvalidArgument,
-			"annotation %s was edited, or written by a later release; restore it, or remove it so that the controller looks for the VM where the class would put it", api.AnnotationPlacement)
+	p, known := decodedPlacements.Get(text)
+	if !known {
+		err := json.Unmarshal([]byte(text), &p)
+		if err != nil || p.Version != version || p.VDCID == "" || p.VApp == "" {
+			return nil, problem.New(codes.InvalidArgument,
+				"annotation %s was edited, or written by a later release; restore it, or remove it so that the controller looks for the VM where the class would put it", api.AnnotationPlacement)
+		}
+		decodedPlacements.Add(text, p)
 	}
 	if p.Machine != machine.Name {
 		return nil, nil

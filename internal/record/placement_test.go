@@ -29,6 +29,15 @@ var _ = Describe("A placement", func() {
 		Expect(record.PlacementOf(machineWith(made.Encode()))).To(Equal(&made))
 	})
 
+	It("is not changed by what an earlier reader has done to it", func() {
+		made := record.NewPlacement("worker", sampleSite(), true)
+		for range 3 {
+			read, err := record.PlacementOf(machineWith(made.Encode()))
+			Expect(read, err).To(Equal(&made))
+			read.VApp = "edited"
+		}
+	})
+
 	It("is absent from a Machine without the annotation, or with another Machine's", func() {
 		others := record.NewPlacement("other", sampleSite(), true)
 		Expect(record.PlacementOf(&v1alpha1.Machine{})).To(BeNil())

@@ -55,7 +55,9 @@ func (r *reservations) all() map[string]string {
 func (r *reservations) allLocked() map[string]string {
 	taken, inProgress := map[string]string{}, map[string]bool{forDeletion: true}
 	for _, machine := range r.cluster.CachedMachines() {
-		inProgress[machine.Name] = machine.Spec.ProviderID == ""
+		if machine.Spec.ProviderID == "" {
+			inProgress[machine.Name] = true
+		}
 		if placement, _ := record.PlacementOf(machine); placement.IsClaim() {
 			taken[placement.VMID] = machine.Name
 		}

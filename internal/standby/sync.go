@@ -134,6 +134,9 @@ func (c *classSync) observe(ctx context.Context) error {
 
 // prune brings each entry of the ledger to an end state, saves the ledger, and returns how many standbys are ready.
 func (c *classSync) prune(ctx context.Context) (count int, _ error) {
+	if len(c.ledger) == 0 {
+		return 0, c.save(record.EncodeStandbys(nil))
+	}
 	// Those that the listing shows to be ready cost no request, and are the ones to stay.
 	var kept, toRead []record.Standby
 	taken := c.reservations.all()

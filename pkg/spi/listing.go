@@ -52,8 +52,8 @@ type listingKey struct {
 }
 
 // ListVMs returns the VMs that the user sees in a VDC, with up to eight
-// metadata keys, from a query that began at most maxAge ago. Callers share the
-// result and must not change it.
+// metadata keys, from a query that began at most maxAge ago. The slice is the
+// caller's own. Each VM's Metadata is shared with other callers, and must not be changed.
 func (c *Client) ListVMs(ctx context.Context, vdcID string, maxAge time.Duration, metadataKeys ...string) ([]ListedVM, error) {
 	fields := []string{
 		"name", "container", "containerName", "ownerName", "status", "vmToolsStatus", "autoUndeployDate", "autoDeleteDate", "isExpired", "ipAddress", "dateCreated",

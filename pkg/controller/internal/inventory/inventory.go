@@ -14,7 +14,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/klog/v2"
 
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/inventory"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gauge"
@@ -100,7 +99,7 @@ func (l *Loop) reconcile(ctx context.Context, key string) (time.Duration, error)
 		}
 	}
 	listings.Wait()
-	period := inventory.Stretched(l.Period, len(l.Store.CachedMachines()))
+	period := l.Store.Stretched(l.Period)
 	return wait.Jitter(period*9/10, 0.2), nil
 }
 

@@ -82,8 +82,8 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 		return queue.FrozenRetry, nil //nolint:nilerr // A freeze is no failure, and the safety loop has reported it.
 	}
 
-	mayMark := l.MarksFrozen(name) == nil
-	clash, err := l.Driver.TendMarks(ctx, class, l.Store.SecretOf(class), 2*l.InventoryPeriod, mayMark)
+	mayMark, period := l.MarksFrozen(name) == nil, l.Store.Stretched(l.InventoryPeriod)
+	clash, err := l.Driver.TendMarks(ctx, class, l.Store.SecretOf(class), 2*period, mayMark)
 	// After an error, a count of zero may only mean that the VMs could not be listed. The last count then stays.
 	switch {
 	case clash.VMs > 0:
@@ -94,5 +94,5 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 		l.clashes.WithLabelValues(name).Set(0)
 		l.events.Forget(name)
 	}
-	return wait.Jitter(l.InventoryPeriod, 0.1), err
+	return wait.Jitter(period, 0.1), err
 }

@@ -153,7 +153,7 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 		l.reportOffers(class, offers)
 	}
 
-	again := wait.Jitter(l.Period, 0.1)
+	again := wait.Jitter(l.Store.Stretched(l.Period), 0.1)
 	if stock.Short {
 		again = min(again, refillRetry)
 	}

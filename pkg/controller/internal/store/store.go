@@ -6,10 +6,12 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	machineclient "github.com/gardener/machine-controller-manager/pkg/client/clientset/versioned/typed/machine/v1alpha1"
 	machinelisters "github.com/gardener/machine-controller-manager/pkg/client/listers/machine/v1alpha1"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/inventory"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -44,6 +46,12 @@ func (s *Store) CachedMachines() []*v1alpha1.Machine {
 // CachedMachinesOf returns the Machines that name the class, whether or not it exists.
 func (s *Store) CachedMachinesOf(class string) []*v1alpha1.Machine {
 	return slices.DeleteFunc(s.CachedMachines(), func(machine *v1alpha1.Machine) bool { return machine.Spec.Class.Name != class })
+}
+
+// Stretched returns the time between two listings of a VDC in a cluster of this size. A loop that
+// works from the listings has nothing new to see before that.
+func (s *Store) Stretched(inventoryPeriod time.Duration) time.Duration {
+	return inventory.Stretched(inventoryPeriod, len(s.CachedMachines()))
 }
 
 // CachedClasses returns all MachineClasses.
