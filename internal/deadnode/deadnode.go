@@ -39,6 +39,8 @@ type Node struct {
 	ProviderID string
 	// Eventf records an Event.
 	Eventf func(eventType, reason, format string, args ...any)
+	// AfterRelease is told whether each release has succeeded. It may be nil.
+	AfterRelease func(succeeded bool)
 }
 
 // Release frees the Node's volumes, and can be repeated. It reports a failure as an Event and not as an
@@ -50,6 +52,9 @@ func (n Node) Release(ctx context.Context) {
 	bounded, cancel := context.WithTimeout(ctx, apiTimeout)
 	defer cancel()
 	volumes, pods, err := n.release(bounded)
+	if n.AfterRelease != nil {
+		n.AfterRelease(err == nil)
+	}
 	switch {
 	case ctx.Err() != nil:
 	case err != nil:

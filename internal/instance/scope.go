@@ -56,6 +56,8 @@ type Scope struct {
 	manager *Manager
 	// standby is true if the Machine is made up, and stands for one of the class's standby VMs.
 	standby bool
+	// volumesReleased is true once this call has freed the volumes of the Machine's Node.
+	volumesReleased bool
 }
 
 // Scope reads the Machine's placement and opens its class.

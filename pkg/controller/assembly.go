@@ -70,7 +70,7 @@ func (c *Controller) newAssembly(ctx context.Context, recorder record.EventRecor
 	vcdOptions.Meter = measurements
 	driverOptions := c.options.driverOptions()
 	driverOptions.StepTook = measurements.Step
-	driverOptions.Target = c.clients.target
+	driverOptions.Target = c.clients.driverTarget
 	if a.hasTarget() {
 		driverOptions.Nodes = a.targetInformers.Core().V1().Nodes().Lister()
 	}

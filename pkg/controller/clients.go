@@ -34,6 +34,9 @@ type clients struct {
 	lease kubernetes.Interface
 	// target is nil when running without a target cluster.
 	target kubernetes.Interface
+	// driverTarget is the same cluster with a rate limiter of its own, so that the tokens of new
+	// Machines and the release of a dead Node's volumes do not wait behind MCM's drains.
+	driverTarget kubernetes.Interface
 }
 
 func newClients(o *Options) (*clients, error) {
@@ -68,6 +71,7 @@ func newClients(o *Options) (*clients, error) {
 	if c.target, err = kubernetes.NewForConfig(target); err != nil {
 		return nil, fmt.Errorf("--target-kubeconfig: %w", err)
 	}
+	c.driverTarget = kubernetes.NewForConfigOrDie(target)
 	return c, nil
 }
 

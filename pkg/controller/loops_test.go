@@ -36,7 +36,7 @@ func startIn(w *looptest.World, hasTarget bool, controllers ...string) *assembly
 	options.vcd.Transport, options.mcm.Namespace, options.controllers = w.VCD.Transport(), looptest.Namespace, controllers
 	fakes := &clients{machines: w.Clients.Machines, control: w.Clients.Control}
 	if hasTarget {
-		fakes.target = w.Clients.Target
+		fakes.target, fakes.driverTarget = w.Clients.Target, w.Clients.Target
 	}
 	c := newController(options, fakes)
 	c.metrics = w.Metrics

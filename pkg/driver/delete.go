@@ -42,19 +42,6 @@ func (d *Driver) DeleteMachine(ctx context.Context, req *mcm.DeleteMachineReques
 }
 
 func (d *Driver) deleteMachine(ctx context.Context, req *mcm.DeleteMachineRequest) error {
-	if err := d.deleteVMs(ctx, req); err != nil {
-		return err
-	}
-	// MCM deletes the Node next, after which its status cannot be corrected. The volumes
-	// were released when the VM stopped, unless that failed or the VM was already gone.
-	// An operator's word is no proof, and a VM that still runs may be writing to them.
-	if machine := req.Machine; machine.Spec.ProviderID != "" && !markedVMGone(machine) {
-		d.cluster.DeadNode(cluster.NodeName(machine), machine.Spec.ProviderID, machine).Release(ctx)
-	}
-	return nil
-}
-
-func (d *Driver) deleteVMs(ctx context.Context, req *mcm.DeleteMachineRequest) error {
 	machine := req.Machine
 	if instance.NeverCloned(machine) {
 		// Only the API server knows for sure that no placement has been saved.
@@ -84,7 +71,12 @@ func (d *Driver) deleteVMs(ctx context.Context, req *mcm.DeleteMachineRequest) e
 	if err := d.leaveLoadBalancers(ctx, machine, vms); err != nil {
 		return err
 	}
-	return scope.Delete(ctx, vms)
+	if err := scope.Delete(ctx, vms); err != nil {
+		return err
+	}
+	// MCM deletes the Node next, after which its status cannot be corrected.
+	scope.ReleaseVolumes(ctx)
+	return nil
 }
 
 // leaveLoadBalancers waits until no Service's load balancer leads to a running VM. Even a drained node
@@ -110,6 +102,7 @@ func (d *Driver) leaveLoadBalancers(ctx context.Context, machine *v1alpha1.Machi
 }
 
 // unlessMarkedVMGone returns the error of the search for a Machine's VM, unless an operator has said that there is none.
+// The Node's volumes are not released then: an operator's word is no proof, and a VM that still runs may be writing to them.
 func (d *Driver) unlessMarkedVMGone(machine *v1alpha1.Machine, err error) error {
 	if !markedVMGone(machine) {
 		return err

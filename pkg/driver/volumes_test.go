@@ -128,6 +128,23 @@ var _ = Describe("The volumes of a Node whose VM is deleted", func() {
 		Expect(events).To(ConsistOf(HaveSuffix("(volumes released: 1, pods deleted: 1)")))
 	})
 
+	it("are not released a second time after the VM's deletion", func(w nodeWorld) {
+		w.target.ClearActions()
+		Expect(w.delete("worker")).To(Succeed())
+		var podLists []clienttesting.Action
+		Expect(w.target.Actions()).To(ContainElement(And(HaveField("GetVerb()", "list"), HaveField("GetResource().Resource", "pods")), &podLists))
+		Expect(podLists).To(HaveLen(1))
+	})
+
+	it("are released after the VM's deletion if that failed before it", func(w nodeWorld) {
+		w.target.PrependReactor("patch", "nodes", func(clienttesting.Action) (bool, runtime.Object, error) {
+			return len(w.VMs()) > 0, nil, errors.New("connection refused")
+		})
+		Expect(w.delete("worker")).To(Succeed())
+		Expect(w.cluster.Events).To(ContainElement(HavePrefix("VolumesNotReleased")))
+		Expect(w.volumesInUse("worker")).To(BeEmpty())
+	})
+
 	it("are released if the VM was gone already", func(w nodeWorld) {
 		Expect(w.Vanish("worker")).To(Succeed())
 		Expect(w.delete("worker")).To(Succeed())
