@@ -13,7 +13,8 @@ var _ = Describe("The files", func() {
 	const (
 		login = "url: vcd.invalid, org: acme, vdc: workers, username: me"
 		class = `{kind: MachineClass, metadata: {name: small}, provider: VCD, secretRef: {name: boot}, credentialsSecretRef: {name: login},
-  providerSpec: {Cluster: prod, vappname: prod, catalogName: c, vAppTemplateName: t, networkName: net}}`
+  providerSpec: {Cluster: prod, vappname: prod, " vAppName": prod, " Join": {method: kubeadm, endpoint: "prod:6443"},
+    catalogName: c, vAppTemplateName: t, networkName: net}}`
 	)
 
 	DescribeTable("are read as people keep them",
@@ -45,8 +46,6 @@ var _ = Describe("The files", func() {
 		Entry("with broken YAML", "kind: Secret\nstringData:\n  password: *hunter2", class, "line 3 is not valid YAML"),
 		Entry("with plain text under data", "{kind: Secret, data: {password: hunter2!}}", class, "base64"),
 		Entry("with several strange Secrets", "kind: Secret\n---\nkind: Secret", class, "names none of them"),
-		Entry("with a vAppName that would survive", "{kind: Secret, stringData: {"+login+", password: hunter2}}",
-			strings.Replace(class, "vappname", `" vAppName"`, 1), "vAppName"),
 	)
 
 	It("must both be named", func(ctx context.Context) {
