@@ -24,6 +24,8 @@ type site struct {
 	// subnet is for the trial's network. The addresses from loose on follow it, and belong to no network.
 	subnet netip.Prefix
 	loose  netip.Addr
+	// internal lies beyond those, and is for a virtual service behind NAT rules. The default range may be a network of the tenant's.
+	internal edge.Range
 	// These are zero unless the trial has made its network. egress is its external address, and inside a free one in it.
 	network        edge.Ref
 	egress, inside netip.Addr
@@ -79,8 +81,8 @@ func (s *site) chooseAddresses(networks []orgnetwork.Network) error {
 		address[2] = byte(third)
 		block := netip.PrefixFrom(netip.AddrFrom4(address), 24)
 		if !slices.ContainsFunc(networks, func(n orgnetwork.Network) bool { return n.CIDR().Overlaps(block) }) {
-			address[3] = 100
-			s.subnet, s.loose = netip.PrefixFrom(block.Addr(), 27), netip.AddrFrom4(address)
+			host := func(last byte) netip.Addr { return netip.AddrFrom4([4]byte{address[0], address[1], address[2], last}) }
+			s.subnet, s.loose, s.internal = netip.PrefixFrom(block.Addr(), 27), host(100), edge.Range{First: host(200), Last: host(250)}
 			return nil
 		}
 	}

@@ -24,7 +24,8 @@ type balancerLife struct {
 
 func (s *site) tryLoadBalancer(ctx context.Context) {
 	// The firewall's list is never replaced, since that can lose a rule that somebody adds in the same moment.
-	l := &balancerLife{site: s, manager: loadbalancer.New(s.gateway, s.siteOwner(), loadbalancer.Settings{}), wanted: loadbalancer.Spec{
+	settings := loadbalancer.Settings{InternalRange: s.internal}
+	l := &balancerLife{site: s, manager: loadbalancer.New(s.gateway, s.siteOwner(), settings), wanted: loadbalancer.Spec{
 		Purpose: owner.Purpose{Use: owner.UseService, Key: "web", Name: s.id},
 		Ports:   []loadbalancer.Port{{Name: "http", Protocol: loadbalancer.TCP, Port: 80, MemberPort: 30080}},
 		Members: loadbalancer.Members{Addresses: []netip.Addr{s.loose}, AllNodes: true},
