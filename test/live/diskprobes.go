@@ -189,12 +189,20 @@ func (p *diskProbes) growInVM(ctx context.Context, id string) error {
 }
 
 func (p *diskProbes) attachToNewBus(ctx context.Context) error {
+	// That question is answered as soon as an ordinary attach has passed. Without one, a refusal would say nothing about the bus.
+	if plain := p.report.answers[uuidShown]; plain.verdict != yes && plain.verdict != no {
+		return skip("not even an ordinary attach has passed: %s", plain.evidence)
+	}
+	bus, err := p.busWithoutController(ctx)
+	if err != nil {
+		return err
+	}
 	id, err := p.addDisk(ctx, "far", lookup.Reference{})
 	if err != nil {
 		return err
 	}
-	// The last bus is the one that a template or a class is least likely to use.
-	return p.answerAccepted(hotController, p.onVM(ctx, "attach", id, "<BusNumber>3</BusNumber><UnitNumber>0</UnitNumber>"), "the disk was attached to bus 3")
+	slot := fmt.Sprintf("<BusNumber>%d</BusNumber><UnitNumber>0</UnitNumber>", bus)
+	return p.answerAccepted(hotController, p.onVM(ctx, "attach", id, slot), fmt.Sprint("the disk was attached to bus ", bus))
 }
 
 func (p *diskProbes) attachForeignPolicy(ctx context.Context) error {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"html"
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/lookup"
@@ -14,7 +16,17 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/rest"
 )
 
-const vcloudNamespace = "http://www.vmware.com/vcloud/v1.5"
+const (
+	vcloudNamespace = "http://www.vmware.com/vcloud/v1.5"
+	// scsiController is the ResourceType of such a hardwareItem, whose Address is then its bus.
+	scsiController = 6
+	lastSCSIBus    = 3
+)
+
+type hardwareItem struct {
+	ResourceType int    `xml:"ResourceType"`
+	Address      string `xml:"Address"`
+}
 
 func (p *diskProbes) prefix() string { return p.id + "-probe-" }
 
@@ -47,6 +59,24 @@ func (p *diskProbes) policyOfVM(ctx context.Context) (string, error) {
 	}
 	err := p.tap.send(ctx, http.MethodGet, "/api/vApp/vm-"+p.vmID, "", "", &vm)
 	return vm.Policy.Name, err
+}
+
+// busWithoutController returns the last SCSI bus that neither the template, the class's data disks nor an earlier attach has given one.
+func (p *diskProbes) busWithoutController(ctx context.Context) (int, error) {
+	var vm struct {
+		Items []hardwareItem `xml:"VirtualHardwareSection>Item"`
+	}
+	if err := p.tap.send(ctx, http.MethodGet, "/api/vApp/vm-"+p.vmID, "", "", &vm); err != nil {
+		return 0, err
+	} else if len(vm.Items) == 0 {
+		return 0, skip("VCD does not show the VM's controllers")
+	}
+	for bus := lastSCSIBus; bus >= 0; bus-- {
+		if !slices.Contains(vm.Items, hardwareItem{ResourceType: scsiController, Address: strconv.Itoa(bus)}) {
+			return bus, nil
+		}
+	}
+	return 0, skip("each SCSI bus of the VM has a controller already")
 }
 
 // addDisk takes the zero value for the VDC's default policy.

@@ -22,6 +22,8 @@ type gatewayProbes struct {
 	*site
 	// These say which kinds may exist. Others are not looked for, since the user may lack the right to.
 	hasPools, hasRules, hasProfiles bool
+	// madeService is true once VCD has realized an ordinary virtual service.
+	madeService bool
 }
 
 // ask reports whether all that it has made is gone again.

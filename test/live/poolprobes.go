@@ -131,6 +131,10 @@ func (p *gatewayProbes) overlap(ctx context.Context, first, second rest.Request)
 }
 
 func (p *gatewayProbes) nameAtLength(ctx context.Context) error {
+	// Without an ordinary pool, a refusal would say nothing about the name.
+	if _, err := p.addPool(ctx, "short"); err != nil {
+		return noAnswer(err)
+	}
 	_, err := p.addPool(ctx, strings.Repeat("x", 128-len(p.prefix())))
 	return p.answerAccepted(longName, err, "the pool was made; the programs use at most 64")
 }

@@ -44,6 +44,14 @@ func (p *gatewayProbes) sendStaleRule(ctx context.Context, path, id string) erro
 	if err := p.gateway.UpdateNATRule(ctx, id, func(rule *edge.NATRule) { rule.Priority++ }); err != nil {
 		return err
 	}
+	// The same request must pass with the current version, or a refusal would say nothing about the old one.
+	current, err := p.rewrite(ctx, path+"/"+id)
+	if err != nil {
+		return err
+	}
+	if _, err := p.changeInTurn(ctx, current); err != nil {
+		return noAnswer(err)
+	}
 	switch _, err := p.changeInTurn(ctx, stale); {
 	case err == nil:
 		p.answer(staleRule, staleAccepted, "it replaced a later change")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
+	"slices"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/edge"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/vcd/readcache"
@@ -28,7 +29,7 @@ func (p *gatewayProbes) addServices(ctx context.Context, listeners ...listener) 
 	if err != nil {
 		return made, err
 	}
-	if listeners[len(listeners)-1].group >= len(groups) {
+	if slices.ContainsFunc(listeners, func(l listener) bool { return l.group >= len(groups) }) {
 		return made, skip("the gateway has only one service engine group with room")
 	}
 	for i, l := range listeners {
@@ -83,10 +84,8 @@ func (p *gatewayProbes) disturbService(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = p.gateway.UpdateVirtualService(ctx, service.ID, func(s *edge.VirtualService) { s.Address = p.loose.Next().String() })
-	if err := p.answerAccepted(addressChanges, err, "the update passed"); err != nil {
-		return err
-	}
+	p.madeService = true
+	p.leaveOpen(p.moveService(ctx, service.ID), addressChanges)
 	_, err = p.changeInTurn(ctx, rest.Request{Method: http.MethodDelete, Path: poolsPath + "/" + service.Pool.ID})
 	if err != nil && !isRefusal(err) {
 		return err
@@ -95,9 +94,21 @@ func (p *gatewayProbes) disturbService(ctx context.Context) error {
 	return nil
 }
 
+func (p *gatewayProbes) moveService(ctx context.Context, id string) error {
+	// Without an ordinary update, a refusal would say nothing about the address.
+	if err := p.gateway.UpdateVirtualService(ctx, id, func(s *edge.VirtualService) { s.Description += ", and changed" }); err != nil {
+		return noAnswer(err)
+	}
+	err := p.gateway.UpdateVirtualService(ctx, id, func(s *edge.VirtualService) { s.Address = p.loose.Next().String() })
+	return p.answerAccepted(addressChanges, err, "the update passed")
+}
+
 func (p *gatewayProbes) serveUDP(ctx context.Context) error {
 	if state, err := p.gateway.LoadBalancer(ctx, readcache.Retention); err == nil && state.FeatureSet == "PREMIUM" {
 		return skip("the gateway has the feature set PREMIUM")
+	}
+	if err := p.needPlainService(); err != nil {
+		return err
 	}
 	return p.askToServe(ctx, standardTakesUDP, listener{address: p.loose, port: 53, udp: true})
 }
@@ -119,7 +130,8 @@ func (p *gatewayProbes) shareAcrossGroups(ctx context.Context) error {
 	if err := p.needYes(sharedAddress); err != nil {
 		return err
 	}
-	return p.askToServe(ctx, sharedByGroups, listener{address: p.loose, port: 80}, listener{address: p.loose, port: 81, group: 1})
+	// The second group goes first, since it has not yet shown that it takes any virtual service.
+	return p.askToServe(ctx, sharedByGroups, listener{address: p.loose, port: 80, group: 1}, listener{address: p.loose, port: 81})
 }
 
 func (p *gatewayProbes) serveOnEgress(ctx context.Context) error {
@@ -137,10 +149,10 @@ func (p *gatewayProbes) serveAt(ctx context.Context, q question, address netip.A
 	return p.askToServe(ctx, q, listener{address: address, port: 80})
 }
 
-// needPlainService makes sure that a refusal is due to the address, and not to something that all our virtual services have.
+// needPlainService makes sure that a refusal is due to what is asked about, and not to something that all our virtual services have.
 func (p *gatewayProbes) needPlainService() error {
-	if plain := p.report.answers[addressChanges]; plain.verdict != yes && plain.verdict != no {
-		return skip("not even an ordinary virtual service was made: %s", plain.evidence)
+	if !p.madeService {
+		return skip("not even an ordinary virtual service was made: %s", p.report.answers[addressChanges].evidence)
 	}
 	return nil
 }
