@@ -3,12 +3,16 @@ package main
 import (
 	"fmt"
 	"io"
+	"strconv"
+	"time"
 )
 
 // simulated is what the simulator answers while none of its switches is set.
 var simulated = map[question]string{
 	parallelClones: yes, operationBeside: yes, recomposeBeside: no, leftovers: leavesGood, descriptionKept: yes, listedEarly: no, queryLag: no, duplicateName: yes,
-	sizesInHardware: yes,
+	sizesInHardware: yes, cloneShown: yes, hostShown: no, undeployedWithVM: yes, vAppDescriptionKept: yes, policiesKept: yes, longLeaseLowered: yes, emptyVAppExpires: yes,
+
+	newestVersion: "39.1", oldestVersion: "35.0", entityWithoutETag: yes,
 
 	earlyUUID: yes, attachedGrowth: yes, diskListedEarly: yes, diskBusyByTask: no, shareableEnough: no, attachQueues: no, uuidShown: yes, uuidInLowerCase: yes,
 	linksStay: yes, repeatPasses: no, stateByTask: no, sizeAtOnce: yes, freeAtOnce: yes, hotController: yes, policyKept: yes, attachWhileOff: yes, detachWhileOff: yes,
@@ -38,12 +42,33 @@ func (r *report) agreement() (a agreement) {
 	return a
 }
 
-func (a agreement) print(out io.Writer) {
+func (r *report) printAgreement(out io.Writer) {
+	a := r.agreement()
 	fmt.Fprintf(out, "\nCompared with the simulator's defaults: %d the same, %d different, %d left open\n", len(a.same), len(a.different), len(a.open))
 	if len(a.different) > 0 {
-		fmt.Fprintln(out, "These switches make it behave as your VCD does:")
+		fmt.Fprintln(out, "These fields of vcdsim.Switches make it behave as your VCD does:")
 	}
 	for _, q := range a.different {
-		fmt.Fprintln(out, " ", q.switches)
+		fmt.Fprintln(out, " ", r.setting(q))
 	}
+}
+
+// setting returns, as Go, the one switch and the value that play an answer which is not the simulator's default.
+func (r *report) setting(q question) string {
+	verdict, value := r.answers[q].verdict, "true"
+	switch q {
+	case staleRule:
+		return map[string]string{staleIs409: "Gateway.StaleVersionIs409 = true", staleAccepted: "Gateway.IgnoreStaleVersion = true"}[verdict]
+	case leftovers:
+		value = map[string]string{leavesNothing: "vcdsim.KeepNothing", leavesBroken: "vcdsim.KeepBroken"}[verdict]
+	case newestVersion, oldestVersion:
+		value = strconv.Quote(verdict)
+	case queryLag:
+		value = fmt.Sprintf("%d * time.Second", r.queryLag/time.Second)
+	case sizeAtOnce, freeAtOnce, policyKept, realizedAtOnce, listedAtOnce, freeAfterCompose:
+		value = "20 * time.Second // The time is an example, since the run does not measure it."
+	case longName:
+		value = "64 // The length is an example, since the run only shows that 128 is too long."
+	}
+	return q.switches + " = " + value
 }

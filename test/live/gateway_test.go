@@ -45,7 +45,7 @@ var _ = Describe("A run on the gateway", Label("slow"), func() {
 			sim                         *vcdsim.Simulator
 			mu                          sync.Mutex
 			mostServices, mostAddresses int
-			members                     []string
+			members, behindNAT          []string
 		)
 		observe := func(vcdsim.Exchange) {
 			mu.Lock()
@@ -54,6 +54,9 @@ var _ = Describe("A run on the gateway", Label("slow"), func() {
 			mostServices, mostAddresses = max(mostServices, len(ours)), max(mostAddresses, len(sim.Addresses())-1)
 			for _, lb := range ours {
 				members = append(members, lb.Members...)
+				if !strings.HasPrefix(lb.Address, "203.0.113.") {
+					behindNAT = append(behindNAT, lb.Address)
+				}
 			}
 		}
 		r := runPart("", vcdsim.Config{Switches: withIPSpaces, Observe: observe}, func(s *vcdsim.Simulator, _ *trial, _ func()) {
@@ -66,6 +69,7 @@ var _ = Describe("A run on the gateway", Label("slow"), func() {
 		Expect([]int{mostServices, mostAddresses}).To(Equal([]int{2, 1}))
 		// The person's network has the first /24.
 		Expect(slices.Compact(members)).To(HaveEach(HavePrefix("198.18.1.")))
+		Expect(slices.Compact(behindNAT)).To(HaveEach(HavePrefix("198.18.1.")))
 	})
 
 	It("leaves the gateway alone if only machines are asked for", func() {
@@ -127,6 +131,43 @@ var _ = Describe("A run on the gateway", Label("slow"), func() {
 		Entry("to make a virtual service", "virtualServices"),
 		Entry("to make a NAT rule", "nat/rules"),
 		Entry("to make a network", "orgVdcNetworks"),
+	)
+
+	DescribeTable("does not take it for an answer if VCD refuses", func(method, path string, asked ...question) {
+		r := runPart(gatewayPart, vcdsim.Config{}, func(sim *vcdsim.Simulator, _ *trial, _ func()) {
+			Expect(sim.AddFault(vcdsim.Fault{Effect: vcdsim.Refuse, Method: method, Path: path, Status: http.StatusBadRequest, MinorCode: "BAD_REQUEST"})).To(Succeed())
+		})
+		for _, q := range asked {
+			Expect(r.answers[q].verdict).To(BeElementOf(notAsked, unclear), q.text)
+		}
+		Expect(r.agreement().different).To(BeEmpty())
+	},
+		Entry("every pool", http.MethodPost, "pools", longName),
+		Entry("every virtual service", http.MethodPost, "virtualServices", standardTakesUDP, sharedAddress, serviceOnEgress, serviceInNetwork),
+		Entry("every update of a virtual service", http.MethodPut, "virtualServices", addressChanges),
+	)
+
+	DescribeTable("does not take it for an answer if VCD refuses", func(q question, refused func(*http.Request, string) bool) {
+		r := runPart(gatewayPart, vcdsim.Config{}, func(sim *vcdsim.Simulator, t *trial, _ func()) {
+			addEngineGroup(sim, t, nil)
+			refuse(sim, t, refused)
+		})
+		Expect(r.answers[q].verdict).To(Equal(unclear))
+	},
+		Entry("every virtual service of the second engine group", sharedByGroups, func(req *http.Request, body string) bool {
+			return strings.HasSuffix(req.URL.Path, "virtualServices") && strings.Contains(body, `"second"`)
+		}),
+		Entry("a rule that is sent back as it was read, whatever its version", staleRule, func() func(*http.Request, string) bool {
+			updates := 0
+			return func(req *http.Request, body string) bool {
+				if req.Method != http.MethodPut || !strings.Contains(body, "-probe-rule") {
+					return false
+				}
+				// The first update is that of package edge, which makes the probe's copy stale.
+				updates++
+				return updates > 1
+			}
+		}()),
 	)
 
 	// A step that has begun runs to its end, so the moments between the steps are all that there are.

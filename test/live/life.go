@@ -31,10 +31,14 @@ func (t *trial) live(ctx context.Context, layout string, class *v1alpha1.Machine
 	step := func(name string, run func(context.Context) error) bool {
 		return t.check(ctx, fmt.Sprintf("%s (%s vApp)", name, layout), run)
 	}
-	return step("Create a VM", l.create) &&
+	listed := step("Create a VM", l.create) &&
 		step("Create again, and get the same VM", l.create) &&
 		step("Get its status", l.status) &&
-		step("List it, and nothing else", l.list) &&
+		step("List it, and nothing else", l.list)
+	if listed && layout == "shared" {
+		t.leaveOpen(l.findHost(ctx), hostShown)
+	}
+	return listed &&
 		(layout != "own" || t.tryVolume(ctx, l.made)) &&
 		step("Delete it", func(ctx context.Context) error { return t.deleteMachine(ctx, machine, class) }) &&
 		step("Prove that it is gone", l.gone)
@@ -81,6 +85,20 @@ func (l *life) list(ctx context.Context) error {
 		if !maps.Equal(listed.MachineList, map[string]string{l.made: l.machine.Name}) {
 			return false, fmt.Errorf("the list is %v", listed.MachineList)
 		}
+		return true, nil
+	})
+}
+
+// findHost needs a running VM, since another may have no host.
+func (l *life) findHost(ctx context.Context) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, lagPatience, fmt.Errorf("no query shows the VM as running after %s", lagPatience))
+	defer cancel()
+	return l.poll(ctx, func() (bool, error) {
+		record, err := l.queryVM(ctx, l.machine.Name)
+		if err != nil || record.Status != "POWERED_ON" {
+			return false, err
+		}
+		l.answer(hostShown, yesIf(record.Host != ""), "the hostName of a running VM is %q", record.Host)
 		return true, nil
 	})
 }

@@ -32,11 +32,18 @@ func write(text string) string {
 	return path
 }
 
-func sampleClass() string {
+func sample(file string) string {
 	GinkgoHelper()
-	text, err := samples.Files.ReadFile("machine-class.yaml")
+	text, err := samples.Files.ReadFile(file)
 	Expect(err).NotTo(HaveOccurred())
 	return string(text)
+}
+
+func sampleClass() string { return sample("machine-class.yaml") }
+
+// classWith returns the sample class with more keys in its providerSpec, one for each line.
+func classWith(lines ...string) string {
+	return strings.Replace(sampleClass(), "\nproviderSpec:\n", "\nproviderSpec:\n  "+strings.Join(lines, "\n  ")+"\n", 1)
 }
 
 func secretFor(url string, caPEM []byte) string {
@@ -85,10 +92,15 @@ func inVirtualTime(config vcdsim.Config, prepare preparation) *report {
 	return runPart(machinesPart, config, prepare)
 }
 
-// runPart runs a trial in virtual time, at the pace of a real one. It checks that VCD is left as it was.
-func runPart(only part, config vcdsim.Config, prepare preparation) (r *report) {
+func runPart(only part, config vcdsim.Config, prepare preparation) *report {
 	GinkgoHelper()
-	t, err := newTrial(write(secretFor("https://vcd.invalid", nil)), write(sampleClass()), GinkgoWriter, pace{warning: 10 * time.Second, poll: time.Second})
+	return runClass(sampleClass(), only, config, prepare)
+}
+
+// runClass runs a trial in virtual time, at the pace of a real one. It checks that VCD is left as it was.
+func runClass(class string, only part, config vcdsim.Config, prepare preparation) (r *report) {
+	GinkgoHelper()
+	t, err := newTrial(write(secretFor("https://vcd.invalid", nil)), write(class), GinkgoWriter, pace{warning: 10 * time.Second, poll: time.Second})
 	Expect(err).NotTo(HaveOccurred())
 	virtual.Run(func(ctx context.Context) {
 		sim, expectUnchanged := inhabited(config)
@@ -125,17 +137,23 @@ func verdictsOf(switches vcdsim.Switches) map[question]string {
 		oneReconfigure = unclear
 	}
 	return map[question]string{
-		sizesInHardware: oneReconfigure,
-		parallelClones:  yesIf(!switches.SerialClones),
-		operationBeside: yesIf(!switches.BusyDuringRecompose),
-		recomposeBeside: yesIf(switches.OverlappingRecomposes),
-		descriptionKept: yesIf(!switches.DropCloneDescription),
-		listedEarly:     yesIf(switches.ListUnfinishedVMs),
-		queryLag:        yesIf(switches.QueryLag > 0),
-		duplicateName:   yesIf(!switches.AllowDuplicateVMNames),
-		earlyUUID:       yesIf(!switches.Disks.UUIDAfterAttach),
-		attachedGrowth:  yesIf(!switches.Disks.NoGrowthWhileAttached),
-		leftovers:       notAsked, namedDisks: notAsked, vAppLimit: notAsked, shortageWording: notAsked, toolsAwaited: notAsked, shutdownCancelled: notAsked,
+		sizesInHardware:     oneReconfigure,
+		parallelClones:      yesIf(!switches.SerialClones),
+		operationBeside:     yesIf(!switches.BusyDuringRecompose),
+		recomposeBeside:     yesIf(switches.OverlappingRecomposes),
+		descriptionKept:     yesIf(!switches.DropCloneDescription),
+		listedEarly:         yesIf(switches.ListUnfinishedVMs),
+		queryLag:            yesIf(switches.QueryLag > 0),
+		duplicateName:       yesIf(!switches.AllowDuplicateVMNames),
+		earlyUUID:           yesIf(!switches.Disks.UUIDAfterAttach),
+		attachedGrowth:      yesIf(!switches.Disks.NoGrowthWhileAttached),
+		cloneShown:          yesIf(!switches.HideUnfinishedVMs),
+		hostShown:           yesIf(switches.ShowHosts),
+		undeployedWithVM:    yesIf(!switches.VAppStaysDeployed),
+		vAppDescriptionKept: yesIf(!switches.RecomposeClearsDescription),
+		// These need a class with a policy, or an org that caps leases.
+		policiesKept: notAsked, longLeaseLowered: notAsked, emptyVAppExpires: notAsked,
+		expiredKept: notAsked, leftovers: notAsked, namedDisks: notAsked, vAppLimit: notAsked, shortageWording: notAsked, toolsAwaited: notAsked, shutdownCancelled: notAsked,
 	}
 }
 
@@ -156,7 +174,7 @@ var _ = Describe("The report", Label("slow"), func() {
 		for q, verdict := range verdictsOf(switches) {
 			// A busy machine can spoil what rests on a clock. Virtual time, below, allows no such excuse.
 			switch q {
-			case parallelClones, queryLag, listedEarly:
+			case parallelClones, queryLag, listedEarly, cloneShown:
 				verdict = "(yes|no|unclear)"
 			case operationBeside, recomposeBeside:
 				verdict = "(" + verdict + "|unclear)"
@@ -176,10 +194,11 @@ var _ = Describe("The report", Label("slow"), func() {
 	It("says how long queries lag", func() {
 		r := inVirtualTime(vcdsim.Config{Switches: vcdsim.Switches{QueryLag: time.Minute}}, nil)
 		Expect(r.answers[queryLag].evidence).To(BeElementOf("by about 59s", "by about 1m0s", "by about 1m1s"))
+		Expect(r.setting(queryLag)).To(MatchRegexp(`^QueryLag = (59|60|61) \* time.Second$`))
 	})
 
 	DescribeTable("says what a failed recompose leaves, where a duplicate name fails its task",
-		func(kept vcdsim.Leftovers, verdict string) {
+		func(kept vcdsim.Leftovers, verdict, advice string) {
 			switches := vcdsim.Switches{AllowDuplicateVMNames: true, FailedRecompose: kept}
 			r := inVirtualTime(vcdsim.Config{Switches: switches}, func(sim *vcdsim.Simulator, t *trial, _ func()) {
 				Expect(sim.AddFault(vcdsim.Fault{Effect: vcdsim.FailTask, Path: "recompose", VM: t.id + "-first", Skip: 1, MinorCode: "DUPLICATE_NAME"})).To(Succeed())
@@ -187,10 +206,11 @@ var _ = Describe("The report", Label("slow"), func() {
 			Expect(r.answers[duplicateName].verdict).To(Equal(yes))
 			Expect(r.answers[leftovers].verdict).To(Equal(verdict))
 			Expect(slices.Contains(r.agreement().same, leftovers)).To(Equal(kept == vcdsim.Switches{}.FailedRecompose))
+			Expect(regexp.MustCompile(`FailedRecompose = .*`).FindString(printed(r))).To(Equal(advice))
 		},
-		Entry(nil, vcdsim.KeepNothing, leavesNothing),
-		Entry(nil, vcdsim.KeepGood, leavesGood),
-		Entry(nil, vcdsim.KeepBroken, leavesBroken),
+		Entry(nil, vcdsim.KeepNothing, leavesNothing, "FailedRecompose = vcdsim.KeepNothing"),
+		Entry(nil, vcdsim.KeepGood, leavesGood, ""),
+		Entry(nil, vcdsim.KeepBroken, leavesBroken, "FailedRecompose = vcdsim.KeepBroken"),
 	)
 
 	It("leaves a question open, and goes on, if its probe meets a quota", func() {

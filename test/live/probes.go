@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,9 +19,11 @@ type probes struct {
 	// first is the VM of the first probe, which the others build on, and oneClone is how long it took.
 	first    *spi.VM
 	oneClone time.Duration
+	// sightings are those of the first clone while its task ran.
+	sightings []sighting
 }
 
-// ask fails no check but by an interruption: a probe that goes wrong leaves its questions open.
+// ask fails the run only by an interruption, or if a vApp hides a running clone. A probe that goes wrong leaves its questions open.
 func (t *trial) ask(ctx context.Context) {
 	p := &probes{trial: t}
 	for _, probe := range []struct {
@@ -28,9 +31,11 @@ func (t *trial) ask(ctx context.Context) {
 		run       func(context.Context) error
 		questions []question
 	}{
-		{"Clone one VM, and watch the queries", p.cloneOne, []question{listedEarly, queryLag, descriptionKept}},
+		{"Clone one VM, and watch its vApp and the queries", p.cloneOne, []question{undeployedWithVM, listedEarly, cloneShown, queryLag, descriptionKept, emptyVAppExpires}},
+		{"Ask for leases that never end", p.prolong, []question{longLeaseLowered}},
 		{"Change the size and the ExtraConfig of that VM at once", p.resize, []question{sizesInHardware}},
-		{"Clone three VMs in one recompose", p.cloneThree, []question{parallelClones}},
+		{"Reconfigure it without naming its policies", p.omitPolicies, []question{policiesKept}},
+		{"Clone three VMs in one recompose", p.cloneThree, []question{parallelClones, vAppDescriptionKept}},
 		{"Disturb a recompose", p.disturb, []question{operationBeside, recomposeBeside}},
 		{"Clone a VM under a name that is taken", p.cloneDuplicate, []question{duplicateName}},
 	} {
@@ -40,12 +45,9 @@ func (t *trial) ask(ctx context.Context) {
 			t.report.checks = append(t.report.checks, check{name: probe.doing, err: context.Cause(ctx)})
 			return
 		}
-		for _, q := range probe.questions {
-			if err != nil && t.report.answers[q].verdict == notAsked {
-				p.answer(q, unclear, "the probe failed: %v", err)
-			}
-		}
-		if p.first == nil {
+		t.leaveOpen(err, probe.questions...)
+		// The later probes build on the first VM, and their VMs are found for deletion by a read of the vApp.
+		if p.first == nil || p.hidesClones() {
 			return
 		}
 	}
@@ -73,11 +75,16 @@ func (p *probes) settledVApp(ctx context.Context) (*spi.VApp, error) {
 }
 
 func (p *probes) cloneOne(ctx context.Context) error {
-	vApp, err := p.settledVApp(ctx)
+	defer func(began time.Time) {
+		p.report.checks = append(p.report.checks, check{name: "See a running clone in a direct read of its vApp", took: time.Since(began), err: p.judgeSightings()})
+	}(time.Now())
+
+	empty, err := p.settledVApp(ctx)
 	if err != nil {
 		return err
 	}
-	p.vAppID = vApp.ID
+	p.vAppID = empty.ID
+	p.answer(undeployedWithVM, yesIf(!empty.Deployed), "that is by a read of the shared vApp after its running VM was deleted")
 	clone, err := p.startClones(ctx, "first")
 	if err != nil {
 		return err
@@ -87,9 +94,11 @@ func (p *probes) cloneOne(ctx context.Context) error {
 	}
 	lagErr := p.watchQueriesCatchUp(ctx)
 
-	if vApp, err = p.settledVApp(ctx); err != nil {
+	vApp, err := p.settledVApp(ctx)
+	if err != nil {
 		return err
 	}
+	p.compareStorageLeases(empty, vApp)
 	made := vApp.Named(p.name("first"))
 	if len(made) != 1 {
 		return fmt.Errorf("one clone made %d VMs", len(made))
@@ -100,28 +109,75 @@ func (p *probes) cloneOne(ctx context.Context) error {
 }
 
 func (p *probes) watchClone(ctx context.Context, clone *task) error {
-	p.answer(listedEarly, unclear, "the clone ended before a query could be made")
+	var (
+		sightings []sighting
+		listedAs  string
+	)
 	err := p.poll(ctx, func() (bool, error) {
-		status, err := p.queriedStatus(ctx, p.name("first"))
-		if err != nil {
+		record, queryErr := p.queryVM(ctx, p.name("first"))
+		seen, readErr := p.lookFor(ctx, p.name("first"))
+		if err := cmp.Or(queryErr, readErr); err != nil {
 			return false, err
 		}
-		// The task is read second: if it still runs, it ran during the query.
+		// The task is read last: if it still runs, it ran during the query and the read.
 		ended, err := p.refresh(ctx, clone)
-		switch {
-		case ended || err != nil || p.report.answers[listedEarly].verdict == yes:
-		case status == "":
-			p.answer(listedEarly, no, "no query showed it while its task ran")
-		default:
-			p.answer(listedEarly, yes, "it first showed as %s", status)
+		if !ended && err == nil {
+			sightings, listedAs = append(sightings, seen), cmp.Or(listedAs, record.Status)
 		}
 		return ended, err
 	})
+	// A clone that fails may take its VM away before its task ends, so what was seen of it does not count.
 	if err == nil {
 		err = clone.failure()
 	}
 	if err != nil {
-		p.answer(listedEarly, unclear, "the probe failed: %v", err)
+		return err
+	}
+
+	p.sightings = sightings
+	if len(sightings) == 0 {
+		p.answer(listedEarly, unclear, "the clone ended before a query could be made")
+		p.answer(cloneShown, unclear, "the clone ended before its vApp could be read")
+		return nil
+	}
+	if listedAs == "" {
+		p.answer(listedEarly, no, "no query showed it while its task ran")
+	} else {
+		p.answer(listedEarly, yes, "it first showed as %s", listedAs)
+	}
+	withVM := p.countSightings(func(s sighting) bool { return s.asVM })
+	p.answer(cloneShown, yesIf(withVM > 0), "of %d reads while its task ran, %d showed the VM and %d a task",
+		len(sightings), withVM, p.countSightings(func(s sighting) bool { return s.asTask }))
+	return nil
+}
+
+// omitPolicies must come before disturb, whose reconfigure omits them too.
+func (p *probes) omitPolicies(ctx context.Context) error {
+	before, err := p.vcd.IdleVM(ctx, p.first.ID)
+	if err != nil {
+		return err
+	}
+	fallback, err := p.vcd.DefaultComputePolicy(ctx, p.vdcID)
+	if err != nil {
+		return skipIfForbidden(err, "see the VDC's compute policies")
+	}
+	// A VM that loses the VDC's default policy may get it back at once.
+	canLose := func(id string) bool { return id != "" && (fallback == nil || id != fallback.ID) }
+	named := p.spec.SizingPolicy != "" || p.spec.PlacementPolicy != "" || p.spec.GPU
+	if !named || !canLose(before.SizingPolicyID) && !canLose(before.PlacementPolicyID) {
+		return skip("the class names no compute policy other than the VDC's default")
+	}
+	started, err := p.startReconfigure(ctx)
+	if err == nil {
+		err = p.await(ctx, started)
+	}
+	if err != nil {
+		return err
+	}
+	after, err := p.vcd.IdleVM(ctx, p.first.ID)
+	if err == nil {
+		had, has := [2]string{before.SizingPolicyID, before.PlacementPolicyID}, [2]string{after.SizingPolicyID, after.PlacementPolicyID}
+		p.answer(policiesKept, yesIf(had == has), "its sizing and placement policies were %q, and are %q", had, has)
 	}
 	return err
 }
@@ -132,13 +188,14 @@ func (p *probes) watchQueriesCatchUp(ctx context.Context) error {
 	began, queries := time.Now(), 0
 	err := p.poll(ctx, func() (bool, error) {
 		queries++
-		status, err := p.queriedStatus(ctx, p.name("first"))
-		return status == "POWERED_OFF", err
+		record, err := p.queryVM(ctx, p.name("first"))
+		return record.Status == "POWERED_OFF", err
 	})
 	if err == nil && queries == 1 {
 		p.answer(queryLag, no, "the first query after the task's end showed the finished VM")
 	} else if err == nil {
-		p.answer(queryLag, yes, "by about %s", time.Since(began).Round(time.Second))
+		p.report.queryLag = max(time.Since(began).Round(time.Second), time.Second)
+		p.answer(queryLag, yes, "by about %s", p.report.queryLag)
 	}
 	return err
 }
@@ -168,8 +225,13 @@ func (p *probes) resize(ctx context.Context) error {
 	return nil
 }
 
+// cloneThree may cost the vApp its description. The clean-up does not miss that, since it goes by names.
 func (p *probes) cloneThree(ctx context.Context) error {
-	clones, err := p.startClones(ctx, "a", "b", "c")
+	before, err := p.settledVApp(ctx)
+	if err != nil {
+		return err
+	}
+	clones, err := p.startRecompose(ctx, withoutVAppDescription(p.clonesOf("a", "b", "c")))
 	if err == nil {
 		err = p.await(ctx, clones)
 	}
@@ -185,7 +247,15 @@ func (p *probes) cloneThree(ctx context.Context) error {
 		verdict = no
 	}
 	p.answer(parallelClones, verdict, "one VM took %s, three took %s", p.oneClone.Round(time.Second), clones.took().Round(time.Second))
-	return nil
+
+	if before.Description == "" {
+		return skip("the vApp had no description to lose")
+	}
+	after, err := p.settledVApp(ctx)
+	if err == nil {
+		p.answer(vAppDescriptionKept, yesIf(after.Description == before.Description), "it is now %q", after.Description)
+	}
+	return err
 }
 
 func (p *probes) disturb(ctx context.Context) error {

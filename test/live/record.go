@@ -26,6 +26,7 @@ func (t *trial) tryRecord(ctx context.Context) {
 		}
 		return t.awaitRecord(ctx, record, wantObjects)
 	}
+	noEntity := skip("it needs the record's entity, which was not made; see the checks")
 
 	if !t.check(ctx, "Write the cluster's record, and change it", whole(func(ctx context.Context) error {
 		if err := write(ctx, "v1.0.0", 1); err != nil {
@@ -33,9 +34,10 @@ func (t *trial) tryRecord(ctx context.Context) {
 		}
 		return write(ctx, "v1.0.1", 1)
 	})) {
+		t.leaveOpen(noEntity, entityWithoutETag)
 		return
 	}
-	t.check(ctx, "Keep it as a defined entity too", whole(func(ctx context.Context) error {
+	hasEntity := t.check(ctx, "Keep it as a defined entity too", whole(func(ctx context.Context) error {
 		if err := record.CheckEntityType(ctx); errors.Is(err, rest.ErrInvalid) || errors.Is(err, rest.ErrForbidden) {
 			return skip("%v", err)
 		} else if err != nil {
@@ -44,6 +46,11 @@ func (t *trial) tryRecord(ctx context.Context) {
 		record.AsEntity = true
 		return skipIfForbidden(write(ctx, "v1.0.2", 2), "make such an entity")
 	}))
+	if hasEntity {
+		t.try(ctx, nothingToTidy, experiment{"Change the entity without If-Match", func(ctx context.Context) error { return t.omitETag(ctx, record) }, []question{entityWithoutETag}})
+	} else {
+		t.leaveOpen(noEntity, entityWithoutETag)
+	}
 	t.check(ctx, "Delete the record, and prove that it is gone", whole(func(ctx context.Context) error {
 		if err := record.Delete(ctx); err != nil {
 			return err

@@ -49,14 +49,32 @@ var (
 		text: "Can a shutdown be cancelled while the guest ignores it?", switches: "ShutdownIgnoresCancel",
 		unasked: "it would take a guest that ignores a shutdown, whose VM may then stay busy for a long time",
 	}
+	cloneShown          = question{text: "Does a read of its vApp show a VM that is still being cloned?", switches: "HideUnfinishedVMs"}
+	hostShown           = question{text: "Do queries show a tenant the ESXi host of a VM?", switches: "ShowHosts"}
+	undeployedWithVM    = question{text: "Is a vApp undeployed with its last VM?", switches: "VAppStaysDeployed"}
+	vAppDescriptionKept = question{text: "Does a recompose without a description keep the vApp's?", switches: "RecomposeClearsDescription"}
+	policiesKept        = question{text: "Does a reconfigure without compute policies keep the VM's?", switches: "ReconfigureResetsPolicies"}
+	longLeaseLowered    = question{text: "Is a lease above the org's maximum lowered without an error?", switches: "RefuseLongLease"}
+	emptyVAppExpires    = question{text: "Does the storage lease of a vApp without VMs run?", switches: "EmptyVAppsDoNotExpire"}
+	expiredKept         = question{
+		text: "Is a vApp or a template kept after the end of its storage lease?", switches: "DeleteExpired",
+		unasked: "it would take waiting for a lease to end",
+	}
 	earlyUUID      = question{text: "Does a named disk show its uuid before its first attach?", switches: "Disks.UUIDAfterAttach"}
 	attachedGrowth = question{text: "Can a named disk grow while it is attached?", switches: "Disks.NoGrowthWhileAttached"}
 
 	questions = []question{
 		parallelClones, operationBeside, recomposeBeside, leftovers, descriptionKept,
 		listedEarly, queryLag, namedDisks, duplicateName, vAppLimit, shortageWording,
-		sizesInHardware, toolsAwaited, shutdownCancelled, earlyUUID, attachedGrowth,
+		sizesInHardware, toolsAwaited, shutdownCancelled, cloneShown, hostShown, undeployedWithVM,
+		vAppDescriptionKept, policiesKept, longLeaseLowered, emptyVAppExpires, expiredKept, earlyUUID, attachedGrowth,
 	}
+
+	newestVersion     = question{text: "Which is the newest API version on offer?", switches: "APIVersion"}
+	oldestVersion     = question{text: "Which is the oldest?", switches: "MinAPIVersion"}
+	entityWithoutETag = question{text: "Can a defined entity be changed without If-Match?", switches: "EntityNeedsETag"}
+
+	apiQuestions = []question{newestVersion, oldestVersion, entityWithoutETag}
 )
 
 // The verdicts.
@@ -88,7 +106,7 @@ type topic struct {
 	questions []question
 }
 
-var topics = []topic{{"VMs and their disks", slices.Concat(questions, diskQuestions)}, {"the edge gateway", gatewayQuestions}}
+var topics = []topic{{"the API", apiQuestions}, {"VMs and their disks", slices.Concat(questions, diskQuestions)}, {"the edge gateway", gatewayQuestions}}
 
 type check struct {
 	name string
@@ -100,6 +118,8 @@ type check struct {
 type report struct {
 	checks  []check
 	answers map[question]answer
+	// queryLag is how far the queries were seen to lag.
+	queryLag time.Duration
 }
 
 func newReport() report {
@@ -137,7 +157,7 @@ func (r *report) print(out io.Writer) {
 			fmt.Fprintf(out, "  %s (%s)\n      %s: %s\n", q.text, q.switches, r.answers[q].verdict, r.answers[q].evidence)
 		}
 	}
-	r.agreement().print(out)
+	r.printAgreement(out)
 	if r.passed() {
 		fmt.Fprintln(out, "\nPASSED")
 	} else {

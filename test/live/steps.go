@@ -64,6 +64,8 @@ func (t *trial) try(ctx context.Context, tidy func(context.Context) error, exper
 	return true
 }
 
+func nothingToTidy(context.Context) error { return nil }
+
 // leaveOpen gives an error as the reason for those of the questions that have no answer yet.
 func (t *trial) leaveOpen(err error, questions ...question) {
 	for _, q := range questions {

@@ -1,7 +1,9 @@
 package main
 
 import (
+	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -60,14 +62,27 @@ func gatewayVerdicts(s vcdsim.GatewaySwitches) map[question]string {
 	return verdicts
 }
 
+// switchTypes maps the name of each switch, at any depth, to its type.
+func switchTypes(prefix string, switches reflect.Type) map[string]reflect.Type {
+	types := map[string]reflect.Type{}
+	for field := range switches.Fields() {
+		if field.Type.Kind() == reflect.Struct {
+			maps.Copy(types, switchTypes(prefix+field.Name+".", field.Type))
+		} else {
+			types[prefix+field.Name] = field.Type
+		}
+	}
+	return types
+}
+
 // questionsFor returns those that name a switch.
 func questionsFor(name string) []question {
-	all := slices.Concat(questions, diskQuestions, gatewayQuestions)
+	all := slices.Concat(apiQuestions, questions, diskQuestions, gatewayQuestions)
 	return slices.DeleteFunc(all, func(q question) bool { return !slices.Contains(strings.Split(q.switches, ", "), name) })
 }
 
 // eachSwitch returns an entry for each switch that a probe asks about, with only that one set. So no probe can answer for another.
-func eachSwitch[Switches vcdsim.DiskSwitches | vcdsim.GatewaySwitches](prefix string) (entries []TableEntry) {
+func eachSwitch[Switches vcdsim.Switches | vcdsim.DiskSwitches | vcdsim.GatewaySwitches](prefix string) (entries []TableEntry) {
 	for field := range reflect.TypeFor[Switches]().Fields() {
 		name := prefix + field.Name
 		if !slices.ContainsFunc(questionsFor(name), func(q question) bool { return q.unasked == "" }) {
@@ -77,14 +92,36 @@ func eachSwitch[Switches vcdsim.DiskSwitches | vcdsim.GatewaySwitches](prefix st
 		switch value := reflect.ValueOf(&switches).Elem().FieldByName(field.Name); {
 		case field.Type.Kind() == reflect.Bool:
 			value.SetBool(true)
+		case field.Type.Kind() == reflect.String:
+			value.SetString("38.0")
 		case field.Type == reflect.TypeFor[time.Duration]():
 			value.SetInt(int64(20 * time.Second))
 		default:
 			value.SetInt(64) // It is the length of a name.
 		}
-		entries = append(entries, Entry(name, faultmatrix.Share(name), switches))
+		entries = append(entries, Entry(name, faultmatrix.Share(name), name, switches))
 	}
 	return entries
+}
+
+// expectAdvice wants the report to end with a line that sets the switch as eachSwitch has.
+func expectAdvice(r *report, name string) {
+	GinkgoHelper()
+	value := map[reflect.Kind]string{
+		reflect.Bool: "true", reflect.String: `"38\.0"`, reflect.Int64: `(19|20|21) \* time\.Second`, reflect.Int: "64",
+	}[switchTypes("", reflect.TypeFor[vcdsim.Switches]())[name].Kind()]
+	Expect(printed(r)).To(MatchRegexp(`(?m)^  %s = %s( //.*)?$`, regexp.QuoteMeta(name), value))
+}
+
+// runAskingAll runs both halves for a tenant and a class that leave no question unasked for lack of something.
+func runAskingAll(switches vcdsim.Switches) *report {
+	GinkgoHelper()
+	return runClass(classWith("placementPolicy: "+vcdsim.PlacementPolicy), "", vcdsim.Config{Switches: switches}, func(sim *vcdsim.Simulator, t *trial, _ func()) {
+		addEngineGroup(sim, t, nil)
+		installEntityType(sim)
+		sim.SetMaxLease(7 * 24 * time.Hour)
+		sim.SetMaxStorageLease(30 * 24 * time.Hour)
+	})
 }
 
 func expectVerdicts(r *report, asked []question, wanted map[question]string) {
@@ -99,41 +136,51 @@ func expectVerdicts(r *report, asked []question, wanted map[question]string) {
 }
 
 var _ = Describe("The report", func() {
-	It("has one question for each switch of the simulated disks and gateway", func() {
-		for prefix, switches := range map[string]reflect.Type{"Disks.": reflect.TypeFor[vcdsim.DiskSwitches](), "Gateway.": reflect.TypeFor[vcdsim.GatewaySwitches]()} {
-			for field := range switches.Fields() {
-				Expect(questionsFor(prefix+field.Name)).To(HaveLen(1), "%s needs a probe, or a reason why it is not asked", prefix+field.Name)
-			}
+	It("has one question for each switch of the simulator", func() {
+		for name := range switchTypes("", reflect.TypeFor[vcdsim.Switches]()) {
+			Expect(questionsFor(name)).To(HaveLen(1), "%s needs a probe, or a reason why it is not asked", name)
 		}
 	})
 
 	It("finds no difference between the simulator and its defaults", Label("slow"), func() {
-		r := runPart("", vcdsim.Config{}, addEngineGroup)
+		r := runAskingAll(vcdsim.Switches{})
+		for _, q := range slices.Concat(apiQuestions, questions) {
+			Expect(slices.Contains(r.agreement().same, q)).To(Equal(q.unasked == ""), "%s %v", q.text, r.answers[q])
+		}
 		expectVerdicts(r, diskQuestions, diskVerdicts(vcdsim.DiskSwitches{}))
 		expectVerdicts(r, gatewayQuestions, gatewayVerdicts(vcdsim.GatewaySwitches{}))
 		Expect(r.agreement().different).To(BeEmpty())
 	})
 
 	It("ends with the switches that play the VCD", Label("slow"), func() {
-		switches := vcdsim.GatewaySwitches{IPSpaces: true, MissingIs404: true}
+		switches := vcdsim.GatewaySwitches{IPSpaces: true, MissingIs404: true, IgnoreStaleVersion: true}
 		out := &strings.Builder{}
 		runPart(gatewayPart, vcdsim.Config{Switches: vcdsim.Switches{Gateway: switches}}, nil).print(out)
-		Expect(out.String()).To(MatchRegexp(`23 the same, 2 different, \d+ left open\n.*\n  Gateway.IPSpaces\n  Gateway.MissingIs404\n\nPASSED\n$`))
+		Expect(out.String()).To(MatchRegexp(`24 the same, 3 different, \d+ left open\n.*\n  Gateway.IPSpaces = true\n  Gateway.MissingIs404 = true\n  Gateway.IgnoreStaleVersion = true\n\nPASSED\n$`))
 	})
 
-	DescribeTable("matches the simulated disks, with", func(switches vcdsim.DiskSwitches) {
+	DescribeTable("finds that one switch and no other, with", func(name string, switches vcdsim.Switches) {
+		r := runAskingAll(switches)
+		Expect(r.passed()).To(BeTrue())
+		// A lag also keeps a disk that is being made out of the queries, as that answer says.
+		different := slices.DeleteFunc(r.agreement().different, func(q question) bool { return q == diskListedEarly && switches.QueryLag > 0 })
+		Expect(different).To(Equal(questionsFor(name)))
+		expectAdvice(r, name)
+	}, eachSwitch[vcdsim.Switches](""))
+
+	DescribeTable("matches the simulated disks, with", func(name string, switches vcdsim.DiskSwitches) {
 		r := inVirtualTime(vcdsim.Config{Switches: vcdsim.Switches{Disks: switches}}, nil)
 		expectVerdicts(r, diskQuestions, diskVerdicts(switches))
-		Expect(r.agreement().different).NotTo(BeEmpty())
+		expectAdvice(r, name)
 		// A node could not find a disk without a uuid, so the CSI driver refuses to attach it.
 		Expect(r.passed()).To(Equal(!switches.NoUUID))
 	}, eachSwitch[vcdsim.DiskSwitches]("Disks."))
 
-	DescribeTable("matches the simulated gateway, with", func(switches vcdsim.GatewaySwitches) {
+	DescribeTable("matches the simulated gateway, with", func(name string, switches vcdsim.GatewaySwitches) {
 		switches.IPSpaces = switches.IPSpaces || switches.UseClearsManualMark || switches.SuggestOnlyUnused
 		r := runPart(gatewayPart, vcdsim.Config{Switches: vcdsim.Switches{Gateway: switches}}, addEngineGroup)
 		expectVerdicts(r, gatewayQuestions, gatewayVerdicts(switches))
-		Expect(r.agreement().different).NotTo(BeEmpty())
+		expectAdvice(r, name)
 		Expect(r.passed()).To(BeTrue())
 	}, eachSwitch[vcdsim.GatewaySwitches]("Gateway."))
 })

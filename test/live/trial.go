@@ -112,13 +112,14 @@ func (t *trial) run(ctx context.Context) *report {
 	}
 
 	defer t.check(lifetime, "Remove all that was made", t.cleanUp)
+	t.leaveOpen(t.readVersions(ctx), newestVersion, oldestVersion)
 	if t.only == gatewayPart {
 		t.leaveOpen(skip("ONLY=%s leaves it out", t.only), slices.Concat(questions, diskQuestions)...)
 	} else if t.live(ctx, "shared", t.shared) && t.live(ctx, "own", t.own) {
 		t.ask(ctx)
 	}
 	if t.only == machinesPart {
-		t.leaveOpen(skip("ONLY=%s leaves it out", t.only), gatewayQuestions...)
+		t.leaveOpen(skip("ONLY=%s leaves it out", t.only), append([]question{entityWithoutETag}, gatewayQuestions...)...)
 	} else {
 		t.tryRecord(ctx)
 		t.tryGateway(ctx, lifetime)
@@ -135,11 +136,12 @@ func (t *trial) announce() {
   - each VM a clone of template %q on network %q;
   - named disks of at most 48 MiB, two at most at a time, if the user may make them.
 Two of the VMs get the size of class %q and are started, one after the other, with empty user data.
+The class's join, publicKey, guest.cloudConfig, guest.proxy and guestinfo keys are left out.
 `, t.spec.VAppTemplateName, t.spec.NetworkName, t.shared.Name)
 	}
 	if t.only != machinesPart {
 		fmt.Fprintf(t.out, `  - empty vApps, and a defined entity if its type is installed;
-  - on the edge gateway of network %q, a routed network within %s and one external address at a time;
+  - on the edge gateway of network %q, a routed network and other addresses within %s, and one external address at a time;
   - there too, up to two virtual services at a time, with pools, NAT and firewall rules, IP sets and port profiles.
 These lead to no machine. Others must wait for the gateway during each change; ONLY=%s leaves it alone.
 `, t.spec.NetworkName, spareRange, machinesPart)
