@@ -101,7 +101,7 @@ func (a *assembly) addLoops() {
 func (a *assembly) addLibrary() {
 	config := lifecycle.Config{
 		Settings:        a.options.mcm.MachineControllerConfiguration,
-		Driver:          meter.Driver{Driver: a.driver},
+		Driver:          meter.Driver{Driver: lifecycle.SkipInitialization(a.driver)},
 		JoinDeadline:    a.driver.JoinDeadline,
 		OrphansFrozen:   a.destructiveGate(),
 		Store:           a.store,

@@ -42,8 +42,9 @@ const (
 // figures are those of one controller.
 type figures struct {
 	removeOne, removeFifty, addFifty, addFiveHundred time.Duration
-	// cpu is what the controller has used to add 500.
+	// cpu and requests are what the controller has used to add 500.
 	cpu              time.Duration
+	requests         int
 	heapMiB, peakMiB float64
 }
 
@@ -58,6 +59,14 @@ var _ = Describe("The whole process, with VCD's times at zero,", Label("process"
 		timed("Process: add 50", ours.addFifty, stock.addFifty)
 		timed("Process: add 500", ours.addFiveHundred, stock.addFiveHundred)
 		row{work: "Process: CPU time to add 500", ours: seconds(ours.cpu), baseline: seconds(stock.cpu), ratio: ofStock(ours.cpu.Seconds(), stock.cpu.Seconds())}.print()
+	})
+
+	It("makes just 500 Machines, beside stock", func(ctx context.Context) {
+		ours, stock := besideStock(ctx, (*process).measureWithoutManager)
+		requests := fmt.Sprintf("%.1f and %.1f a machine", float64(ours.requests)/500, float64(stock.requests)/500)
+		ratio := fmt.Sprintf("%.2f × as fast", stock.addFiveHundred.Seconds()/ours.addFiveHundred.Seconds())
+		row{work: "Process: add 500 without a set", ours: seconds(ours.addFiveHundred), baseline: seconds(stock.addFiveHundred), ratio: ratio, requests: requests}.print()
+		row{work: "Process: CPU time for that", ours: seconds(ours.cpu), baseline: seconds(stock.cpu), ratio: ofStock(ours.cpu.Seconds(), stock.cpu.Seconds())}.print()
 	})
 
 	It("caches pods, beside stock", func(ctx context.Context) {
@@ -136,8 +145,14 @@ func (p *process) scale(ctx context.Context, pools, each int) time.Duration {
 		patch := fmt.Appendf(nil, `{"spec": {"replicas": %d}}`, each)
 		must(p.API().MachineDeployments(p.Namespace).Patch(ctx, fmt.Sprint("pool", i), types.MergePatchType, patch, metav1.PatchOptions{}))
 	}
+	p.awaitRunning(pools * each)
+	return time.Since(began)
+}
+
+// awaitRunning waits until there are just that many Machines, all Running.
+func (p *process) awaitRunning(count int) {
 	var last map[v1alpha1.MachinePhase]int
-	changed := began
+	changed := time.Now()
 	Eventually(func() bool {
 		all, phases := must(p.machines.List(labels.Everything())), map[v1alpha1.MachinePhase]int{}
 		for _, machine := range all {
@@ -149,9 +164,8 @@ func (p *process) scale(ctx context.Context, pools, each int) time.Duration {
 		if time.Since(changed) > standstill {
 			StopTrying(explainStandstill(p.Shoot, phases)).Now()
 		}
-		return len(all) == pools*each && phases[v1alpha1.MachineRunning] == len(all)
+		return len(all) == count && phases[v1alpha1.MachineRunning] == len(all)
 	}).WithPolling(20 * time.Millisecond).Should(BeTrue())
-	return time.Since(began)
 }
 
 func (p *process) measureScaling(ctx context.Context) (f figures) {
@@ -163,6 +177,19 @@ func (p *process) measureScaling(ctx context.Context) (f figures) {
 	f.addFiveHundred = p.scale(ctx, 5, 100)
 	f.cpu = p.cpuTime() - before
 	return f
+}
+
+// measureWithoutManager creates the Machines itself, so that both controllers get the same work. The manager's surplus differs from run to run.
+func (p *process) measureWithoutManager(ctx context.Context) (f figures) {
+	p.scale(ctx, 1, 1) // so that the controller has started
+	p.scale(ctx, 1, 0)
+	began, cpu, requests := time.Now(), p.cpuTime(), p.VCD.Stats().Requests
+	for i := range 500 {
+		// MCM names a bootstrap token after the three characters before the last two, so no two of these share one.
+		p.AddMachine(fmt.Sprintf("worker-%03d-a", i), fmt.Sprint("pool", i%5))
+	}
+	p.awaitRunning(500)
+	return figures{addFiveHundred: time.Since(began), cpu: p.cpuTime() - cpu, requests: p.VCD.Stats().Requests - requests}
 }
 
 func (p *process) measureMemory(ctx context.Context) (f figures) {

@@ -20,7 +20,7 @@ type stubDriver struct {
 	onDelete func(context.Context) error
 	onList   func(*mcm.ListMachinesRequest) (map[string]string, error)
 
-	creates, deletes atomic.Int32
+	creates, initializations, deletes atomic.Int32
 }
 
 func (d *stubDriver) GetMachineStatus(_ context.Context, req *mcm.GetMachineStatusRequest) (*mcm.GetMachineStatusResponse, error) {
@@ -41,6 +41,7 @@ func (d *stubDriver) CreateMachine(ctx context.Context, req *mcm.CreateMachineRe
 }
 
 func (d *stubDriver) InitializeMachine(context.Context, *mcm.InitializeMachineRequest) (*mcm.InitializeMachineResponse, error) {
+	d.initializations.Add(1)
 	return &mcm.InitializeMachineResponse{}, nil
 }
 
