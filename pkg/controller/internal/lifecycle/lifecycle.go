@@ -67,7 +67,7 @@ type Lifecycle struct {
 	tokens      *sharedtoken.Keeper
 	// written holds the library's writes to Machines until the informer has seen them.
 	written cache.MutationCache
-	// refusals fails the Machines whose name is too short for the library.
+	// refusals tells the Machines that the library cannot create why that is so.
 	refusals *queue.Runner[string]
 	// preservations follows preserved Machines until their time is up.
 	preservations *queue.Runner[string]
@@ -89,7 +89,7 @@ func New(config Config) *Lifecycle {
 		healthClock:         config.HealthClock,
 		hidden:              func(machine *v1alpha1.Machine) bool { return l.nameTooShort(machine) || l.reusedNames.hides(machine) },
 	}
-	l.refusals = queue.New("refusals", 1, l.refuseShortName)
+	l.refusals = queue.New("refusals", 1, l.refuse)
 	l.preservations = queue.New("preservations", 1, l.wakeAtPreservationEnd)
 	return l
 }

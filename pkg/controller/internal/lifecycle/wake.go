@@ -22,7 +22,7 @@ func (l *Lifecycle) MachineChanged(before, after *v1alpha1.Machine) {
 		l.driver.cancelCreate(before.Name)
 		l.capacity.forget(before)
 
-	case l.nameTooShort(after):
+	case l.nameTooShort(after), lacksClassKind(after):
 		l.refusals.Add(after.Name)
 
 	case after.DeletionTimestamp != nil:
