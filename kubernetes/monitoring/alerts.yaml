@@ -34,7 +34,8 @@ groups:
         annotations:
           summary: "The VMs of class {{ $labels.class }} have not been listed for 10 minutes"
       - alert: VCDLeaseEnding
-        expr: mcm_vcd_lease_remaining_seconds < 0.25 * max_over_time(mcm_vcd_lease_remaining_seconds[7d])
+        # The length is not known until a vApp has been read.
+        expr: mcm_vcd_lease_remaining_seconds < 0.25 * (mcm_vcd_lease_length_seconds or max_over_time(mcm_vcd_lease_remaining_seconds[7d]))
         labels: {severity: critical}
         annotations:
           summary: "A lease of class {{ $labels.class }} is not being renewed, and VCD will stop its nodes"
@@ -78,6 +79,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "A Machine of class {{ $labels.class }} has waited for over 30 minutes, for {{ $labels.reason }}"
+      - alert: VCDMachinesTimingOut
+        # These waits end at the creation timeout, and the next Machine's begins at zero. One such Machine is not enough for the alert.
+        expr: max by (namespace, class) (max_over_time(mcm_vcd_longest_wait_seconds{reason=~"creation|vmware_tools|join|node_ready"}[25m])) > 900
+        for: 45m
+        labels: {severity: warning}
+        annotations:
+          summary: "One Machine of class {{ $labels.class }} after another fails to become a node in time"
   - name: csi-driver
     rules:
       - alert: VCDVolumeCallsFailing

@@ -62,12 +62,19 @@ tests:
     input_series:
       - {series: 'mcm_vcd_lease_remaining_seconds{namespace="a", class="x"}', values: 3600-60x55}
       - {series: 'mcm_vcd_lease_remaining_seconds{namespace="a", class="y"}', values: 3600-60x30 3600-60x30}
+      # The org's cap has been lowered, and the shorter lease is renewed.
+      - {series: 'mcm_vcd_lease_remaining_seconds{namespace="a", class="z"}', values: 36000-60x30 3600-60x30}
+      - {series: 'mcm_vcd_lease_length_seconds{namespace="a", class="z"}', values: 36000x30 3600x30}
+      - {series: 'mcm_vcd_lease_remaining_seconds{namespace="b", class="x"}', values: _x45 800-60x9}
+      - {series: 'mcm_vcd_lease_length_seconds{namespace="b", class="x"}', values: _x45 3600x9}
     alert_rule_test:
       - {alertname: VCDLeaseEnding, eval_time: 3m, exp_alerts: []}
       - alertname: VCDLeaseEnding
         eval_time: 50m
         exp_alerts:
           - exp_labels: {namespace: a, severity: critical, class: "x"}
+            exp_annotations: {summary: "A lease of class x is not being renewed, and VCD will stop its nodes"}
+          - exp_labels: {namespace: b, severity: critical, class: "x"}
             exp_annotations: {summary: "A lease of class x is not being renewed, and VCD will stop its nodes"}
   - interval: 1m
     input_series:
@@ -148,6 +155,17 @@ tests:
         exp_alerts:
           - exp_labels: {namespace: a, severity: warning, class: "x", reason: deletion}
             exp_annotations: {summary: "A Machine of class x has waited for over 30 minutes, for deletion"}
+  - interval: 1m
+    input_series:
+      - {series: 'mcm_vcd_longest_wait_seconds{namespace="a", class="x", reason="join"}', values: _ _ 60+60x17 stale _ 60+60x17 stale _ 60+60x17 stale _ 60+60x17}
+      - {series: 'mcm_vcd_longest_wait_seconds{namespace="a", class="y", reason="join"}', values: _ _ 60+60x17 stale}
+    alert_rule_test:
+      - {alertname: VCDMachinesTimingOut, eval_time: 40m, exp_alerts: []}
+      - alertname: VCDMachinesTimingOut
+        eval_time: 65m
+        exp_alerts:
+          - exp_labels: {namespace: a, severity: warning, class: "x"}
+            exp_annotations: {summary: "One Machine of class x after another fails to become a node in time"}
   - interval: 1m
     input_series:
       - {series: 'mcm_vcd_csi_calls_total{namespace="a", method="NodeStageVolume", code="NotFound"}', values: 0+1x40}

@@ -83,7 +83,7 @@ var (
 func (q query) selectors() (found []selector) {
 	GinkgoHelper()
 	for _, match := range word.FindAllStringSubmatch(grouping.ReplaceAllString(q.expr, ""), -1) {
-		if match[3] == "" {
+		if match[3] == "" && match[1] != "or" {
 			found = append(found, selector{match[1], match[2]})
 		}
 	}

@@ -29,7 +29,7 @@ var _ = Describe("Repair", func() {
 		}
 		s.AwaitRunning(3, HaveField("Name", BeElementOf(names)))
 		Expect(clones()).To(BeZero())
-		Eventually(metrics).Should(ContainSubstring(`mcm_vcd_repairs_total{action="power_on",result="done"}`))
+		Eventually(metrics).Should(MatchRegexp(`mcm_vcd_repairs_total\{action="power_on",result="done"\} [1-9]`))
 	})
 
 	It("resets the only node of a cluster, and forgets that after a healthy spell", Label("fast"), func() {

@@ -3,12 +3,9 @@ package controlplane
 import (
 	v1beta1constants "github.com/gardener/gardener/pkg/apis/core/v1beta1/constants"
 	resourcesv1alpha1 "github.com/gardener/gardener/pkg/apis/resources/v1alpha1"
-	gardenerutils "github.com/gardener/gardener/pkg/utils/gardener"
 	monitoringv1 "github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
-	corev1 "k8s.io/api/core/v1"
-	networkingv1 "k8s.io/api/networking/v1"
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -33,12 +30,6 @@ func (p *plan) seedObjects() ([]client.Object, error) {
 		case *appsv1.Deployment:
 			joinControlPlane(object)
 			objects = append(objects, autoscalerOf(object), budgetOf(object))
-		case *corev1.Service:
-			// A seed lets Prometheus reach only the ports that a Service names in this way.
-			port := networkingv1.NetworkPolicyPort{Port: new(intstr.FromInt32(object.Spec.Ports[0].Port)), Protocol: new(corev1.ProtocolTCP)}
-			if err := gardenerutils.InjectNetworkPolicyAnnotationsForScrapeTargets(object, port); err != nil {
-				return nil, err
-			}
 		case *monitoringv1.ServiceMonitor:
 			metav1.SetMetaDataLabel(&object.ObjectMeta, prometheusLabel, shootPrometheus)
 			object.Spec.Endpoints[0].MetricRelabelConfigs = keptMetrics()

@@ -57,6 +57,16 @@ seccompProfile:
   type: RuntimeDefault
 {{- end }}
 
+{{- /* A seed lets its Prometheus reach only the ports that a Service names in this way. It takes the root, and then the ports. */}}
+{{- define "vcd.scrapeAnnotations" -}}
+{{- if eq (first .).Values.target.mode "gardener" }}
+{{- $ports := list }}
+{{- range rest . }}{{ $ports = append $ports (dict "protocol" "TCP" "port" .) }}{{ end }}
+  annotations:
+    networking.resources.gardener.cloud/from-all-scrape-targets-allowed-ports: {{ toJson $ports | squote }}
+{{- end }}
+{{- end }}
+
 {{- define "vcd.otherPodLabels" -}}
 {{- if eq .Values.target.mode "gardener" }}
 # A shoot's namespace lets out only what is labelled so.
@@ -162,6 +172,7 @@ apiVersion: v1
 kind: Service
 metadata:
   {{- include "vcd.csi.metadata" . | nindent 2 }}
+  {{- include "vcd.scrapeAnnotations" (list (first .) 9808) }}
 spec:
   clusterIP: None
   # A sidecar that keeps failing must not hide the driver's metrics.

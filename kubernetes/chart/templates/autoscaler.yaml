@@ -96,6 +96,7 @@ apiVersion: v1
 kind: Service
 metadata:
   {{- include "vcd.autoscaler.metadata" . | nindent 2 }}
+  {{- include "vcd.scrapeAnnotations" (list . 8085) }}
 spec:
   clusterIP: None
   selector:

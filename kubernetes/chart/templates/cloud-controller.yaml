@@ -115,6 +115,7 @@ apiVersion: v1
 kind: Service
 metadata:
   {{- include "vcd.cloud.metadata" . | nindent 2 }}
+  {{- include "vcd.scrapeAnnotations" (list . 10258) }}
 spec:
   clusterIP: None
   selector:

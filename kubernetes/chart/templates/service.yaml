@@ -3,6 +3,7 @@ apiVersion: v1
 kind: Service
 metadata:
   {{- include "vcd.metadata" . | nindent 2 }}
+  {{- include "vcd.scrapeAnnotations" (list . 10258 10259) }}
 spec:
   clusterIP: None
   # A controller that waits for its target cluster has metrics that say so.

@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/queue"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/gauge"
@@ -46,6 +47,7 @@ type Loop struct {
 	*queue.Runner[string]
 	Config
 	remaining *gauge.Clock
+	length    *prometheus.GaugeVec
 }
 
 // New returns the loop.
@@ -53,6 +55,10 @@ func New(config Config) *Loop {
 	l := &Loop{Config: config}
 	l.remaining = gauge.NewClock(config.Metrics, "mcm_vcd_lease_remaining_seconds",
 		"Time until VCD stops the first of a class's vApps, unless its lease is renewed. Absent if no lease is running.", time.Until)
+	l.length = promauto.With(config.Metrics).NewGaugeVec(prometheus.GaugeOpts{
+		Name: "mcm_vcd_lease_length_seconds",
+		Help: "How long the runtime lease of a class's vApps lasts. Absent if the org does not cap leases.",
+	}, []string{"class"})
 	l.Runner = queue.New(Name, workers, l.reconcile)
 	return l
 }
@@ -72,6 +78,7 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 	switch {
 	case class == nil || !api.Serves(class):
 		l.remaining.Delete(name)
+		l.length.DeleteLabelValues(name)
 		return 0, nil
 	case l.Frozen(name) != nil:
 		return queue.FrozenRetry, nil //nolint:nilerr // A freeze is no failure, and the safety loop has reported it.
@@ -81,6 +88,11 @@ func (l *Loop) reconcile(ctx context.Context, name string) (time.Duration, error
 	// If VCD could not be read, the gauge goes on counting down to the last known end, so that an alert can fire.
 	if err == nil || !firstEnd.IsZero() {
 		l.remaining.Set(name, firstEnd)
+	}
+	if length > 0 {
+		l.length.WithLabelValues(name).Set(length.Seconds())
+	} else if err == nil {
+		l.length.DeleteLabelValues(name)
 	}
 	switch {
 	case ctx.Err() != nil: // The controller is stopping, which is not worth an Event.

@@ -13,7 +13,7 @@ import (
 
 func TestLease(t *testing.T) { looptest.RunSpecs(t, "The lease loop") }
 
-const remaining = "mcm_vcd_lease_remaining_seconds"
+const remaining, leaseLength = "mcm_vcd_lease_remaining_seconds", "mcm_vcd_lease_length_seconds"
 
 // start runs the loop with one node, "a", in an org that caps leases at that length.
 func start(w *looptest.World, maxLease time.Duration) {
@@ -36,6 +36,7 @@ var _ = Describe("The lease loop", func() {
 			w.Wait(3 * length)
 			Expect(w.VM("a").Status).To(Equal("POWERED_ON"))
 			Expect(w.Metric(remaining)).To(HaveKeyWithValue("class=pool", BeNumerically(">", length.Seconds()/4)))
+			Expect(w.Metric(leaseLength)).To(HaveKeyWithValue("class=pool", length.Seconds()))
 			Expect(w.Events("LeaseCapped", "LeaseNotRenewed")).To(HaveEach(looptest.Event("Warning LeaseCapped MachineClass/pool", length.String())))
 		})
 	},
@@ -51,6 +52,7 @@ var _ = Describe("The lease loop", func() {
 		w.Wait(time.Hour)
 		Expect(w.Events("LeaseCapped", "LeaseNotRenewed")).To(BeEmpty())
 		Expect(w.Metric(remaining)).To(BeEmpty())
+		Expect(w.Metric(leaseLength)).To(BeEmpty())
 	})
 
 	looptest.It("asks nothing during a freeze, lets the gauge run down, and renews afterwards", func(w *looptest.World) {

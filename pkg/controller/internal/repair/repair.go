@@ -85,6 +85,11 @@ func New(config Config) *Loop {
 		Name: "mcm_vcd_repairs_total",
 		Help: "Repairs, by action (power_on, reset or replace) and result (done or failed).",
 	}, []string{"action", "result"})
+	// Prometheus sees no increase in a series' first sample, and a host's failure can bring all its repairs before that.
+	for _, each := range []action{powerOn, reset, replace} {
+		l.repairsTotal.WithLabelValues(string(each), "done")
+		l.repairsTotal.WithLabelValues(string(each), "failed")
+	}
 	l.repairQueue = queue.New(Name, workers, l.reconcile)
 	l.holdQueue = queue.New(Name+"_holds", 1, l.reconcileHold)
 	return l

@@ -19,6 +19,16 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/looptest"
 )
 
+// repairCounts has every series at zero, as an alert on their increase needs, but for one.
+func repairCounts(series string, count float64) map[string]float64 {
+	counts := map[string]float64{}
+	for _, action := range []string{"power_on", "reset", "replace"} {
+		counts["action="+action+",result=done"], counts["action="+action+",result=failed"] = 0, 0
+	}
+	counts[series] = count
+	return counts
+}
+
 var _ = Describe("A VM that has stopped", func() {
 	it("is powered on at once, even if the whole cluster is down", func(w *world) {
 		w.AddNodes("pool", "b", "c")
@@ -26,7 +36,7 @@ var _ = Describe("A VM that has stopped", func() {
 		w.breakVMs(w.VCD.PowerOff, "b", "c")
 		Expect(w.VCD.VMs()).To(HaveExactElements(HaveField("Status", "POWERED_ON"), HaveField("Status", "POWERED_ON"), HaveField("Status", "POWERED_ON")))
 		Expect(w.Events()).To(ContainElement(event("Warning RepairPowerOn Machine/a", "suspended (attempt 1 of 2)")))
-		Expect(w.Metric("mcm_vcd_repairs_total")).To(Equal(map[string]float64{"action=power_on,result=done": 3}))
+		Expect(w.Metric("mcm_vcd_repairs_total")).To(Equal(repairCounts("action=power_on,result=done", 3)))
 
 		w.nodeRecovers("a")
 		Expect(w.Events("Repaired")).To(ConsistOf(event("Normal Repaired Machine/a")))
@@ -40,7 +50,7 @@ var _ = Describe("A VM that has stopped", func() {
 		Expect(w.history("a").PowerOns).To(Equal(1))
 
 		w.Wait(5 * resetAfter)
-		Expect(w.Metric("mcm_vcd_repairs_total")).To(Equal(map[string]float64{"action=power_on,result=failed": 2}))
+		Expect(w.Metric("mcm_vcd_repairs_total")).To(Equal(repairCounts("action=power_on,result=failed", 2)))
 		Expect(w.Events("RepairGaveUp")).To(ConsistOf(ContainSubstring("powered off after 2 attempts")))
 		Expect(w.loop.Held("a")).To(BeEmpty())
 	})
