@@ -5,6 +5,7 @@ package drift
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,6 +31,10 @@ func Of(ctx context.Context, s *instance.Scope) ([]record.Difference, error) {
 		return nil, err
 	}
 	wanted, err := s.Class.Resolve(ctx, at.VDCID)
+	if errors.Is(err, spi.ErrInvalid) && !at.InVDC(s.Class.VDCName()) {
+		// The class has moved to another VDC, and names something that the VM's own does not have.
+		_, wanted, err = s.Class.ResolveInCurrentVDC(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -151,6 +151,13 @@ var _ = Describe("A VM that differs from its class", func() {
 		}, record.AspectTemplate, "was not cloned from"),
 	)
 
+	looptest.It("shows if the class has moved to another VDC, for a policy that the VM's lacks", func(w *looptest.World) {
+		startPool(w, one, alone, fmt.Sprintf(`"vdc": %q`, vcdsim.OtherVDC))
+		editClass(`"vGPU": "gpu"`)(w)
+		w.Wait(onePass)
+		Expect(w.Events("VMDrifted")).To(ConsistOf(ContainSubstring("it lacks vGPU policy")))
+	})
+
 	looptest.It("stops showing when the change is undone", func(w *looptest.World) {
 		startPool(w, one, alone)
 		resize(8, 0, 0)(w)
