@@ -181,5 +181,5 @@ func (r *run) explain(err error, p *plan, c change, features string) error {
 		return problemf(ReasonUnsupported, "VCD refuses port %s; for UDP and for TLS without HTTP, edge gateway %q may need the feature set PREMIUM, so ask VCD's provider for that: %w",
 			port.Port, r.gateway.Name, err)
 	}
-	return problemf(ReasonUnsupported, "VCD refuses port %s: %w", port.Port, err)
+	return fmt.Errorf("VCD refuses port %s: %w", port.Port, err)
 }

@@ -202,6 +202,11 @@ var _ = Describe("A load balancer", func() {
 		Entry(nil, lb.ReasonNotExposed, "internal address", func(_ *world, s *lb.Spec) { s.Internal, s.SourceRanges = true, offices }),
 	)
 
+	it("does not blame the gateway's features for the refusal of a plain port", vcdsim.Switches{}, func(w *world) {
+		Expect(w.VCD.AddFault(vcdsim.Fault{Method: "POST", Path: "virtualServices", Effect: vcdsim.Refuse, Status: 400, Message: "out of order"})).To(Succeed())
+		Expect(w.try(service("a"))).To(And(MatchError(ContainSubstring("out of order")), Not(beProblem(lb.ReasonUnsupported, ""))))
+	})
+
 	it("names the feature set that UDP may need, and is deleted half-made (cloud-provider-for-cloud-director#164)", gateway(vcdsim.GatewaySwitches{StandardRefusesUDPAndTLS: true}), func(w *world) {
 		spec := service("a")
 		spec.Ports[1].Protocol = lb.UDP
