@@ -67,7 +67,7 @@ linters:
               desc: only pkg/spi and the packages for the XML API use the VCD SDK
         helm-sdk:
           list-mode: lax
-          files: ["!$test", "!**/internal/helm/**"]
+          files: ["!$test", "!**/internal/helm/**", "!**/internal/testing/rendered/**"]
           deny:
             - pkg: helm.sh/helm
               desc: only internal/helm uses the Helm SDK

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/console"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/prompt"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/scaffold"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
@@ -21,20 +22,14 @@ const (
 	initSummary = "Write the Secret, class and MachineDeployment of a pool, from what the tenant has in VCD."
 )
 
-// These are the exit statuses that package console gives the other commands.
-const (
-	exitFailed   = 1
-	exitBadInput = 2
-)
-
 // runInit does not go through package console, whose timeout and notices would interrupt a person who is thinking.
 func runInit(ctx context.Context, args []string, streams genericiooptions.IOStreams, vcd *spi.Pool) int {
 	o, err := parseInit(args, streams.Out)
 	if errors.Is(err, pflag.ErrHelp) {
-		return 0
+		return console.ExitOK
 	} else if err != nil {
 		fmt.Fprintf(streams.ErrOut, "%s: %v (see init --help)\n", programName, err)
-		return exitBadInput
+		return console.ExitBadInput
 	}
 
 	plan, err := interview(ctx, o, streams, vcd)
@@ -42,10 +37,10 @@ func runInit(ctx context.Context, args []string, streams genericiooptions.IOStre
 		fmt.Fprintf(streams.ErrOut, "%s: %v; nothing was written\n", programName, err)
 		for _, ofVCD := range []error{spi.ErrUnavailable, spi.ErrUnauthenticated, spi.ErrForbidden, spi.ErrRejected, context.DeadlineExceeded} {
 			if errors.Is(err, ofVCD) {
-				return exitFailed
+				return console.ExitFailed
 			}
 		}
-		return exitBadInput
+		return console.ExitBadInput
 	}
 
 	// The check reads the very text that is written. It comes first, so that Ctrl-C leaves no file even now.
@@ -53,9 +48,9 @@ func runInit(ctx context.Context, args []string, streams genericiooptions.IOStre
 	status := program(vcd).Run(ctx, []string{"check", "-f", "-", "--timeout", o.timeout.String()}, streams)
 	if err := plan.Write(); err != nil {
 		fmt.Fprintf(streams.ErrOut, "%s: %v\n", programName, err)
-		return exitBadInput
+		return console.ExitBadInput
 	}
-	writeNextSteps(streams.Out, plan, status == 0)
+	writeNextSteps(streams.Out, plan, status == console.ExitOK)
 	return status
 }
 

@@ -19,11 +19,11 @@ import (
 
 // These are the exit statuses.
 const (
-	exitOK = iota
-	// exitFailed means that a check has failed, or that VCD could not be read.
-	exitFailed
-	// exitBadInput means that the command line is wrong, or that the files or the cluster could not be read.
-	exitBadInput
+	ExitOK = iota
+	// ExitFailed means that a check has failed, or that VCD could not be read.
+	ExitFailed
+	// ExitBadInput means that the command line is wrong, or that the files or the cluster could not be read.
+	ExitBadInput
 )
 
 // Program is a program's set of subcommands.
@@ -71,14 +71,14 @@ func (p Program) Run(ctx context.Context, args []string, streams genericiooption
 func (p Program) run(ctx context.Context, args []string, streams genericiooptions.IOStreams) (status int, _ error) {
 	i := slices.IndexFunc(p.Commands, func(c Command) bool { return c.Name == args[0] })
 	if i < 0 {
-		return exitBadInput, fmt.Errorf("there is no command %q; the commands are\n%s", args[0], strings.TrimRight(p.Summary(), "\n"))
+		return ExitBadInput, fmt.Errorf("there is no command %q; the commands are\n%s", args[0], strings.TrimRight(p.Summary(), "\n"))
 	}
 	call, err := p.Commands[i].parse(args[1:], streams.Out)
 	if errors.Is(err, pflag.ErrHelp) {
-		return exitOK, nil
+		return ExitOK, nil
 	}
 	if err != nil {
-		return exitBadInput, fmt.Errorf("%w (see %s --help)", err, args[0])
+		return ExitBadInput, fmt.Errorf("%w (see %s --help)", err, args[0])
 	}
 
 	// The log lines of the packages behind a command are meant for a controller's log, and would only clutter a report.
@@ -95,10 +95,10 @@ func (p Program) run(ctx context.Context, args []string, streams genericiooption
 		loadErr error
 	)
 	if _, err := progress.run(ctx, func() { work, loadErr = call.load(ctx, call.args, streams.In, progress) }); err != nil {
-		return exitBadInput, err
+		return ExitBadInput, err
 	}
 	if loadErr != nil {
-		return exitBadInput, loadErr
+		return ExitBadInput, loadErr
 	}
 
 	// A command that runs out of time may still return a partial report, which is printed before the error.
@@ -106,15 +106,15 @@ func (p Program) run(ctx context.Context, args []string, streams genericiooption
 	progress.WaitFor(ctx, "the input to be checked")
 	returned, timeoutErr := progress.run(ctx, func() { result = work(ctx) })
 	if !returned {
-		return exitFailed, timeoutErr
+		return ExitFailed, timeoutErr
 	}
 	if err := write(result, call.output, streams.Out); err != nil {
-		return exitBadInput, err
+		return ExitBadInput, err
 	}
 	if timeoutErr != nil || result.Failed() {
-		return exitFailed, timeoutErr
+		return ExitFailed, timeoutErr
 	}
-	return exitOK, nil
+	return ExitOK, nil
 }
 
 // invocation is a command with its parsed command line.

@@ -31,7 +31,7 @@ func (p Process) Serve(args []string) int {
 	}
 	if *help {
 		PrintHelp(p.Usage, p.Flags)
-		return exitOK
+		return ExitOK
 	}
 	if err := p.Load(); err != nil {
 		return Refuse(p.Program, err)
@@ -50,7 +50,7 @@ func PrintHelp(text string, groups ...cliflag.NamedFlagSets) {
 // Refuse reports a mistake in the command line or the configuration, and returns the exit status for that.
 func Refuse(program string, err error) int {
 	fmt.Fprintf(os.Stderr, "%s: %v\n", program, err)
-	return exitBadInput
+	return ExitBadInput
 }
 
 // RunUntilSignal calls run with a context that ends at SIGTERM or Ctrl-C, and returns the exit status. A second signal ends the process at once.
@@ -61,8 +61,8 @@ func RunUntilSignal(run func(context.Context) error) int {
 	context.AfterFunc(ctx, stop)
 	if err := run(ctx); err != nil {
 		klog.ErrorS(err, "Stopping")
-		return exitFailed
+		return ExitFailed
 	}
 	klog.InfoS("Stopping on a signal")
-	return exitOK
+	return ExitOK
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/instance"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/record"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/waiting"
+	cloudapi "k8s.io/cloud-provider/api"
 )
 
 // running judges a Machine that has joined once.
@@ -95,7 +96,7 @@ func (m machine) withRepair(trouble *Cause) *Cause {
 }
 
 func (m machine) uninitialized() *Cause {
-	const taint = "node.cloudprovider.kubernetes.io/uninitialized"
+	const taint = cloudapi.TaintExternalCloudProvider
 	if m.Node == nil || m.since(m.Node.CreationTimestamp.Time) < bootsWithin || !slices.ContainsFunc(m.Node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == taint }) {
 		return nil
 	}

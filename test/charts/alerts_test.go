@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	monitoringv1 "github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring/v1"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/rendered"
 	"sigs.k8s.io/yaml"
 )
 
@@ -97,7 +98,7 @@ var _ = Describe("The alerts and the dashboard", func() {
 
 var _ = DescribeTable("A chart of the extension gives its rules to one of Gardener's Prometheuses",
 	func(chart, with, without, prometheus string) {
-		Expect(objectsIn[monitoringv1.PrometheusRule](must(render(chart, "any", with)), "PrometheusRule")).To(ConsistOf(And(
+		Expect(rendered.Objects[monitoringv1.PrometheusRule](must(render(chart, "any", with)), "PrometheusRule")).To(ConsistOf(And(
 			HaveField("Labels", HaveKeyWithValue("prometheus", prometheus)), HaveField("Spec", rulesIn(chart+"/alerts.yaml")),
 		)))
 		Expect(render(chart, "any", without)).NotTo(ContainSubstring("monitoring.coreos.com"))

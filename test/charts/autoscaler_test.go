@@ -8,6 +8,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/rendered"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/shoot"
 )
 
@@ -24,7 +25,7 @@ func withAutoscaler(keys string) string {
 
 func autoscalerPod(manifest string) corev1.PodTemplateSpec {
 	GinkgoHelper()
-	deployments := objectsIn[appsv1.Deployment](manifest, "Deployment")
+	deployments := rendered.Objects[appsv1.Deployment](manifest, "Deployment")
 	return theOne(deployments, "autoscaler", func(d appsv1.Deployment) bool { return d.Name == autoscalerName }).Spec.Template
 }
 

@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	monitoringv1 "github.com/prometheus-operator/prometheus-operator/pkg/apis/monitoring/v1"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/rendered"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -64,8 +65,8 @@ func containerAt(pod corev1.PodTemplateSpec, port int32) corev1.Container {
 // targetsIn follows each ServiceMonitor to its Service, and on to a container. It fails if a link is broken.
 func targetsIn(manifest string) (targets []target) {
 	GinkgoHelper()
-	for _, monitor := range objectsIn[monitoringv1.ServiceMonitor](manifest, "ServiceMonitor") {
-		service := theOne(objectsIn[corev1.Service](manifest, "Service"), "Service for monitor "+monitor.Name, func(s corev1.Service) bool {
+	for _, monitor := range rendered.Objects[monitoringv1.ServiceMonitor](manifest, "ServiceMonitor") {
+		service := theOne(rendered.Objects[corev1.Service](manifest, "Service"), "Service for monitor "+monitor.Name, func(s corev1.Service) bool {
 			return must(metav1.LabelSelectorAsSelector(&monitor.Spec.Selector)).Matches(labels.Set(s.Labels))
 		})
 		pod := theOne(podsIn(manifest), "pod for Service "+service.Name, func(p corev1.PodTemplateSpec) bool {

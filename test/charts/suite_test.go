@@ -12,9 +12,6 @@ import (
 	"helm.sh/helm/v3/pkg/action"
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
-	"helm.sh/helm/v3/pkg/releaseutil"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/shoot"
 )
@@ -64,21 +61,6 @@ func render(chart, namespace, values string) (string, error) {
 		return "", err
 	}
 	return release.Manifest, nil
-}
-
-// objectsIn returns the objects of these kinds in a manifest.
-func objectsIn[T any](manifest string, kinds ...string) (objects []T) {
-	GinkgoHelper()
-	for _, document := range releaseutil.SplitManifests(manifest) {
-		var header metav1.TypeMeta
-		Expect(yaml.Unmarshal([]byte(document), &header)).To(Succeed())
-		if slices.Contains(kinds, header.Kind) {
-			var object T
-			Expect(yaml.UnmarshalStrict([]byte(document), &object)).To(Succeed())
-			objects = append(objects, object)
-		}
-	}
-	return objects
 }
 
 // theOne returns the only item that fits.

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cloudcontroller/config"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/rendered"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/shoot"
 )
@@ -48,7 +49,7 @@ var _ = Describe("The chart's cloud controller", func() {
 
 	It("gets a configuration that it can read, and a new pod when that changes", func() {
 		manifest := must(render("nodes", withCloud("")))
-		written := objectsIn[corev1.ConfigMap](manifest, "ConfigMap")[0].Data["config.yaml"]
+		written := rendered.Objects[corev1.ConfigMap](manifest, "ConfigMap")[0].Data["config.yaml"]
 		Expect(config.Parse([]byte(written))).To(And(HaveField("Namespace", "nodes"), HaveField("Cluster", "1.30"), HaveField("LoadBalancers.Network", "nodes")))
 		Expect(cloudPod(manifest).Annotations).NotTo(Equal(cloudPod(must(render("other", withCloud("")))).Annotations))
 	})
@@ -80,7 +81,7 @@ var _ = Describe("The chart's cloud controller", func() {
 		manifest := must(render("any", withCloud("")+"serviceMonitor: {enabled: true}"))
 		Expect(strings.Count(manifest, "kind: ServiceMonitor")).To(Equal(2))
 		Expect(manifest).To(shoot.Containing("scheme: https"))
-		selecting := slices.DeleteFunc(objectsIn[corev1.Service](manifest, "Service"), func(service corev1.Service) bool {
+		selecting := slices.DeleteFunc(rendered.Objects[corev1.Service](manifest, "Service"), func(service corev1.Service) bool {
 			return !labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(cloudPod(manifest).Labels))
 		})
 		Expect(selecting).To(ConsistOf(HaveField("Name", cloudName)))

@@ -17,6 +17,7 @@ import (
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/csi/config"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/csi/contract"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/rendered"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox"
 )
 
@@ -35,7 +36,7 @@ func withCSI(keys, nodeKeys string) string {
 
 func csiNodePod(manifest string) corev1.PodTemplateSpec {
 	GinkgoHelper()
-	sets := objectsIn[appsv1.DaemonSet](manifest, "DaemonSet")
+	sets := rendered.Objects[appsv1.DaemonSet](manifest, "DaemonSet")
 	Expect(sets).To(HaveLen(1))
 	return sets[0].Spec.Template
 }
@@ -60,7 +61,7 @@ var _ = Describe("The chart's CSI driver", func() {
 
 	It("gets a configuration that it can read, and a new pod when that changes", func() {
 		manifest := must(render("nodes", withCSI("", "")))
-		written := objectsIn[corev1.ConfigMap](manifest, "ConfigMap")[0].Data["config.yaml"]
+		written := rendered.Objects[corev1.ConfigMap](manifest, "ConfigMap")[0].Data["config.yaml"]
 		Expect(config.Parse([]byte(written))).To(And(HaveField("Namespace", "nodes"), HaveField("Cluster", "1.30"), HaveField("VMware.ClusterID", "old")))
 		other := must(render("other", withCSI("", "")))
 		Expect(deploymentPod(manifest, csiControllerName).Annotations).NotTo(Equal(deploymentPod(other, csiControllerName).Annotations))
@@ -100,26 +101,26 @@ var _ = Describe("The chart's CSI driver", func() {
 	})
 
 	It("brings the CSIDriver, the default StorageClass and the rights of the plain manifests to the cluster that it serves", func() {
-		drivers := objectsIn[storagev1.CSIDriver](sample("csi-driver.yaml"), "CSIDriver")
+		drivers := rendered.Objects[storagev1.CSIDriver](sample("csi-driver.yaml"), "CSIDriver")
 		Expect(drivers).To(ConsistOf(And(HaveField("Name", contract.DriverName), HaveField("Spec.FSGroupPolicy", HaveValue(Equal(storagev1.FileFSGroupPolicy))))))
 		for _, values := range []string{withCSI("", ""), csiInTarget} {
 			manifest := must(render("any", values))
-			Expect(objectsIn[storagev1.CSIDriver](manifest, "CSIDriver")).To(Equal(drivers))
-			Expect(objectsIn[storagev1.StorageClass](manifest, "StorageClass")).To(Equal(objectsIn[storagev1.StorageClass](sample("storage-class.yaml"), "StorageClass")))
+			Expect(rendered.Objects[storagev1.CSIDriver](manifest, "CSIDriver")).To(Equal(drivers))
+			Expect(rendered.Objects[storagev1.StorageClass](manifest, "StorageClass")).To(Equal(rendered.Objects[storagev1.StorageClass](sample("storage-class.yaml"), "StorageClass")))
 			for _, name := range []string{csiControllerName, csiNodeName} {
 				Expect(rulesOf(manifest, name)).To(And(Not(BeEmpty()), Equal(rulesOf(sample("rbac-csi.yaml"), name))))
-				bindings := objectsIn[rbacv1.RoleBinding](manifest, "RoleBinding", "ClusterRoleBinding")
+				bindings := rendered.Objects[rbacv1.RoleBinding](manifest, "RoleBinding", "ClusterRoleBinding")
 				Expect(bindings).To(ContainElement(HaveField("RoleRef.Name", "any:"+name), &bindings))
 				Expect(bindings).To(And(HaveLen(len(rulesOf(manifest, name))),
 					HaveEach(HaveField("Subjects", ConsistOf(rbacv1.Subject{Kind: "ServiceAccount", Namespace: "any", Name: name})))))
 			}
 		}
-		Expect(objectsIn[appsv1.Deployment](must(render("any", csiInTarget)), "Deployment")).To(BeEmpty())
+		Expect(rendered.Objects[appsv1.Deployment](must(render("any", csiInTarget)), "Deployment")).To(BeEmpty())
 	})
 
 	DescribeTable("brings only the controller to another cluster, with a kubeconfig for each container", func(mode string) {
 		manifest := must(render("any", withCSI("kubeconfigSecretName: b", "")+"target: {secretName: a, mode: "+mode+"}"))
-		Expect(objectsIn[metav1.TypeMeta](manifest, "DaemonSet", "CSIDriver", "StorageClass")).To(BeEmpty())
+		Expect(rendered.Objects[metav1.TypeMeta](manifest, "DaemonSet", "CSIDriver", "StorageClass")).To(BeEmpty())
 		Expect(rulesOf(manifest, csiControllerName)).To(BeEmpty())
 		Expect(deploymentPod(manifest, csiControllerName).Spec).To(And(HaveField("AutomountServiceAccountToken", HaveValue(BeFalse())), HaveField("Containers", HaveEach(And(
 			HaveField("Args", ContainElement(HavePrefix("--kubeconfig="))), HaveField("VolumeMounts", ContainElement(HaveField("Name", "target"))),
@@ -128,14 +129,14 @@ var _ = Describe("The chart's CSI driver", func() {
 
 	It("shapes the StorageClass, or leaves it out", func() {
 		manifest := must(render("any", withCSI("storageClass: {name: gold, default: false, reclaimPolicy: Retain, parameters: {storagePolicy: '*'}}", "")))
-		Expect(objectsIn[storagev1.StorageClass](manifest, "StorageClass")).To(ConsistOf(And(HaveField("Name", "gold"), HaveField("Annotations", ConsistOf("false")),
+		Expect(rendered.Objects[storagev1.StorageClass](manifest, "StorageClass")).To(ConsistOf(And(HaveField("Name", "gold"), HaveField("Annotations", ConsistOf("false")),
 			HaveField("ReclaimPolicy", HaveValue(Equal(corev1.PersistentVolumeReclaimRetain))), HaveField("Parameters", HaveKeyWithValue("storagePolicy", "*")))))
 		Expect(render("any", withCSI("storageClass: {enabled: false}", ""))).NotTo(ContainSubstring("kind: StorageClass"))
 	})
 
 	It("makes the scheduler wait for figures of capacity only if the provisioner may write them", func() {
 		manifest := must(render("any", withCSI("storageCapacity: true", "")))
-		Expect(objectsIn[storagev1.CSIDriver](manifest, "CSIDriver")[0].Spec.StorageCapacity).To(HaveValue(BeTrue()))
+		Expect(rendered.Objects[storagev1.CSIDriver](manifest, "CSIDriver")[0].Spec.StorageCapacity).To(HaveValue(BeTrue()))
 		Expect(deploymentPod(manifest, csiControllerName).Spec.Containers).To(ContainElement(And(HaveField("Name", "csi-provisioner"),
 			HaveField("Args", ContainElement("--enable-capacity")), HaveField("Env", ConsistOf(corev1.EnvVar{Name: "NAMESPACE", Value: "kube-system"})))))
 		Expect(rulesOf(manifest, csiControllerName)["kube-system"]).To(ContainElement(HaveField("Resources", ConsistOf("csistoragecapacities"))))
@@ -145,7 +146,7 @@ var _ = Describe("The chart's CSI driver", func() {
 		manifest := must(render("any", withCSI("", "")+"serviceMonitor: {enabled: true}"))
 		Expect(strings.Count(manifest, "kind: ServiceMonitor")).To(Equal(3))
 		for name, pod := range map[string]corev1.PodTemplateSpec{csiControllerName: deploymentPod(manifest, csiControllerName), csiNodeName: csiNodePod(manifest)} {
-			selecting := slices.DeleteFunc(objectsIn[corev1.Service](manifest, "Service"), func(service corev1.Service) bool {
+			selecting := slices.DeleteFunc(rendered.Objects[corev1.Service](manifest, "Service"), func(service corev1.Service) bool {
 				return !labels.SelectorFromSet(service.Spec.Selector).Matches(labels.Set(pod.Labels))
 			})
 			Expect(selecting).To(ConsistOf(And(HaveField("Name", name), HaveField("Spec.Ports", ConsistOf(HaveField("Port", pod.Spec.Containers[0].Ports[0].ContainerPort))))))

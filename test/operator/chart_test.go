@@ -13,15 +13,14 @@ import (
 	"helm.sh/helm/v3/pkg/chart/loader"
 	"helm.sh/helm/v3/pkg/chartutil"
 	"helm.sh/helm/v3/pkg/release"
-	"helm.sh/helm/v3/pkg/releaseutil"
 	appsv1 "k8s.io/api/apps/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/csrtest"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/rendered"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/sandbox"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/testing/shoot"
 )
@@ -47,27 +46,12 @@ func render(namespace, values string) (string, error) {
 	return rendered.Manifest, nil
 }
 
-// objectsIn returns the objects of these kinds in a manifest.
-func objectsIn[T any](manifest string, kinds ...string) (objects []T) {
-	GinkgoHelper()
-	for _, document := range releaseutil.SplitManifests(manifest) {
-		var header metav1.TypeMeta
-		Expect(yaml.Unmarshal([]byte(document), &header)).To(Succeed())
-		if slices.Contains(kinds, header.Kind) {
-			var object T
-			Expect(yaml.UnmarshalStrict([]byte(document), &object)).To(Succeed())
-			objects = append(objects, object)
-		}
-	}
-	return objects
-}
-
 func joinRules(manifest string) map[string][]rbacv1.PolicyRule { return rulesOf(manifest, ":join") }
 
 // rulesOf returns the rules of a manifest's roles whose names end so, by their namespace.
 func rulesOf(manifest, suffix string) map[string][]rbacv1.PolicyRule {
 	rules := map[string][]rbacv1.PolicyRule{}
-	for _, role := range objectsIn[rbacv1.Role](manifest, "Role", "ClusterRole") {
+	for _, role := range rendered.Objects[rbacv1.Role](manifest, "Role", "ClusterRole") {
 		if strings.HasSuffix(role.Name, suffix) {
 			rules[role.Namespace] = role.Rules
 		}
@@ -78,13 +62,13 @@ func rulesOf(manifest, suffix string) map[string][]rbacv1.PolicyRule {
 func deploymentPod(manifest, name string) corev1.PodTemplateSpec {
 	GinkgoHelper()
 	var deployment appsv1.Deployment
-	Expect(objectsIn[appsv1.Deployment](manifest, "Deployment")).To(ContainElement(HaveField("Name", name), &deployment))
+	Expect(rendered.Objects[appsv1.Deployment](manifest, "Deployment")).To(ContainElement(HaveField("Name", name), &deployment))
 	return deployment.Spec.Template
 }
 
 func podOf(values string) corev1.PodSpec {
 	GinkgoHelper()
-	return objectsIn[appsv1.Deployment](must(render("any", image+values)), "Deployment")[0].Spec.Template.Spec
+	return rendered.Objects[appsv1.Deployment](must(render("any", image+values)), "Deployment")[0].Spec.Template.Spec
 }
 
 func kubectl(ctx context.Context, kubeconfig, stdin string, args ...string) {

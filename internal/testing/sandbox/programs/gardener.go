@@ -35,6 +35,6 @@ func FindGardener(ctx context.Context, progress io.Writer) (g Gardener, err erro
 			return g, err
 		}
 	}
-	g.CRDs, err = folderOfModule(ctx, "seed-crds", gardenerAPIServerPackage, "example/seed-crds")
+	g.CRDs, err = SeedCRDs(ctx)
 	return g, err
 }

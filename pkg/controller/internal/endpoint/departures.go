@@ -3,7 +3,6 @@ package endpoint
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -15,10 +14,8 @@ import (
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/record"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/waiting"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
-
-// forceDeletionLabel makes MCM delete a Machine's pods without waiting for anything.
-const forceDeletionLabel = "force-deletion"
 
 // departures remembers which deleted Machines have left their endpoints. Nothing is stored: after a restart
 // each such Machine waits for the first sync, which finds in VCD whether it is still a member.
@@ -94,7 +91,7 @@ func (l *Loop) WaitOf(machine *v1alpha1.Machine) *waiting.Wait {
 		return nil
 	}
 	class := l.Store.CachedClass(machine.Spec.Class.Name)
-	if forced, _ := strconv.ParseBool(machine.Labels[forceDeletionLabel]); forced || class == nil {
+	if store.Forced(machine) || class == nil {
 		return nil
 	}
 	entries, _ := record.EndpointsOf(class) // The sync reports a ledger that cannot be read.

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cluster"
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
 )
 
 // The library tries to evict a pod once for every 20 s of the drain timeout, and at most maxEvictRetries times. If that comes
@@ -38,13 +38,12 @@ func (l *Lifecycle) checkDrainCanEnd(machine *v1alpha1.Machine) error {
 }
 
 func isDrainForced(machine *v1alpha1.Machine, timeout time.Duration) bool {
-	labelled, _ := strconv.ParseBool(machine.Labels["force-deletion"]) // The library takes any other value for false too.
 	longDown := slices.ContainsFunc(machine.Status.Conditions, func(c corev1.NodeCondition) bool {
 		notReady := c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue
 		readOnly := c.Type == "ReadonlyFilesystem" && c.Status != corev1.ConditionFalse
 		return (notReady || readOnly) && time.Since(c.LastTransitionTime.Time) > forcedAfterNotReady
 	})
-	return labelled || longDown || time.Since(machine.DeletionTimestamp.Time) > timeout
+	return store.Forced(machine) || longDown || time.Since(machine.DeletionTimestamp.Time) > timeout
 }
 
 func (l *Lifecycle) runsPodWithClaim(node string) bool {

@@ -6,20 +6,17 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	cloudapi "k8s.io/cloud-provider/api"
 )
 
-const (
-	// uninitializedTaint is on a Node whose kubelet waits for a cloud controller, which will set the provider ID.
-	uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
-	// maxNodeAge is the age after which a Node is no longer given a provider ID.
-	maxNodeAge = time.Hour
-)
+// maxNodeAge is the age after which a Node is no longer given a provider ID.
+const maxNodeAge = time.Hour
 
 // setProviderID gives the Machine's provider ID to a Node that would get none otherwise, as after
 // a kubeadm join in the user data. The autoscaler and CSI drivers find a Node's VM by that ID.
 func (l *Loop) setProviderID(ctx context.Context, node *corev1.Node) error {
 	machine := l.Store.CachedMachine(node.Name)
-	awaitsCloudController := slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == uninitializedTaint })
+	awaitsCloudController := slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == cloudapi.TaintExternalCloudProvider })
 	if node.Spec.ProviderID != "" || awaitsCloudController || machine == nil {
 		return nil
 	}

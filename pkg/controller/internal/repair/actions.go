@@ -18,8 +18,6 @@ import (
 const (
 	// resetRetry is how soon a reset that is due, but could not be made, is considered again.
 	resetRetry = 5 * time.Second
-	// labelForceDeletion tells MCM not to drain a Machine.
-	labelForceDeletion = "force-deletion"
 )
 
 // repairFunc is the driver's PowerOn or Reset.
@@ -135,13 +133,13 @@ func (l *Loop) requestReplacement(ctx context.Context, c *candidate) error {
 
 func markForReplacement(machine *v1alpha1.Machine) {
 	// A drain would wait for a kubelet that no longer exists, and for budgets that the Node's pods cannot meet.
-	metav1.SetMetaDataLabel(&machine.ObjectMeta, labelForceDeletion, "True")
+	metav1.SetMetaDataLabel(&machine.ObjectMeta, store.LabelForceDeletion, "True")
 	// MCM applies no health timeout to a Pending Machine, so its creation timeout is ended too.
 	metav1.SetMetaDataAnnotation(&machine.ObjectMeta, v1alpha1.AnnotationKeyMachineEffectiveCreationTimeout, "1s")
 }
 
 func unmarkForReplacement(machine *v1alpha1.Machine) {
-	delete(machine.Labels, labelForceDeletion)
+	delete(machine.Labels, store.LabelForceDeletion)
 	delete(machine.Annotations, v1alpha1.AnnotationKeyMachineEffectiveCreationTimeout)
 }
 
