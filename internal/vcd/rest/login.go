@@ -103,6 +103,9 @@ func (c *Client) authenticate(vcd *govcd.VCDClient) error {
 
 // advice says what to check when VCD refuses the credentials.
 func (c Credentials) advice() string {
+	if c.APIToken == "" && c.Password != strings.TrimSpace(c.Password) {
+		return "the password begins or ends with a space, which was sent as part of it; remove that, or check the Secret's org, username and password"
+	}
 	if c.APIToken == "" {
 		return "check the Secret's org, username and password"
 	}

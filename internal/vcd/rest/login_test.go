@@ -31,6 +31,14 @@ var _ = Describe("A login", func() {
 		}
 	})
 
+	It("that VCD refuses names a space at the end of the password", func() {
+		credentials := passwordLogin()
+		credentials.Password += " "
+		inWorld(vcdsim.Config{}, credentials, func(ctx context.Context, w *world) {
+			Expect(w.Login(ctx)).Error().To(failWith(rest.ErrUnauthenticated, "ends with a space"))
+		})
+	})
+
 	it("that VCD refuses is tried again after ever longer delays", func(ctx context.Context, w *world) {
 		w.vcd.SetPassword(vcdsim.User, "another password")
 		for i, delay := range []time.Duration{time.Minute, 5 * time.Minute} {
