@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,7 +38,12 @@ type Sweeper struct {
 	MaxOrphans int
 
 	sightings sightings
+	// slowestListing is the longest time.Duration that a listing has taken, up to maxListingAllowance.
+	slowestListing atomic.Int64
 }
+
+// maxListingAllowance keeps one outage of VCD from making all later sweeps use old listings.
+const maxListingAllowance = time.Minute
 
 // List maps the provider IDs of the cluster's VMs in the class's VDCs to the names of their Machines.
 // MCM deletes those that have no Machine, so nothing else is ever listed.
@@ -80,13 +86,24 @@ func (s *Sweeper) listAll(ctx context.Context, class *machineclass.Class) (liste
 		return nil, err
 	}
 	for _, id := range vdcIDs {
-		vms, err := class.ListVMs(ctx, id, owner.RecentListing)
+		vms, err := s.listVDC(ctx, class, id)
 		if err != nil {
 			return nil, err
 		}
 		listed = append(listed, vms...)
 	}
 	return listed, nil
+}
+
+// listVDC lets the classes of one sweep share a listing, although MCM asks for one after another. The age of
+// a listing counts from its beginning, so one of a large VDC would otherwise be too old by the time it ends.
+func (s *Sweeper) listVDC(ctx context.Context, class *machineclass.Class, vdcID string) ([]spi.ListedVM, error) {
+	began, allowance := time.Now(), time.Duration(s.slowestListing.Load())
+	listed, err := class.ListVMs(ctx, vdcID, owner.RecentListing+allowance)
+	if took := time.Since(began); err == nil && took > allowance {
+		s.slowestListing.Store(int64(min(took, maxListingAllowance)))
+	}
+	return listed, err
 }
 
 // listOwn maps the provider IDs of the cluster's VMs to the names of their Machines. It leaves out the standbys that are still wanted.

@@ -1,6 +1,7 @@
 package orphan_test
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -61,6 +62,22 @@ var _ = Describe("The list for MCM's sweep", func() {
 		Expect(w.Rename("lost", "renamed")).To(Succeed())
 		addOthers(w)
 		Expect(newSweeper(w).List(w.Ctx, w.Open())).To(Equal(map[string]string{providerID(w, "worker"): "worker", providerID(w, "renamed"): "lost"}))
+	})
+
+	it("takes one listing for all classes, even if that takes longer than a listing may be old", func(w *world) {
+		w.Create("worker")
+		for i := range 80 {
+			drivertest.Must(w.AddVM(vcdsim.VM{Name: fmt.Sprint("stranger", i), VApp: "others"}))
+		}
+		w.SetMaxPageSize(1)
+		time.Sleep(time.Minute)
+		sweeper, began := newSweeper(w), time.Now()
+		Expect(sweeper.List(w.Ctx, w.Open())).To(HaveLen(1))
+		Expect(time.Since(began)).To(BeNumerically(">", owner.RecentListing))
+
+		before := w.Stats().Requests
+		Expect(sweeper.List(w.Ctx, w.Open())).To(HaveLen(1))
+		Expect(w.Stats().Requests).To(Equal(before))
 	})
 
 	it("has an untagged clone only once its Machine is gone", func(w *world) {

@@ -82,7 +82,7 @@ var _ = Describe("The whole process, with VCD's times at zero,", Label("process"
 		const pools, each, settling, resting = 20, 100, time.Minute, 10 * time.Minute
 		p := startProcess(ctx, sandbox.Options{With: []sandbox.AddOn{sandbox.CloudController, sandbox.CSI}}, pools)
 		// In steps, the manager makes fewer Machines too many.
-		for n := 5; n <= pools; n += 5 {
+		for n := 1; n <= pools; n++ {
 			p.scale(ctx, n, each)
 		}
 		time.Sleep(settling)

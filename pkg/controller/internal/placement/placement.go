@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
@@ -96,15 +97,26 @@ func (l *Loop) reconcile(ctx context.Context, _ string) (time.Duration, error) {
 		}
 	}
 
-	again := periodsPerRefresh * l.InventoryPeriod
-	var failures error
+	period := l.Store.Stretched(l.InventoryPeriod)
+	again := periodsPerRefresh * period
+	var (
+		classes  sync.WaitGroup
+		mu       sync.Mutex
+		failures error
+	)
+	// The classes ask at the same time, so that those of one VDC share a query however long it takes.
 	for name, nodes := range nodesByClass {
-		complete, err := l.updateNodes(ctx, l.Store.CachedClass(name), nodes)
-		failures = errors.Join(failures, err)
-		if !complete {
-			again = l.InventoryPeriod
-		}
+		classes.Go(func() {
+			complete, err := l.updateNodes(ctx, l.Store.CachedClass(name), nodes)
+			mu.Lock()
+			defer mu.Unlock()
+			failures = errors.Join(failures, err)
+			if !complete {
+				again = period
+			}
+		})
 	}
+	classes.Wait()
 	return wait.Jitter(again, 0.1), failures
 }
 

@@ -1,6 +1,7 @@
 package placement_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -52,6 +53,28 @@ var _ = Describe("The placement loop", func() {
 		Entry("with an invalid class", func(w *looptest.World) { w.SetClass("pool", `"antiAffinity": "never ever"`) }),
 		Entry("after a restart", (*looptest.World).Restart),
 	)
+
+	It("asks once for all classes of a VDC, however slowly VCD answers", func() {
+		looptest.RunWith(vcdsim.Config{}, func(w *looptest.World) {
+			const vms = 30
+			for i := range vms - 3 {
+				Expect(w.VCD.AddVM(vcdsim.VM{Name: fmt.Sprint("stranger", i), VApp: "others"})).Error().NotTo(HaveOccurred())
+			}
+			start(w)
+			for _, name := range []string{"a", "b", "c"} {
+				w.AddClass(name)
+				w.AddNodes(name, name)
+			}
+			w.VCD.SetMaxPageSize(1)
+			w.Wait(time.Minute)
+
+			pages := func() int { return w.VCD.Stats().ByRoute["GET /api/query?type=vm"] }
+			before := pages()
+			w.Restart()
+			w.Wait(time.Minute)
+			Expect(pages() - before).To(Equal(vms))
+		})
+	})
 
 	DescribeTable("labels a Node only after", func(hinder, end func(*looptest.World)) {
 		looptest.Run(func(w *looptest.World) {
