@@ -63,6 +63,10 @@ func (v *View) DeadNode(name, providerID string, object runtime.Object) deadnode
 	}
 }
 
+// TaintUninitialized is on a Node whose kubelet waits for a cloud controller, which will set the provider ID.
+// It is repeated here so that the machine controller need not link k8s.io/cloud-provider.
+const TaintUninitialized = "node.cloudprovider.kubernetes.io/uninitialized"
+
 // NodeName returns the name of the Machine's Node, which may not exist.
 func NodeName(machine *v1alpha1.Machine) string {
 	return cmp.Or(machine.Labels[v1alpha1.NodeLabelKey], machine.Name)

@@ -18,7 +18,6 @@ import (
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/record"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/controller/internal/store"
-	cloudapi "k8s.io/cloud-provider/api"
 )
 
 // replaceDrifted deletes drifted Machines, as far as their pools allow. MCM drains them, and their MachineSets make new ones.
@@ -54,7 +53,7 @@ func (l *Loop) mayReplace(class string) bool {
 }
 
 // startupTaints keep pods off a Node that is Ready until a cloud controller, or Gardener, has found it fit.
-var startupTaints = []string{cloudapi.TaintExternalCloudProvider, "node.gardener.cloud/critical-components-not-ready"}
+var startupTaints = []string{cluster.TaintUninitialized, "node.gardener.cloud/critical-components-not-ready"}
 
 // isStarting reports whether a Running Machine cannot yet do its pool's work. A new image may be the reason, so it does not count as available.
 func (l *Loop) isStarting(machine *v1alpha1.Machine) bool {

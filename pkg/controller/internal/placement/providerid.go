@@ -6,7 +6,8 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	cloudapi "k8s.io/cloud-provider/api"
+
+	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cluster"
 )
 
 // maxNodeAge is the age after which a Node is no longer given a provider ID.
@@ -16,7 +17,7 @@ const maxNodeAge = time.Hour
 // a kubeadm join in the user data. The autoscaler and CSI drivers find a Node's VM by that ID.
 func (l *Loop) setProviderID(ctx context.Context, node *corev1.Node) error {
 	machine := l.Store.CachedMachine(node.Name)
-	awaitsCloudController := slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == cloudapi.TaintExternalCloudProvider })
+	awaitsCloudController := slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == cluster.TaintUninitialized })
 	if node.Spec.ProviderID != "" || awaitsCloudController || machine == nil {
 		return nil
 	}
