@@ -8,7 +8,6 @@ import (
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cluster"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/evidence"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/instance"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/record"
@@ -96,7 +95,7 @@ func (m machine) withRepair(trouble *Cause) *Cause {
 }
 
 func (m machine) uninitialized() *Cause {
-	const taint = cluster.TaintUninitialized
+	const taint = "node.cloudprovider.kubernetes.io/uninitialized"
 	if m.Node == nil || m.since(m.Node.CreationTimestamp.Time) < bootsWithin || !slices.ContainsFunc(m.Node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == taint }) {
 		return nil
 	}

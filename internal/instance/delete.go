@@ -8,7 +8,6 @@ import (
 
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/absence"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/cluster"
-	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/deadnode"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/spi"
 )
@@ -74,7 +73,12 @@ func (s *Scope) deletionOf(vm *VM) spi.Deletion {
 	deletion := spi.Deletion{DetachWait: s.manager.DiskDetachWait}
 	// Any other VM is a standby, or one whose create has failed. Neither has been a Node.
 	if s.Machine.DeletionTimestamp != nil {
-		deletion.Stopped = s.deadNode(api.ProviderID(vm.ID)).Settle
+		node := s.manager.Cluster.DeadNode(cluster.NodeName(s.Machine), api.ProviderID(vm.ID), s.Machine)
+		// A Machine can have a second VM, whose end says nothing of the Node's volumes.
+		if node.ProviderID == s.Machine.Spec.ProviderID {
+			node.AfterRelease = func(succeeded bool) { s.volumesReleased = succeeded }
+		}
+		deletion.Stopped = node.Settle
 		deletion.ShutDown = Shutdown{Class: s.Class, Wait: s.manager.ShutdownWait, Cluster: s.manager.Cluster, EventsOn: s.Machine, VDCID: s.vdcID()}.Run
 	}
 	return deletion
@@ -84,15 +88,6 @@ func (s *Scope) deletionOf(vm *VM) spi.Deletion {
 // done that when the VM stopped, unless it has failed or the VM was already gone.
 func (s *Scope) ReleaseVolumes(ctx context.Context) {
 	if s.Machine.Spec.ProviderID != "" && !s.volumesReleased {
-		s.deadNode(s.Machine.Spec.ProviderID).Release(ctx)
+		s.manager.Cluster.DeadNode(cluster.NodeName(s.Machine), s.Machine.Spec.ProviderID, s.Machine).Release(ctx)
 	}
-}
-
-func (s *Scope) deadNode(providerID string) deadnode.Node {
-	node := s.manager.Cluster.DeadNode(cluster.NodeName(s.Machine), providerID, s.Machine)
-	// A Machine can have a second VM, whose end says nothing of the Node's volumes.
-	if providerID == s.Machine.Spec.ProviderID {
-		node.AfterRelease = func(succeeded bool) { s.volumesReleased = succeeded }
-	}
-	return node
 }
