@@ -84,8 +84,8 @@ func (s *Scope) deletionOf(vm *VM) spi.Deletion {
 	return deletion
 }
 
-// ReleaseVolumes frees the volumes of the Node of a Machine whose VM is proved gone. Delete has
-// done that when the VM stopped, unless it has failed or the VM was already gone.
+// ReleaseVolumes frees the volumes of the Node of a Machine whose VM is proved gone. Delete usually
+// frees them as soon as the VM has stopped. This covers a VM that was gone already, and a release that failed.
 func (s *Scope) ReleaseVolumes(ctx context.Context) {
 	if s.Machine.Spec.ProviderID != "" && !s.volumesReleased {
 		s.manager.Cluster.DeadNode(cluster.NodeName(s.Machine), s.Machine.Spec.ProviderID, s.Machine).Release(ctx)

@@ -6,9 +6,9 @@ import (
 
 	"github.com/gardener/machine-controller-manager/pkg/apis/machine/v1alpha1"
 	"github.com/gardener/machine-controller-manager/pkg/util/provider/machinecodes/codes"
+	lru "github.com/hashicorp/golang-lru/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/internal/problem"
 	"github.com/machinecontrollermanagerprovidervcd/machine-controller-manager-provider-vcd/pkg/api"
 )
@@ -37,7 +37,7 @@ func NewPlacement(machine string, at Site, shared bool) Placement {
 }
 
 // decodedPlacements maps the text of an annotation to what it says. Several loops read the placements of all Machines in
-// every period, and decoding them anew would take a third of an idle controller's CPU time. It is full at about 5 MiB.
+// every period, and decoding them anew would take a third of an idle controller's CPU time.
 var decodedPlacements, _ = lru.New[string, Placement](5000) // Only a size below 1 is refused.
 
 // PlacementOf returns the Machine's placement, or nil if no clone was ever requested for it. The caller may change it.

@@ -67,7 +67,7 @@ type Lifecycle struct {
 	tokens      *sharedtoken.Keeper
 	// written holds the library's writes to Machines until the informer has seen them.
 	written cache.MutationCache
-	// refusals tells the Machines that the library cannot create why that is so.
+	// refusals queues the Machines that the library will never create, so that their status can say why.
 	refusals *queue.Runner[string]
 	// preservations follows preserved Machines until their time is up.
 	preservations *queue.Runner[string]

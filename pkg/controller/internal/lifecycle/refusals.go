@@ -18,12 +18,12 @@ func (l *Lifecycle) nameTooShort(machine *v1alpha1.Machine) bool {
 	return len(machine.Name) < minNameLength && machine.DeletionTimestamp == nil && l.config.Store.Target != nil
 }
 
-// lacksClassKind reports whether the Machine waits for a VM in vain. The library finds it invalid, and says so only in its log.
+// lacksClassKind reports whether a Machine that needs a VM has no spec.class.kind. The library then skips it, and says why only in its log.
 func lacksClassKind(machine *v1alpha1.Machine) bool {
 	return machine.Spec.Class.Kind == "" && machine.Spec.ProviderID == "" && machine.DeletionTimestamp == nil
 }
 
-// refuse says in the status of a Machine that the library will not create why that is so.
+// refuse writes to a Machine's status why the library will not create it.
 func (l *Lifecycle) refuse(ctx context.Context, name string) (time.Duration, error) {
 	machine, err := l.config.Store.Machine(ctx, name)
 	switch {

@@ -85,7 +85,7 @@ func New(config Config) *Loop {
 		Name: "mcm_vcd_repairs_total",
 		Help: "Repairs, by action (power_on, reset or replace) and result (done or failed).",
 	}, []string{"action", "result"})
-	// Prometheus sees no increase in a series' first sample, and a host's failure can bring all its repairs before that.
+	// Every series starts at zero. One that first appeared with a value of 8 would show no increase, and so raise no alert.
 	for _, each := range []action{powerOn, reset, replace} {
 		l.repairsTotal.WithLabelValues(string(each), "done")
 		l.repairsTotal.WithLabelValues(string(each), "failed")
